@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(nvc VERSION 0.1.0 DESCRIPTION "A bit-exact neural video codec" LANGUAGES CXX)
+
+option(NVC_WITH_CUDA "Build the CUDA back end when nvcc is found" ON)
+option(NVC_WITH_LIBAV "Read and write all video formats through libav when it is found" ON)
+option(NVC_BUILD_TESTS "Build the tests" ON)
+option(NVC_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/cuda.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_subdirectory(kernels)
+
+if(NVC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

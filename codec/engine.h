@@ -1,0 +1,42 @@
+// A model made ready on a device.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include "kernels/device.h"
+
+namespace nvc {
+
+struct Model;
+class DeviceModel;
+class DeviceTables;
+
+// The model that is built into the library.
+[[nodiscard]] std::shared_ptr<const Model> default_model();
+[[nodiscard]] std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
+
+// Any number of encoders and decoders, on any threads, may share one engine. It must outlive them.
+class Engine {
+ public:
+  explicit Engine(std::shared_ptr<Device> device, std::shared_ptr<const Model> model = default_model());
+
+  [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] const Model& model() const { return *model_; }
+  [[nodiscard]] const DeviceModel& weights() const { return *weights_; }
+  [[nodiscard]] const DeviceTables& tables() const { return *tables_; }
+
+  // A stream names its model by this; no other model decodes it.
+  [[nodiscard]] std::uint64_t model_hash() const;
+  [[nodiscard]] double encode_multiply_adds(int width, int height) const;
+  [[nodiscard]] double decode_multiply_adds(int width, int height) const;
+
+ private:
+  std::shared_ptr<Device> device_;
+  std::shared_ptr<const Model> model_;
+  std::shared_ptr<const DeviceModel> weights_;
+  std::shared_ptr<const DeviceTables> tables_;
+};
+
+}  // namespace nvc

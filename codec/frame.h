@@ -1,0 +1,103 @@
+// Frames in host memory, and what describes a video apart from its samples.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace nvc {
+
+constexpr int kMaxPictureSide = 8192;
+
+struct Rational {
+  std::int32_t num = 0;
+  std::int32_t den = 1;
+
+  [[nodiscard]] double value() const { return static_cast<double>(num) / den; }
+  bool operator==(const Rational&) const = default;
+};
+
+// Planar 4:2:0. Samples are bytes at 8 bits and native 16-bit words at 10; chroma sizes round up.
+struct FrameLayout {
+  int width = 0;
+  int height = 0;
+  int bit_depth = 8;
+
+  [[nodiscard]] int plane_width(int plane) const { return plane == 0 ? width : (width + 1) / 2; }
+  [[nodiscard]] int plane_height(int plane) const { return plane == 0 ? height : (height + 1) / 2; }
+  [[nodiscard]] std::size_t sample_bytes() const { return bit_depth > 8 ? 2 : 1; }
+  [[nodiscard]] std::size_t row_bytes(int plane) const { return plane_width(plane) * sample_bytes(); }
+  [[nodiscard]] std::size_t plane_bytes(int plane) const { return row_bytes(plane) * plane_height(plane); }
+  [[nodiscard]] std::size_t plane_offset(int plane) const {
+    return plane == 0 ? 0 : plane_bytes(0) + (plane - 1) * plane_bytes(1);
+  }
+  [[nodiscard]] std::size_t bytes() const { return plane_offset(3); }
+  bool operator==(const FrameLayout&) const = default;
+};
+
+// Y, U and V back to back, as in a raw YUV file. Copies share the samples.
+struct Frame {
+  FrameLayout layout;
+  std::shared_ptr<void> samples;
+  std::int64_t timestamp = 0;  // in VideoFormat::time_base
+
+  // The samples are uninitialised.
+  static Frame allocate(const FrameLayout& layout) {
+    return {layout,
+            std::shared_ptr<void>(::operator new(layout.bytes()), [](void* p) { ::operator delete(p); })};
+  }
+  [[nodiscard]] std::uint8_t* data() const { return static_cast<std::uint8_t*>(samples.get()); }
+  [[nodiscard]] std::uint8_t* plane(int index) const { return data() + layout.plane_offset(index); }
+};
+
+enum class ColorRange : std::uint8_t { kUnspecified, kLimited, kFull };
+enum class ChromaSiting : std::uint8_t { kUnspecified, kLeft, kCenter, kTopLeft, kTop, kBottomLeft, kBottom };
+enum class FieldOrder : std::uint8_t { kUnspecified, kProgressive, kTopFirst, kBottomFirst };
+
+// ITU-T H.273 code points; 2 means unspecified.
+struct ColorDescription {
+  ColorRange range = ColorRange::kUnspecified;
+  std::uint8_t primaries = 2;
+  std::uint8_t transfer = 2;
+  std::uint8_t matrix = 2;
+  bool operator==(const ColorDescription&) const = default;
+};
+
+// How a player should turn the picture: mirror it left to right first, then rotate it clockwise.
+struct Orientation {
+  std::uint8_t quarter_turns = 0;
+  bool mirrored = false;
+  bool operator==(const Orientation&) const = default;
+};
+
+// SMPTE ST 2086.
+struct MasteringDisplay {
+  std::array<std::uint16_t, 8> chromaticities{};  // x and y of red, green, blue and white, in 1/50000
+  std::uint32_t min_luminance = 0;                // in 1/10000 cd/m²
+  std::uint32_t max_luminance = 0;
+  bool operator==(const MasteringDisplay&) const = default;
+};
+
+struct ContentLight {
+  std::uint16_t max_cll = 0;
+  std::uint16_t max_fall = 0;
+  bool operator==(const ContentLight&) const = default;
+};
+
+struct VideoFormat {
+  FrameLayout layout;
+  Rational frame_rate{25, 1};  // nominal; timestamps decide
+  Rational time_base{1, 25};
+  Rational sample_aspect{0, 1};  // 0 means unknown
+  ColorDescription color;
+  ChromaSiting chroma_siting = ChromaSiting::kUnspecified;
+  FieldOrder field_order = FieldOrder::kUnspecified;
+  Orientation orientation;
+  std::optional<MasteringDisplay> mastering_display;
+  std::optional<ContentLight> content_light;
+  bool operator==(const VideoFormat&) const = default;
+};
+
+}  // namespace nvc

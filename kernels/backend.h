@@ -1,0 +1,29 @@
+// What each back end's folder gives its device.
+#pragma once
+
+#include "kernels/kernel_table.h"
+
+namespace nvc {
+
+struct CpuBackend {
+  KernelTable kernels;
+  // Issues int8 products on registers alone and returns how many multiply-adds that was.
+  double (*spin_int8_products)(int rounds);
+};
+
+namespace reference {
+void install(CpuBackend& backend);
+}  // namespace reference
+
+// kernels/cpu/simd is compiled once into each of these. They replace entries of the reference's table.
+namespace avx2 {
+void install(CpuBackend& backend);
+}  // namespace avx2
+namespace avx512bw {
+void install(CpuBackend& backend);
+}  // namespace avx512bw
+namespace avx512vnni {
+void install(CpuBackend& backend);
+}  // namespace avx512vnni
+
+}  // namespace nvc

@@ -1,0 +1,10 @@
+// Each file of kernels enters its own into the table.
+//
+// This folder is compiled once for each instruction set, into the namespace NVC_ISA. Anything with
+// external linkage must be in that namespace or NVC_INLINE, which rules out standard containers and
+// algorithms: the linker could hand their AVX-512 copies to the rest of the program.
+#pragma once
+
+#include "kernels/backend.h"
+
+namespace nvc::NVC_ISA {}  // namespace nvc::NVC_ISA

@@ -1,0 +1,132 @@
+#include "kernels/cuda/cuda_device.h"
+
+#include <algorithm>
+
+#include "kernels/cuda/install.cuh"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/error.h"
+#include "kernels/memory_pool.h"
+
+namespace nvc {
+namespace cuda {
+namespace {
+
+// Enough frames in flight to hide entropy coding, which is slow but fills little of the card.
+constexpr int kMaxQueues = 12;
+
+KernelTable make_table(CudaLevel level) {
+  KernelTable table{};
+  static_cast<void>(level);
+  return table;
+}
+
+class CudaQueue final : public Queue {
+ public:
+  CudaQueue() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream"); }
+  ~CudaQueue() override {
+    cudaStreamSynchronize(stream_);
+    cudaStreamDestroy(stream_);
+  }
+  CudaQueue(const CudaQueue&) = delete;
+  CudaQueue& operator=(const CudaQueue&) = delete;
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    if (bytes != 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+  }
+  void zero(void* device_memory, std::size_t bytes) override {
+    check(cudaMemsetAsync(device_memory, 0, bytes, stream_), "clearing memory");
+  }
+  void wait() override { check(cudaStreamSynchronize(stream_), "running kernels"); }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+
+ private:
+  cudaStream_t stream_ = nullptr;
+};
+
+void* null_if_exhausted(cudaError_t status, void* const& memory) {
+  if (status != cudaErrorMemoryAllocation) {
+    check(status, "allocating memory");
+    return memory;
+  }
+  cudaGetLastError();  // or the next launch would report it
+  return nullptr;
+}
+
+void* acquire_device_memory(std::size_t bytes) {
+  void* memory = nullptr;
+  return null_if_exhausted(cudaMalloc(&memory, bytes), memory);
+}
+
+void* acquire_pinned_memory(std::size_t bytes) {
+  void* memory = nullptr;
+  return null_if_exhausted(cudaMallocHost(&memory, bytes), memory);
+}
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(const cudaDeviceProp& properties, CudaLevel level, int threads)
+      : properties_(properties),
+        level_(level),
+        threads_(threads),
+        table_(make_table(level)),
+        memory_(std::make_shared<MemoryPool>("GPU memory", acquire_device_memory, cudaFree)),
+        pinned_(std::make_shared<MemoryPool>("pinned host memory", acquire_pinned_memory, cudaFreeHost)) {
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free_bytes_, &total), "opening the device");
+  }
+
+  [[nodiscard]] std::string name() const override { return level_ == CudaLevel::kSm90 ? "sm90" : "sm80"; }
+  [[nodiscard]] std::string description() const override { return properties_.name; }
+  [[nodiscard]] bool is_gpu() const override { return true; }
+  [[nodiscard]] int concurrency() const override { return std::min(threads_, kMaxQueues); }
+  [[nodiscard]] std::size_t memory_bytes() const override { return free_bytes_; }
+  [[nodiscard]] const KernelTable& kernels() const override { return table_; }
+
+  [[nodiscard]] std::unique_ptr<Queue> make_queue() override { return std::make_unique<CudaQueue>(); }
+  [[nodiscard]] Buffer allocate(std::size_t bytes) override { return memory_->allocate(bytes); }
+  [[nodiscard]] Buffer allocate_host(std::size_t bytes) override { return pinned_->allocate(bytes); }
+
+  [[nodiscard]] double measure_int8_peak() override {
+    CudaQueue queue;
+    return cuda::measure_int8_peak(queue, properties_.multiProcessorCount, level_);
+  }
+
+ private:
+  cudaDeviceProp properties_;
+  CudaLevel level_;
+  int threads_;
+  std::size_t free_bytes_ = 0;
+  KernelTable table_;
+  std::shared_ptr<MemoryPool> memory_;
+  std::shared_ptr<MemoryPool> pinned_;
+};
+
+}  // namespace
+
+void check(cudaError_t status, const char* what) {
+  if (status == cudaSuccess) return;
+  throw Error(ErrorKind::kFailed,
+              std::string("the GPU failed while ") + what + ": " + cudaGetErrorString(status));
+}
+
+cudaStream_t stream_of(Queue& cuda_queue) { return dynamic_cast<CudaQueue&>(cuda_queue).stream(); }
+
+}  // namespace cuda
+
+std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads) {
+  const auto unusable = [](const std::string& why) {
+    return Error(ErrorKind::kFailed, "no usable GPU: " + why);
+  };
+  int driver = 0;
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+    throw unusable("no NVIDIA driver is installed");
+  cudaDeviceProp properties{};
+  if (const cudaError_t status = cudaGetDeviceProperties(&properties, 0); status != cudaSuccess) {
+    throw unusable(cudaGetErrorString(status));
+  }
+  if (properties.major < 8) throw unusable(std::string(properties.name) + " is older than sm_80");
+  const CudaLevel level = std::min(cap, properties.major == 9 ? CudaLevel::kSm90 : CudaLevel::kSm80);
+  return std::make_shared<cuda::CudaDevice>(properties, level, threads);
+}
+
+}  // namespace nvc

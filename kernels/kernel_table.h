@@ -1,0 +1,19 @@
+// Every kernel of one back end. The scalar reference defines the results; the others give the same bytes.
+#pragma once
+
+#include "kernels/latent_kernels.h"
+#include "kernels/network_kernels.h"
+#include "kernels/picture_kernels.h"
+#include "kernels/rans_kernels.h"
+
+namespace nvc {
+
+// Pointers in a kernel's arguments are device memory unless their comment says otherwise.
+struct KernelTable {
+  NetworkKernels network;
+  PictureKernels picture;
+  LatentKernels latent;
+  RansKernels rans;
+};
+
+}  // namespace nvc

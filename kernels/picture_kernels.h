@@ -1,0 +1,7 @@
+#pragma once
+
+namespace nvc {
+
+struct PictureKernels {};
+
+}  // namespace nvc

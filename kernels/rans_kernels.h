@@ -1,0 +1,7 @@
+#pragma once
+
+namespace nvc {
+
+struct RansKernels {};
+
+}  // namespace nvc

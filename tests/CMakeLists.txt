@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder, at build/tests/<folder>_tests.
+function(add_folder_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  # The time goes into the libraries; optimising the tests only slows the build.
+  target_compile_options(${folder}_tests PRIVATE -O1)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+endfunction()
+
+add_folder_tests(kernels nvc_kernels)

@@ -1,0 +1,51 @@
+#include <atomic>
+#include <cstdlib>
+#include <thread>
+
+#include "kernels/error.h"
+#include "kernels/parallel.h"
+#include "tests/support/harness.h"
+
+namespace nvc::test {
+namespace {
+
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment here
+TEST(Device, EnvironmentCapsTheCpuLevel) {
+  setenv("NVC_CPU", "scalar", 1);
+  EXPECT_EQ(open_device({.choice = DeviceChoice::kCpu})->name(), "scalar");
+  setenv("NVC_CPU", "avx2", 1);
+  EXPECT_FALSE(open_device({.choice = DeviceChoice::kCpu})->name().starts_with("avx512"));
+  setenv("NVC_CPU", "sse9", 1);
+  EXPECT_THROW(static_cast<void>(open_device()), Error);
+  unsetenv("NVC_CPU");
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+TEST(Device, AutoSaysWhyItFellBack) {
+  std::string reason;
+  const auto device = open_device({.on_fallback = [&](const std::string& why) { reason = why; }});
+  EXPECT_EQ(reason.empty(), device->is_gpu());
+}
+
+TEST(Device, RunningOutOfMemoryIsAnError) {
+  for (const auto& device : all_devices()) {
+    EXPECT_THROW(static_cast<void>(device->allocate(std::size_t{1} << 58)), Error);
+    EXPECT_NE(device->allocate(100).data(), nullptr);
+  }
+}
+
+TEST(Device, ConcurrentLoopsVisitEveryIndexOnce) {
+  Device& device = *all_devices().front();
+  std::vector<std::atomic<int>> visits(257);
+  const auto run_loops = [&] {
+    const auto queue = device.make_queue();
+    for (int round = 0; round < 50; ++round) parallel_for(*queue, 257, [&](int index) { ++visits[index]; });
+  };
+  std::thread other(run_loops);
+  run_loops();
+  other.join();
+  for (const auto& count : visits) EXPECT_EQ(count, 100);
+}
+
+}  // namespace
+}  // namespace nvc::test
