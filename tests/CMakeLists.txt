@@ -11,3 +11,4 @@ function(add_folder_tests folder)
 endfunction()
 
 add_folder_tests(kernels nvc_kernels)
+add_folder_tests(codec nvc_codec)

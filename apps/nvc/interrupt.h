@@ -1,0 +1,17 @@
+// Signals. The first SIGINT or SIGTERM asks the command to wind up; the second ends the process at once.
+#pragma once
+
+#include <atomic>
+
+namespace nvc::cli {
+
+void install_signal_handlers();
+
+[[nodiscard]] const std::atomic<bool>& interrupt_flag();
+[[nodiscard]] inline bool interrupted() { return interrupt_flag(); }
+// For commands that have nothing to keep.
+void throw_if_interrupted();
+// 130 or 143 once interrupted.
+[[nodiscard]] int interrupt_exit_code();
+
+}  // namespace nvc::cli

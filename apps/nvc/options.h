@@ -1,0 +1,42 @@
+// Groups of options that several commands share.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "apps/nvc/arguments.h"
+#include "codec/encoder.h"
+#include "io/video_reader.h"
+
+namespace nvc::cli {
+
+// -q
+void declare_quality(Arguments& arguments, EncoderOptions& options);
+// --low-delay and --keyint
+void declare_frame_order(Arguments& arguments, EncoderOptions& options);
+// --frames
+void declare_frame_limit(Arguments& arguments, std::optional<std::int64_t>& limit);
+// --frames, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.
+void declare_input(Arguments& arguments, ReaderOptions& options);
+// -y
+void declare_overwrite(Arguments& arguments, bool& overwrite);
+// --json
+void declare_json(Arguments& arguments, bool& json);
+
+// --device, --threads and --model
+class EngineArguments {
+ public:
+  void declare(Arguments& arguments);
+  [[nodiscard]] std::shared_ptr<Device> open_device() const;
+  [[nodiscard]] std::shared_ptr<const Model> load_model() const;
+  [[nodiscard]] Engine open() const;
+
+ private:
+  DeviceOptions device_;
+  std::string model_path_;
+};
+
+// Has the reader fill memory that the device copies at full speed. The device must outlive the reader's use.
+void read_into_host_memory_of(Device& device, VideoReader& reader);
+
+}  // namespace nvc::cli

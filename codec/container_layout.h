@@ -1,0 +1,35 @@
+// What the container's writer and reader agree on.
+#pragma once
+
+#include <array>
+
+#include "codec/container.h"
+
+namespace nvc::container {
+
+constexpr std::array<std::uint8_t, 4> kMagic{0x8A, 'N', 'V', 'C'};
+
+// A record starts with a packet's length. No packet is empty, so zero announces a type byte instead.
+constexpr std::uint8_t kTypedRecord = 0;
+constexpr std::uint8_t kKeyframeRecord = 'K';
+constexpr std::uint8_t kEndRecord = 'E';
+// A reader may pass over unknown records from this type on.
+constexpr std::uint8_t kFirstSkippableRecord = 0x80;
+constexpr std::array<std::uint8_t, 4> kSyncMarker{kTypedRecord, kKeyframeRecord, 0xB7, 0x9E};
+
+constexpr std::size_t kMaxHeaderBytes = 0xFFFF;
+constexpr std::size_t kMaxEndBytes = 0xFFFF;
+constexpr std::size_t kMaxSkippedBytes = std::size_t{1} << 24;
+constexpr std::size_t kMaxIndexEntries = 4096;
+
+constexpr std::uint16_t kCrcStart = 0xFFFF;
+// CRC-16/IBM-3740: polynomial 0x1021, highest bit first.
+[[nodiscard]] std::uint16_t crc16(std::span<const std::uint8_t> bytes, std::uint16_t crc = kCrcStart);
+
+// These are the payloads, without their framing.
+[[nodiscard]] std::vector<std::uint8_t> pack_header(const StreamHeader& header);
+[[nodiscard]] StreamHeader parse_header(std::span<const std::uint8_t> payload);
+[[nodiscard]] std::vector<std::uint8_t> pack_end(const StreamEnd& end);
+[[nodiscard]] StreamEnd parse_end(std::span<const std::uint8_t> payload);
+
+}  // namespace nvc::container

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+
+#include "codec/container_layout.h"
+#include "entropy/bytes.h"
+
+namespace nvc {
+namespace {
+
+// Completes a record whose leading bytes are already in `record`.
+std::vector<std::uint8_t> seal(ByteWriter record, std::span<const std::uint8_t> payload) {
+  record.varint(payload.size());
+  record.append(payload);
+  record.u16(container::crc16(record.bytes()));
+  return record.release();
+}
+
+}  // namespace
+
+std::size_t max_packet_bytes(const FrameLayout& layout) {
+  return std::size_t{6} * layout.width * layout.height + (std::size_t{1} << 20);
+}
+
+ContainerWriter::ContainerWriter(ByteSink sink, const StreamHeader& header)
+    : sink_(std::move(sink)), packet_limit_(max_packet_bytes(header.format.layout)) {
+  ByteWriter record;
+  record.append(container::kMagic);
+  record.u8(kContainerVersion);
+  emit(seal(std::move(record), container::pack_header(header)));
+}
+
+void ContainerWriter::write(const Packet& packet) {
+  if (packet.bytes.empty() || packet.bytes.size() > packet_limit_) {
+    throw Error(ErrorKind::kUsage,
+                fmt::format("a packet has {} bytes, not 1 to {}", packet.bytes.size(), packet_limit_));
+  }
+  if (end_.frames == 0 && !packet.keyframe)
+    throw Error(ErrorKind::kUsage, "a stream must start with a keyframe");
+  ByteWriter record;
+  if (packet.keyframe) {
+    index_keyframe();
+    record.append(container::kSyncMarker);
+    // Segments are closed, so the packets before a keyframe are the frames shown before it.
+    record.varint(end_.frames);
+  }
+  emit(seal(std::move(record), packet.bytes));
+  ++end_.frames;
+}
+
+void ContainerWriter::finish(std::int64_t last_duration) {
+  if (last_duration < 0) throw Error(ErrorKind::kUsage, "the last frame's duration is negative");
+  end_.last_duration = last_duration;
+  ByteWriter record;
+  record.u8(container::kTypedRecord);
+  record.u8(container::kEndRecord);
+  emit(seal(std::move(record), container::pack_end(end_)));
+}
+
+void ContainerWriter::emit(std::span<const std::uint8_t> bytes) {
+  sink_(bytes);
+  offset_ += std::ssize(bytes);
+}
+
+// A full index drops every second entry, so memory stays constant however long the stream is.
+void ContainerWriter::index_keyframe() {
+  if (keyframes_++ % index_stride_ != 0) return;
+  std::vector<KeyframeEntry>& index = end_.index;
+  if (index.size() == container::kMaxIndexEntries) {
+    for (std::size_t i = 0; i < index.size() / 2; ++i) index[i] = index[2 * i];
+    index.resize(index.size() / 2);
+    index_stride_ *= 2;
+  }
+  index.push_back({end_.frames, offset_});
+}
+
+}  // namespace nvc

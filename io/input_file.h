@@ -1,0 +1,48 @@
+// Buffered reading from a file, a pipe or standard input.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace nvc {
+
+class InputFile {
+ public:
+  // "-" is standard input. Once `*cancel` is set, a wait for more input ends as if the input had.
+  explicit InputFile(const std::string& path, const std::atomic<bool>* cancel = nullptr);
+  ~InputFile();
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+
+  // For messages.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  // Known for regular files only.
+  [[nodiscard]] std::optional<std::int64_t> size() const { return size_; }
+  [[nodiscard]] std::int64_t position() const { return position_; }
+
+  // Fills `bytes` and returns its size; less only at the end. Large reads bypass the buffer.
+  std::size_t read(std::span<std::uint8_t> bytes);
+  // Waits for one byte at most; 0 is the end.
+  std::size_t read_available(std::span<std::uint8_t> bytes);
+  // The next `count` bytes, or all that are left, without consuming them. Valid until the next call.
+  [[nodiscard]] std::string_view peek(std::size_t count);
+  // Needs a regular file.
+  void seek(std::int64_t position);
+
+ private:
+  std::size_t read_descriptor(void* bytes, std::size_t count);
+
+  std::string name_;
+  const std::atomic<bool>* cancel_;
+  int descriptor_;
+  std::optional<std::int64_t> size_;
+  std::int64_t position_ = 0;
+  std::string buffer_;
+  std::size_t consumed_ = 0;  // of buffer_
+};
+
+}  // namespace nvc

@@ -1,0 +1,24 @@
+// Numbers, sizes and rates in text. The whole text must match, or there is no result.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "codec/frame.h"
+#include "io/video_reader.h"
+
+namespace nvc {
+
+[[nodiscard]] std::optional<std::int64_t> parse_integer(std::string_view text);
+// "1920x1080". Both sides are positive, but may be too large to code.
+[[nodiscard]] std::optional<PictureSize> parse_size(std::string_view text);
+// "30000:1001", given ':'. Neither part is negative.
+[[nodiscard]] std::optional<Rational> parse_ratio(std::string_view text, char separator);
+// "25", "30000/1001" or "12.5". "23.976", "29.97" and their like mean the NTSC rates.
+[[nodiscard]] std::optional<Rational> parse_frame_rate(std::string_view text);
+// ".y4m" for "CLIP.Y4M".
+[[nodiscard]] std::string lowercase_extension(const std::string& path);
+
+}  // namespace nvc

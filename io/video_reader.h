@@ -1,0 +1,72 @@
+// Any video as 4:2:0 frames of 8 or 10 bits.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "codec/frame.h"
+#include "io/notice.h"
+
+namespace nvc {
+
+struct PictureSize {
+  int width = 0;
+  int height = 0;
+};
+
+struct ReaderOptions {
+  // Giving a size makes the input raw YUV, unless it is Y4M.
+  std::optional<PictureSize> raw_size;
+  std::string raw_pixel_format;  // FFmpeg's name for it; empty means yuv420p
+  // Replaces the input's own rate and timestamps.
+  std::optional<Rational> frame_rate;
+  std::optional<std::int64_t> max_frames;
+  // Once it is set, the input ends, even if it is a pipe that has gone silent.
+  const std::atomic<bool>* cancel = nullptr;
+  NoticeSink on_notice = ignore_notice;
+};
+
+using FrameAllocator = std::function<Frame(const FrameLayout&)>;
+
+class FrameSource;
+
+// Errors name the file.
+class VideoReader {
+ public:
+  // Y4M is recognised by content and raw YUV by its options or extension; libav reads the rest.
+  // "-" is standard input.
+  explicit VideoReader(const std::string& path, const ReaderOptions& options = {});
+  ~VideoReader();
+  VideoReader(const VideoReader&) = delete;
+  VideoReader& operator=(const VideoReader&) = delete;
+
+  [[nodiscard]] const VideoFormat& format() const { return format_; }
+  // A hint for progress reports.
+  [[nodiscard]] std::optional<std::int64_t> expected_frames() const;
+
+  // The next frame, which may be kept, or nothing at the end. Timestamps rise. A cut or damaged input
+  // throws ErrorKind::kDamaged after its good frames; one without any throws kFailed.
+  [[nodiscard]] std::optional<Frame> read();
+  // How long the frame last read is shown, in the format's time base.
+  [[nodiscard]] std::int64_t last_duration() const;
+
+  // Replaces the reader's own recycled buffers, for instance by memory that a GPU copies faster.
+  void set_allocator(FrameAllocator allocate) { allocate_ = std::move(allocate); }
+
+ private:
+  [[nodiscard]] bool cancelled() const;
+
+  ReaderOptions options_;
+  std::unique_ptr<FrameSource> source_;
+  VideoFormat format_;
+  FrameAllocator allocate_;
+  std::int64_t frames_ = 0;
+};
+
+// Whether this build reads and writes formats other than Y4M and raw YUV; if so, libav's version.
+[[nodiscard]] std::optional<std::string> libav_version();
+
+}  // namespace nvc

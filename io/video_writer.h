@@ -1,0 +1,31 @@
+// Frames into Y4M, raw YUV, MP4 or Matroska.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "codec/frame.h"
+#include "io/notice.h"
+
+namespace nvc {
+
+struct WriterOptions {
+  bool overwrite = false;
+  NoticeSink on_notice = ignore_notice;
+};
+
+// Without finish(), no file appears and an older one stays as it was.
+class VideoWriter {
+ public:
+  virtual ~VideoWriter() = default;
+  virtual void write(const Frame& frame) = 0;
+  // The last frame's duration is in the format's time base; 0 means one period of the frame rate.
+  virtual void finish(std::int64_t last_duration) = 0;
+};
+
+// The extension decides, in any case: .y4m, .yuv, .mp4 or .mkv. "-", pipes and devices get Y4M.
+[[nodiscard]] std::unique_ptr<VideoWriter> open_video_writer(const std::string& path,
+                                                             const VideoFormat& format,
+                                                             const WriterOptions& options = {});
+
+}  // namespace nvc
