@@ -15,6 +15,7 @@ find_package(nlohmann_json REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_subdirectory(kernels)
+add_subdirectory(entropy)
 add_subdirectory(codec)
 
 if(NVC_BUILD_TESTS)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/latent_kernels.h"
+#include "kernels/motion_kernels.h"
 #include "kernels/network_kernels.h"
 #include "kernels/picture_kernels.h"
 #include "kernels/rans_kernels.h"
@@ -14,6 +15,7 @@ struct KernelTable {
   PictureKernels picture;
   LatentKernels latent;
   RansKernels rans;
+  MotionKernels motion;
 };
 
 }  // namespace nvc

@@ -19,4 +19,31 @@ struct alignas(4) MotionCell {
 };
 static_assert(sizeof(MotionCell) == 12);
 
+// Vectors that are searched or coded lie within this many quarter pels of zero.
+constexpr int kMaxVector = (1 << 14) - 1;
+
+NVC_INLINE constexpr bool operator==(const MotionCell& a, const MotionCell& b) {
+  return a.past_x == b.past_x && a.past_y == b.past_y && a.future_x == b.future_x &&
+         a.future_y == b.future_y && a.mode == b.mode;
+}
+
+// The cell with these vectors, of which a one-sided mode ignores one.
+NVC_INLINE constexpr MotionCell make_cell(MotionMode mode, int past_x, int past_y, int future_x,
+                                          int future_y) {
+  return {.past_x = static_cast<std::int16_t>(mode == MotionMode::kFuture ? -future_x : past_x),
+          .past_y = static_cast<std::int16_t>(mode == MotionMode::kFuture ? -future_y : past_y),
+          .future_x = static_cast<std::int16_t>(mode == MotionMode::kPast ? -past_x : future_x),
+          .future_y = static_cast<std::int16_t>(mode == MotionMode::kPast ? -past_y : future_y),
+          .mode = mode};
+}
+
+NVC_INLINE constexpr MotionCell still_cell(bool two_references) {
+  return {.mode = two_references ? MotionMode::kBoth : MotionMode::kPast};
+}
+
+NVC_INLINE constexpr bool within_vector_range(const MotionCell& cell) {
+  return maximum(maximum(cell.past_x, cell.past_y), maximum(cell.future_x, cell.future_y)) <= kMaxVector &&
+         minimum(minimum(cell.past_x, cell.past_y), minimum(cell.future_x, cell.future_y)) >= -kMaxVector;
+}
+
 }  // namespace nvc

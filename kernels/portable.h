@@ -11,6 +11,13 @@
 #define NVC_INLINE inline __attribute__((always_inline))
 #endif
 
+// Before a loop that a GPU must unroll to keep its arrays in registers.
+#ifdef __CUDA_ARCH__
+#define NVC_UNROLL _Pragma("unroll")
+#else
+#define NVC_UNROLL
+#endif
+
 namespace nvc {
 
 template <class T>

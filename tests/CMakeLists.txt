@@ -11,4 +11,5 @@ function(add_folder_tests folder)
 endfunction()
 
 add_folder_tests(kernels nvc_kernels)
+add_folder_tests(entropy nvc_entropy)
 add_folder_tests(codec nvc_codec)

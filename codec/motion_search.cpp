@@ -1,0 +1,125 @@
+#include "codec/motion_search.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/error.h"
+#include "kernels/kernel_table.h"
+
+namespace nvc {
+namespace {
+
+constexpr std::size_t kFewestLevels = 3;
+constexpr int kLargestTopLevel = 128;
+constexpr int kMaxReach = 1024;
+constexpr int kMaxRateWeight = 4096;
+constexpr int kMaxCount = 4096;
+
+void check_request(int width, int height, const MotionPlan& plan, int count) {
+  if (width <= 0 || height <= 0 || width % kPictureAlignment != 0 || height % kPictureAlignment != 0 ||
+      count < 1 || count > kMaxCount) {
+    throw Error(ErrorKind::kUsage, "a motion search needs 1 to 4096 pictures, padded to a multiple of 16");
+  }
+  bool valid = plan.rate_weight >= 0 && plan.rate_weight <= kMaxRateWeight;
+  for (const std::vector<int>& reaches : plan.reaches) {
+    for (const int reach : reaches) valid = valid && reach >= 0 && reach <= kMaxReach;
+  }
+  if (!valid)
+    throw Error(ErrorKind::kUsage, "a motion plan needs reaches of 0 to 1024 and a rate weight of 0 to 4096");
+}
+
+// Whether a pass of the earlier reach takes every stride that one of the later reach does.
+bool covers(int earlier, int later) {
+  while (earlier > later) earlier /= 2;
+  return earlier == later;
+}
+
+}  // namespace
+
+template <class T>
+T* MotionSearch::allocate(Device& device, std::ptrdiff_t per_picture) {
+  return memory_.emplace_back(device.allocate(static_cast<std::size_t>(per_picture * count_) * sizeof(T)))
+      .template data<T>();
+}
+
+MotionSearch::MotionSearch(Device& device, int width, int height, MotionPlan plan, int count)
+    : kernels_(device.kernels().motion),
+      plan_(std::move(plan)),
+      count_(count),
+      planes_{.width = width, .height = height, .phases = kQuarterPelPhases} {
+  check_request(width, height, plan_, count);
+  planes_.bytes = allocate<std::uint8_t>(device, planes_.picture_bytes());
+  SearchPlanes level = planes_;
+  while (pyramid_.size() < kFewestLevels || std::max(level.width, level.height) > kLargestTopLevel) {
+    level = {.width = ceil_div(level.width, 2), .height = ceil_div(level.height, 2)};
+    level.bytes = allocate<std::uint8_t>(device, level.picture_bytes());
+    const std::ptrdiff_t blocks =
+        row_offset(ceil_div(level.height, kProposalBlock), ceil_div(level.width, kProposalBlock));
+    pyramid_.push_back({level, allocate<Proposal>(device, 2 * blocks)});
+  }
+  for (int size = kLargestMotionBlock; size >= kCellSize; size /= 2) {
+    BlockField& field =
+        fields_.emplace_back(BlockField{.columns = ceil_div(width, size), .rows = ceil_div(height, size)});
+    if (size > kCellSize) field.cells = allocate<MotionCell>(device, row_offset(field.rows, field.columns));
+  }
+  states_ = allocate<BlockState>(device, row_offset(fields_.back().rows, fields_.back().columns));
+}
+
+void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
+                          const PictureView& future, bool two_references, float step, MotionCell* field) {
+  const SearchBatch batch{.count = count_,
+                          .shared = {.step = step, .two_references = two_references ? 1 : 0}};
+  run(queue, {batch, source, past, future, planes_}, field);
+}
+
+void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
+                          const PictureView& future, const SearchSettings* settings, MotionCell* field) {
+  run(queue, {{.count = count_, .individual = settings}, source, past, future, planes_}, field);
+}
+
+void MotionSearch::run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field) {
+  for (const PictureView& view : {pictures.source, pictures.past, pictures.future}) {
+    if (view.width != planes_.width || view.height != planes_.height) {
+      throw Error(ErrorKind::kUsage, "a picture differs in size from what its motion search was made for");
+    }
+  }
+  kernels_.interpolate(queue, pictures);
+  propose(queue, pictures.batch);
+  fields_.back().cells = field;
+  RefineArgs args{.batch = pictures.batch,
+                  .planes = planes_,
+                  .proposals = pyramid_.front().proposals,
+                  .states = states_,
+                  .rate_weight = plan_.rate_weight};
+  for (std::size_t depth = 0; depth < fields_.size(); ++depth) {
+    args.parents = std::exchange(args.blocks, fields_[depth]);
+    args.block_size = kLargestMotionBlock >> depth;
+    kernels_.inherit(queue, {args.batch, args.parents, args.blocks});
+    refine(queue, args, plan_.reaches.at(depth));
+  }
+}
+
+void MotionSearch::propose(Queue& queue, const SearchBatch& batch) {
+  SearchPlanes larger = planes_;
+  for (const PyramidLevel& level : pyramid_) {
+    kernels_.shrink(queue, {batch, std::exchange(larger, level.planes), level.planes});
+  }
+  const Proposal* parents = nullptr;
+  const int top_radius = pyramid_.back().planes.width <= 32 ? 8 : 14;
+  for (auto level = pyramid_.rbegin(); level != pyramid_.rend(); ++level) {
+    kernels_.propose(queue,
+                     {batch, level->planes, parents, parents == nullptr ? top_radius : 1, level->proposals});
+    parents = level->proposals;
+  }
+}
+
+void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) {
+  for (std::size_t pass = 0; pass < reaches.size(); ++pass) {
+    args.reach = reaches[pass];
+    args.first_pass = pass == 0;
+    args.skip_settled = pass > 0 && covers(reaches[pass - 1], args.reach);
+    for (args.parity = 0; args.parity < 2; ++args.parity) kernels_.refine(queue, args);
+  }
+}
+
+}  // namespace nvc

@@ -1,0 +1,63 @@
+// Finds the motion of frames: the same field on every device and thread count.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "kernels/device.h"
+#include "kernels/motion_kernels.h"
+
+namespace nvc {
+
+struct MotionPlan {
+  // For blocks of 64, 32, 16 and 8 samples: the reach of each pass in quarter pels, up to 1024.
+  // A reach of 0 only tries the neighbours' vectors.
+  std::array<std::vector<int>, 4> reaches;
+  // What the vectors' bits count for, from 0 to 4096; 256 is neutral.
+  int rate_weight = 256;
+
+  [[nodiscard]] static MotionPlan thorough() {
+    return {{{{8, 4, 2, 1, 0}, {4, 2, 1, 0}, {4, 2, 1, 0}, {2, 0}}}};
+  }
+  [[nodiscard]] static MotionPlan quick() { return {{{{4, 0}, {2}, {2}, {1}}}}; }
+};
+
+// Owns about 37 bytes of scratch memory a pixel, so it serves one queue at a time. A search only queues
+// kernels, and never waits or allocates.
+class MotionSearch {
+ public:
+  // The size is the padded one. Each search covers `count` pictures that lie back to back.
+  MotionSearch(Device& device, int width, int height, MotionPlan plan = MotionPlan::thorough(),
+               int count = 1);
+
+  // `step` is the quantiser's, in 8-bit levels. `field` is device memory for height / 8 rows of width / 8
+  // cells.
+  void search(Queue& queue, const PictureView& source, const PictureView& past, const PictureView& future,
+              bool two_references, float step, MotionCell* field);
+  // The same, with each picture's settings in device memory.
+  void search(Queue& queue, const PictureView& source, const PictureView& past, const PictureView& future,
+              const SearchSettings* settings, MotionCell* field);
+
+ private:
+  struct PyramidLevel {
+    SearchPlanes planes;
+    Proposal* proposals;
+  };
+
+  template <class T>
+  T* allocate(Device& device, std::ptrdiff_t per_picture);
+  void run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field);
+  void propose(Queue& queue, const SearchBatch& batch);
+  void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches);
+
+  const MotionKernels& kernels_;
+  MotionPlan plan_;
+  int count_;
+  std::vector<Buffer> memory_;
+  SearchPlanes planes_;
+  std::vector<PyramidLevel> pyramid_;  // from half size down
+  std::vector<BlockField> fields_;     // from the largest blocks down; the last one is the caller's
+  BlockState* states_ = nullptr;
+};
+
+}  // namespace nvc

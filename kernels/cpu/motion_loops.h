@@ -1,0 +1,78 @@
+// How the scalar and SIMD motion searches walk their blocks.
+#pragma once
+
+#include "kernels/motion_refinement.h"
+#include "kernels/parallel.h"
+
+namespace nvc {
+
+// What BlockMatch needs of a team, less the difference, when one thread does all the work.
+struct SingleLane {
+  static constexpr int kLanes = 1;
+  static NVC_INLINE int lane() { return 0; }
+  static NVC_INLINE int least(int value) { return value; }
+};
+
+// Calls body(picture, role, row) for the planes that are searched, in the first `roles` roles.
+template <class Body>
+NVC_INLINE void for_each_plane_row(Queue& queue, const SearchBatch& batch, int roles, int rows,
+                                   const Body& body) {
+  parallel_for(queue, batch.count * roles * rows, [&](int task) {
+    const int picture = task / rows / roles;
+    const auto role = static_cast<SearchRole>(task / rows % roles);
+    if (searches(batch, picture, role)) body(picture, role, task % rows);
+  });
+}
+
+template <class Team>
+void propose_on_cpu(Queue& queue, const ProposeArgs& args) {
+  const int rows = proposals_along(args.planes.height);
+  for_each_plane_row(queue, args.batch, 2, rows, [&](int picture, SearchRole role, int row) {
+    for (int column = 0; column < proposals_along(args.planes.width); ++column) {
+      BlockMatch<Team>(args, {picture, role, column, row}).run();
+    }
+  });
+}
+
+// The part of a block that lies in the picture.
+struct BlockArea {
+  int picture;
+  int left;
+  int top;
+  int right;
+  int bottom;
+  float gain;
+};
+
+// A Meter is made from the planes and a BlockArea, and has `distortion(first, second)` of two predictions'
+// mean.
+template <class Meter>
+NVC_INLINE void refine_block(const RefineArgs& args, const BlockPlace& block) {
+  BlockRefinement refinement(args, block);
+  if (refinement.advance()) {
+    const SearchPlanes& planes = args.planes;
+    const int left = block.column * args.block_size;
+    const int top = block.row * args.block_size;
+    const Meter meter(planes, {block.picture, left, top, minimum(left + args.block_size, planes.width),
+                               minimum(top + args.block_size, planes.height),
+                               coefficient_gain(args.batch.settings(block.picture).step)});
+    do {
+      const MotionCell cell = refinement.candidate();
+      refinement.judge(meter.distortion(PredictionWindows(planes, block.picture, cell, false),
+                                        PredictionWindows(planes, block.picture, cell, true)));
+    } while (refinement.advance());
+  }
+  refinement.store();
+}
+
+template <class Meter>
+void refine_on_cpu(Queue& queue, const RefineArgs& args) {
+  parallel_for(queue, args.batch.count * args.blocks.rows, [&](int task) {
+    const int row = task % args.blocks.rows;
+    for (int column = checkerboard_column(args, 0, row); column < args.blocks.columns; column += 2) {
+      refine_block<Meter>(args, {task / args.blocks.rows, column, row});
+    }
+  });
+}
+
+}  // namespace nvc

@@ -1,0 +1,208 @@
+#include "kernels/cpu/motion_loops.h"
+#include "kernels/cpu/simd/install.h"
+#include "kernels/cpu/simd/motion_strip.h"
+
+namespace nvc::NVC_ISA {
+namespace {
+
+__m128i load_16(const std::uint8_t* bytes) {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
+}
+
+__m128i load_8_and_8(const std::uint8_t* low, const std::uint8_t* high) {
+  return _mm_unpacklo_epi64(_mm_loadu_si64(low), _mm_loadu_si64(high));
+}
+
+void interpolate_strip(const InterpolateArgs& args, const PlanePlace& place) {
+  constexpr int kFirstTap = first_tap_of<LumaFilter>(0);
+  const StripWindow<LumaFilter> window(luma_of(args, place.picture, place.role), place.x + kFirstTap,
+                                       place.y + kFirstTap, kStripLanes);
+  const int fractions = place.role == SearchRole::kSource ? 1 : 4;
+  const std::ptrdiff_t stride = args.planes.stride();
+  for (int fraction_x = 0; fraction_x < fractions; ++fraction_x) {
+    const FilteredStrip<LumaFilter> strip(window, kStripLanes, fraction_x, fractions > 1);
+    for (int fraction_y = 0; fraction_y < fractions; ++fraction_y) {
+      std::uint8_t* const to = args.planes.origin(place.picture, place.role, 4 * fraction_y + fraction_x) +
+                               place.y * stride + place.x;
+      strip.filter_down(fraction_y, [&](int y, StripRow row) {
+        const auto levels = __m256i((row + (1 << (kSampleToByteBits - 1))) >> kSampleToByteBits);
+        __builtin_prefetch(to + y * stride + 64, 1);
+        _mm_storeu_si128(
+            reinterpret_cast<__m128i*>(to + y * stride),
+            _mm_packus_epi16(_mm256_castsi256_si128(levels), _mm256_extracti128_si256(levels, 1)));
+      });
+    }
+  }
+}
+
+void interpolate(Queue& queue, const InterpolateArgs& args) {
+  const int rows = args.planes.rows() / kStripLanes;
+  for_each_plane_row(queue, args.batch, kSearchRoles, rows, [&](int picture, SearchRole role, int row) {
+    for (int x = -kSearchBorder; x < args.planes.width + kSearchBorder; x += kStripLanes) {
+      interpolate_strip(args, {picture, role, x, row * kStripLanes - kSearchBorder});
+    }
+  });
+}
+
+struct Matcher : SingleLane {
+  static int absolute_difference(const std::uint8_t* a, const std::uint8_t* b, std::ptrdiff_t stride) {
+    __m128i sums{};
+    for (int y = 0; y < kProposalBlock; y += 2, a += 2 * stride, b += 2 * stride) {
+      sums += _mm_sad_epu8(load_8_and_8(a, a + stride), load_8_and_8(b, b + stride));
+    }
+    return static_cast<int>(sums[0] + sums[1]);
+  }
+};
+
+// A tile is measured in four vectors of bytes. Each holds one row of every 4x4 patch.
+struct Tile8x8 {
+  static constexpr int kWidth = 8;
+  static constexpr int kHeight = 8;
+  using Words = std::int16_t __attribute__((vector_size(16)));
+  using Ints = std::int32_t __attribute__((vector_size(16)));
+  using Floats = float __attribute__((vector_size(16)));
+
+  static Words load(const std::uint8_t* row, std::ptrdiff_t patch_stride) {
+    return Words(load_8_and_8(row, row + patch_stride));
+  }
+  static Words byte_pairs(Words bytes, Words signs) {
+    return Words(_mm_maddubs_epi16(__m128i(bytes), __m128i(signs)));
+  }
+  static Ints word_pairs(Words words, Ints signs) {
+    return Ints(_mm_madd_epi16(__m128i(words), __m128i(signs)));
+  }
+};
+
+#ifdef __AVX512BW__
+struct WideTile {
+  static constexpr int kWidth = 16;
+  static constexpr int kHeight = 16;
+  using Words = std::int16_t __attribute__((vector_size(64)));
+  using Ints = std::int32_t __attribute__((vector_size(64)));
+  using Floats = float __attribute__((vector_size(64)));
+
+  static Words load(const std::uint8_t* row, std::ptrdiff_t patch_stride) {
+    __m512i rows = _mm512_zextsi128_si512(load_16(row));
+    rows = _mm512_inserti32x4(rows, load_16(row + patch_stride), 1);
+    rows = _mm512_inserti32x4(rows, load_16(row + 2 * patch_stride), 2);
+    return Words(_mm512_inserti32x4(rows, load_16(row + 3 * patch_stride), 3));
+  }
+  static Words byte_pairs(Words bytes, Words signs) {
+    return Words(_mm512_maddubs_epi16(__m512i(bytes), __m512i(signs)));
+  }
+  static Ints word_pairs(Words words, Ints signs) {
+    return Ints(_mm512_madd_epi16(__m512i(words), __m512i(signs)));
+  }
+};
+#else
+struct WideTile {
+  static constexpr int kWidth = 16;
+  static constexpr int kHeight = 8;
+  using Words = StripRow;
+  using Ints = StripSums;
+  using Floats = float __attribute__((vector_size(32)));
+
+  static Words load(const std::uint8_t* row, std::ptrdiff_t patch_stride) {
+    return Words(_mm256_set_m128i(load_16(row + patch_stride), load_16(row)));
+  }
+  static Words byte_pairs(Words bytes, Words signs) {
+    return Words(_mm256_maddubs_epi16(__m256i(bytes), __m256i(signs)));
+  }
+  static Ints word_pairs(Words words, Ints signs) { return pair_products(words, Words(signs)); }
+};
+#endif
+
+// The transform across is split in two: pairs of bytes before the transform down, pairs of words after.
+template <class Tile>
+class Meter {
+ public:
+  Meter(const SearchPlanes& planes, const BlockArea& area) : planes_(planes), area_(area) {
+    const std::uint8_t* const source = planes.origin(area.picture, SearchRole::kSource);
+    for_each_tile([&](int tile, int x, int y) {
+      const std::uint8_t* const samples = source + planes.window(x, y);
+      source_[tile] = pair_up(samples, samples);
+    });
+  }
+
+  [[nodiscard]] int distortion(const PredictionWindows& first, const PredictionWindows& second) const {
+    Ints sums{};
+    for_each_tile([&](int tile, int x, int y) {
+      const Pairs prediction = pair_up(first.at(planes_, x, y), second.at(planes_, x, y));
+      sums += half_distortion(prediction.sums, source_[tile].sums) +
+              half_distortion(prediction.differences, source_[tile].differences);
+    });
+    int sum = 0;
+    for (std::size_t lane = 0; lane < sizeof(Ints) / sizeof(int); ++lane) sum += sums[lane];
+    return sum;
+  }
+
+ private:
+  using Words = typename Tile::Words;
+  using Ints = typename Tile::Ints;
+  using Floats = typename Tile::Floats;
+
+  // Of samples next to each other.
+  struct Pairs {
+    Words sums[kPatch];
+    Words differences[kPatch];
+  };
+
+  template <class Body>
+  NVC_INLINE void for_each_tile(const Body& body) const {
+    int tile = 0;
+    for (int y = area_.top; y < area_.bottom; y += Tile::kHeight) {
+      for (int x = area_.left; x < area_.right; x += Tile::kWidth) body(tile++, x, y);
+    }
+  }
+
+  // Of the sum of two tiles.
+  [[nodiscard]] NVC_INLINE Pairs pair_up(const std::uint8_t* first, const std::uint8_t* second) const {
+    const std::ptrdiff_t stride = planes_.stride();
+    const Words plus_plus = Words{} + 0x0101;
+    const Words plus_minus = Words{} + (1 - 0x0100);
+    Pairs pairs;
+    for (int y = 0; y < kPatch; ++y) {
+      const Words a = Tile::load(first + y * stride, kPatch * stride);
+      const Words b = Tile::load(second + y * stride, kPatch * stride);
+      pairs.sums[y] = Tile::byte_pairs(a, plus_plus) + Tile::byte_pairs(b, plus_plus);
+      pairs.differences[y] = Tile::byte_pairs(a, plus_minus) + Tile::byte_pairs(b, plus_minus);
+    }
+    return pairs;
+  }
+
+  [[nodiscard]] NVC_INLINE Ints half_distortion(const Words* prediction, const Words* source) const {
+    Words rows[kPatch];
+    for (int y = 0; y < kPatch; ++y) rows[y] = prediction[y] - source[y];
+    hadamard(rows[0], rows[1], rows[2], rows[3]);
+    return column_distortion(rows, Ints{} + 0x10001) + column_distortion(rows, Ints{} + (1 - 0x10000));
+  }
+
+  [[nodiscard]] NVC_INLINE Ints column_distortion(const Words* rows, Ints signs) const {
+    Floats column[kPatch];
+    for (int y = 0; y < kPatch; ++y)
+      column[y] = __builtin_convertvector(Tile::word_pairs(rows[y], signs), Floats);
+    return energy_distortion(Ints(column_energy(column[0], column[1], column[2], column[3], area_.gain)));
+  }
+
+  Pairs source_[kLargestMotionBlock / Tile::kWidth * (kLargestMotionBlock / Tile::kHeight)];
+  SearchPlanes planes_;
+  BlockArea area_;
+};
+
+void refine(Queue& queue, const RefineArgs& args) {
+  if (args.block_size == Tile8x8::kWidth) {
+    refine_on_cpu<Meter<Tile8x8>>(queue, args);
+  } else {
+    refine_on_cpu<Meter<WideTile>>(queue, args);
+  }
+}
+
+}  // namespace
+
+void install_motion_search(KernelTable& table) {
+  table.motion.interpolate = interpolate;
+  table.motion.propose = propose_on_cpu<Matcher>;
+  table.motion.refine = refine;
+}
+
+}  // namespace nvc::NVC_ISA

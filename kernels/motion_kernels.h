@@ -1,0 +1,130 @@
+// Overlapped motion compensation, and the stages of the search that codec/motion_search.h strings together.
+//
+// Every kernel works on `count` equally sized pictures, whose arrays lie back to back.
+#pragma once
+
+#include "kernels/motion_field.h"
+#include "kernels/picture_view.h"
+#include "kernels/search_planes.h"
+
+namespace nvc {
+
+class Queue;
+
+// Normative. Predicts all planes once from each reference; a one-sided cell fills both predictions from
+// its one reference. Any vectors are safe.
+struct CompensateArgs {
+  PictureView past;
+  PictureView future;       // P frames pass `past` again
+  const MotionCell* field;  // height / 8 rows of width / 8
+  PictureView from_past;
+  PictureView from_future;
+  int count = 1;
+};
+
+struct SearchSettings {
+  float step = 1;                   // of the quantiser, in 8-bit levels
+  std::int32_t two_references = 0;  // if zero, the future reference is never read
+};
+
+// The pictures of one search.
+struct SearchBatch {
+  int count = 1;
+  SearchSettings shared;
+  const SearchSettings* individual = nullptr;  // if set, `count` of them, used in place of `shared`
+
+  [[nodiscard]] NVC_INLINE SearchSettings settings(int picture) const {
+    return individual != nullptr ? individual[picture] : shared;
+  }
+};
+
+// Fills full-size planes: the source's luma, and all quarter-pel phases of the references'.
+struct InterpolateArgs {
+  SearchBatch batch;
+  PictureView source;
+  PictureView past;
+  PictureView future;
+  SearchPlanes planes;
+};
+
+// Averages squares of four into the next level of the pyramid.
+struct ShrinkArgs {
+  SearchBatch batch;
+  SearchPlanes larger;
+  SearchPlanes smaller;
+};
+
+// In whole samples of a pyramid level.
+struct alignas(4) Proposal {
+  std::int16_t x = 0;
+  std::int16_t y = 0;
+};
+
+constexpr int kProposalBlock = 8;
+constexpr int kMaxProposalRadius = 15;
+
+// Matches the 8x8 blocks of one pyramid level. A picture's proposals are a raster for the past, then one
+// for the future.
+struct ProposeArgs {
+  SearchBatch batch;
+  SearchPlanes planes;
+  const Proposal* parents;  // of the next smaller level, or null
+  int radius;               // searched in full around the best parent
+  Proposal* proposals;
+};
+
+constexpr int kLargestMotionBlock = 64;
+
+// A raster of blocks for each picture. Those at the right and bottom may overhang.
+struct BlockField {
+  MotionCell* cells = nullptr;
+  int columns = 0;
+  int rows = 0;
+
+  [[nodiscard]] NVC_INLINE std::ptrdiff_t index(int picture, int column, int row) const {
+    return row_offset(row_offset(picture, rows) + row, columns) + column;
+  }
+  [[nodiscard]] NVC_INLINE MotionCell& at(int picture, int column, int row) const {
+    return cells[index(picture, column, row)];
+  }
+};
+
+// Starts each block from its parent of twice the size, or still if `parents` has no cells.
+struct InheritArgs {
+  SearchBatch batch;
+  BlockField parents;
+  BlockField blocks;
+};
+
+// What a block remembers from its last pass.
+struct BlockState {
+  std::int32_t distortion;
+  std::int32_t changed;
+};
+
+// Improves the blocks on one colour of a checkerboard, against their neighbours on the other.
+struct RefineArgs {
+  SearchBatch batch;
+  SearchPlanes planes;
+  const Proposal* proposals;  // of the half-size level
+  BlockField parents;
+  BlockField blocks;
+  BlockState* states;  // one for each block
+  int block_size;      // 8, 16, 32 or 64
+  int parity;          // of column + row
+  int reach;           // the first stride in quarter pels, halved down to 1; 0 only tries neighbours
+  int rate_weight;     // 256 is neutral
+  bool first_pass;     // `states` holds nothing yet
+  bool skip_settled;   // the last pass tried all that this one would, unless something changed
+};
+
+struct MotionKernels {
+  void (*compensate)(Queue&, const CompensateArgs&);
+  void (*interpolate)(Queue&, const InterpolateArgs&);
+  void (*shrink)(Queue&, const ShrinkArgs&);
+  void (*propose)(Queue&, const ProposeArgs&);
+  void (*inherit)(Queue&, const InheritArgs&);
+  void (*refine)(Queue&, const RefineArgs&);
+};
+
+}  // namespace nvc

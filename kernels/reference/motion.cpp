@@ -1,0 +1,113 @@
+#include <cstdlib>
+#include <initializer_list>
+
+#include "kernels/cpu/motion_loops.h"
+#include "kernels/reference/install.h"
+
+namespace nvc::reference {
+namespace {
+
+template <class Filter>
+void compensate_plane(Queue& queue, const CompensateArgs& args, int plane) {
+  const int columns = patches_along<Filter>(args.past.plane_width(plane));
+  const int rows = patches_along<Filter>(args.past.plane_height(plane));
+  parallel_for(queue, args.count * rows, [&](int task) {
+    for (const bool future_side : {false, true}) {
+      for (int column = 0; column < columns; ++column) {
+        compensate_patch<Filter>(args, {task / rows, future_side, plane, column, task % rows});
+      }
+    }
+  });
+}
+
+void compensate(Queue& queue, const CompensateArgs& args) {
+  compensate_plane<LumaFilter>(queue, args, 0);
+  compensate_plane<ChromaFilter>(queue, args, 1);
+  compensate_plane<ChromaFilter>(queue, args, 2);
+}
+
+void interpolate(Queue& queue, const InterpolateArgs& args) {
+  const int rows = args.planes.rows() / kPatch;
+  for_each_plane_row(queue, args.batch, kSearchRoles, rows, [&](int picture, SearchRole role, int row) {
+    for (int fraction_x = 0; fraction_x < 4; ++fraction_x) {
+      for (int x = -kSearchBorder; x < args.planes.width + kSearchBorder; x += kPatch) {
+        interpolate_patch(args, {picture, role, x, row * kPatch - kSearchBorder}, fraction_x);
+      }
+    }
+  });
+}
+
+void shrink(Queue& queue, const ShrinkArgs& args) {
+  const int rows = args.smaller.rows();
+  for_each_plane_row(queue, args.batch, kSearchRoles, rows, [&](int picture, SearchRole role, int row) {
+    shrink_run(args, {picture, role, -kSearchBorder, row - kSearchBorder},
+               args.smaller.width + kSearchBorder);
+  });
+}
+
+struct Matcher : SingleLane {
+  static int absolute_difference(const std::uint8_t* a, const std::uint8_t* b, int stride) {
+    int sum = 0;
+    for (int y = 0; y < kProposalBlock; ++y, a += stride, b += stride) {
+      for (int x = 0; x < kProposalBlock; ++x) sum += std::abs(a[x] - b[x]);
+    }
+    return sum;
+  }
+};
+
+void inherit(Queue& queue, const InheritArgs& args) {
+  parallel_for(queue, args.batch.count, [&](int picture) {
+    for (int row = 0; row < args.blocks.rows; ++row) {
+      for (int column = 0; column < args.blocks.columns; ++column)
+        inherit_block(args, {picture, column, row});
+    }
+  });
+}
+
+class Meter {
+ public:
+  Meter(const SearchPlanes& planes, const BlockArea& area) : planes_(planes), area_(area) {}
+
+  [[nodiscard]] int distortion(const PredictionWindows& first, const PredictionWindows& second) const {
+    const std::uint8_t* const source = planes_.origin(area_.picture, SearchRole::kSource);
+    int sum = 0;
+    for (int y = area_.top; y < area_.bottom; y += kPatch) {
+      for (int x = area_.left; x < area_.right; x += kPatch) {
+        sum += patch_distortion(source + planes_.window(x, y), first.at(planes_, x, y),
+                                second.at(planes_, x, y));
+      }
+    }
+    return sum;
+  }
+
+ private:
+  [[nodiscard]] int patch_distortion(const std::uint8_t* source, const std::uint8_t* first,
+                                     const std::uint8_t* second) const {
+    Patch residual;
+    const int stride = planes_.stride();
+    for (auto& row : residual.at) {
+      for (int x = 0; x < kPatch; ++x) row[x] = first[x] + second[x] - 2 * source[x];
+      hadamard(row[0], row[1], row[2], row[3]);
+      source += stride;
+      first += stride;
+      second += stride;
+    }
+    return transformed_rows_distortion(residual, area_.gain);
+  }
+
+  SearchPlanes planes_;
+  BlockArea area_;
+};
+
+}  // namespace
+
+void install_motion(KernelTable& table) {
+  table.motion = {.compensate = compensate,
+                  .interpolate = interpolate,
+                  .shrink = shrink,
+                  .propose = propose_on_cpu<Matcher>,
+                  .inherit = inherit,
+                  .refine = refine_on_cpu<Meter>};
+}
+
+}  // namespace nvc::reference
