@@ -39,6 +39,14 @@ struct StreamEnd {
 
 [[nodiscard]] std::size_t max_packet_bytes(const FrameLayout& layout);
 
+// The bytes must outlive the source.
+[[nodiscard]] ByteSource memory_source(std::span<const std::uint8_t> bytes);
+
+// The end record always lies within this many bytes of the end.
+constexpr std::size_t kStreamTailBytes = 0xFFFF + 7;
+// Nothing unless `tail`, the last bytes of a stream, finishes with an intact end record.
+[[nodiscard]] std::optional<StreamEnd> find_stream_end(std::span<const std::uint8_t> tail);
+
 // Never seeks, and hands each packet to the sink in one call before write() returns.
 class ContainerWriter {
  public:

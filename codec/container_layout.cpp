@@ -106,6 +106,16 @@ std::uint16_t crc16(std::span<const std::uint8_t> bytes, std::uint16_t crc) {
   return crc;
 }
 
+std::vector<std::uint8_t> make_record(std::span<const std::uint8_t> lead,
+                                      std::span<const std::uint8_t> payload) {
+  ByteWriter record;
+  record.append(lead);
+  record.varint(payload.size());
+  record.append(payload);
+  record.u16(crc16(record.bytes()));
+  return record.release();
+}
+
 std::vector<std::uint8_t> pack_header(const StreamHeader& header) {
   const VideoFormat& format = header.format;
   check_format(format, ErrorKind::kUsage);

@@ -15,6 +15,7 @@ constexpr std::uint8_t kKeyframeRecord = 'K';
 constexpr std::uint8_t kEndRecord = 'E';
 // A reader may pass over unknown records from this type on.
 constexpr std::uint8_t kFirstSkippableRecord = 0x80;
+constexpr std::array<std::uint8_t, 2> kEndLead{kTypedRecord, kEndRecord};
 constexpr std::array<std::uint8_t, 4> kSyncMarker{kTypedRecord, kKeyframeRecord, 0xB7, 0x9E};
 
 constexpr std::size_t kMaxHeaderBytes = 0xFFFF;
@@ -25,6 +26,10 @@ constexpr std::size_t kMaxIndexEntries = 4096;
 constexpr std::uint16_t kCrcStart = 0xFFFF;
 // CRC-16/IBM-3740: polynomial 0x1021, highest bit first.
 [[nodiscard]] std::uint16_t crc16(std::span<const std::uint8_t> bytes, std::uint16_t crc = kCrcStart);
+
+// Adds the payload's length, the payload and the checksum to a record's leading bytes.
+[[nodiscard]] std::vector<std::uint8_t> make_record(std::span<const std::uint8_t> lead,
+                                                    std::span<const std::uint8_t> payload);
 
 // These are the payloads, without their framing.
 [[nodiscard]] std::vector<std::uint8_t> pack_header(const StreamHeader& header);

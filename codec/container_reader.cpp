@@ -14,6 +14,30 @@ constexpr std::size_t kReadStep = std::size_t{1} << 20;
 
 }  // namespace
 
+ByteSource memory_source(std::span<const std::uint8_t> bytes) {
+  return [rest = ByteReader(bytes)](std::span<std::uint8_t> to) mutable {
+    const auto taken = rest.take(std::min(to.size(), rest.remaining()));
+    std::copy(taken.begin(), taken.end(), to.begin());
+    return taken.size();
+  };
+}
+
+std::optional<StreamEnd> find_stream_end(std::span<const std::uint8_t> tail) {
+  // The payload's last field is its own size, and the checksum follows it.
+  if (tail.size() < 4) return std::nullopt;
+  const std::size_t size = ByteReader(tail.last(4)).u16();
+  if (size + 2 > tail.size()) return std::nullopt;
+  const auto payload = tail.last(size + 2).first(size);
+  const std::vector<std::uint8_t> record = container::make_record(container::kEndLead, payload);
+  if (record.size() > tail.size() || !std::equal(record.rbegin(), record.rend(), tail.rbegin()))
+    return std::nullopt;
+  try {
+    return container::parse_end(payload);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 ContainerReader::ContainerReader(ByteSource source) : source_(std::move(source)) {
   try {
     read_header();

@@ -4,17 +4,6 @@
 #include "entropy/bytes.h"
 
 namespace nvc {
-namespace {
-
-// Completes a record whose leading bytes are already in `record`.
-std::vector<std::uint8_t> seal(ByteWriter record, std::span<const std::uint8_t> payload) {
-  record.varint(payload.size());
-  record.append(payload);
-  record.u16(container::crc16(record.bytes()));
-  return record.release();
-}
-
-}  // namespace
 
 std::size_t max_packet_bytes(const FrameLayout& layout) {
   return std::size_t{6} * layout.width * layout.height + (std::size_t{1} << 20);
@@ -22,10 +11,10 @@ std::size_t max_packet_bytes(const FrameLayout& layout) {
 
 ContainerWriter::ContainerWriter(ByteSink sink, const StreamHeader& header)
     : sink_(std::move(sink)), packet_limit_(max_packet_bytes(header.format.layout)) {
-  ByteWriter record;
-  record.append(container::kMagic);
-  record.u8(kContainerVersion);
-  emit(seal(std::move(record), container::pack_header(header)));
+  ByteWriter lead;
+  lead.append(container::kMagic);
+  lead.u8(kContainerVersion);
+  emit(container::make_record(lead.bytes(), container::pack_header(header)));
 }
 
 void ContainerWriter::write(const Packet& packet) {
@@ -35,24 +24,21 @@ void ContainerWriter::write(const Packet& packet) {
   }
   if (end_.frames == 0 && !packet.keyframe)
     throw Error(ErrorKind::kUsage, "a stream must start with a keyframe");
-  ByteWriter record;
+  ByteWriter lead;
   if (packet.keyframe) {
     index_keyframe();
-    record.append(container::kSyncMarker);
+    lead.append(container::kSyncMarker);
     // Segments are closed, so the packets before a keyframe are the frames shown before it.
-    record.varint(end_.frames);
+    lead.varint(end_.frames);
   }
-  emit(seal(std::move(record), packet.bytes));
+  emit(container::make_record(lead.bytes(), packet.bytes));
   ++end_.frames;
 }
 
 void ContainerWriter::finish(std::int64_t last_duration) {
   if (last_duration < 0) throw Error(ErrorKind::kUsage, "the last frame's duration is negative");
   end_.last_duration = last_duration;
-  ByteWriter record;
-  record.u8(container::kTypedRecord);
-  record.u8(container::kEndRecord);
-  emit(seal(std::move(record), container::pack_end(end_)));
+  emit(container::make_record(container::kEndLead, container::pack_end(end_)));
 }
 
 void ContainerWriter::emit(std::span<const std::uint8_t> bytes) {

@@ -10,6 +10,10 @@
 
 namespace nvc {
 
+[[nodiscard]] inline std::string input_name(const std::string& path) {
+  return path == "-" ? "standard input" : path;
+}
+
 class InputFile {
  public:
   // "-" is standard input. Once `*cancel` is set, a wait for more input ends as if the input had.
@@ -26,7 +30,7 @@ class InputFile {
 
   // Fills `bytes` and returns its size; less only at the end. Large reads bypass the buffer.
   std::size_t read(std::span<std::uint8_t> bytes);
-  // Waits for one byte at most; 0 is the end.
+  // Returns as soon as it has any bytes; 0 is the end.
   std::size_t read_available(std::span<std::uint8_t> bytes);
   // The next `count` bytes, or all that are left, without consuming them. Valid until the next call.
   [[nodiscard]] std::string_view peek(std::size_t count);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "codec/frame.h"
 #include "io/video_reader.h"
@@ -20,5 +21,7 @@ namespace nvc {
 [[nodiscard]] std::optional<Rational> parse_frame_rate(std::string_view text);
 // ".y4m" for "CLIP.Y4M".
 [[nodiscard]] std::string lowercase_extension(const std::string& path);
+// No word is empty.
+[[nodiscard]] std::vector<std::string_view> split_words(std::string_view text, std::string_view separators);
 
 }  // namespace nvc

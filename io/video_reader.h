@@ -18,7 +18,7 @@ struct PictureSize {
 };
 
 struct ReaderOptions {
-  // Giving a size makes the input raw YUV, unless it is Y4M.
+  // Giving a size makes the input raw YUV, unless it starts like Y4M or a common container.
   std::optional<PictureSize> raw_size;
   std::string raw_pixel_format;  // FFmpeg's name for it; empty means yuv420p
   // Replaces the input's own rate and timestamps.
@@ -47,8 +47,8 @@ class VideoReader {
   // A hint for progress reports.
   [[nodiscard]] std::optional<std::int64_t> expected_frames() const;
 
-  // The next frame, which may be kept, or nothing at the end. Timestamps rise. A cut or damaged input
-  // throws ErrorKind::kDamaged after its good frames; one without any throws kFailed.
+  // The next frame, which may be kept, or nothing at the end. Timestamps rise from 0. A cut or damaged input
+  // throws ErrorKind::kDamaged after its usable frames; one without any throws kFailed.
   [[nodiscard]] std::optional<Frame> read();
   // How long the frame last read is shown, in the format's time base.
   [[nodiscard]] std::int64_t last_duration() const;
@@ -59,6 +59,7 @@ class VideoReader {
  private:
   [[nodiscard]] bool cancelled() const;
 
+  std::string name_;
   ReaderOptions options_;
   std::unique_ptr<FrameSource> source_;
   VideoFormat format_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "apps/nvc/arguments.h"
 
@@ -14,6 +15,17 @@ class Command {
   // Fails by throwing an Error, whose kind picks the exit code. After an interruption it may return or throw.
   virtual void run() = 0;
 };
+
+struct CommandEntry {
+  const char* name;
+  const char* summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+// The command that was named, with its arguments stored; null if help or the version was printed instead.
+std::unique_ptr<Command> parse_command_line(int argc, const char* const* argv,
+                                            std::span<const CommandEntry> commands,
+                                            const std::string& version);
 
 std::unique_ptr<Command> make_encode_command();
 std::unique_ptr<Command> make_decode_command();

@@ -17,6 +17,13 @@ void report_error(const std::string& line);
 // To standard output, as it is. Throws if it cannot be written.
 void print(std::string_view text);
 
+// "1 frame", "2 frames".
+[[nodiscard]] std::string count_of(std::int64_t count, std::string_view noun);
+// Sixteen hexadecimal digits.
+[[nodiscard]] std::string hash_text(std::uint64_t hash);
+// 0 for no time.
+[[nodiscard]] double kilobits_per_second(std::int64_t bytes, double seconds);
+
 class Stopwatch {
  public:
   [[nodiscard]] double seconds() const {
@@ -37,7 +44,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   // Cheap enough to call for every frame. A rate of 0 is not shown.
-  void update(std::int64_t frames, double kilobits_per_second = 0);
+  void update(std::int64_t frames, double kilobit_rate = 0);
   [[nodiscard]] double seconds() const { return clock_.seconds(); }
 
  private:

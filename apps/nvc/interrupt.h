@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 
 namespace nvc::cli {
 
@@ -9,6 +10,8 @@ void install_signal_handlers();
 
 [[nodiscard]] const std::atomic<bool>& interrupt_flag();
 [[nodiscard]] inline bool interrupted() { return interrupt_flag(); }
+
+struct Interrupted : std::exception {};
 // For commands that have nothing to keep.
 void throw_if_interrupted();
 // 130 or 143 once interrupted.

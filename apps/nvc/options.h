@@ -18,6 +18,8 @@ void declare_frame_order(Arguments& arguments, EncoderOptions& options);
 void declare_frame_limit(Arguments& arguments, std::optional<std::int64_t>& limit);
 // --frames, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.
 void declare_input(Arguments& arguments, ReaderOptions& options);
+// -o
+void declare_output(Arguments& arguments, const std::string& help, std::string& path);
 // -y
 void declare_overwrite(Arguments& arguments, bool& overwrite);
 // --json

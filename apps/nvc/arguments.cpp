@@ -1,0 +1,88 @@
+#include "apps/nvc/arguments.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <map>
+#include <sstream>
+
+#include "apps/nvc/command.h"
+#include "apps/nvc/console.h"
+#include "io/parse.h"
+#include "kernels/error.h"
+
+namespace nvc::cli {
+
+void Arguments::value(const std::string& names, const std::string& value_name, const std::string& help,
+                      const ValueParser& parse, Count count) {
+  const auto parse_all = [parse, name = names.substr(names.rfind(',') + 1)](const CLI::results_t& texts) {
+    for (const std::string& text : texts) {
+      try {
+        parse(text);
+      } catch (const Error& error) {
+        throw CLI::ValidationError(name + " '" + text + "'", error.what());
+      }
+    }
+    return true;
+  };
+  CLI::Option* option = app_.add_option(names, CLI::callback_t(parse_all), help)->type_name(value_name);
+  option->required(count == Count::kRequired || count == Count::kOneOrMore);
+  if (count == Count::kAny || count == Count::kOneOrMore)
+    option->expected(1, -1)->allow_extra_args(option->get_positional())->take_all();
+}
+
+void Arguments::flag(const std::string& names, const std::string& help, bool& target) {
+  app_.add_flag_callback(
+          names, [&target] { target = true; }, help)
+      ->disable_flag_override();
+}
+
+void Arguments::footer(const std::string& text) { app_.footer(text); }
+
+ValueParser text_into(std::string& target) {
+  return [&target](const std::string& text) {
+    if (text.empty()) throw Error(ErrorKind::kUsage, "must not be empty");
+    target = text;
+  };
+}
+
+std::int64_t integer_between(const std::string& text, std::int64_t low, std::int64_t high) {
+  if (const auto value = parse_integer(text); value && *value >= low && *value <= high) return *value;
+  throw Error(ErrorKind::kUsage,
+              "expected a whole number from " + std::to_string(low) + " to " + std::to_string(high));
+}
+
+std::unique_ptr<Command> parse_command_line(int argc, const char* const* argv,
+                                            std::span<const CommandEntry> commands,
+                                            const std::string& version) {
+  CLI::App app("nvc, a neural video codec that decodes to the same bytes on every CPU and GPU.", "nvc");
+  app.set_version_flag("--version", version, "Print the version and exit");
+  app.require_subcommand(0, 1);
+  bool quiet = false;
+  std::map<const CLI::App*, std::unique_ptr<Command>> by_parser;
+  for (const CommandEntry& entry : commands) {
+    CLI::App* parser = app.add_subcommand(entry.name, entry.summary)->group("Commands");
+    Arguments arguments(*parser);
+    (by_parser[parser] = entry.make())->declare(arguments);
+    arguments.flag("--quiet", "Print only errors on standard error", quiet);
+  }
+  app.footer("'nvc COMMAND --help' lists a command's options.");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return nullptr;
+  } catch (const CLI::ParseError& error) {
+    const std::string name = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+    throw Error(ErrorKind::kUsage, std::string(error.what()) + "; see 'nvc " + name + "--help'");
+  }
+  if (app.get_subcommands().empty())
+    throw Error(ErrorKind::kUsage, "name a command, such as encode or decode; see 'nvc --help'");
+  set_quiet(quiet);
+  return std::move(by_parser.at(app.get_subcommands()[0]));
+}
+
+}  // namespace nvc::cli

@@ -1,0 +1,58 @@
+#include <fmt/core.h>
+
+#include "apps/nvc/command.h"
+#include "apps/nvc/console.h"
+#include "apps/nvc/interrupt.h"
+#include "apps/nvc/options.h"
+#include "apps/nvc/stream_file.h"
+#include "io/output_file.h"
+#include "io/video_writer.h"
+
+namespace nvc::cli {
+namespace {
+
+class Decode final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    StreamFile::declare_path(arguments, input_);
+    declare_output(arguments, "A .y4m, .yuv, .mp4 or .mkv file, or - for Y4M on standard output", output_);
+    declare_frame_limit(arguments, limit_);
+    engine_.declare(arguments);
+    declare_overwrite(arguments, overwrite_);
+    arguments.footer("Y4M and YUV hold the exact pictures. MP4 and MKV are encoded again, at high quality.");
+  }
+
+  void run() override {
+    refuse_same_file(input_, output_);
+    StreamFile stream(input_);
+    const auto writer = open_video_writer(output_, stream.format(), {overwrite_, notice});
+    const Engine engine = engine_.open();
+    const DecodeResult result = stream.decode(
+        engine, [&](const Frame& frame) { writer->write(frame); }, limit_);
+
+    if (result.frames == 0) throw_if_interrupted();
+    if (result.frames == 0 && result.damage)
+      throw Error(ErrorKind::kDamaged, fmt::format("{}; no frame could be decoded", result.damage->what()));
+    writer->finish(result.last_duration);
+    const std::string name = output_ == "-" ? "standard output" : output_;
+    const std::string frames = count_of(result.frames, "frame");
+    if (result.damage)
+      throw Error(ErrorKind::kDamaged, fmt::format("{}; {} kept in {}", result.damage->what(), frames, name));
+    notice(fmt::format("{}{}: {}; decoded at {:.1f} fps on {}",
+                       interrupted() ? "interrupted; the shorter video is in " : "", name, frames,
+                       static_cast<double>(result.frames) / result.seconds, engine.device().name()));
+  }
+
+ private:
+  std::string input_;
+  std::string output_;
+  std::optional<std::int64_t> limit_;
+  bool overwrite_ = false;
+  EngineArguments engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_decode_command() { return std::make_unique<Decode>(); }
+
+}  // namespace nvc::cli

@@ -1,0 +1,41 @@
+#include <fmt/core.h>
+
+#include "apps/nvc/command.h"
+#include "apps/nvc/console.h"
+#include "apps/nvc/interrupt.h"
+#include "apps/nvc/options.h"
+#include "apps/nvc/stream_file.h"
+
+namespace nvc::cli {
+namespace {
+
+class Verify final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    StreamFile::declare_path(arguments, input_);
+    engine_.declare(arguments);
+    arguments.footer(
+        "Exits with 0 if every checksum holds and the pictures are the encoder's, and 3 if not.");
+  }
+
+  void run() override {
+    StreamFile stream(input_);
+    const Engine engine = engine_.open();
+    const DecodeResult result = stream.decode(engine, [](const Frame& /*frame*/) {});
+    throw_if_interrupted();
+    const std::string frames = count_of(result.frames, "frame");
+    if (result.damage)
+      throw Error(ErrorKind::kDamaged, fmt::format("{}; {} usable", result.damage->what(), frames));
+    notice(fmt::format("{}: intact, {}; decoded on {}", stream.name(), frames, engine.device().name()));
+  }
+
+ private:
+  std::string input_;
+  EngineArguments engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_verify_command() { return std::make_unique<Verify>(); }
+
+}  // namespace nvc::cli

@@ -1,0 +1,49 @@
+// The kinds of input behind VideoReader.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "io/input_file.h"
+#include "io/video_reader.h"
+
+namespace nvc {
+
+struct InputDamage {
+  std::int64_t frames_before = 0;
+  std::string cause;
+};
+
+class FrameSource {
+ public:
+  virtual ~FrameSource() = default;
+
+  [[nodiscard]] virtual const VideoFormat& format() const = 0;
+  [[nodiscard]] virtual std::optional<std::int64_t> expected_frames() const = 0;
+  [[nodiscard]] virtual std::int64_t last_duration() const = 0;
+  // Sets the samples and timestamp. False at the end.
+  virtual bool read(Frame& frame) = 0;
+
+  // The first that was met. A source reads on past it if it can.
+  [[nodiscard]] const std::optional<InputDamage>& damage() const { return damage_; }
+
+ protected:
+  void note_damage(std::int64_t frames_before, const std::string& cause) {
+    if (!damage_) damage_ = {frames_before, cause};
+  }
+
+ private:
+  std::optional<InputDamage> damage_;
+};
+
+// Throws unless the codec takes pictures of this size.
+void check_picture_size(const std::string& name, std::int64_t width, std::int64_t height);
+
+// Whether the file starts like an MP4 or QuickTime file.
+[[nodiscard]] bool starts_like_mp4(InputFile& file);
+
+std::unique_ptr<FrameSource> open_y4m_source(std::unique_ptr<InputFile> file, const ReaderOptions& options);
+std::unique_ptr<FrameSource> open_raw_source(std::unique_ptr<InputFile> file, const ReaderOptions& options);
+
+}  // namespace nvc

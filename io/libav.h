@@ -1,0 +1,30 @@
+// What io asks of libav. A build without it has versions of these that throw.
+#pragma once
+
+#include <functional>
+
+#include "io/frame_source.h"
+#include "io/video_writer.h"
+
+namespace nvc {
+
+// Without a file, `path` is a numbered sequence of images such as "f_%03d.png".
+std::unique_ptr<FrameSource> open_libav_source(const std::string& path, std::unique_ptr<InputFile> file,
+                                               const ReaderOptions& options);
+[[nodiscard]] bool names_image_sequence(const std::string& path);
+
+// `muxer` is "mp4" or "matroska".
+std::unique_ptr<VideoWriter> open_libav_writer(const std::string& path, const char* muxer,
+                                               const VideoFormat& format, const WriterOptions& options);
+
+// Turns raw frames of another pixel format into 4:2:0.
+struct RawConverter {
+  std::span<std::uint8_t> input;                 // one frame; lives as long as `convert`
+  std::function<void(const Frame& to)> convert;  // from `input`
+};
+
+// `format` describes the input's size and colour, and is changed to describe the converted frames.
+RawConverter make_raw_converter(const std::string& name, const std::string& pixel_format, VideoFormat& format,
+                                const NoticeSink& on_notice);
+
+}  // namespace nvc

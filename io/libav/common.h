@@ -1,0 +1,113 @@
+// libav's headers, owners for its objects, and its errors.
+#pragma once
+
+extern "C" {
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+}
+
+#include <exception>
+#include <memory>
+#include <new>
+#include <string>
+#include <type_traits>
+
+#include "codec/frame.h"
+
+namespace nvc::libav {
+
+struct Release {
+  void operator()(AVFrame* frame) const { av_frame_free(&frame); }
+  void operator()(AVPacket* packet) const { av_packet_free(&packet); }
+  void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
+  void operator()(AVFormatContext* context) const;
+  void operator()(AVIOContext* io) const;
+};
+
+template <class T>
+using Owned = std::unique_ptr<T, Release>;
+
+template <class T>
+Owned<T> own(T* allocated) {
+  if (allocated == nullptr) throw std::bad_alloc();
+  return Owned<T>(allocated);
+}
+
+class Dictionary {
+ public:
+  // Like "preset=fast crf=16".
+  explicit Dictionary(const std::string& options) {
+    av_dict_parse_string(&entries_, options.c_str(), "=", " ", 0);
+  }
+  ~Dictionary() { av_dict_free(&entries_); }
+  Dictionary(const Dictionary&) = delete;
+  Dictionary& operator=(const Dictionary&) = delete;
+
+  AVDictionary** get() { return &entries_; }
+
+ private:
+  AVDictionary* entries_ = nullptr;
+};
+
+// Carries an exception from one of our callbacks across libav's C frames.
+class CallbackGuard {
+ public:
+  template <class Body>
+  auto run(const Body& body) noexcept -> decltype(body()) {
+    try {
+      return body();
+    } catch (...) {
+      failure_ = std::current_exception();
+      return AVERROR(EIO);
+    }
+  }
+  void rethrow() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::exception_ptr failure_;
+};
+
+// Some demuxers report a cut or skipped data only in the log. While this lives, it keeps the first error
+// that `context` logs on this thread.
+class ErrorWatch {
+ public:
+  explicit ErrorWatch(const void* context);
+  ~ErrorWatch();
+  ErrorWatch(const ErrorWatch&) = delete;
+  ErrorWatch& operator=(const ErrorWatch&) = delete;
+
+  [[nodiscard]] const std::string& message() const { return message_; }
+  // Keeps libav off standard error, and feeds the watches.
+  static void take_over_log();
+
+ private:
+  const void* context_;
+  std::string message_;
+};
+
+[[nodiscard]] std::string error_text(int code);
+// Throws if `code` is an error. `action` is like "write".
+void check(int code, const std::string& name, const char* action);
+
+// FFmpeg 7 made the write callback's buffer const.
+using WriteBuffer = std::conditional_t<(LIBAVFORMAT_VERSION_MAJOR >= 61), const std::uint8_t*, std::uint8_t*>;
+
+struct IoCallbacks {
+  int (*read)(void* opaque, std::uint8_t* bytes, int count) = nullptr;
+  int (*write)(void* opaque, WriteBuffer bytes, int count) = nullptr;
+  std::int64_t (*seek)(void* opaque, std::int64_t offset, int whence) = nullptr;
+};
+
+[[nodiscard]] Owned<AVIOContext> make_io(void* opaque, const IoCallbacks& callbacks);
+[[nodiscard]] Owned<AVFrame> make_picture(const FrameLayout& layout);
+[[nodiscard]] inline AVPixelFormat pixel_format_of(const FrameLayout& layout) {
+  return layout.bit_depth == 8 ? AV_PIX_FMT_YUV420P : AV_PIX_FMT_YUV420P10;
+}
+
+[[nodiscard]] inline AVRational to_av(Rational value) { return {value.num, value.den}; }
+[[nodiscard]] inline Rational from_av(AVRational value) { return {value.num, value.den}; }
+[[nodiscard]] inline bool is_positive(AVRational value) { return value.num > 0 && value.den > 0; }
+
+}  // namespace nvc::libav

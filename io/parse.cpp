@@ -1,0 +1,82 @@
+#include "io/parse.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+#include <limits>
+#include <numeric>
+
+namespace nvc {
+namespace {
+
+std::optional<std::int32_t> parse_natural(std::string_view text) {
+  const auto value = parse_integer(text);
+  if (!value || text.front() == '-' || *value > std::numeric_limits<std::int32_t>::max()) return std::nullopt;
+  return static_cast<std::int32_t>(*value);
+}
+
+std::optional<Rational> parse_decimal(std::string_view text) {
+  const std::size_t point = text.find('.');
+  const std::string fraction(point == std::string_view::npos ? "" : text.substr(point + 1));
+  const auto digits = parse_natural(std::string(text.substr(0, point)) + fraction);
+  if (!digits || fraction.size() > 9) return std::nullopt;
+  std::int32_t scale = 1;
+  for (std::size_t i = 0; i < fraction.size(); ++i) scale *= 10;
+  for (const int nominal : {24, 30, 48, 60, 120}) {
+    const Rational ntsc{nominal * 1000, 1001};
+    if (scale >= 100 && std::llround(ntsc.value() * scale) == *digits) return ntsc;
+  }
+  const std::int32_t divisor = std::gcd(*digits, scale);
+  return Rational{*digits / divisor, scale / divisor};
+}
+
+}  // namespace
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::optional<Rational> parse_ratio(std::string_view text, char separator) {
+  const std::size_t split = text.find(separator);
+  if (split == std::string_view::npos) return std::nullopt;
+  const auto num = parse_natural(text.substr(0, split));
+  const auto den = parse_natural(text.substr(split + 1));
+  if (!num || !den) return std::nullopt;
+  return Rational{*num, *den};
+}
+
+std::optional<PictureSize> parse_size(std::string_view text) {
+  const auto sides = parse_ratio(text, 'x');
+  if (!sides || sides->num == 0 || sides->den == 0) return std::nullopt;
+  return PictureSize{sides->num, sides->den};
+}
+
+std::optional<Rational> parse_frame_rate(std::string_view text) {
+  const auto rate = text.find('/') == std::string_view::npos ? parse_decimal(text) : parse_ratio(text, '/');
+  if (!rate || rate->num == 0 || rate->den == 0) return std::nullopt;
+  return rate;
+}
+
+std::string lowercase_extension(const std::string& path) {
+  std::string extension = std::filesystem::path(path).extension();
+  for (char& letter : extension) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return extension;
+}
+
+std::vector<std::string_view> split_words(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> words;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+    if (end > start) words.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return words;
+}
+
+}  // namespace nvc

@@ -1,0 +1,163 @@
+// Y4M and raw YUV: uncompressed frames of one size, with or without a line of text before each.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+#include <utility>
+
+#include "io/file_error.h"
+#include "io/libav.h"
+#include "io/parse.h"
+#include "io/y4m_header.h"
+
+namespace nvc {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "10-bit samples are read and written in place");
+
+constexpr std::size_t kMaxLineBytes = 4096;
+constexpr std::uint16_t kMaxTenBitSample = 1023;
+
+// Nothing if the input ends or the line is too long.
+std::optional<std::string> read_line(InputFile& file) {
+  std::string line;
+  for (std::uint8_t byte = 0; line.size() < kMaxLineBytes && file.read({&byte, 1}) == 1;) {
+    if (byte == '\n') return line;
+    line += static_cast<char>(byte);
+  }
+  return std::nullopt;
+}
+
+// Returns whether any sample was out of range.
+bool clamp_to_ten_bits(const Frame& frame) {
+  const std::span samples(static_cast<std::uint16_t*>(frame.samples.get()), frame.layout.bytes() / 2);
+  std::uint16_t all_bits = 0;
+  for (const std::uint16_t sample : samples) all_bits |= sample;
+  if (all_bits <= kMaxTenBitSample) return false;
+  for (std::uint16_t& sample : samples) sample = std::min(sample, kMaxTenBitSample);
+  return true;
+}
+
+enum class Framing { kNone, kY4m };
+
+class RawSource final : public FrameSource {
+ public:
+  RawSource(std::unique_ptr<InputFile> file, Framing framing, const VideoFormat& format,
+            const std::string& pixel_format, NoticeSink on_notice)
+      : file_(std::move(file)), framing_(framing), format_(format), on_notice_(std::move(on_notice)) {
+    format_.time_base = {format.frame_rate.den, format.frame_rate.num};
+    if (pixel_format == "yuv420p10le" || pixel_format == "yuv420p10") {
+      format_.layout.bit_depth = 10;
+    } else if (pixel_format != "yuv420p") {
+      converter_ = make_raw_converter(file_->name(), pixel_format, format_, on_notice_);
+    }
+    const std::size_t stride = (converter_.convert ? converter_.input.size() : format_.layout.bytes()) +
+                               (framing == Framing::kY4m ? kY4mFrameMark.size() + 1 : 0);
+    if (const auto size = file_->size()) expected_frames_ = (*size - file_->position()) / stride;
+  }
+
+  [[nodiscard]] const VideoFormat& format() const override { return format_; }
+  [[nodiscard]] std::optional<std::int64_t> expected_frames() const override { return expected_frames_; }
+  [[nodiscard]] std::int64_t last_duration() const override { return 1; }
+
+  bool read(Frame& frame) override {
+    if (damage() || (framing_ == Framing::kY4m && !read_frame_mark())) return false;
+    if (!read_samples(converter_.convert ? converter_.input : std::span(frame.data(), frame.layout.bytes())))
+      return false;
+    if (converter_.convert) converter_.convert(frame);
+    if (format_.layout.bit_depth == 10 && clamp_to_ten_bits(frame) && !std::exchange(clamped_, true))
+      on_notice_(file_->name() + ": samples above 1023 are clamped; is this really 10-bit video?");
+    frame.timestamp = frames_++;
+    return true;
+  }
+
+ private:
+  bool read_frame_mark() {
+    if (file_->peek(1).empty()) return false;
+    const auto line = read_line(*file_);
+    if (line && line->starts_with(kY4mFrameMark)) return true;
+    note_damage(frames_, fmt::format("frame {} does not start with a FRAME line", frames_));
+    return false;
+  }
+
+  bool read_samples(std::span<std::uint8_t> samples) {
+    const std::size_t count = file_->read(samples);
+    if (count == samples.size()) return true;
+    if (framing_ == Framing::kY4m) {
+      note_damage(frames_,
+                  fmt::format("cut short: frame {} has {} of its {} bytes", frames_, count, samples.size()));
+    } else if (count > 0) {
+      note_damage(frames_, fmt::format("{} spare bytes follow {} whole frames; check --size and --pix-fmt",
+                                       count, frames_));
+    }
+    return false;
+  }
+
+  std::unique_ptr<InputFile> file_;
+  Framing framing_;
+  VideoFormat format_;
+  NoticeSink on_notice_;
+  RawConverter converter_;
+  std::optional<std::int64_t> expected_frames_;
+  std::int64_t frames_ = 0;
+  bool clamped_ = false;
+};
+
+// Test sequences have names like "clip_1920x1080_50.yuv" or "clip_64x48_29.97fps_10bit_444.yuv".
+ReaderOptions guess_from_name(const std::string& path) {
+  ReaderOptions guess;
+  const std::string stem = std::filesystem::path(path).stem();
+  std::string chroma = "yuv420p";
+  std::string depth;
+  bool follows_size = false;
+  for (const std::string_view word : split_words(stem, "_- ")) {
+    const auto size = parse_size(word);
+    if (size) {
+      guess.raw_size = size;
+    } else if (word == "422" || word == "444") {
+      chroma = fmt::format("yuv{}p", word);
+    } else if (word == "10bit" || word.find("420p10") != std::string_view::npos) {
+      depth = "10le";
+    } else if (word.ends_with("fps")) {
+      guess.frame_rate = parse_frame_rate(word.substr(0, word.size() - 3));
+    } else if (const auto rate = parse_frame_rate(word); follows_size && rate && rate->value() <= 240) {
+      guess.frame_rate = rate;
+    }
+    follows_size = size.has_value();
+  }
+  guess.raw_pixel_format = chroma + depth;
+  return guess;
+}
+
+}  // namespace
+
+std::unique_ptr<FrameSource> open_y4m_source(std::unique_ptr<InputFile> file, const ReaderOptions& options) {
+  const auto line = read_line(*file);
+  if (!line) throw file_error(file->name(), "the Y4M header is cut short or too long");
+  const Y4mHeader header = parse_y4m_header(file->name(), *line);
+  if (!header.has_frame_rate && !options.frame_rate)
+    options.on_notice(file->name() + ": has no frame rate; taking 25 fps (--fps sets it)");
+  return std::make_unique<RawSource>(std::move(file), Framing::kY4m, header.format, header.pixel_format,
+                                     options.on_notice);
+}
+
+std::unique_ptr<FrameSource> open_raw_source(std::unique_ptr<InputFile> file, const ReaderOptions& options) {
+  const ReaderOptions guess = guess_from_name(file->name());
+  const auto size = options.raw_size ? options.raw_size : guess.raw_size;
+  if (!size) throw file_error(file->name(), "raw YUV needs --size WxH", ErrorKind::kUsage);
+  check_picture_size(file->name(), size->width, size->height);
+  VideoFormat format{.layout = {size->width, size->height}};
+  format.frame_rate = options.frame_rate.value_or(guess.frame_rate.value_or(format.frame_rate));
+  const std::string& pixel_format =
+      options.raw_pixel_format.empty() ? guess.raw_pixel_format : options.raw_pixel_format;
+  if (!options.raw_size || !options.frame_rate || options.raw_pixel_format.empty()) {
+    options.on_notice(
+        fmt::format("{}: reading as {}x{} {} at {:.5g} fps (--size, --pix-fmt and --fps set these)",
+                    file->name(), size->width, size->height, pixel_format, format.frame_rate.value()));
+  }
+  return std::make_unique<RawSource>(std::move(file), Framing::kNone, format, pixel_format,
+                                     options.on_notice);
+}
+
+}  // namespace nvc

@@ -1,0 +1,108 @@
+#include "io/video_reader.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "io/file_error.h"
+#include "io/libav.h"
+#include "io/parse.h"
+#include "io/y4m_header.h"
+
+namespace nvc {
+namespace {
+
+// Fresh pages cost more than reading a frame into them. All frames must have one layout.
+FrameAllocator make_recycling_allocator() {
+  struct Pool {
+    std::mutex mutex;
+    std::vector<Frame> idle;
+  };
+  return [pool = std::make_shared<Pool>()](const FrameLayout& layout) {
+    const std::lock_guard lock(pool->mutex);
+    if (pool->idle.empty()) pool->idle.push_back(Frame::allocate(layout));
+    const Frame owner = std::move(pool->idle.back());
+    pool->idle.pop_back();
+    const auto give_back = [pool, owner](void* /*samples*/) {
+      const std::lock_guard relock(pool->mutex);
+      pool->idle.push_back(owner);
+    };
+    return Frame{layout, std::shared_ptr<void>(owner.samples.get(), give_back)};
+  };
+}
+
+bool starts_like_container(InputFile& file) {
+  return starts_like_mp4(file) || file.peek(4) == "\x1A\x45\xDF\xA3" || file.peek(4) == "RIFF";
+}
+
+std::unique_ptr<FrameSource> open_source(const std::string& path, const ReaderOptions& options) {
+  if (access(path.c_str(), F_OK) != 0 && names_image_sequence(path))
+    return open_libav_source(path, nullptr, options);
+  auto file = std::make_unique<InputFile>(path, options.cancel);
+  if (file->peek(1).empty()) throw file_error(file->name(), "is empty");
+
+  const bool y4m = file->peek(kY4mMagic.size()) == kY4mMagic;
+  const bool described_as_raw = options.raw_size || !options.raw_pixel_format.empty();
+  if (!y4m && !starts_like_container(*file) && (described_as_raw || lowercase_extension(path) == ".yuv"))
+    return open_raw_source(std::move(file), options);
+  if (described_as_raw)
+    options.on_notice(file->name() + ": is not raw YUV, so --size and --pix-fmt do not apply");
+  return y4m ? open_y4m_source(std::move(file), options) : open_libav_source(path, std::move(file), options);
+}
+
+}  // namespace
+
+void check_picture_size(const std::string& name, std::int64_t width, std::int64_t height) {
+  if (std::min(width, height) >= 1 && std::max(width, height) <= kMaxPictureSide) return;
+  throw file_error(name, fmt::format("the picture is {}x{}; each side must be from 1 to {}", width, height,
+                                     kMaxPictureSide));
+}
+
+bool starts_like_mp4(InputFile& file) { return file.peek(8).ends_with("ftyp"); }
+
+VideoReader::VideoReader(const std::string& path, const ReaderOptions& options)
+    : name_(input_name(path)),
+      options_(options),
+      source_(open_source(path, options)),
+      format_(source_->format()),
+      allocate_(make_recycling_allocator()) {
+  if (const auto rate = options.frame_rate) {
+    format_.frame_rate = *rate;
+    format_.time_base = {rate->den, rate->num};
+  }
+  if (format_.field_order == FieldOrder::kTopFirst || format_.field_order == FieldOrder::kBottomFirst)
+    options.on_notice(name_ + ": is interlaced; each pair of fields is coded as one frame");
+}
+
+VideoReader::~VideoReader() = default;
+
+std::optional<std::int64_t> VideoReader::expected_frames() const {
+  const auto frames = source_->expected_frames();
+  if (!frames) return options_.max_frames;
+  return std::min(*frames, options_.max_frames.value_or(*frames));
+}
+
+std::int64_t VideoReader::last_duration() const { return options_.frame_rate ? 1 : source_->last_duration(); }
+
+bool VideoReader::cancelled() const { return options_.cancel != nullptr && *options_.cancel; }
+
+std::optional<Frame> VideoReader::read() {
+  const bool at_limit = frames_ == options_.max_frames;
+  if (!at_limit && !cancelled()) {
+    if (Frame frame = allocate_(format_.layout); source_->read(frame)) {
+      if (options_.frame_rate) frame.timestamp = frames_;
+      ++frames_;
+      return frame;
+    }
+  }
+  if (cancelled()) return std::nullopt;
+  // A source reads ahead, and may know of damage past the limit.
+  if (const auto& damage = source_->damage(); damage && (!at_limit || damage->frames_before < frames_))
+    throw file_error(name_, damage->cause, frames_ > 0 ? ErrorKind::kDamaged : ErrorKind::kFailed);
+  if (frames_ == 0) throw file_error(name_, "has no frames");
+  return std::nullopt;
+}
+
+}  // namespace nvc

@@ -1,0 +1,95 @@
+#include "io/video_writer.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <filesystem>
+#include <vector>
+
+#include "io/file_error.h"
+#include "io/libav.h"
+#include "io/output_file.h"
+#include "io/parse.h"
+#include "io/y4m_header.h"
+
+namespace nvc {
+namespace {
+
+// What changes the look of the picture and has no place in Y4M or raw YUV.
+std::vector<std::string_view> metadata_lost(const VideoFormat& format, bool y4m) {
+  std::vector<std::string_view> lost;
+  if (format.orientation != Orientation{}) lost.emplace_back("rotation");
+  ColorDescription kept;
+  if (y4m || format.color.range != ColorRange::kFull) kept.range = format.color.range;
+  if (format.color != kept) lost.emplace_back("colour tags");
+  if (format.mastering_display || format.content_light) lost.emplace_back("HDR10 metadata");
+  const Rational aspect = format.sample_aspect;
+  if (!y4m && aspect.num != 0 && aspect.num != aspect.den) lost.emplace_back("aspect ratio");
+  return lost;
+}
+
+class RawWriter final : public VideoWriter {
+ public:
+  RawWriter(const std::string& path, bool y4m, const VideoFormat& format, const WriterOptions& options)
+      : file_(path, {.overwrite = options.overwrite}),
+        y4m_(y4m),
+        format_(format),
+        on_notice_(options.on_notice) {
+    if (const auto lost = metadata_lost(format, y4m); !lost.empty()) {
+      on_notice_(fmt::format("{}: {} cannot hold the video's {}; MP4 can", file_.name(),
+                             y4m ? "Y4M" : "raw YUV", fmt::join(lost, ", ")));
+    }
+  }
+
+  void write(const Frame& frame) override {
+    if (frames_ == 0) start(frame.timestamp);
+    check_timing(frame.timestamp);
+    if (y4m_) file_.write("FRAME\n");
+    file_.write(std::span(frame.data(), frame.layout.bytes()));
+    ++frames_;
+  }
+
+  void finish(std::int64_t /*last_duration*/) override {
+    if (frames_ == 0) start(0);
+    file_.commit();
+  }
+
+ private:
+  // Not in the constructor: a pipe should get nothing from a run that fails before its first frame.
+  void start(std::int64_t timestamp) {
+    first_timestamp_ = static_cast<double>(timestamp);
+    if (y4m_) file_.write(make_y4m_header(format_));
+  }
+
+  void check_timing(std::int64_t timestamp) {
+    const double seconds = (static_cast<double>(timestamp) - first_timestamp_) * format_.time_base.value();
+    if (uneven_ || std::abs(seconds * format_.frame_rate.value() - static_cast<double>(frames_)) <= 0.5)
+      return;
+    uneven_ = true;
+    on_notice_(file_.name() + ": cannot hold the video's uneven frame times; MP4 and MKV can");
+  }
+
+  OutputFile file_;
+  bool y4m_;
+  VideoFormat format_;
+  NoticeSink on_notice_;
+  std::int64_t frames_ = 0;
+  double first_timestamp_ = 0;
+  bool uneven_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<VideoWriter> open_video_writer(const std::string& path, const VideoFormat& format,
+                                               const WriterOptions& options) {
+  const std::string extension = lowercase_extension(path);
+  if (extension == ".mp4") return open_libav_writer(path, "mp4", format, options);
+  if (extension == ".mkv") return open_libav_writer(path, "matroska", format, options);
+  std::error_code ignored;
+  const bool stream = path == "-" || path == "/dev/stdout" || std::filesystem::is_other(path, ignored);
+  if (extension != ".y4m" && extension != ".yuv" && !stream)
+    throw file_error(path, "the name must end in .y4m, .yuv, .mp4 or .mkv", ErrorKind::kUsage);
+  return std::make_unique<RawWriter>(path, extension != ".yuv", format, options);
+}
+
+}  // namespace nvc
