@@ -1,0 +1,134 @@
+#include "codec/container.h"
+#include "tests/cli/cli.h"
+
+namespace nvc::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::span<const std::uint8_t> bytes_of(const std::string& text) {
+  return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
+}
+
+std::string with_model_hash(const std::string& stream, std::uint64_t hash) {
+  ContainerReader reader(memory_source(bytes_of(stream)));
+  std::string result;
+  ContainerWriter writer([&](auto bytes) { result.append(bytes.begin(), bytes.end()); },
+                         {hash, reader.header().format});
+  while (const auto packet = reader.read()) writer.write(*packet);
+  writer.finish(1);
+  return result;
+}
+
+TEST_F(Cli, WrongUsageExitsWithTwo) {
+  for (const std::string option :
+       {"-q 50x", "-q 101", "--keyint 0", "--frames 0", "--device tpu", "--fps 0", "--size 64", "--fast"})
+    fails("nvc encode in.y4m -o a.nvc " + option, 2, option.substr(0, option.find(' ')));
+  fails("nvc encode in.y4m", 2, "--output");
+  fails("nvc transcode", 2, "transcode");
+  fails("nvc encode in.y4m -o a.mp4", 2, ".nvc");
+  fails("nvc encode in.y4m -o - --recon -", 2, "two outputs");
+  fails("nvc encode in.y4m -o a.nvc --recon a.avi", 2, ".y4m");
+  EXPECT_EQ(run("nvc").code, 2);
+  EXPECT_THAT(names(), ElementsAre("in.y4m"));
+}
+
+TEST_F(Cli, UnusableFilesExitWithOneAndLeaveNothing) {
+  fails("nvc encode $'no\\nsuch.y4m' -o a.nvc", 1, "no?such.y4m: cannot open");
+  fails("nvc encode . -o a.nvc", 1, "directory");
+  fails("nvc encode in.y4m -o no/a.nvc", 1, "no/a.nvc: cannot create");
+  fails("nvc encode in.y4m -o a.nvc --model absent.nvcm", 1, "absent.nvcm");
+  fails("head -1 in.y4m | nvc encode - -o a.nvc", 1, "no frames");
+  fails("nvc decode in.y4m -o a.y4m", 1, "in.y4m: not an nvc stream");
+  fails("CUDA_VISIBLE_DEVICES= nvc encode in.y4m -o a.nvc --device cuda", 1, "CUDA");
+  EXPECT_THAT(names(), ElementsAre("in.y4m"));
+}
+
+TEST_F(Cli, NeverOverwritesUnaskedNorTheInput) {
+  const std::string clip = read("in.y4m");
+  write("a.nvc", "older");
+  fails("nvc encode in.y4m -o a.nvc", 1, "-y");
+  fails("ln in.y4m hard.nvc; nvc encode in.y4m -y -o hard.nvc", 1, "is the input");
+  fails("ln -s in.y4m soft.y4m; nvc encode - -y -o a.nvc --recon soft.y4m < in.y4m", 1, "is the input");
+  EXPECT_EQ(read("a.nvc"), "older");
+  EXPECT_EQ(read("in.y4m"), clip);
+}
+
+TEST_F(Cli, FailedWritesNameTheFileAndSpareTheOlderOne) {
+  fails("nvc encode in.y4m -o /dev/full --recon r.y4m", 1, "/dev/full: cannot write");
+  succeeds("nvc encode in.y4m -o a.nvc; echo older > a.y4m");
+  fails("ulimit -f 2; nvc decode a.nvc -y -o a.y4m", 1, "a.y4m: cannot write");
+  fails("nvc info a.nvc > /dev/full", 1, "standard output");
+  EXPECT_EQ(read("a.y4m"), "older\n");
+  EXPECT_THAT(names(), ElementsAre("a.nvc", "a.y4m", "in.y4m"));
+}
+
+TEST_F(Cli, WrongModelShowsBothHashesBeforeAnyOutput) {
+  succeeds("nvc encode in.y4m -o a.nvc");
+  write("b.nvc", with_model_hash(read("a.nvc"), 0xABCDEF));
+  const std::string loaded = output_of("nvc info a.nvc | awk '/model hash/ { printf \"%s\", $3 }'");
+  fails("nvc decode b.nvc -o -", 1, "needs model 0000000000abcdef, but the one loaded is " + loaded + ";");
+}
+
+TEST_F(Cli, CutInputGivesAValidShorterStream) {
+  fails("head -c -100 in.y4m | nvc encode - -o a.nvc --recon r.yuv", 3, "9 frames kept in a.nvc");
+  succeeds("nvc decode a.nvc -o a.yuv; cmp a.yuv r.yuv");
+  EXPECT_EQ(read("a.yuv").size(), 9 * kClipLayout.bytes());
+}
+
+TEST_F(Cli, DamagedStreamsKeepTheirGoodFrames) {
+  succeeds("nvc encode in.y4m --keyint 6 -o a.nvc --recon r.yuv");
+  const std::string stream = read("a.nvc");
+  const std::size_t second_keyframe = find_stream_end(bytes_of(stream)).value().index.at(1).offset;
+  std::string flipped = stream;
+  flipped[second_keyframe + 9] ^= 0x10;
+  const std::pair<std::string, std::size_t> cases[] = {{flipped, 6},
+                                                       {stream.substr(0, second_keyframe), 6},
+                                                       {stream.substr(0, stream.size() - 1), 10},
+                                                       {stream + "x", 10}};
+  for (const auto& [bytes, frames] : cases) {
+    write("bad.nvc", bytes);
+    fails("nvc decode bad.nvc -y -o d.yuv", 3, std::to_string(frames) + " frames kept");
+    EXPECT_EQ(read("d.yuv"), read("r.yuv").substr(0, frames * kClipLayout.bytes()));
+    fails("nvc verify bad.nvc", 3, "bad.nvc: ");
+    fails("nvc info bad.nvc > /dev/null", 3, "bad.nvc: ");
+  }
+  fails("head -c 45 a.nvc | nvc decode - -o none.yuv", 3, "no frame");
+  EXPECT_FALSE(names().contains("none.yuv"));
+}
+
+TEST_F(Cli, ClosedPipeEndsTheRunQuietly) {
+  // Descriptor 3 writes to a FIFO whose only reader has gone.
+  const ShellResult result =
+      run("mkfifo fifo; exec 4<>fifo 3>fifo 4<&-; nvc encode in.y4m -o - --recon r.y4m --device cpu >&3");
+  EXPECT_EQ(result.code, 141);
+  EXPECT_EQ(result.err, "");
+  EXPECT_THAT(names(), ElementsAre("fifo", "in.y4m"));
+}
+
+TEST_F(Cli, InterruptionClosesAValidShorterStream) {
+  for (const auto& [signal, code] : {std::pair("INT", 130), std::pair("TERM", 143)}) {
+    // The input stays open, and the signal comes once all its frames have come out as reconstruction.
+    const ShellResult result = run(std::string(R"(rm -f *.nvc *.fifo r.yuv; mkfifo in.fifo r.yuv
+      nvc encode in.fifo -o a.nvc --low-delay --recon r.yuv &
+      exec 3>in.fifo; cat in.y4m >&3; exec 4<r.yuv
+      head -c )") + std::to_string(kClipFrames * kClipLayout.bytes()) +
+                                   " <&4 >seen.yuv; kill -" + signal + " $!; wait $!");
+    EXPECT_EQ(result.code, code) << result.err;
+    EXPECT_THAT(result.err, HasSubstr("shorter stream is in a.nvc"));
+    succeeds("nvc decode a.nvc -y -o a.yuv; cmp a.yuv seen.yuv");
+  }
+}
+
+TEST_F(Cli, SecondInterruptionQuitsAndCleansUp) {
+  // Nobody empties the FIFO, so the encoder cannot finish.
+  write("in.y4m", y4m_text({1024, 704}, 1));
+  const ShellResult result = run(R"(mkfifo r.yuv; nvc encode in.y4m -o a.nvc --recon r.yuv &
+      exec 4<r.yuv; head -c 1 <&4 >/dev/null; kill -INT $!; sleep 0.5; kill -INT $!; wait $!)");
+  EXPECT_EQ(result.code, 130);
+  EXPECT_THAT(names(), ElementsAre("in.y4m", "r.yuv"));
+}
+
+}  // namespace
+}  // namespace nvc::test
