@@ -22,6 +22,14 @@ NVC_INLINE void parallel_for(Queue& cpu_queue, int count, const Body& body) {
   run_parallel(cpu_queue, count, {call, &body});
 }
 
+// Calls body(x, y) for each position of anything with a width and a height.
+template <class Grid, class Body>
+NVC_INLINE void for_each_position(Queue& cpu_queue, const Grid& grid, const Body& body) {
+  parallel_for(cpu_queue, grid.height, [&](int y) {
+    for (int x = 0; x < grid.width; ++x) body(x, y);
+  });
+}
+
 // This thread's own working memory, aligned to 64 and valid until its next call.
 void* thread_scratch(std::size_t bytes);
 

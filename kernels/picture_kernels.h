@@ -1,7 +1,81 @@
+// Between frames, padded pictures and the network's tensors.
 #pragma once
+
+#include "kernels/motion_field.h"
+#include "kernels/picture_view.h"
+#include "kernels/tensor_view.h"
 
 namespace nvc {
 
-struct PictureKernels {};
+class Queue;
+
+// A cell's samples as channels: 8x8 luma, 4x4 U and 4x4 V, each in raster order.
+constexpr int kCellLumaChannels = 64;
+constexpr int kCellChannels = 96;
+constexpr int kSideChannels = 32;  // 8 are used
+// The decoder mixes six filtered copies of the references into the luma, with a gate for each 4x4 quarter
+// of a cell: channel 4 * basis + quarter.
+constexpr int kBases = 6;
+constexpr int kGateChannels = 32;  // 24 are used
+
+// An unpadded 4:2:0 frame, its planes back to back: bytes at 8 bits, 16-bit words at 10.
+struct FrameView {
+  void* samples = nullptr;
+  int width = 0;
+  int height = 0;
+  int bit_depth = 8;
+
+  [[nodiscard]] NVC_INLINE int plane_width(int plane) const { return plane == 0 ? width : (width + 1) / 2; }
+  [[nodiscard]] NVC_INLINE int plane_height(int plane) const {
+    return plane == 0 ? height : (height + 1) / 2;
+  }
+  template <class T>
+  [[nodiscard]] NVC_INLINE T* row(int plane, int y) const {
+    const std::ptrdiff_t start =
+        plane == 0 ? 0
+                   : row_offset(height, width) + row_offset((plane - 1) * plane_height(1), plane_width(1));
+    return static_cast<T*>(samples) + start + row_offset(y, plane_width(plane));
+  }
+};
+
+// The two motion-compensated pictures, whose mean predicts the frame.
+struct Prediction {
+  PictureView past;
+  PictureView future;
+  float step = 1;  // the quantiser's, in 8-bit levels
+};
+
+// What the network sees of the prediction, as bf16 in units of the step.
+struct FeatureArgs {
+  Prediction prediction;
+  const MotionCell* motion = nullptr;
+  TensorView detail;      // the prediction less its cell's mean
+  TensorView difference;  // past less future
+  TensorView side;        // means, motion and the size of the difference
+};
+
+// What only the encoder sees.
+struct ResidualArgs {
+  Prediction prediction;
+  PictureView source;
+  TensorView residual;  // float, in units of the step
+  TensorView fit;       // bf16: the gate with which each basis alone would best explain the residual
+};
+
+struct ReconstructArgs {
+  Prediction prediction;
+  TensorView residual;  // float
+  TensorView gates;     // float
+  PictureView output;
+};
+
+struct PictureKernels {
+  // Pads by repeating the last row and column.
+  void (*import_frame)(Queue&, const FrameView& from, const PictureView& to);
+  void (*export_frame)(Queue&, const PictureView& from, const FrameView& to);
+  void (*features)(Queue&, const FeatureArgs&);
+  void (*residual)(Queue&, const ResidualArgs&);
+  void (*reconstruct)(Queue&, const ReconstructArgs&);
+};
 
 }  // namespace nvc

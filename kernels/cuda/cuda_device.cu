@@ -16,6 +16,12 @@ constexpr int kMaxQueues = 12;
 
 KernelTable make_table(CudaLevel level) {
   KernelTable table{};
+  install_linear(table);
+  install_float_linear(table);
+  install_block(table);
+  install_pictures(table);
+  install_latents(table);
+  install_rans(table);
   static_cast<void>(level);
   return table;
 }

@@ -6,6 +6,13 @@
 
 namespace nvc::cuda {
 
+void install_linear(KernelTable& table);
+void install_float_linear(KernelTable& table);
+void install_block(KernelTable& table);
+void install_pictures(KernelTable& table);
+void install_latents(KernelTable& table);
+void install_rans(KernelTable& table);
+
 double measure_int8_peak(Queue& queue, int multiprocessors, CudaLevel level);
 
 }  // namespace nvc::cuda

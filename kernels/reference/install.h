@@ -3,4 +3,11 @@
 
 #include "kernels/backend.h"
 
-namespace nvc::reference {}  // namespace nvc::reference
+namespace nvc::reference {
+
+void install_network(KernelTable& table);
+void install_pictures(KernelTable& table);
+void install_latents(KernelTable& table);
+void install_rans(KernelTable& table);
+
+}  // namespace nvc::reference

@@ -2,6 +2,12 @@
 
 namespace nvc::NVC_ISA {
 
-void install(CpuBackend& backend) { static_cast<void>(backend); }
+void install(CpuBackend& backend) {
+  install_int8_product(backend);
+  install_linear(backend.kernels);
+  install_block(backend.kernels);
+  install_pictures(backend.kernels);
+  install_latents(backend.kernels);
+}
 
 }  // namespace nvc::NVC_ISA

@@ -7,4 +7,12 @@
 
 #include "kernels/backend.h"
 
-namespace nvc::NVC_ISA {}  // namespace nvc::NVC_ISA
+namespace nvc::NVC_ISA {
+
+void install_int8_product(CpuBackend& backend);
+void install_linear(KernelTable& table);
+void install_block(KernelTable& table);
+void install_pictures(KernelTable& table);
+void install_latents(KernelTable& table);
+
+}  // namespace nvc::NVC_ISA

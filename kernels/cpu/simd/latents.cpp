@@ -1,0 +1,111 @@
+// Levels, symbols and the list of those to code.
+#include "kernels/cpu/simd/install.h"
+#include "kernels/cpu/simd/vector.h"
+#include "kernels/parallel.h"
+
+namespace nvc::NVC_ISA {
+namespace {
+
+// Byte loads from the small table are as fast as a gather, which some processors make very slow.
+NVC_INLINE void look_up_levels(const LatentPass& pass, int position, std::uint8_t* __restrict levels) {
+  const std::uint8_t* table = pass.level_table;
+  const float* raw_scales = pass.raw_scales(position);
+  const int channels = pass.channels();
+  std::int32_t entries[kMaxChannels / 2];
+  for (int c = 0; c < channels; c += kFloatLanes) {
+    const auto keys = reinterpret_bits<Ints>(level_key(load_floats(raw_scales + c)));
+    store_vector(entries + c, (keys - kLevelKeyBase) >> kLevelKeyShift);
+  }
+#pragma GCC unroll 8
+  for (int c = 0; c < channels; ++c) levels[c] = table[entries[c]];
+}
+
+void skip_row(const LatentPass pass, int y) {
+  const std::ptrdiff_t count = row_offset(pass.parameters.width, pass.channels());
+  std::uint8_t* __restrict levels = pass.levels + y * count;
+  std::int16_t* __restrict symbols = pass.symbols + y * count;
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    levels[i] = pass.skipped_or(levels[i]);
+    symbols[i] = levels[i] == kSkipped ? std::int16_t{0} : symbols[i];
+  }
+}
+
+void build_levels(Queue& queue, const LatentPass& pass) {
+  const int width = pass.parameters.width;
+  parallel_for(queue, pass.parameters.height, [&](int y) {
+    for (int position = y * width; position < (y + 1) * width; ++position) {
+      look_up_levels(pass, position, pass.levels + row_offset(position, pass.channels()));
+    }
+    const std::ptrdiff_t count = row_offset(width, pass.channels());
+    memset(pass.symbols + y * count, 0, sizeof(std::int16_t) * count);
+    skip_row(pass, y);
+  });
+}
+
+void quantise_row(const QuantiseArgs& args, int y) {
+  const LatentPass pass = args.pass;
+  const int width = pass.parameters.width;
+  const int channels = pass.channels();
+  for (int x = 0; x < width; ++x) {
+    const int position = y * width + x;
+    look_up_levels(pass, position, pass.levels + row_offset(position, channels));
+    const float* values = args.values(x, y);
+    for (int c = 0; c < channels; c += kFloatLanes) {
+      const Floats offsets = load_floats(values + c) - load_floats(pass.means(position) + c);
+      store_vector(pass.symbols + row_offset(position, channels) + c,
+                   round_to_int16(clamp_float(offsets, -kMaxSymbol, kMaxSymbol)));
+    }
+  }
+  std::uint32_t hidden_energy = 0;
+  std::uint32_t nonzero = 0;
+  for (std::ptrdiff_t at = row_offset(y * width, channels); at < row_offset((y + 1) * width, channels);
+       ++at) {
+    hidden_energy += hidden_energy_of(pass.symbols[at]) * (pass.levels[at] < pass.skip_below ? 1 : 0);
+    nonzero += pass.symbols[at] != 0 ? 1 : 0;
+  }
+  __atomic_fetch_add(&args.tally->hidden_energy, hidden_energy, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&args.tally->nonzero, nonzero, __ATOMIC_RELAXED);
+}
+
+void quantise(Queue& queue, const QuantiseArgs& args) {
+  const int height = args.latent.height;
+  parallel_for(queue, height, [&](int y) { quantise_row(args, y); });
+  if (may_skip(*args.tally, args.pass.size()))
+    parallel_for(queue, height, [&](int y) { skip_row(args.pass, y); });
+}
+
+void restore(Queue& queue, const RestoreArgs& args) {
+  const int channels = args.pass.channels();
+  for_each_position(queue, args.values, [&](int x, int y) {
+    const std::ptrdiff_t at = args.values.index(x, y);
+    const float* means = args.pass.means(y * args.values.width + x);
+    for (int c = 0; c < channels; c += kFloatLanes) {
+      const Floats symbols = to_floats(load_int16(args.pass.symbols + at + c));
+      store_vector(args.values.floats() + at + c, symbols + load_floats(means + c));
+      store_bf16(args.magnitudes.halves() + at + c, Math<Floats>::abs(symbols));
+    }
+  });
+}
+
+void list_coded(Queue& /*queue*/, const SymbolPass& pass, std::uint32_t* /*scratch*/) {
+  std::uint32_t* next = pass.coded;
+  for (std::uint32_t at = 0; at < pass.size; at += sizeof(__m256i)) {
+    const __m256i skipped = _mm256_cmpeq_epi8(load_vector<__m256i>(pass.levels + at), _mm256_set1_epi8(-1));
+    for (auto coded = ~static_cast<std::uint32_t>(_mm256_movemask_epi8(skipped)); coded != 0;
+         coded &= coded - 1) {
+      *next++ = at + __builtin_ctz(coded);
+    }
+  }
+  *pass.coded_count = static_cast<std::uint32_t>(next - pass.coded);
+}
+
+}  // namespace
+
+void install_latents(KernelTable& table) {
+  table.latent.build_levels = build_levels;
+  table.latent.quantise = quantise;
+  table.latent.restore = restore;
+  table.rans.list_coded = list_coded;
+}
+
+}  // namespace nvc::NVC_ISA

@@ -1,0 +1,114 @@
+// The definition of the network's view of pictures, and of the reconstruction.
+#include <cstdlib>
+
+#include "kernels/cpu/frame_conversion.h"
+#include "kernels/reference/install.h"
+
+namespace nvc::reference {
+namespace {
+
+struct CellSample {
+  int plane;
+  int x;
+  int y;
+  int channel;
+
+  [[nodiscard]] Sample& of(const PictureView& picture) const { return picture.row(plane, y)[x]; }
+};
+
+template <class Body>
+void for_each_sample(int cell_x, int cell_y, const Body& body) {
+  for (int plane = 0; plane < 3; ++plane) {
+    const int side = cell_side(plane);
+    for (int i = 0; i < side * side; ++i) {
+      body(CellSample{plane, cell_x * side + i % side, cell_y * side + i / side,
+                      first_cell_channel(plane) + i});
+    }
+  }
+}
+
+float prediction_at(const Prediction& prediction, const CellSample& at) {
+  return predicted<float>(at.of(prediction.past), at.of(prediction.future));
+}
+
+Bases<float> bases_at(const Prediction& prediction, int x, int y) {
+  return {load_cross(prediction.past, x, y), load_cross(prediction.future, x, y)};
+}
+
+void features(Queue& queue, const FeatureArgs& args) {
+  const Prediction& prediction = args.prediction;
+  for_each_position(queue, args.detail, [&](int x, int y) {
+    CellSums sums;
+    for_each_sample(x, y, [&](const CellSample& at) {
+      sums.total[at.plane] += at.of(prediction.past) + at.of(prediction.future);
+      sums.spread[at.plane] += std::abs(at.of(prediction.past) - at.of(prediction.future));
+    });
+    for_each_sample(x, y, [&](const CellSample& at) {
+      const float inverse = 1 / plane_step(prediction.step, at.plane);
+      const std::ptrdiff_t index = args.detail.index(x, y) + at.channel;
+      args.detail.store(index, (prediction_at(prediction, at) - sums.mean(at.plane)) * inverse);
+      args.difference.store(index,
+                            static_cast<float>(at.of(prediction.past) - at.of(prediction.future)) * inverse);
+    });
+    float side[kUsedSideChannels];
+    side_features(args, x, y, sums, side);
+    for (int c = 0; c < kSideChannels; ++c) {
+      args.side.store(args.side.index(x, y) + c, c < kUsedSideChannels ? side[c] : 0);
+    }
+  });
+}
+
+void fit_quarter(const ResidualArgs& args, int cell_x, int cell_y, int quarter) {
+  FitSums<float> columns[4];
+  for (int i = 0; i < 16; ++i) {
+    const int x = cell_x * kCellSize + quarter % 2 * 4 + i % 4;
+    const int y = cell_y * kCellSize + quarter / 2 * 4 + i / 4;
+    const Bases<float> bases = bases_at(args.prediction, x, y);
+    columns[i % 4].add(bases, static_cast<float>(args.source.row(0, y)[x]) - bases.prediction);
+  }
+  for (int b = 0; b < kBases; ++b) {
+    args.fit.store(args.fit.index(cell_x, cell_y) + 4 * b + quarter,
+                   fitted_gate(columns, b, plane_step(args.prediction.step, 0)));
+  }
+}
+
+void residual(Queue& queue, const ResidualArgs& args) {
+  for_each_position(queue, args.residual, [&](int x, int y) {
+    for_each_sample(x, y, [&](const CellSample& at) {
+      const float error = static_cast<float>(at.of(args.source)) - prediction_at(args.prediction, at);
+      args.residual.store(args.residual.index(x, y) + at.channel,
+                          error * (1 / plane_step(args.prediction.step, at.plane)));
+    });
+    for (int quarter = 0; quarter < 4; ++quarter) fit_quarter(args, x, y, quarter);
+    for (int c = 4 * kBases; c < kGateChannels; ++c) args.fit.store(args.fit.index(x, y) + c, 0);
+  });
+}
+
+void reconstruct(Queue& queue, const ReconstructArgs& args) {
+  for_each_position(queue, args.residual, [&](int x, int y) {
+    for_each_sample(x, y, [&](const CellSample& at) {
+      float prediction = prediction_at(args.prediction, at);
+      if (at.plane == 0) {
+        const std::ptrdiff_t first_gate = args.gates.index(x, y) + phase_of(at.x / 4, at.y / 4);
+        float gates[kBases];
+        for (int b = 0; b < kBases; ++b) gates[b] = limit_gate(args.gates.load(first_gate + 4 * b));
+        prediction = bases_at(args.prediction, at.x, at.y).mix(gates);
+      }
+      const float coded = args.residual.load(args.residual.index(x, y) + at.channel);
+      at.of(args.output) = static_cast<Sample>(
+          round_to_int(add_residual(prediction, coded, plane_step(args.prediction.step, at.plane))));
+    });
+  });
+}
+
+}  // namespace
+
+void install_pictures(KernelTable& table) {
+  table.picture = {.import_frame = import_frame,
+                   .export_frame = export_frame,
+                   .features = features,
+                   .residual = residual,
+                   .reconstruct = reconstruct};
+}
+
+}  // namespace nvc::reference

@@ -1,0 +1,137 @@
+#include "tests/support/tensors.h"
+
+namespace nvc::test {
+namespace {
+
+Element any_element(Random& random) { return random.pick({Element::kBf16, Element::kFloat}); }
+
+LinearArgs random_linear(Trial& trial, Random& random, bool float_weights) {
+  const int width = random.pick({1, 2, 7, 25, 53});
+  const int height = random.between(1, 5);
+  const int outputs = random.pick({32, 96, 128, 288, 512});
+  LinearArgs args{.input_count = random.between(1, 3), .phases = random.pick({1, 4})};
+  const int rows = args.phases * outputs;
+  for (int i = 0; i < args.input_count; ++i) {
+    LinearInput& input = args.inputs[i];
+    input.sampling = static_cast<Sampling>(random.between(0, 5));
+    const auto side = [&](int size) {
+      if (input.sampling == Sampling::kSame) return size;
+      return input.sampling == Sampling::kParent ? ceil_div(size, 2) : 2 * size - random.between(0, 1);
+    };
+    const int depth = random.pick({32, 96, 160, 256, i == 0 ? 512 : 64});
+    input.tensor = random_tensor(
+        trial, random,
+        {nullptr, side(width), side(height), depth, float_weights ? Element::kFloat : any_element(random)});
+    input.absolute = !float_weights && random.one_in(3);
+    input.matrix = float_weights ? MatrixView{trial.input(random.reals(row_offset(rows, depth), -0.2F, 0.2F))}
+                                 : random_matrix(trial, random, rows, depth);
+  }
+  args.bias = trial.input(random.reals(rows, -1, 1));
+  if (random.one_in(2)) args.condition = trial.input(random.reals(outputs, -1, 1));
+  if (random.one_in(2))
+    args.addend = random_tensor(trial, random, {nullptr, width, height, outputs, any_element(random)});
+  args.output = output_tensor(trial, {nullptr, width, height, outputs, any_element(random)});
+  return args;
+}
+
+TEST(Linear, MatchesTheReference) {
+  for (int seed = 0; seed < 40; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      trial.kernels().network.linear(trial.queue(), random_linear(trial, random, false));
+    });
+  }
+}
+
+TEST(Linear, FloatWeightsMatchTheReference) {
+  for (int seed = 0; seed < 20; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      trial.kernels().network.float_linear(trial.queue(), random_linear(trial, random, true));
+    });
+  }
+}
+
+TEST(Linear, TheLargestSumsAreExact) {
+  check_all_backends(0, [](Trial& trial, Random& /*random*/) {
+    constexpr int kDepth = kMaxChannels;
+    std::vector<std::int8_t> weights(32 * kDepth, 127);
+    std::fill_n(weights.begin(), kDepth, -127);
+    LinearArgs args{.input_count = 1, .bias = trial.input(std::vector(32, 0.5F))};
+    args.inputs[0].tensor = upload_tensor(trial, {nullptr, 1, 1, kDepth}, std::vector(kDepth, -127.0F));
+    args.inputs[0].matrix = upload_matrix(trial, weights, std::vector(32, 1.0F / 256));
+    args.output = output_tensor(trial, {nullptr, 1, 1, 32, Element::kFloat});
+    trial.kernels().network.linear(trial.queue(), args);
+    const auto output = trial.read(args.output.floats(), 2);
+    EXPECT_EQ(output[0], 0.5F + 2 * 127 * 127);
+    EXPECT_EQ(output[1], 0.5F - 2 * 127 * 127);
+  });
+}
+
+TEST(Block, MatchesTheReference) {
+  int seed = 0;
+  for (const int channels : {32, 64, 128, 256}) {
+    for (const auto& size : {std::pair{1, 1}, {2, 19}, {9, 3}, {24, 2}, {51, 10}}) {
+      check_all_backends(++seed, [&](Trial& trial, Random& random) {
+        const TensorView shape{nullptr, size.first, size.second, channels};
+        const int groups = random.between(1, 4);
+        trial.kernels().network.block(trial.queue(),
+                                      {.input = random_tensor(trial, random, shape),
+                                       .output = output_tensor(trial, shape),
+                                       .groups = groups,
+                                       .depthwise = trial.input(random.reals(9 * channels, -0.5F, 0.5F)),
+                                       .expand = random_matrix(trial, random, groups * channels, channels),
+                                       .bias = trial.input(random.reals(groups * channels, -3, 3)),
+                                       .project = random_matrix(trial, random, groups * channels, channels)});
+      });
+    }
+  }
+}
+
+TEST(Block, AddsTheActivatedNeighbour) {
+  check_all_backends(0, [](Trial& trial, Random& /*random*/) {
+    constexpr int kChannels = 32;
+    std::vector<std::int8_t> identity(kChannels * kChannels);
+    for (int c = 0; c < kChannels; ++c) identity[c * (kChannels + 1)] = 1;
+    const MatrixView matrix = upload_matrix(trial, identity, std::vector(kChannels, 1.0F));
+    std::vector<float> left_neighbour(9 * kChannels);
+    std::fill_n(left_neighbour.begin() + kChannels, kChannels, 1);
+    std::vector<float> values(kChannels, 1.5F);
+    values.resize(2 * kChannels, 10);
+    const TensorView shape{nullptr, 2, 1, kChannels};
+    const BlockArgs args{upload_tensor(trial, shape, values),
+                         output_tensor(trial, shape),
+                         1,
+                         trial.input(left_neighbour),
+                         matrix,
+                         trial.input(std::vector(kChannels, 0.0F)),
+                         matrix};
+    trial.kernels().network.block(trial.queue(), args);
+    const auto output = trial.read(args.output.halves(), 2 * kChannels);
+    EXPECT_EQ(from_bf16(output.front()), 1.5F);
+    EXPECT_EQ(from_bf16(output.back()), 10 + 1.5F * 4.5F / 6);
+  });
+}
+
+TEST(Pool, MatchesTheReference) {
+  for (int seed = 0; seed < 8; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const int size = random.pick({2, 4, 8});
+      const TensorView input = random_tensor(
+          trial, random, {nullptr, random.between(1, 19), random.between(1, 9), 96, any_element(random)});
+      const TensorView output = output_tensor(trial, {nullptr, ceil_div(input.width, size),
+                                                      ceil_div(input.height, size), 96, any_element(random)});
+      trial.kernels().network.pool(trial.queue(), {input, output, size});
+    });
+  }
+}
+
+TEST(Arithmetic, RoundsTiesToEvenAndKeepsDenormals) {
+  EXPECT_EQ(round_to_int(0.5F), 0);
+  EXPECT_EQ(round_to_int(1.5F), 2);
+  EXPECT_EQ(round_to_int(-2.5F), -2);
+  EXPECT_EQ(to_bf16(reinterpret_bits<float>(0x3F808000U)), 0x3F80);
+  EXPECT_EQ(to_bf16(reinterpret_bits<float>(0x3F818000U)), 0x3F82);
+  EXPECT_EQ(to_bf16(reinterpret_bits<float>(0x00018000U)), 0x0002);
+}
+
+}  // namespace
+}  // namespace nvc::test

@@ -1,0 +1,106 @@
+#include "tests/support/tensors.h"
+
+namespace nvc::test {
+namespace {
+
+PictureView random_picture(Trial& trial, Random& random, PictureView shape) {
+  const int low = random.pick({0, 8000});
+  shape.samples =
+      trial.input(random.integers<Sample>(shape.sample_count(), low, low == 0 ? kSampleMax : low + 300));
+  return shape;
+}
+
+PictureView output_picture(Trial& trial, PictureView shape) {
+  shape.samples = trial.output<Sample>(shape.sample_count());
+  return shape;
+}
+
+Prediction random_prediction(Trial& trial, Random& random) {
+  const PictureView shape{nullptr, random.pick({16, 48, 272, 528}), random.pick({16, 32, 48})};
+  return {random_picture(trial, random, shape), random_picture(trial, random, shape),
+          random.pick({0.3F, 11.3F, 900.0F})};
+}
+
+TensorView cells(const PictureView& picture, int channels, Element element) {
+  return {nullptr, picture.width / kCellSize, picture.height / kCellSize, channels, element};
+}
+
+template <class Level>
+void check_round_trip(int width, int height, int bit_depth) {
+  check_all_backends(width, [&](Trial& trial, Random& random) {
+    const std::size_t count = width * height + 2 * ceil_div(width, 2) * ceil_div(height, 2);
+    const auto levels = random.integers<Level>(count, 0, (1 << bit_depth) - 1);
+    const PictureView picture = output_picture(trial, {nullptr, round_up(width, 16), round_up(height, 16)});
+    auto* exported = trial.output<Level>(count);
+    trial.kernels().picture.import_frame(trial.queue(), {trial.input(levels), width, height, bit_depth},
+                                         picture);
+    trial.kernels().picture.export_frame(trial.queue(), picture, {exported, width, height, bit_depth});
+    EXPECT_EQ(trial.read(exported, count), levels);
+    EXPECT_EQ(trial.read(picture.samples, picture.sample_count()).back(), levels.back()
+                                                                              << (kSampleBits - bit_depth));
+    trial.kernels().picture.export_frame(trial.queue(), random_picture(trial, random, picture),
+                                         {exported, width, height, bit_depth});
+  });
+}
+
+TEST(Pictures, FramesSurvivePaddingAndCropping) {
+  for (const auto& size : {std::pair{1, 1}, {2, 3}, {17, 9}, {64, 48}, {273, 35}}) {
+    check_round_trip<std::uint8_t>(size.first, size.second, 8);
+    check_round_trip<std::uint16_t>(size.first, size.second, 10);
+  }
+}
+
+TEST(Pictures, FeaturesMatchTheReference) {
+  for (int seed = 0; seed < 12; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const Prediction prediction = random_prediction(trial, random);
+      const TensorView wide = cells(prediction.past, kCellChannels, Element::kBf16);
+      std::vector<MotionCell> motion(wide.positions());
+      for (MotionCell& cell : motion) {
+        const int reach = random.pick({1, 4, 32767});
+        const auto vector = random.integers<std::int16_t>(4, -reach, reach);
+        cell = {vector[0], vector[1], vector[2], vector[3], static_cast<MotionMode>(random.between(0, 2))};
+      }
+      trial.kernels().picture.features(
+          trial.queue(),
+          {prediction, trial.input(motion), output_tensor(trial, wide), output_tensor(trial, wide),
+           output_tensor(trial, cells(prediction.past, kSideChannels, Element::kBf16))});
+    });
+  }
+}
+
+TEST(Pictures, ReconstructionMatchesTheReference) {
+  for (int seed = 0; seed < 12; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const Prediction prediction = random_prediction(trial, random);
+      trial.kernels().picture.reconstruct(
+          trial.queue(),
+          {prediction, random_tensor(trial, random, cells(prediction.past, kCellChannels, Element::kFloat)),
+           random_tensor(trial, random, cells(prediction.past, kGateChannels, Element::kFloat)),
+           output_picture(trial, prediction.past)});
+    });
+  }
+}
+
+TEST(Pictures, TheResidualRebuildsTheSource) {
+  for (int seed = 0; seed < 12; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const Prediction prediction = random_prediction(trial, random);
+      const PictureView source = random_picture(trial, random, prediction.past);
+      const TensorView residual = output_tensor(trial, cells(source, kCellChannels, Element::kFloat));
+      trial.kernels().picture.residual(
+          trial.queue(),
+          {prediction, source, residual, output_tensor(trial, cells(source, kGateChannels, Element::kBf16))});
+      const TensorView gates = cells(source, kGateChannels, Element::kFloat);
+      const PictureView rebuilt = output_picture(trial, source);
+      trial.kernels().picture.reconstruct(
+          trial.queue(),
+          {prediction, residual, upload_tensor(trial, gates, std::vector<float>(gates.size())), rebuilt});
+      EXPECT_EQ(trial.read(rebuilt.samples, source.sample_count()),
+                trial.read(source.samples, source.sample_count()));
+    });
+  }
+}
+
+}  // namespace
+}  // namespace nvc::test
