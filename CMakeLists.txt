@@ -15,6 +15,7 @@ find_package(nlohmann_json REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_subdirectory(kernels)
+add_subdirectory(nn)
 add_subdirectory(entropy)
 add_subdirectory(codec)
 add_subdirectory(io)

@@ -1,0 +1,83 @@
+#include "nn/executor.h"
+
+#include "kernels/kernel_table.h"
+#include "nn/memory_plan.h"
+
+namespace nvc {
+
+Executor::Executor(const DeviceModel& model, Direction direction, int width, int height)
+    : model_(model), direction_(direction), schedule_(model.graph().schedule(direction)) {
+  const Graph& graph = model.graph();
+  const MemoryPlan plan = plan_memory(graph, direction, width, height);
+  arena_ = model.device().allocate(plan.bytes);
+  for (std::size_t id = 0; id < graph.tensors.size(); ++id) {
+    tensors_.push_back(graph.tensors[id].shape(width, height));
+    tensors_.back().data = arena_.data() + plan.offsets[id];
+  }
+}
+
+LinearArgs Executor::linear_args(const LinearOp& op, const NodeWeights& weights,
+                                 const float* conditions) const {
+  LinearArgs args{.phases = op.phases, .bias = weights.bias};
+  for (const LinearOp::Input& input : op.inputs) {
+    args.inputs[args.input_count] = {tensors_[input.tensor], input.sampling, input.absolute,
+                                     weights.matrices[args.input_count]};
+    ++args.input_count;
+  }
+  if (op.condition) args.condition = conditions + *op.condition;
+  if (op.addend) args.addend = tensors_[*op.addend];
+  return args;
+}
+
+MergeArgs Executor::merge_args(const MergeOp& op) const {
+  MergeArgs args;
+  for (const TensorId values : op.passes) {
+    args.passes[args.pass_count] = tensors_[values].floats();
+    args.masks[args.pass_count++] = model_.graph().pass_of(values)->mask;
+  }
+  return args;
+}
+
+void Executor::run(Queue& queue, const float* conditions, const SymbolSource& symbols, StageClock& clock,
+                   const std::function<void(const Node&)>& on_node) const {
+  const KernelTable& kernels = model_.device().kernels();
+  const Graph& graph = model_.graph();
+  for (const int index : schedule_) {
+    const Node& node = graph.nodes[index];
+    const NodeWeights& weights = model_.weights(index);
+    const TensorView& output = tensors_[node.output];
+    const auto linear = [&](const LinearOp& op) {
+      clock.enter(op.float_weights ? "transforms" : "linear layers");
+      LinearArgs args = linear_args(op, weights, conditions);
+      args.output = output;
+      (op.float_weights ? kernels.network.float_linear : kernels.network.linear)(queue, args);
+    };
+    const auto block = [&](const BlockOp& op) {
+      clock.enter("blocks");
+      kernels.network.block(queue, {tensors_[op.input], output, op.groups, weights.depthwise,
+                                    weights.matrices[0], weights.bias, weights.matrices[1]});
+    };
+    const auto pool = [&](const PoolOp& op) {
+      clock.enter("linear layers");
+      kernels.network.pool(queue, {tensors_[op.input], output,
+                                   1 << (graph.tensors[node.output].level - graph.tensors[op.input].level)});
+    };
+    const auto latent = [&](const LatentOp& op) {
+      const LatentPass pass =
+          symbols(tensors_[op.parameters],
+                  direction_ == Direction::kEncode ? tensors_[op.latent] : TensorView{}, op.mask);
+      clock.enter("latents");
+      kernels.latent.restore(queue, {pass, output, tensors_[op.magnitudes]});
+    };
+    const auto merge = [&](const MergeOp& op) {
+      clock.enter("latents");
+      MergeArgs args = merge_args(op);
+      args.output = output;
+      kernels.latent.merge(queue, args);
+    };
+    std::visit(Overloaded{linear, block, pool, latent, merge}, node.op);
+    if (on_node) on_node(node);
+  }
+}
+
+}  // namespace nvc

@@ -1,0 +1,84 @@
+#include "nn/graph.h"
+
+#include <algorithm>
+
+#include "kernels/picture_kernels.h"
+
+namespace nvc {
+
+std::vector<TensorSpec> Graph::port_tensors() {
+  return {{"detail", kFinestLevel, kCellChannels, Element::kBf16},
+          {"difference", kFinestLevel, kCellChannels, Element::kBf16},
+          {"side", kFinestLevel, kSideChannels, Element::kBf16},
+          {"source_residual", kFinestLevel, kCellChannels, Element::kFloat},
+          {"fit", kFinestLevel, kGateChannels, Element::kBf16},
+          {"residual", kFinestLevel, kCellChannels, Element::kFloat},
+          {"gates", kFinestLevel, kGateChannels, Element::kFloat}};
+}
+
+std::vector<TensorId> Graph::reads(const Node& node, Direction direction) {
+  std::vector<TensorId> ids;
+  std::visit(Overloaded{[&](const LinearOp& op) {
+                          for (const LinearOp::Input& input : op.inputs) ids.push_back(input.tensor);
+                          if (op.addend) ids.push_back(*op.addend);
+                        },
+                        [&](const LatentOp& op) {
+                          ids.push_back(op.parameters);
+                          if (direction == Direction::kEncode) ids.push_back(op.latent);
+                        },
+                        [&](const MergeOp& op) { ids = op.passes; },
+                        [&](const auto& op) { ids.push_back(op.input); }},
+             node.op);
+  return ids;
+}
+
+std::vector<TensorId> Graph::writes(const Node& node) {
+  if (const auto* pass = std::get_if<LatentOp>(&node.op)) return {node.output, pass->magnitudes};
+  return {node.output};
+}
+
+const LatentOp* Graph::pass_of(TensorId values) const {
+  const auto maker =
+      std::find_if(nodes.begin(), nodes.end(), [&](const Node& node) { return node.output == values; });
+  return maker == nodes.end() ? nullptr : std::get_if<LatentOp>(&maker->op);
+}
+
+std::vector<bool> Graph::encoder_only() const {
+  std::vector<bool> hidden(tensors.size());
+  hidden[kSourceResidualPort] = hidden[kFitPort] = true;
+  for (const Node& node : nodes) {
+    const std::vector<TensorId> inputs = reads(node, Direction::kDecode);
+    const bool reads_hidden =
+        std::any_of(inputs.begin(), inputs.end(), [&](TensorId id) { return hidden[id]; });
+    for (const TensorId id : writes(node)) hidden[id] = reads_hidden;
+  }
+  return hidden;
+}
+
+std::vector<int> Graph::schedule(Direction direction) const {
+  const std::vector<bool> hidden = encoder_only();
+  std::vector<int> order;
+  for (int index = 0; index < std::ssize(nodes); ++index) {
+    if (direction == Direction::kEncode || !hidden[nodes[index].output]) order.push_back(index);
+  }
+  return order;
+}
+
+double Graph::multiply_adds(const Node& node, int width, int height) const {
+  const TensorView output = tensors[node.output].shape(width, height);
+  int depth = 0;
+  if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
+    for (const LinearOp::Input& input : linear->inputs) depth += tensors[input.tensor].channels;
+  } else if (const auto* block = std::get_if<BlockOp>(&node.op)) {
+    depth = 9 + 2 * block->groups * output.channels;
+  }
+  return static_cast<double>(output.size()) * depth;
+}
+
+double Graph::multiply_adds(Direction direction, int width, int height) const {
+  double total = 0;
+  for (const int index : schedule(direction)) total += multiply_adds(nodes[index], width, height);
+  return total;
+}
+
+}  // namespace nvc

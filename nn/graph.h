@@ -1,0 +1,113 @@
+// The network as data: tensors, and the operations that make them, in the order they run.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "kernels/latent_kernels.h"
+#include "kernels/network_kernels.h"
+
+namespace nvc {
+
+// An index into Graph::tensors.
+using TensorId = int;
+
+// The codec's side of every graph. It fills the first five and reads the last two.
+enum Port : TensorId {
+  kDetailPort,
+  kDifferencePort,
+  kSidePort,
+  kSourceResidualPort,  // encoder only
+  kFitPort,             // encoder only
+  kResidualPort,
+  kGatesPort,
+  kPortCount,
+};
+
+constexpr int kFinestLevel = 3;
+constexpr int kCoarsestLevel = 7;
+
+struct TensorSpec {
+  std::string name;
+  int level = kFinestLevel;  // a position stands for 2^level luma samples a side
+  int channels = 0;
+  Element element = Element::kBf16;
+
+  // For a padded picture of this size; the view has no data.
+  [[nodiscard]] TensorView shape(int width, int height) const {
+    return {nullptr, ceil_div(width, 1 << level), ceil_div(height, 1 << level), channels, element};
+  }
+};
+
+struct LinearOp {
+  struct Input {
+    TensorId tensor = 0;
+    Sampling sampling = Sampling::kSame;
+    bool absolute = false;
+  };
+  std::vector<Input> inputs;
+  bool float_weights = false;
+  int phases = 1;
+  std::optional<int> condition;  // where its channels start among the frame's conditions
+  std::optional<TensorId> addend;
+};
+
+struct BlockOp {
+  TensorId input = 0;
+  int groups = 1;
+};
+
+struct PoolOp {
+  TensorId input = 0;
+};
+
+// Codes one pass of a latent. This is the only way from the encoder's tensors to the decoder's.
+struct LatentOp {
+  TensorId latent = 0;
+  TensorId parameters = 0;
+  PassMask mask;
+  TensorId magnitudes = 0;  // a second output
+};
+
+// Its inputs are the outputs of a latent's passes.
+struct MergeOp {
+  std::vector<TensorId> passes;
+};
+
+// A node's weights are the model's arrays that start with its output's name.
+struct Node {
+  TensorId output = 0;
+  std::variant<LinearOp, BlockOp, PoolOp, LatentOp, MergeOp> op;
+};
+
+enum class Direction { kEncode, kDecode };
+
+struct Graph {
+  std::vector<TensorSpec> tensors = port_tensors();
+  std::vector<Node> nodes;
+
+  static std::vector<TensorSpec> port_tensors();
+
+  [[nodiscard]] static std::vector<TensorId> reads(const Node& node, Direction direction);
+  [[nodiscard]] static std::vector<TensorId> writes(const Node& node);
+  // The pass that makes this tensor, if one does.
+  [[nodiscard]] const LatentOp* pass_of(TensorId values) const;
+  // For each tensor, whether it depends on the source other than through coded symbols.
+  [[nodiscard]] std::vector<bool> encoder_only() const;
+  // The indexes of the nodes that run, in order.
+  [[nodiscard]] std::vector<int> schedule(Direction direction) const;
+
+  [[nodiscard]] double multiply_adds(const Node& node, int width, int height) const;
+  [[nodiscard]] double multiply_adds(Direction direction, int width, int height) const;
+};
+
+template <class... Visitors>
+struct Overloaded : Visitors... {
+  using Visitors::operator()...;
+};
+template <class... Visitors>
+Overloaded(Visitors...) -> Overloaded<Visitors...>;
+
+}  // namespace nvc

@@ -1,0 +1,161 @@
+#include "nn/graph_json.h"
+
+#include <array>
+
+#include "nn/graph_check.h"
+#include "nn/json_fields.h"
+
+namespace nvc {
+namespace {
+
+using nlohmann::json;
+
+enum Operation { kLinear, kFloatLinear, kBlock, kPool, kLatent, kMerge };
+constexpr std::array<std::string_view, 6> kOperations = {"linear", "float_linear", "block",
+                                                         "pool",   "latent",       "merge"};
+constexpr std::array<std::string_view, 6> kSamplings = {"child0", "child1", "child2",
+                                                        "child3", "same",   "parent"};
+constexpr std::array<std::string_view, 2> kElements = {"bf16", "float"};
+
+class GraphReader {
+ public:
+  Graph read(const json& nodes) && {
+    if (!nodes.is_array() || nodes.size() > kMaxGraphNodes)
+      throw Error(ErrorKind::kFailed, "the graph must be a list of at most 1024 nodes");
+    for (const json& node : nodes) add_node(JsonFields(node));
+    return std::move(graph_);
+  }
+
+ private:
+  void add_node(JsonFields fields) {
+    const int operation = fields.choice("operation", kOperations);
+    const TensorSpec output{fields.text("name"), fields.integer("level"), fields.integer("channels"),
+                            static_cast<Element>(fields.choice("element", kElements))};
+    Node node{.output = declare(output)};
+    if (operation == kLinear || operation == kFloatLinear)
+      node.op = read_linear(fields, operation == kFloatLinear);
+    if (operation == kBlock) node.op = BlockOp{find(fields.at("input")), fields.integer("groups")};
+    if (operation == kPool) node.op = PoolOp{find(fields.at("input"))};
+    if (operation == kLatent) node.op = read_latent(fields, output);
+    if (operation == kMerge) {
+      MergeOp merge;
+      for (const json& pass : fields.at("passes")) merge.passes.push_back(find(pass));
+      node.op = merge;
+    }
+    fields.finish();
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  LinearOp read_linear(JsonFields& fields, bool float_weights) {
+    LinearOp op{.float_weights = float_weights};
+    for (const json& item : fields.at("inputs")) {
+      JsonFields input(item);
+      op.inputs.push_back({find(input.at("tensor")),
+                           input.has("sampling") ? static_cast<Sampling>(input.choice("sampling", kSamplings))
+                                                 : Sampling::kSame,
+                           input.has("absolute") && input.at("absolute").get<bool>()});
+      input.finish();
+    }
+    if (fields.has("phases")) op.phases = fields.integer("phases");
+    if (fields.has("condition")) op.condition = fields.integer("condition");
+    if (fields.has("addend")) op.addend = find(fields.at("addend"));
+    return op;
+  }
+
+  LatentOp read_latent(JsonFields& fields, const TensorSpec& values) {
+    LatentOp op{.latent = find(fields.at("latent")), .parameters = find(fields.at("parameters"))};
+    for (int phase = 0; phase < 4; ++phase)
+      op.mask.groups[phase] = json_integer(fields.at("groups").at(phase), 0, 255);
+    op.magnitudes = declare({fields.text("magnitudes"), values.level, values.channels, Element::kBf16});
+    return op;
+  }
+
+  [[nodiscard]] TensorId position_of(const std::string& name) const {
+    const auto& tensors = graph_.tensors;
+    return static_cast<TensorId>(
+        std::find_if(tensors.begin(), tensors.end(), [&](const TensorSpec& t) { return t.name == name; }) -
+        tensors.begin());
+  }
+
+  [[nodiscard]] TensorId find(const json& name) const {
+    const TensorId id = position_of(name.get<std::string>());
+    if (id == std::ssize(graph_.tensors))
+      throw Error(ErrorKind::kFailed, quote_name(name) + " is read before it is made");
+    return id;
+  }
+
+  TensorId declare(const TensorSpec& tensor) {
+    if (tensor.name.empty() || tensor.name.size() > 64 ||
+        tensor.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") != std::string::npos) {
+      throw Error(ErrorKind::kFailed,
+                  "the name " + quote_name(tensor.name) + " is not 1 to 64 of a-z, 0-9, _ and .");
+    }
+    const TensorId id = position_of(tensor.name);
+    if (id == std::ssize(graph_.tensors)) graph_.tensors.push_back(tensor);
+    const TensorSpec& known = graph_.tensors[id];
+    if (known.level != tensor.level || known.channels != tensor.channels || known.element != tensor.element) {
+      throw Error(ErrorKind::kFailed, quote_name(tensor.name) + " already has another shape");
+    }
+    return id;
+  }
+
+  Graph graph_;
+};
+
+void write_linear(const Graph& graph, const LinearOp& op, json& fields) {
+  for (const LinearOp::Input& input : op.inputs) {
+    json item = {{"tensor", graph.tensors[input.tensor].name}};
+    if (input.sampling != Sampling::kSame)
+      item["sampling"] = kSamplings.at(static_cast<std::size_t>(input.sampling));
+    if (input.absolute) item["absolute"] = true;
+    fields["inputs"].push_back(item);
+  }
+  if (op.phases != 1) fields["phases"] = op.phases;
+  if (op.condition) fields["condition"] = *op.condition;
+  if (op.addend) fields["addend"] = graph.tensors[*op.addend].name;
+}
+
+}  // namespace
+
+std::string operation_name(const Node& node) {
+  const Operation operation =
+      std::visit(Overloaded{[](const LinearOp& op) { return op.float_weights ? kFloatLinear : kLinear; },
+                            [](const BlockOp&) { return kBlock; }, [](const PoolOp&) { return kPool; },
+                            [](const LatentOp&) { return kLatent; }, [](const MergeOp&) { return kMerge; }},
+                 node.op);
+  return std::string(kOperations.at(operation));
+}
+
+Graph graph_from_json(const json& nodes) { return GraphReader().read(nodes); }
+
+json graph_to_json(const Graph& graph) {
+  const auto name = [&](TensorId id) { return graph.tensors[id].name; };
+  json nodes = json::array();
+  for (const Node& node : graph.nodes) {
+    const TensorSpec& output = graph.tensors[node.output];
+    json fields = {{"operation", operation_name(node)},
+                   {"name", output.name},
+                   {"level", output.level},
+                   {"channels", output.channels},
+                   {"element", kElements.at(static_cast<std::size_t>(output.element))}};
+    std::visit(Overloaded{[&](const LinearOp& op) { write_linear(graph, op, fields); },
+                          [&](const BlockOp& op) {
+                            fields.update({{"input", name(op.input)}, {"groups", op.groups}});
+                          },
+                          [&](const PoolOp& op) { fields["input"] = name(op.input); },
+                          [&](const LatentOp& op) {
+                            fields.update({{"latent", name(op.latent)},
+                                           {"parameters", name(op.parameters)},
+                                           {"groups", op.mask.groups},
+                                           {"magnitudes", name(op.magnitudes)}});
+                          },
+                          [&](const MergeOp& op) {
+                            for (const TensorId pass : op.passes) fields["passes"].push_back(name(pass));
+                          }},
+               node.op);
+    nodes.push_back(std::move(fields));
+  }
+  return nodes;
+}
+
+}  // namespace nvc

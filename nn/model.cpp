@@ -1,0 +1,90 @@
+#include "nn/model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "nn/conditions.h"
+#include "nn/graph_check.h"
+
+namespace nvc {
+namespace {
+
+// Activations stay within 2^16, so with these no value inside a block passes 2^90.
+constexpr float kWeightLimit = 256;
+constexpr float kBiasLimit = 65536;
+constexpr int kMaxConditionWidth = 8192;
+
+template <class T>
+void check_array(const Model& model, const std::string& name, std::ptrdiff_t size, T low, T high) {
+  const std::vector<T>& values = model.array<T>(name);
+  if (std::ssize(values) != size) {
+    throw Error(ErrorKind::kFailed,
+                fmt::format("the array '{}' has {} values, not {}", name, values.size(), size));
+  }
+  // Written so that a NaN fails.
+  if (!std::all_of(values.begin(), values.end(), [&](T value) { return value >= low && value <= high; })) {
+    throw Error(ErrorKind::kFailed,
+                fmt::format("the array '{}' has a value outside {} to {}", name, +low, +high));
+  }
+}
+
+void check_floats(const Model& model, const std::string& name, std::ptrdiff_t size, float limit) {
+  check_array(model, name, size, -limit, limit);
+}
+
+void check_matrix(const Model& model, const std::string& name, int rows, int depth) {
+  check_array<std::int8_t>(model, name + ".weights", row_offset(rows, depth), -127, 127);
+  check_floats(model, name + ".scales", rows, kWeightLimit);
+}
+
+void check_weights(const Model& model, const Node& node) {
+  const Graph& graph = model.graph;
+  const int channels = graph.tensors[node.output].channels;
+  if (const auto* block = std::get_if<BlockOp>(&node.op)) {
+    const int rows = block->groups * channels;
+    check_floats(model, array_name(graph, node, "depthwise"), row_offset(9, channels), kWeightLimit);
+    check_matrix(model, array_name(graph, node, "expand"), rows, channels);
+    check_floats(model, array_name(graph, node, "bias"), rows, kBiasLimit);
+    check_matrix(model, array_name(graph, node, "project"), rows, channels);
+  } else if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
+    const int rows = linear->phases * channels;
+    check_floats(model, array_name(graph, node, "bias"), rows, kBiasLimit);
+    for (std::size_t i = 0; i < linear->inputs.size(); ++i) {
+      const std::string name = array_name(graph, node, std::to_string(i));
+      const int depth = graph.tensors[linear->inputs[i].tensor].channels;
+      if (linear->float_weights) {
+        check_floats(model, name + ".weights", row_offset(rows, depth), kWeightLimit);
+      } else {
+        check_matrix(model, name, rows, depth);
+      }
+    }
+  }
+}
+
+// Returns how many conditions the model makes.
+int check_conditions(const Model& model) {
+  const auto width_of = [&](const std::string& name) {
+    const int width =
+        static_cast<int>(std::min<std::size_t>(model.array<float>(name).size(), kMaxConditionWidth));
+    check_floats(model, name, width, kBiasLimit);
+    return width;
+  };
+  const int hidden = width_of("condition.hidden.bias");
+  const int count = width_of("condition.output.bias");
+  check_floats(model, "condition.hidden.weights", row_offset(hidden, kConditionInputs), kWeightLimit);
+  check_floats(model, "condition.output.weights", row_offset(count, hidden), kWeightLimit);
+  check_floats(model, "condition.silu", kSiluEntries, kWeightLimit);
+  check_floats(model, "condition.limits", 4, kQpCodes);
+  return count;
+}
+
+}  // namespace
+
+void check_model(const Model& model) {
+  check_graph(model.graph, check_conditions(model));
+  for (const Node& node : model.graph.nodes) check_weights(model, node);
+  check_array(model, "steps", kQpCodes, 1.0F / 16, 8192.0F);
+}
+
+}  // namespace nvc

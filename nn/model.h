@@ -1,0 +1,51 @@
+// A model in host memory: the graph, its weights, and the tables that stand in for transcendentals.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "kernels/error.h"
+#include "nn/graph.h"
+
+namespace nvc {
+
+// Frame headers hold the QP as a code: QP = code / 3 - 8.
+constexpr int kQpCodes = 256;
+constexpr int kCodesPerQp = 3;
+constexpr int kQpZeroCode = 24;
+
+struct Model {
+  using Array = std::variant<std::vector<std::int8_t>, std::vector<std::uint8_t>, std::vector<std::uint32_t>,
+                             std::vector<float>>;
+
+  Graph graph;
+  std::map<std::string, Array> arrays;  // docs/model-format.md lists them
+  std::uint64_t hash = 0;               // of the file
+
+  template <class T>
+  [[nodiscard]] const std::vector<T>& array(const std::string& name) const {
+    const auto found = arrays.find(name);
+    const auto* values = found == arrays.end() ? nullptr : std::get_if<std::vector<T>>(&found->second);
+    if (values == nullptr)
+      throw Error(ErrorKind::kFailed, "the array '" + name + "' is missing or of another type");
+    return *values;
+  }
+
+  // The quantiser step in 8-bit levels.
+  [[nodiscard]] float step(int qp_code) const { return array<float>("steps")[qp_code]; }
+};
+
+// What a node's arrays are called: "<output>.<part>".
+[[nodiscard]] inline std::string array_name(const Graph& graph, const Node& node, const std::string& part) {
+  return graph.tensors[node.output].name + "." + part;
+}
+
+// Throws unless the graph is sound, and every array that it needs has the right size and values small enough
+// that nothing computed from them can overflow.
+void check_model(const Model& model);
+
+}  // namespace nvc

@@ -1,0 +1,132 @@
+#include "nn/model_file.h"
+
+#define XXH_INLINE_ALL
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "nn/graph_json.h"
+#include "nn/json_fields.h"
+
+namespace nvc {
+namespace {
+
+using nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little, "the header and the arrays are copied as they lie");
+
+constexpr std::array<char, 4> kMagic = {'N', 'V', 'C', 'M'};
+constexpr std::uint32_t kVersion = 1;
+constexpr std::size_t kMaxDescriptionBytes = std::size_t{1} << 20;
+constexpr int kMaxDescriptionDepth = 8;
+// In the order of Model::Array's alternatives.
+constexpr std::array<std::string_view, 4> kArrayTypes = {"int8", "uint8", "uint32", "float"};
+
+struct Header {
+  std::array<char, 4> magic = kMagic;
+  std::uint32_t version = kVersion;
+  std::uint64_t hash = 0;  // XXH3 of all that follows it
+  std::uint64_t description_bytes = 0;
+};
+static_assert(sizeof(Header) == 24);
+
+std::uint64_t hash_of(std::span<const std::uint8_t> file) {
+  const auto hashed = file.subspan(offsetof(Header, description_bytes));
+  return XXH3_64bits(hashed.data(), hashed.size());
+}
+
+[[noreturn]] void refuse(const std::string& why) { throw Error(ErrorKind::kFailed, why); }
+
+Header read_header(std::span<const std::uint8_t> file) {
+  Header header{.magic = {}};
+  if (file.size() >= sizeof header) std::memcpy(&header, file.data(), sizeof header);
+  if (header.magic != kMagic) refuse("it is not an nvc model file");
+  if (header.version != kVersion)
+    refuse(fmt::format("it is in model format {}, which needs a newer nvc", header.version));
+  if (header.hash != hash_of(file)) refuse("it is damaged or cut short: its hash does not match");
+  if (header.description_bytes > std::min(kMaxDescriptionBytes, file.size() - sizeof header))
+    refuse("its description is too long");
+  return header;
+}
+
+// Takes the array from the front of `data`.
+Model::Array read_array(JsonFields& fields, std::span<const std::uint8_t>& data) {
+  std::array<Model::Array, 4> empty = {std::vector<std::int8_t>(), std::vector<std::uint8_t>(),
+                                       std::vector<std::uint32_t>(), std::vector<float>()};
+  Model::Array array = empty.at(fields.choice("type", kArrayTypes));
+  std::visit(
+      [&](auto& values) {
+        const std::size_t count = fields.integer("count");
+        const std::size_t bytes = count * sizeof values[0];
+        if (bytes > data.size()) refuse("an array runs past its end");
+        values.resize(count);
+        if (count != 0) std::memcpy(values.data(), data.data(), bytes);
+        data = data.subspan(bytes);
+      },
+      array);
+  return array;
+}
+
+Model read_contents(std::span<const std::uint8_t> text, std::span<const std::uint8_t> data) {
+  const json description = json::parse(text.begin(), text.end(), [](int depth, json::parse_event_t, json&) {
+    if (depth > kMaxDescriptionDepth) refuse("its description is nested too deeply");
+    return true;
+  });
+  JsonFields fields(description);
+  Model model{.graph = graph_from_json(fields.at("graph"))};
+  for (const json& item : fields.at("arrays")) {
+    JsonFields array(item);
+    const std::string name = array.text("name");
+    if (!model.arrays.emplace(name, read_array(array, data)).second)
+      refuse("it has two arrays called " + quote_name(name));
+    array.finish();
+  }
+  fields.finish();
+  if (!data.empty()) refuse("it has bytes after its last array");
+  return model;
+}
+
+}  // namespace
+
+Model parse_model(std::span<const std::uint8_t> file) {
+  const Header header = read_header(file);
+  const auto contents = file.subspan(sizeof header);
+  try {
+    Model model =
+        read_contents(contents.first(header.description_bytes), contents.subspan(header.description_bytes));
+    model.hash = header.hash;
+    check_model(model);
+    return model;
+  } catch (const json::exception& error) {
+    refuse(std::string("its description is malformed: ") + error.what());
+  }
+}
+
+std::vector<std::uint8_t> serialise_model(const Model& model) {
+  json arrays = json::array();
+  std::vector<std::uint8_t> data;
+  for (const auto& entry : model.arrays) {
+    std::visit(
+        [&](const auto& values) {
+          arrays.push_back({{"name", entry.first},
+                            {"type", kArrayTypes.at(entry.second.index())},
+                            {"count", values.size()}});
+          const auto* bytes = reinterpret_cast<const std::uint8_t*>(values.data());
+          data.insert(data.end(), bytes, bytes + values.size() * sizeof values[0]);
+        },
+        entry.second);
+  }
+  const std::string text = json{{"graph", graph_to_json(model.graph)}, {"arrays", arrays}}.dump();
+  Header header{.description_bytes = text.size()};
+  std::vector<std::uint8_t> file(sizeof header + text.size() + data.size());
+  std::copy(data.begin(), data.end(), std::copy(text.begin(), text.end(), file.begin() + sizeof header));
+  std::memcpy(file.data(), &header, sizeof header);
+  header.hash = hash_of(file);
+  std::memcpy(file.data(), &header, sizeof header);
+  return file;
+}
+
+}  // namespace nvc

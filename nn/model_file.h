@@ -1,0 +1,18 @@
+// The .nvm file: a hashed header, a JSON description and the arrays.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "nn/model.h"
+
+namespace nvc {
+
+constexpr std::size_t kMaxModelFileBytes = std::size_t{256} << 20;
+
+// The result has passed check_model().
+[[nodiscard]] Model parse_model(std::span<const std::uint8_t> file);
+[[nodiscard]] std::vector<std::uint8_t> serialise_model(const Model& model);
+
+}  // namespace nvc
