@@ -23,6 +23,8 @@ KernelTable make_table(CudaLevel level) {
   install_latents(table);
   install_rans(table);
   static_cast<void>(level);
+  install_motion_compensation(table);
+  install_motion_search(table);
   return table;
 }
 

@@ -12,6 +12,8 @@ void install_block(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
+void install_motion_compensation(KernelTable& table);
+void install_motion_search(KernelTable& table);
 
 double measure_int8_peak(Queue& queue, int multiprocessors, CudaLevel level);
 

@@ -23,6 +23,7 @@ void install(CpuBackend& backend) {
   install_pictures(backend.kernels);
   install_latents(backend.kernels);
   install_rans(backend.kernels);
+  install_motion(backend.kernels);
 }
 
 }  // namespace nvc::reference

@@ -9,5 +9,6 @@ void install_network(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
+void install_motion(KernelTable& table);
 
 }  // namespace nvc::reference

@@ -8,6 +8,8 @@ void install(CpuBackend& backend) {
   install_block(backend.kernels);
   install_pictures(backend.kernels);
   install_latents(backend.kernels);
+  install_motion_compensation(backend.kernels);
+  install_motion_search(backend.kernels);
 }
 
 }  // namespace nvc::NVC_ISA

@@ -14,5 +14,7 @@ void install_linear(KernelTable& table);
 void install_block(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
+void install_motion_compensation(KernelTable& table);
+void install_motion_search(KernelTable& table);
 
 }  // namespace nvc::NVC_ISA

@@ -1,0 +1,166 @@
+#include "tests/support/motion.h"
+
+#include "codec/motion_coding.h"
+#include "codec/motion_search.h"
+#include "kernels/error.h"
+#include "tests/support/harness.h"
+
+namespace nvc::test {
+namespace {
+
+constexpr int kWidth = 208;
+constexpr int kHeight = 144;
+constexpr int kColumns = kWidth / kCellSize;
+constexpr int kRows = kHeight / kCellSize;
+
+struct Pictures {
+  std::vector<Sample> source;
+  std::vector<Sample> past;
+  std::vector<Sample> future;
+};
+
+Pictures moving_texture(Random& random, const MotionCell& motion) {
+  const Texture texture(random);
+  return {texture.picture(kWidth, kHeight, 0, 0),
+          texture.picture(kWidth, kHeight, -motion.past_x, -motion.past_y),
+          texture.picture(kWidth, kHeight, -motion.future_x, -motion.future_y)};
+}
+
+// The settings are on the device if there are several.
+std::vector<MotionCell> search(Trial& trial, const Pictures& pictures,
+                               const std::vector<SearchSettings>& settings,
+                               const MotionPlan& plan = MotionPlan::thorough()) {
+  const auto view = [&](const std::vector<Sample>& samples) {
+    return PictureView{trial.input(samples), kWidth, kHeight};
+  };
+  const std::size_t cells = settings.size() * kColumns * kRows;
+  auto* const field = trial.output<MotionCell>(cells);
+  MotionSearch search(trial.device(), kWidth, kHeight, plan, static_cast<int>(settings.size()));
+  if (settings.size() == 1) {
+    search.search(trial.queue(), view(pictures.source), view(pictures.past), view(pictures.future),
+                  settings[0].two_references != 0, settings[0].step, field);
+  } else {
+    search.search(trial.queue(), view(pictures.source), view(pictures.past), view(pictures.future),
+                  trial.input(settings), field);
+  }
+  return trial.read(field, cells);
+}
+
+// Near the edges, part of the source is missing from the references.
+double share_inside(const std::vector<MotionCell>& field, const MotionCell& expected) {
+  constexpr int kMargin = 4;
+  int count = 0;
+  for (int row = kMargin; row < kRows - kMargin; ++row) {
+    for (int column = kMargin; column < kColumns - kMargin; ++column)
+      count += field[row * kColumns + column] == expected ? 1 : 0;
+  }
+  return count / static_cast<double>((kRows - 2 * kMargin) * (kColumns - 2 * kMargin));
+}
+
+TEST(MotionSearch, FindsAKnownShift) {
+  for (const auto& [x, y] : {std::pair{0, 0}, {5, -2}, {-83, 46}}) {
+    check_all_backends(1, [shift = make_cell(MotionMode::kPast, x, y, 0, 0)](Trial& trial, Random& random) {
+      EXPECT_EQ(share_inside(search(trial, moving_texture(random, shift), {{4, 0}}), shift), 1);
+    });
+  }
+}
+
+TEST(MotionSearch, AveragesNoisyReferencesAndAvoidsAnUnrelatedOne) {
+  check_all_backends(2, [](Trial& trial, Random& random) {
+    const MotionCell both = make_cell(MotionMode::kBoth, 22, -9, -30, 13);
+    Pictures pictures = moving_texture(random, both);
+    const std::vector<Sample> clean_future = pictures.future;
+    for (std::vector<Sample>* reference : {&pictures.past, &pictures.future}) {
+      for (Sample& sample : *reference)
+        sample = static_cast<Sample>(std::clamp(sample + random.between(-100, 100), 0, kSampleMax));
+    }
+    // Small errors in opposite senses cancel in the mean, so only the vectors' sum is certain.
+    const MotionCell found = search(trial, pictures, {{4, 1}})[kRows / 2 * kColumns + kColumns / 2];
+    EXPECT_EQ(found.mode, MotionMode::kBoth);
+    EXPECT_EQ(found.past_x + found.future_x, both.past_x + both.future_x);
+    EXPECT_EQ(found.past_y + found.future_y, both.past_y + both.future_y);
+    EXPECT_LE(std::abs(found.past_x - both.past_x) + std::abs(found.past_y - both.past_y), 2);
+    pictures = {pictures.source, Texture(random).picture(kWidth, kHeight, 0, 0), clean_future};
+    EXPECT_GT(share_inside(search(trial, pictures, {{4, 1}}), make_cell(MotionMode::kFuture, 0, 0, -30, 13)),
+              0.9);
+  });
+}
+
+TEST(MotionSearch, ABatchGivesEachPictureItsOwnField) {
+  check_all_backends(3, [](Trial& trial, Random& random) {
+    const std::vector<SearchSettings> settings = {{2, 1}, {9, 0}, {40, 1}};
+    Pictures batch;
+    std::vector<MotionCell> expected;
+    const auto append = [](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); };
+    for (const SearchSettings& each : settings) {
+      const Pictures pictures =
+          moving_texture(random, make_cell(MotionMode::kBoth, random.between(-99, 99), 7, 3, -50));
+      append(expected, search(trial, pictures, {each}, MotionPlan::quick()));
+      append(batch.source, pictures.source);
+      append(batch.past, pictures.past);
+      append(batch.future, pictures.future);
+    }
+    EXPECT_TRUE(search(trial, batch, settings, MotionPlan::quick()) == expected);
+  });
+}
+
+TEST(MotionSearch, RefusesBadRequests) {
+  Device& device = *all_devices().front();
+  EXPECT_THROW(MotionSearch(device, 24, 16), Error);
+  EXPECT_THROW(MotionSearch(device, 16, 16, {.reaches = {{{-1}}}}), Error);
+  const PictureView other{nullptr, 32, 16};
+  EXPECT_THROW(
+      MotionSearch(device, 16, 16).search(*device.make_queue(), other, other, other, true, 1, nullptr),
+      Error);
+}
+
+std::vector<MotionCell> decode(std::span<const std::uint8_t> bytes, int columns, int rows,
+                               bool two_references) {
+  std::vector<MotionCell> field(row_offset(rows, columns), {1, 2, 3, 4, MotionMode::kFuture, 5});
+  decode_motion(bytes, columns, rows, two_references, field);
+  return field;
+}
+
+TEST(MotionCoding, RoundTrips) {
+  Random random(4);
+  for (int trial = 0; trial < 400; ++trial) {
+    const int columns = random.between(1, 27);
+    const int rows = random.between(1, 19);
+    const bool two = !random.one_in(3);
+    const std::vector<MotionCell> field =
+        random_field(random, columns, rows, two, random.pick({1, 20, kMaxVector}));
+    const std::vector<MotionCell> decoded =
+        decode(encode_motion(field, columns, rows, two), columns, rows, two);
+    ASSERT_EQ(std::memcmp(decoded.data(), field.data(), field.size() * sizeof(MotionCell)), 0)
+        << "trial " << trial;
+  }
+}
+
+TEST(MotionCoding, AStillFieldTakesNoBytes) {
+  for (const bool two : {false, true})
+    EXPECT_TRUE(encode_motion(std::vector(240 * 136, still_cell(two)), 240, 136, two).empty());
+}
+
+TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
+  Random random(5);
+  int damaged = 0;
+  constexpr int kTrials = 2000;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const bool two = random.one_in(2);
+    try {
+      const auto bytes = random.integers<std::uint8_t>(random.between(0, 300), random.pick({0, 0, 255}), 255);
+      for (const MotionCell& cell : decode(bytes, 18, 10, two)) {
+        ASSERT_TRUE(within_vector_range(cell) && (two || cell.mode == MotionMode::kPast));
+        ASSERT_TRUE(cell == make_cell(cell.mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y));
+      }
+    } catch (const Error& error) {
+      ASSERT_EQ(error.kind(), ErrorKind::kDamaged);
+      ++damaged;
+    }
+  }
+  EXPECT_GT(damaged, 0);
+  EXPECT_LT(damaged, kTrials);
+}
+
+}  // namespace
+}  // namespace nvc::test
