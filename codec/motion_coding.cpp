@@ -6,33 +6,13 @@
 namespace nvc {
 namespace {
 
-template <class BinaryCoder>
-class ModelledCoder {
- public:
-  static constexpr bool kWrites = BinaryCoder::kWrites;
-
-  explicit ModelledCoder(BinaryCoder& coder) : coder_(coder) {}
-
-  bool flag(int context, bool bit) {
-    bit = coder_.code(bit, models_[context].chance());
-    models_[context].update(bit);
-    return bit;
-  }
-  bool raw(bool bit) { return coder_.code(bit, kEvenChance); }
-
- private:
-  BinaryCoder& coder_;
-  std::array<AdaptiveBit, kMotionContexts> models_;
-};
-
 template <class BinaryCoder, class Cell>
-void code_field(BinaryCoder& binary_coder, std::span<Cell> field, int columns, int rows,
-                bool two_references) {
+void code_field(BinaryCoder& coder, std::span<Cell> field, int columns, int rows, bool two_references) {
   if (columns < 0 || rows < 0 || std::ssize(field) != row_offset(rows, columns)) {
     throw Error(ErrorKind::kUsage, "a motion field does not have the size that it is said to have");
   }
-  ModelledCoder coder(binary_coder);
-  MotionSyntax(coder, field, columns, rows, two_references).code();
+  MotionContexts contexts = initial_motion_contexts();
+  MotionSyntax(coder, contexts, field, columns, rows, two_references).code();
 }
 
 }  // namespace

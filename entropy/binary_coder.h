@@ -1,7 +1,6 @@
 // A binary range coder for short messages whose length the reader knows. See docs/motion.md.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -12,25 +11,6 @@ namespace nvc {
 constexpr int kChanceBits = 12;
 constexpr int kCertain = 1 << kChanceBits;
 constexpr int kEvenChance = kCertain / 2;
-
-// The running mean of a kind of bit, which moves fast while it has seen few.
-class AdaptiveBit {
- public:
-  AdaptiveBit() = default;
-  AdaptiveBit(int chance, int confidence) : mean_(chance << kExtraBits), seen_(confidence) {}
-
-  [[nodiscard]] int chance() const { return std::clamp(mean_ >> kExtraBits, 1, kCertain - 1); }
-  void update(bool bit) {
-    seen_ = std::min(seen_ + 1, kMemory);
-    mean_ += ((bit ? kCertain << kExtraBits : 0) - mean_) / seen_;
-  }
-
- private:
-  static constexpr int kExtraBits = 4;
-  static constexpr int kMemory = 64;
-  int mean_ = kEvenChance << kExtraBits;
-  int seen_ = 1;
-};
 
 // Both directions have the same `code`, so that a syntax can be written once. It returns the coded bit.
 class BinaryEncoder {

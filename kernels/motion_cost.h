@@ -1,11 +1,12 @@
 // What the motion search minimises: estimates of the residual's bits and of the vectors' own.
+// The templates take a scalar or a SIMD vector.
 #pragma once
 
 #include "kernels/motion_field.h"
 
 namespace nvc {
 
-// Both take a scalar or a SIMD vector. A positive float's bits rise almost as its logarithm does.
+// A positive float's bits rise almost as its logarithm does.
 constexpr int kFloatMantissaBits = 23;
 constexpr int kFloatOneBits = 127 << kFloatMantissaBits;
 constexpr int kDistortionBits = 12;

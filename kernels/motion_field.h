@@ -46,4 +46,26 @@ NVC_INLINE constexpr bool within_vector_range(const MotionCell& cell) {
          minimum(minimum(cell.past_x, cell.past_y), minimum(cell.future_x, cell.future_y)) >= -kMaxVector;
 }
 
+// A cell within the vector range, packed so that comparing is cheap.
+using MotionKey = std::uint64_t;
+constexpr int kKeyComponentBits = 15;
+
+NVC_INLINE constexpr MotionKey key_of(const MotionCell& cell) {
+  const auto pair = [](int x, int y) {
+    return static_cast<std::uint32_t>((x + kMaxVector) | (y + kMaxVector) << kKeyComponentBits);
+  };
+  const std::uint32_t high = pair(cell.future_x, cell.future_y) | static_cast<std::uint32_t>(cell.mode)
+                                                                      << 2 * kKeyComponentBits;
+  return MotionKey{high} << 32U | pair(cell.past_x, cell.past_y);
+}
+
+NVC_INLINE constexpr MotionCell cell_of(MotionKey key) {
+  const auto component = [&](int shift) {
+    return static_cast<std::int16_t>(static_cast<int>(key >> shift & ((1U << kKeyComponentBits) - 1)) -
+                                     kMaxVector);
+  };
+  return {component(0), component(kKeyComponentBits), component(32), component(32 + kKeyComponentBits),
+          static_cast<MotionMode>(key >> (32 + 2 * kKeyComponentBits))};
+}
+
 }  // namespace nvc

@@ -114,10 +114,6 @@ class BlockRefinement {
   }
 
  private:
-  // A cell within the vector range, packed so that comparing is cheap.
-  using Key = std::uint64_t;
-  static constexpr int kKeyBits = 15;
-
   // The turns: cells that are known, the proposal and then the best in each mode, and twelve steps a stride.
   static constexpr int kOwn = 0;
   static constexpr int kLeft = 1;
@@ -129,23 +125,6 @@ class BlockRefinement {
   static constexpr int kModes = kProposals + 3;
   static constexpr int kSteps = kModes + 3;
   static constexpr int kFinished = kSteps + 12;
-
-  static NVC_INLINE Key key_of(const MotionCell& cell) {
-    const auto pair = [](int x, int y) {
-      return static_cast<std::uint32_t>((x + kMaxVector) | (y + kMaxVector) << kKeyBits);
-    };
-    const std::uint32_t high = pair(cell.future_x, cell.future_y) | static_cast<std::uint32_t>(cell.mode)
-                                                                        << 2 * kKeyBits;
-    return Key{high} << 32U | pair(cell.past_x, cell.past_y);
-  }
-
-  static NVC_INLINE MotionCell cell_of(Key key) {
-    const auto component = [&](int shift) {
-      return static_cast<std::int16_t>(static_cast<int>(key >> shift & ((1U << kKeyBits) - 1)) - kMaxVector);
-    };
-    return {component(0), component(kKeyBits), component(32), component(32 + kKeyBits),
-            static_cast<MotionMode>(key >> (32 + 2 * kKeyBits))};
-  }
 
   // At an edge, the neighbour opposite stands in for the missing one.
   static NVC_INLINE int reflected(int position, int size) {
@@ -162,7 +141,7 @@ class BlockRefinement {
   }
 
   // Each neighbour that differs costs a little, leaving the parent a split, and a new vector its difference.
-  [[nodiscard]] NVC_INLINE int rate(Key key) const {
+  [[nodiscard]] NVC_INLINE int rate(MotionKey key) const {
     int different = 0;
     for (int k = kLeft; k <= kBelow; ++k) different += key != known_[k] ? 1 : 0;
     int rate = different * (kRateBit * 4 / 5);
@@ -243,10 +222,10 @@ class BlockRefinement {
   bool two_references_;
   int stride_;
   int turn_ = kOwn;
-  Key known_[kParent + 1] = {};
-  Key candidate_ = 0;
-  Key best_ = 0;
-  Key beaten_ = 0;
+  MotionKey known_[kParent + 1] = {};
+  MotionKey candidate_ = 0;
+  MotionKey best_ = 0;
+  MotionKey beaten_ = 0;
   int candidate_rate_ = 0;
   int best_distortion_ = 0;
   int best_cost_ = INT32_MAX;
