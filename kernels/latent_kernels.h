@@ -28,7 +28,6 @@ NVC_INLINE T level_key(T raw_scale) {
 struct PassTally {
   std::uint32_t hidden_energy;  // of the large symbols that skipping would lose
   std::uint32_t nonzero;
-  std::uint32_t coded;
 };
 
 // Losing a one saves more than it costs, so it does not count. The cap keeps the sum in 32 bits.

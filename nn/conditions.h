@@ -17,6 +17,10 @@ struct FrameConditions {
   int reference_qp_codes = 0;  // the past one's plus the future one's; a single reference counts twice
 };
 
+[[nodiscard]] inline std::size_t condition_count(const Model& model) {
+  return model.array<float>("condition.output.bias").size();
+}
+
 // Normative, and computed on the host for every back end.
 [[nodiscard]] std::vector<float> compute_conditions(const Model& model, const FrameConditions& frame);
 

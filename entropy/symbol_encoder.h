@@ -1,0 +1,39 @@
+// Quantises a frame's latents pass by pass, then codes all their symbols.
+#pragma once
+
+#include "entropy/symbol_store.h"
+
+namespace nvc {
+
+class SymbolEncoder {
+ public:
+  SymbolEncoder(Device& device, const DeviceTables& tables, std::span<const std::uint32_t> pass_sizes);
+
+  // Call it for each pass in order. It never waits.
+  [[nodiscard]] LatentPass quantise(Queue& queue, const TensorView& parameters, const TensorView& latent,
+                                    const PassMask& mask);
+  // Waits for the queue, and makes the encoder ready for the next frame.
+  [[nodiscard]] CodedSymbols finish(Queue& queue);
+
+ private:
+  // Pinned, so that downloads into it do not block.
+  struct Downloads {
+    PassTally tallies[kMaxFramePasses];
+    std::uint32_t coded_counts[kMaxFramePasses];
+    std::uint32_t lane_bytes[kMaxLanes];
+  };
+
+  void code_lanes(Queue& queue, int lanes, std::size_t symbols, CodedSymbols& coded);
+
+  Device& device_;
+  const DeviceTables& tables_;
+  SymbolStore store_;
+  int next_pass_ = 0;
+  Buffer tallies_;
+  Buffer lane_bytes_;
+  Buffer downloads_;
+  Buffer lane_memory_;
+  Buffer host_payload_;
+};
+
+}  // namespace nvc
