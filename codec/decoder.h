@@ -26,7 +26,7 @@ class Decoder {
   Decoder& operator=(const Decoder&) = delete;
 
   // The first packet is a keyframe. Blocks when enough frames are in flight.
-  void send(Packet packet);
+  void send(const Packet& packet);
   // Delivers all that is left. If packets are missing at the end, it stops at the first gap and throws.
   void finish();
 

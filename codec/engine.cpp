@@ -1,0 +1,68 @@
+#include "codec/engine.h"
+
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "entropy/tables.h"
+#include "kernels/picture_view.h"
+#include "nn/device_model.h"
+#include "nn/model_file.h"
+
+namespace nvc {
+namespace {
+
+EntropyTables entropy_tables(const Model& model) {
+  const auto& skip_below = model.array<std::uint8_t>("entropy.skip_below");
+  if (skip_below.size() != 1)
+    throw Error(ErrorKind::kFailed, "the array 'entropy.skip_below' needs one value");
+  return {model.array<std::uint32_t>("entropy.bounds"), model.array<std::uint32_t>("entropy.firsts"),
+          model.array<std::uint8_t>("entropy.levels"), skip_below.front()};
+}
+
+std::vector<std::uint8_t> read_model_file(const std::filesystem::path& path) {
+  std::error_code status;
+  const std::uintmax_t size = std::filesystem::file_size(path, status);
+  if (status) throw Error(ErrorKind::kFailed, "cannot read the model: " + status.message());
+  if (size > kMaxModelFileBytes)
+    throw Error(ErrorKind::kFailed, fmt::format("a model may have at most {} MiB", kMaxModelFileBytes >> 20));
+  std::vector<std::uint8_t> bytes(size);
+  if (!std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)))
+    throw Error(ErrorKind::kFailed, "cannot read the model: " + std::generic_category().message(errno));
+  return bytes;
+}
+
+double multiply_adds(const Model& model, Direction direction, int width, int height) {
+  return model.graph.multiply_adds(direction, round_up(width, kPictureAlignment),
+                                   round_up(height, kPictureAlignment));
+}
+
+}  // namespace
+
+std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {
+  try {
+    auto model = std::make_shared<const Model>(parse_model(read_model_file(path)));
+    check_tables(entropy_tables(*model));
+    return model;
+  } catch (const Error& error) {
+    throw Error(ErrorKind::kFailed, path.string() + ": " + error.what());
+  }
+}
+
+Engine::Engine(std::shared_ptr<Device> device, std::shared_ptr<const Model> model)
+    : device_(std::move(device)),
+      model_(std::move(model)),
+      weights_(std::make_shared<DeviceModel>(*device_, *model_)),
+      tables_(std::make_shared<DeviceTables>(*device_, entropy_tables(*model_))) {}
+
+std::uint64_t Engine::model_hash() const { return model_->hash; }
+
+double Engine::encode_multiply_adds(int width, int height) const {
+  return multiply_adds(*model_, Direction::kEncode, width, height);
+}
+
+double Engine::decode_multiply_adds(int width, int height) const {
+  return multiply_adds(*model_, Direction::kDecode, width, height);
+}
+
+}  // namespace nvc

@@ -1,0 +1,33 @@
+// The fields of a packet and their bytes. See docs/format.md.
+#pragma once
+
+#include <optional>
+
+#include "codec/packet.h"
+#include "entropy/symbol_store.h"
+
+namespace nvc {
+
+constexpr int kMaxFrameDistance = 64;
+
+struct FrameHeader {
+  FrameKind kind = FrameKind::kIntra;
+  int qp_code = 0;
+  int distance = 0;                   // in frames from the past reference; 0: the usual one
+  std::int64_t timestamp_offset = 0;  // from the predicted timestamp
+  bool operator==(const FrameHeader&) const = default;
+};
+
+struct CodedFrame {
+  FrameHeader header;
+  std::optional<std::uint16_t> picture_check;
+  std::vector<std::uint8_t> motion;
+  CodedSymbols symbols;
+  bool operator==(const CodedFrame&) const = default;
+};
+
+[[nodiscard]] Packet write_packet(const CodedFrame& frame);
+// Throws ErrorKind::kDamaged.
+[[nodiscard]] CodedFrame parse_packet(const Packet& packet);
+
+}  // namespace nvc
