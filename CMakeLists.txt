@@ -19,6 +19,7 @@ add_subdirectory(nn)
 add_subdirectory(entropy)
 add_subdirectory(codec)
 add_subdirectory(io)
+add_subdirectory(apps/eval)
 add_subdirectory(apps/nvc)
 
 if(NVC_BUILD_TESTS)

@@ -10,6 +10,16 @@
 namespace nvc {
 namespace {
 
+// A bare number after the size in a name is a frame rate, unless it is 420 or the like.
+constexpr double kMaxBareFrameRate = 300;
+
+std::string lowercase(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return text;
+}
+
 std::optional<std::int32_t> parse_natural(std::string_view text) {
   const auto value = parse_integer(text);
   if (!value || text.front() == '-' || *value > std::numeric_limits<std::int32_t>::max()) return std::nullopt;
@@ -61,12 +71,36 @@ std::optional<Rational> parse_frame_rate(std::string_view text) {
   return rate;
 }
 
-std::string lowercase_extension(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension();
-  for (char& letter : extension) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+ReaderOptions parse_raw_name(const std::string& path) {
+  ReaderOptions named;
+  const std::string stem = lowercase(std::filesystem::path(path).stem());
+  std::string chroma = "420";
+  std::string depth;
+  bool follows_size = false;
+  for (const std::string_view word : split_words(stem, "_-@ ")) {
+    const auto size = parse_size(word);
+    if (size) named.raw_size = size;
+    const auto rate = follows_size ? parse_frame_rate(word) : std::nullopt;
+    if (rate && rate->value() <= kMaxBareFrameRate) named.frame_rate = rate;
+    if (word.ends_with("fps")) named.frame_rate = parse_frame_rate(word.substr(0, word.size() - 3));
+    for (const std::string format : {"420", "422", "444"}) {
+      if (word == "p" + format || word.starts_with("yuv" + format) || word.starts_with(format + "p") ||
+          word == format)
+        chroma = format;
+    }
+    for (const std::string bits : {"10", "12", "16"}) {
+      if (word == bits + "b" || word.starts_with(bits + "bit") ||
+          word.find(chroma + "p" + bits) != std::string_view::npos)
+        depth = bits + "le";
+    }
+    follows_size = size.has_value();
   }
-  return extension;
+  named.raw_pixel_format = "yuv" + chroma + "p" + depth;
+  return named;
+}
+
+std::string lowercase_extension(const std::string& path) {
+  return lowercase(std::filesystem::path(path).extension());
 }
 
 std::vector<std::string_view> split_words(std::string_view text, std::string_view separators) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <filesystem>
 #include <utility>
 
 #include "io/file_error.h"
@@ -104,32 +103,6 @@ class RawSource final : public FrameSource {
   bool clamped_ = false;
 };
 
-// Test sequences have names like "clip_1920x1080_50.yuv" or "clip_64x48_29.97fps_10bit_444.yuv".
-ReaderOptions guess_from_name(const std::string& path) {
-  ReaderOptions guess;
-  const std::string stem = std::filesystem::path(path).stem();
-  std::string chroma = "yuv420p";
-  std::string depth;
-  bool follows_size = false;
-  for (const std::string_view word : split_words(stem, "_- ")) {
-    const auto size = parse_size(word);
-    if (size) {
-      guess.raw_size = size;
-    } else if (word == "422" || word == "444") {
-      chroma = fmt::format("yuv{}p", word);
-    } else if (word == "10bit" || word.find("420p10") != std::string_view::npos) {
-      depth = "10le";
-    } else if (word.ends_with("fps")) {
-      guess.frame_rate = parse_frame_rate(word.substr(0, word.size() - 3));
-    } else if (const auto rate = parse_frame_rate(word); follows_size && rate && rate->value() <= 240) {
-      guess.frame_rate = rate;
-    }
-    follows_size = size.has_value();
-  }
-  guess.raw_pixel_format = chroma + depth;
-  return guess;
-}
-
 }  // namespace
 
 std::unique_ptr<FrameSource> open_y4m_source(std::unique_ptr<InputFile> file, const ReaderOptions& options) {
@@ -143,7 +116,7 @@ std::unique_ptr<FrameSource> open_y4m_source(std::unique_ptr<InputFile> file, co
 }
 
 std::unique_ptr<FrameSource> open_raw_source(std::unique_ptr<InputFile> file, const ReaderOptions& options) {
-  const ReaderOptions guess = guess_from_name(file->name());
+  const ReaderOptions guess = parse_raw_name(file->name());
   const auto size = options.raw_size ? options.raw_size : guess.raw_size;
   if (!size) throw file_error(file->name(), "raw YUV needs --size WxH", ErrorKind::kUsage);
   check_picture_size(file->name(), size->width, size->height);

@@ -15,6 +15,10 @@ add_folder_tests(nn nvc_codec nlohmann_json::nlohmann_json)
 add_folder_tests(entropy nvc_entropy)
 add_folder_tests(codec nvc_codec)
 add_folder_tests(io nvc_io)
+add_folder_tests(eval nvc_eval nlohmann_json::nlohmann_json)
+
+add_test(NAME scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/run.sh)
+set_tests_properties(scripts PROPERTIES SKIP_RETURN_CODE 77)
 
 add_folder_tests(cli nvc_codec nvc_io nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_DIR:nvc>")

@@ -12,13 +12,19 @@
 #include "kernels/error.h"
 
 namespace nvc::cli {
+namespace {
+
+std::string long_name(const std::string& names) { return names.substr(names.rfind(',') + 1); }
+
+}  // namespace
 
 void Arguments::value(const std::string& names, const std::string& value_name, const std::string& help,
                       const ValueParser& parse, Count count) {
-  const auto parse_all = [parse, name = names.substr(names.rfind(',') + 1)](const CLI::results_t& texts) {
+  const auto parse_all = [parse, name = long_name(names), given = given_](const CLI::results_t& texts) {
     for (const std::string& text : texts) {
       try {
         parse(text);
+        if (given != nullptr) given->emplace_back(name).append("=").append(text);
       } catch (const Error& error) {
         throw CLI::ValidationError(name + " '" + text + "'", error.what());
       }
@@ -32,12 +38,20 @@ void Arguments::value(const std::string& names, const std::string& value_name, c
 }
 
 void Arguments::flag(const std::string& names, const std::string& help, bool& target) {
-  app_.add_flag_callback(
-          names, [&target] { target = true; }, help)
-      ->disable_flag_override();
+  const auto set = [&target, name = long_name(names), given = given_] {
+    target = true;
+    if (given != nullptr) given->push_back(name);
+  };
+  app_.add_flag_callback(names, set, help)->disable_flag_override();
 }
 
 void Arguments::footer(const std::string& text) { app_.footer(text); }
+
+Arguments Arguments::recorded_in(std::vector<std::string>& given) const {
+  Arguments recorded(app_);
+  recorded.given_ = &given;
+  return recorded;
+}
 
 ValueParser text_into(std::string& target) {
   return [&target](const std::string& text) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 // NOLINTNEXTLINE(readability-identifier-naming): CLI11's name
 namespace CLI {
@@ -29,9 +30,12 @@ class Arguments {
   void flag(const std::string& names, const std::string& help, bool& target);
   // Text below the options in the help.
   void footer(const std::string& text);
+  // Options declared through the result are also added to `given` as "--name=value" when they are used.
+  [[nodiscard]] Arguments recorded_in(std::vector<std::string>& given) const;
 
  private:
   CLI::App& app_;
+  std::vector<std::string>* given_ = nullptr;
 };
 
 // Refuses empty text.

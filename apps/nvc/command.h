@@ -31,6 +31,8 @@ std::unique_ptr<Command> make_encode_command();
 std::unique_ptr<Command> make_decode_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_verify_command();
+std::unique_ptr<Command> make_eval_command();
+std::unique_ptr<Command> make_compare_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_demo_command();
 

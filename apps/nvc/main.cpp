@@ -14,6 +14,8 @@ constexpr CommandEntry kCommands[] = {
     {"decode", "Decompress a stream to Y4M, raw YUV, MP4 or MKV", make_decode_command},
     {"info", "Describe a stream without decoding it", make_info_command},
     {"verify", "Decode a stream and check it, writing nothing", make_verify_command},
+    {"eval", "Compare nvc with x264, x265 and SVT-AV1: curves, BD-rates and a report", make_eval_command},
+    {"compare", "Measure PSNR, SSIM, MS-SSIM and VMAF between two videos", make_compare_command},
     {"bench", "Measure encoding and decoding speed", make_bench_command},
     {"demo", "Make a clip, round-trip it, and print its size and PSNR", make_demo_command},
 };

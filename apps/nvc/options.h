@@ -12,7 +12,7 @@ namespace nvc::cli {
 
 // -q
 void declare_quality(Arguments& arguments, EncoderOptions& options);
-// --low-delay and --keyint
+// --low-delay and --keyint. An encoder option added here reaches eval too, and keys its cache.
 void declare_frame_order(Arguments& arguments, EncoderOptions& options);
 // --frames
 void declare_frame_limit(Arguments& arguments, std::optional<std::int64_t>& limit);
@@ -32,6 +32,8 @@ class EngineArguments {
   [[nodiscard]] std::shared_ptr<Device> open_device() const;
   [[nodiscard]] std::shared_ptr<const Model> load_model() const;
   [[nodiscard]] Engine open() const;
+  // 0 unless --threads was given.
+  [[nodiscard]] int threads() const { return device_.threads; }
 
  private:
   DeviceOptions device_;

@@ -75,6 +75,20 @@ TEST(Y4m, RefusesBadHeaders) {
     EXPECT_TRUE(fails_with(ErrorKind::kFailed, row.second, [&] { read_text("a.y4m", row.first); }));
 }
 
+TEST(Raw, NamesOfTestSequencesGiveTheirFormats) {
+  const std::tuple<const char*, int, Rational, const char*> cases[] = {
+      {"a_1x1/Beauty_1920x1080_120fps_420_8bit_YUV.yuv", 1920, {120, 1}, "yuv420p"},
+      {"BQMall_832x480_60.yuv", 832, {60, 1}, "yuv420p"},
+      {"Tango_3840X2160_420_10bit.YUV", 3840, {}, "yuv420p10le"},
+      {"a_64x48_29.97_yuv444p12le.yuv", 64, {30000, 1001}, "yuv444p12le"}};
+  for (const auto& [name, width, rate, pixel_format] : cases) {
+    const ReaderOptions named = parse_raw_name(name);
+    EXPECT_EQ(named.raw_size.value_or(PictureSize{}).width, width) << name;
+    EXPECT_EQ(named.frame_rate.value_or(Rational{}), rate) << name;
+    EXPECT_EQ(named.raw_pixel_format, pixel_format) << name;
+  }
+}
+
 TEST(Raw, TakesItsFormatFromOptionsOrItsName) {
   const FrameLayout layout{6, 4, 10};
   const std::string text = wave_samples(layout, 0) + wave_samples(layout, 1);

@@ -1,0 +1,23 @@
+option(NVC_WITH_OPENCV "Measure SSIM and MS-SSIM with OpenCV when it is found" ON)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/ssim[^/]*\\.cpp$")
+add_library(nvc_eval STATIC ${sources})
+target_link_libraries(nvc_eval PUBLIC nvc_codec nvc_io PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(nvc_eval SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+set_source_files_properties(nvc_codec.cpp PROPERTIES COMPILE_DEFINITIONS NVC_VERSION="${PROJECT_VERSION}")
+
+# Not find_package: Debian ships OpenCV's CMake files only with all of its modules.
+if(NVC_WITH_OPENCV)
+  find_path(OPENCV_INCLUDE_DIR opencv2/imgproc.hpp PATH_SUFFIXES opencv4)
+  find_library(OPENCV_IMGPROC_LIBRARY opencv_imgproc)
+  find_library(OPENCV_CORE_LIBRARY opencv_core)
+endif()
+if(NVC_WITH_OPENCV AND OPENCV_INCLUDE_DIR AND OPENCV_IMGPROC_LIBRARY AND OPENCV_CORE_LIBRARY)
+  target_sources(nvc_eval PRIVATE ssim.cpp)
+  target_include_directories(nvc_eval SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+  target_link_libraries(nvc_eval PRIVATE ${OPENCV_IMGPROC_LIBRARY} ${OPENCV_CORE_LIBRARY})
+else()
+  message(STATUS "nvc: building without OpenCV, so without SSIM and MS-SSIM")
+  target_sources(nvc_eval PRIVATE ssim_missing.cpp)
+endif()

@@ -1,0 +1,45 @@
+// A codec under test. It reads and writes files in the source's folder.
+#pragma once
+
+#include "apps/eval/source.h"
+
+namespace nvc::eval {
+
+struct CodecTraits {
+  CodecInfo info;
+  std::vector<double> settings;
+  int settings_per_unit = 1;  // 10 if it takes settings in tenths
+  std::string stream_file;
+  std::string hardware;
+  // All that can change a stream, apart from the frames and the encoding command.
+  std::string fingerprint;
+  bool needs_even_size = false;
+};
+
+struct Encoding {
+  std::vector<CodedFrame> frames;  // in display order
+  double seconds = kMissing;
+};
+
+class Codec {
+ public:
+  explicit Codec(CodecTraits traits) : traits_(std::move(traits)) {}
+  virtual ~Codec() = default;
+
+  [[nodiscard]] const CodecTraits& traits() const { return traits_; }
+  [[nodiscard]] FrameLayout coded_layout(const Clip& clip) const {
+    return traits_.needs_even_size ? even_layout(clip.layout) : clip.layout;
+  }
+
+  [[nodiscard]] virtual Words encode_command(const Clip& clip, double setting) const = 0;
+  [[nodiscard]] virtual Words decode_command(const Clip& clip) const = 0;
+  // Writes the stream file.
+  [[nodiscard]] virtual Encoding encode(const Source& source, double setting) const = 0;
+  // Turns the stream file into kDecodedFile, and returns the seconds that decoding takes.
+  [[nodiscard]] virtual double decode(const Source& source) const = 0;
+
+ private:
+  CodecTraits traits_;
+};
+
+}  // namespace nvc::eval

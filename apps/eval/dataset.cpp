@@ -1,0 +1,150 @@
+#include "apps/eval/dataset.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "apps/eval/files.h"
+#include "apps/eval/text.h"
+#include "io/parse.h"
+#include "kernels/error.h"
+
+namespace nvc::eval {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kLooseFiles = "clips";
+
+bool is_video(const std::string& path) {
+  static const std::set<std::string> extensions{".avi", ".m2ts", ".m4v", ".mkv",  ".mov", ".mp4", ".mpg",
+                                                ".mxf", ".nut",  ".ts",  ".webm", ".y4m", ".yuv"};
+  return extensions.contains(lowercase_extension(path));
+}
+
+ClipRequest make_request(const fs::path& path, std::string_view dataset, const DatasetOptions& options) {
+  return {printable(path == "-" ? "stdin" : path.stem().string()), printable(dataset), path.string(),
+          options_for_file(path.string(), options.reader), options.keyint};
+}
+
+void add_folder(const fs::path& folder, const DatasetOptions& options, std::vector<ClipRequest>& clips) {
+  std::vector<fs::path> files;
+  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory() && is_video(entry->path().string())) {
+      files.push_back(entry->path());
+    }
+  }
+  if (files.empty()) throw Error(ErrorKind::kFailed, folder.string() + ": this folder holds no video files");
+  std::sort(files.begin(), files.end());
+  for (const fs::path& file : files) {
+    clips.push_back(make_request(file, fs::canonical(file.parent_path()).filename().string(), options));
+  }
+}
+
+int positive(const Json& sequence, const char* key) {
+  const Json& value = sequence.at(key);
+  if (!value.is_number_integer() || value < 1 || value > std::numeric_limits<int>::max()) {
+    throw Error(ErrorKind::kFailed,
+                fmt::format("\"{}\" must be a positive integer, not {}", key, value.dump()));
+  }
+  return value.get<int>();
+}
+
+ClipRequest described_clip(fs::path path, const std::string& dataset, const Json& sequence,
+                           DatasetOptions options) {
+  // Earlier DCVC releases leave the extension out, and call the intra period "gop".
+  if (lowercase_extension(path.string()) != ".yuv" && !fs::is_regular_file(path)) path += ".yuv";
+  const char* period = sequence.contains("gop") ? "gop" : "intra_period";
+  if (options.keyint == 0 && sequence.contains(period)) {
+    options.keyint = sequence[period] == -1 || sequence[period] == 0 ? -1 : positive(sequence, period);
+  }
+  options.reader.raw_size = {positive(sequence, "width"), positive(sequence, "height")};
+  if (sequence.contains("frames")) {
+    const std::int64_t frames = positive(sequence, "frames");
+    options.reader.max_frames = std::min(frames, options.reader.max_frames.value_or(frames));
+  }
+  return make_request(path, dataset, options);
+}
+
+void add_description(const fs::path& file, const DatasetOptions& options, std::vector<ClipRequest>& clips) {
+  const Json description = Json::parse(read_file(file));
+  const fs::path root = options.root.empty() ? fs::path(description.value("root_path", ".")) : options.root;
+  const std::size_t earlier = clips.size();
+  for (const auto& [dataset, test_class] : description.at("test_classes").items()) {
+    const Json enabled = test_class.value("test", Json(1));
+    if (enabled == 0 || enabled == false) continue;
+    const std::string type = test_class.value("src_type", "yuv420");
+    if (type != "yuv420") {
+      throw Error(ErrorKind::kFailed,
+                  fmt::format("{} has src_type \"{}\"; only yuv420 can be used", dataset, type));
+    }
+    fs::path folder = root / test_class.value("base_path", "");
+    if (options.root.empty() && fs::exists(file.parent_path() / folder)) {
+      folder = file.parent_path() / folder;
+    }
+    if (!fs::is_directory(folder)) {
+      throw Error(ErrorKind::kFailed,
+                  fmt::format("there is no folder {}; give --dataset-root", folder.string()));
+    }
+    for (const auto& [name, sequence] : test_class.at("sequences").items()) {
+      clips.push_back(described_clip(folder / name, dataset, sequence, options));
+    }
+  }
+  if (clips.size() == earlier) throw Error(ErrorKind::kFailed, "it enables no sequences");
+}
+
+void make_names_unique(std::vector<ClipRequest>& clips) {
+  std::map<std::string, int> uses;
+  for (const ClipRequest& clip : clips) ++uses[clip.name];
+  std::set<std::string> taken;
+  for (ClipRequest& clip : clips) {
+    if (uses[clip.name] > 1 && clip.dataset != kLooseFiles) clip.name = clip.dataset + "/" + clip.name;
+    const std::string wanted = clip.name;
+    for (int copy = 2; !taken.insert(clip.name).second; ++copy)
+      clip.name = fmt::format("{} ({})", wanted, copy);
+  }
+}
+
+}  // namespace
+
+ReaderOptions options_for_file(const std::string& path, ReaderOptions options) {
+  if (is_video(path) && lowercase_extension(path) != ".yuv") {
+    options.raw_size.reset();
+    options.raw_pixel_format.clear();
+  }
+  return options;
+}
+
+std::vector<ClipRequest> list_clips(const std::vector<std::string>& inputs, const DatasetOptions& options) {
+  std::vector<ClipRequest> clips;
+  for (const std::string& input : inputs) {
+    try {
+      if (fs::is_directory(input)) {
+        add_folder(input, options, clips);
+      } else if (lowercase_extension(input) == ".json") {
+        add_description(input, options, clips);
+      } else {
+        clips.push_back(make_request(input, kLooseFiles, options));
+      }
+    } catch (const Json::exception& error) {
+      const std::string cause = error.what();
+      throw Error(ErrorKind::kFailed, fmt::format("{}: not a DCVC dataset description: {}", input,
+                                                  cause.substr(cause.find(' ') + 1)));
+    } catch (const fs::filesystem_error& error) {
+      throw Error(ErrorKind::kFailed, fmt::format("{}: {}", input, error.code().message()));
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).starts_with(input)) throw;
+      throw Error(error.kind(), fmt::format("{}: {}", input, error.what()));
+    }
+  }
+  make_names_unique(clips);
+  return clips;
+}
+
+}  // namespace nvc::eval
