@@ -4,11 +4,12 @@
 import argparse
 import math
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
-from point_tables import Columns, read_rows
-from rd_results import METRICS, InputError, Record, Results, add_output_arguments, load, names, run
+from point_tables import Columns, read_rows, simplify
+from rd_results import METRICS, InputError, Record, Results, add_output_arguments, load, names, run, warn
 
 ABSENT = ("", "-", "n/a", "na", "nan", "null", "none", "#n/a")
 FIELDS = ("codec", "dataset", "clip", "setting", "bpp", "kbps", *METRICS)
@@ -34,10 +35,11 @@ def parse_number(value: Any, field: str, decimal_comma: bool) -> float | None:
 
 
 def parse_name(value: Any, field: str) -> str:
-    name = " ".join(str("" if value is None else value).split())
+    text = unicodedata.normalize("NFC", str("" if value is None else value))
+    name = " ".join(re.sub(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f]", " ", text).split())
     if not name:
         raise InputError(f"names no {field}; fill it in, or give --{field}")
-    return re.sub(r"(?i)\.(yuv|y4m)$", "", name) if field == "clip" else name
+    return re.sub(r"(?i)\.(yuv|y4m|mp4|mkv|mov)$", "", name) if field == "clip" else name
 
 
 def make_point(row: Record, arguments: argparse.Namespace, sizes: dict[str, Record]) -> Record:
@@ -84,6 +86,14 @@ def import_file(
             results.clips.append({"name": point["clip"]} | dataset)
 
 
+def warn_of_near_twins(records: list[Record], kind: str) -> None:
+    """A name that is spelled in two ways splits a curve in two."""
+    first: dict[str, str] = {}
+    for name in names(records):
+        if (other := first.setdefault(simplify(name), name)) != name:
+            warn(f"{other!r} and {name!r} are taken as two {kind}")
+
+
 def parse_rename(text: str) -> tuple[str, str]:
     theirs, _, ours = text.rpartition("=")
     if not theirs or ours not in FIELDS:
@@ -117,6 +127,8 @@ def main() -> None:
             import_file(path, arguments, sizes, results)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+    warn_of_near_twins(results.codecs, "codecs")
+    warn_of_near_twins(results.clips, "clips")
     results.save(arguments.output, arguments.overwrite)
 
 

@@ -26,6 +26,8 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "nvc",
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "text.parse_math": False,  # a $ in a name is text
+    "savefig.facecolor": "white",  # opaque, so that it can be read on a dark page
+    "savefig.transparent": False,
     "font.size": 8,
     "axes.titlesize": 9,
     "axes.linewidth": 0.6,
@@ -63,7 +65,7 @@ def draw(panels: dict[str, Curves], codecs: list[str], arguments: argparse.Names
     legend_inches = 0.12 + 0.2 * math.ceil(len(codecs) / legend_columns)
     height = 2.5 * rows + legend_inches
     figure = Figure(figsize=(3.5 * columns, height))
-    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - legend_inches / height))
+    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - legend_inches / height), w_pad=0.1, h_pad=0.08)
     first = 0 if codecs[0].startswith("nvc") else 1
     styles = {codec: index for index, codec in enumerate(codecs, first)}
     for index, (clip, curves) in enumerate(panels.items()):

@@ -16,7 +16,7 @@ from rd_results import METRICS, InputError, Record
 Row = tuple[str, Record]
 
 
-def _simplify(name: str) -> str:
+def simplify(name: str) -> str:
     """'PSNR-Y (dB)' and 'psnr_y' are one column. Similarities in decibels are not the plain ones."""
     name = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
     return name.removesuffix("db") if "psnr" in name else name
@@ -31,20 +31,20 @@ def _field_names() -> dict[str, str]:
     fields |= {"dsname": "dataset", "bitsperpixel": "bpp", "ratebpp": "bpp"}
     for metric in METRICS:
         family, _, plane = metric.rpartition("_")
-        fields[_simplify(metric)] = fields[_simplify(plane + family)] = metric
+        fields[simplify(metric)] = fields[simplify(plane + family)] = metric
     # DCVC's figures without a plane are left out: they are on RGB if that is what it coded.
     fields["aveallframebpp"] = "bpp"
     for family in ("psnr", "ms_ssim"):
-        fields |= {_simplify(f"ave_all_frame_{family}_{plane}"): f"{family}_{plane}" for plane in "yuv"}
+        fields |= {simplify(f"ave_all_frame_{family}_{plane}"): f"{family}_{plane}" for plane in "yuv"}
     return fields
 
 
 class Columns:
     def __init__(self, renames: dict[str, str]) -> None:
-        self.fields = _field_names() | {_simplify(theirs): ours for theirs, ours in renames.items()}
+        self.fields = _field_names() | {simplify(theirs): ours for theirs, ours in renames.items()}
 
     def field(self, name: str) -> str | None:
-        return self.fields.get(_simplify(name))
+        return self.fields.get(simplify(name))
 
     def translate(self, pairs: list[tuple[str, Any]], where: str) -> Record:
         row: Record = {}

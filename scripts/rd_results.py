@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -68,7 +69,8 @@ def select(records: list[Record], wanted: Sequence[str] | None, kind: str) -> li
 
 def load(path: Path) -> Results:
     try:
-        document = json.loads(path.read_bytes())
+        # File names from macOS have their accents as separate characters.
+        document = json.loads(unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig")))
     except ValueError as error:
         raise InputError(f"{path}: not JSON: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:

@@ -64,7 +64,7 @@ class Scale {
   [[nodiscard]] double warp(double value) const { return axis_.logarithmic ? std::log10(value) : value; }
 
   [[nodiscard]] std::vector<double> even_ticks(double low, double high) const {
-    const double least = std::max((high - low) / 8, axis_.whole_numbers ? 1.0 : 0.0);
+    const double least = std::max((high - low) / 9, axis_.whole_numbers ? 1.0 : 0.0);
     const double power = std::pow(10, std::floor(std::log10(least)));
     const double step = power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
     std::vector<double> values;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -49,11 +50,13 @@ void add_folder(const fs::path& folder, const DatasetOptions& options, std::vect
 
 int positive(const Json& sequence, const char* key) {
   const Json& value = sequence.at(key);
-  if (!value.is_number_integer() || value < 1 || value > std::numeric_limits<int>::max()) {
-    throw Error(ErrorKind::kFailed,
-                fmt::format("\"{}\" must be a positive integer, not {}", key, value.dump()));
+  const double number = value.is_number() ? value.get<double>() : 0;
+  if (number < 1 || number > std::numeric_limits<int>::max() || number != std::floor(number)) {
+    throw Error(
+        ErrorKind::kFailed,
+        fmt::format("\"{}\" must be a positive whole number without quotes, not {}", key, value.dump()));
   }
-  return value.get<int>();
+  return static_cast<int>(number);
 }
 
 ClipRequest described_clip(fs::path path, const std::string& dataset, const Json& sequence,

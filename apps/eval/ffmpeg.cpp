@@ -37,10 +37,11 @@ Ffmpeg::Ffmpeg(const std::string& program, const std::filesystem::path& folder, 
   if (program_.find('/') != std::string::npos) program_ = std::filesystem::absolute(program_).string();
   try {
     version_text_ = run({"ffmpeg", "-version"});
-    if (version().empty()) throw Error(ErrorKind::kFailed, program_ + " is not FFmpeg");
+    if (version().empty()) throw Error(ErrorKind::kFailed, "the program is not FFmpeg");
   } catch (const Error& error) {
     monitor_.throw_if_cancelled();
-    if (!program.empty()) throw Error(ErrorKind::kFailed, fmt::format("--ffmpeg: {}", error.what()));
+    if (!program.empty())
+      throw Error(ErrorKind::kFailed, fmt::format("--ffmpeg {}: {}", program, error.what()));
     problem_ = fmt::format("{}; install FFmpeg or give --ffmpeg", error.what());
   }
 }

@@ -33,6 +33,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; border-bl
 th { border-bottom: 1px solid #1c2024; font-weight: 600; }
 th, td { padding: 3px 10px; text-align: left; vertical-align: top; }
 tr:hover td { background: #f2f5f8; }
+.mean td { border-top: 1px solid #1c2024; font-weight: 600; }
 .figure { text-align: right; white-space: nowrap; }
 .mark { display: inline-block; width: 0; }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 440px), 1fr)); gap: 12px 24px; }
@@ -53,6 +54,10 @@ code { font-size: 12.5px; }
 <h1>Rate-distortion report</h1>
 )";
 
+constexpr const char* kAv1Note =
+    "<p class=\"note\">AV1 sends a reordered frame in the packet of an earlier one, and its bytes count "
+    "there.</p>\n";
+
 std::string cell_html(std::string_view tag, std::string text, bool is_figure) {
   if (!is_figure) return fmt::format("<{0}>{1}</{0}>", tag, escape_html(text));
   const bool marked = text.ends_with('*');
@@ -64,7 +69,7 @@ std::string cell_html(std::string_view tag, std::string text, bool is_figure) {
 std::string table_html(const Table& table) {
   std::string html = fmt::format("<h3>{}</h3>\n<div class=\"scroll\"><table>\n", escape_html(table.title));
   for (const Words& row : table.rows) {
-    html += "<tr>";
+    html += table.ends_with_mean && &row == &table.rows.back() ? "<tr class=\"mean\">" : "<tr>";
     for (std::size_t i = 0; i < row.size(); ++i) {
       html += cell_html(&row == table.rows.data() ? "th" : "td", row[i], i >= table.text_columns);
     }
@@ -90,14 +95,18 @@ std::string draw(const Results& results, const ClipResults& entry, Chart chart,
   return chart_svg(chart);
 }
 
-std::string curves_html(const Results& results, const ClipResults& entry) {
+std::string legend_html(const Results& results, const ClipResults& entry) {
   std::string html = "<div class=\"legend\">";
   for (std::size_t codec = 0; codec < results.codecs.size(); ++codec) {
     if (entry.curves[codec].points.empty()) continue;
     html += fmt::format("<span>{} {}</span>", swatch_svg(style_of(results, codec)),
                         escape_html(results.codecs[codec].name));
   }
-  html += "</div>\n<div class=\"charts\">\n";
+  return html + "</div>\n";
+}
+
+std::string curves_html(const Results& results, const ClipResults& entry) {
+  std::string html = legend_html(results, entry) + "<div class=\"charts\">\n";
   for (const Metric metric : {kPsnrYuv, kMsSsimY, kVmaf, kVmafNeg}) {
     const Axis quality{fmt::format("{}{}", kMetricNames[metric].label, metric < kVmaf ? " (dB)" : "")};
     const Axis rate{"Rate (bits per pixel)", true};
@@ -121,8 +130,11 @@ std::string frames_html(const Results& results, const ClipResults& entry) {
     return std::max(1.0, static_cast<double>(point.coded[i].bytes));
   };
   const auto psnr = [](const Point& point, std::size_t i) { return point.scores[i][kPsnrYuv]; };
-  return fmt::format("<h3>Each frame, at the rates above</h3>\n<div class=\"charts\">\n{}{}</div>\n",
-                     per_frame({"Size (bytes)", true}, size), per_frame({"PSNR YUV (dB)"}, psnr));
+  const bool with_av1 = std::any_of(results.codecs.begin(), results.codecs.end(),
+                                    [](const CodecInfo& codec) { return codec.name.starts_with("svtav1"); });
+  return fmt::format("<h3>Each frame, at the rates above</h3>\n{}<div class=\"charts\">\n{}{}</div>\n{}",
+                     legend_html(results, entry), per_frame({"Size (bytes)", true}, size),
+                     per_frame({"PSNR YUV (dB)"}, psnr), with_av1 ? kAv1Note : "");
 }
 
 std::string crops_html(const Results& results, const ClipResults& entry) {
@@ -142,7 +154,8 @@ std::string crops_html(const Results& results, const ClipResults& entry) {
     const std::optional<Point>& sample = entry.curves[codec].sample;
     if (!sample) continue;
     html += figure(sample->crop, results.codecs[codec].name,
-                   fmt::format(" at {}<br>{:.4f} bpp; this frame {:.2f} dB", sample->setting,
+                   fmt::format(" at {} {}<br>{:.4f} bpp; this frame {:.2f} dB",
+                               results.codecs[codec].is_anchor ? "CRF" : "quality", sample->setting,
                                sample->bpp(entry.clip), sample->scores[window.frame][kPsnrYuv]));
   }
   return html + "</div>\n";

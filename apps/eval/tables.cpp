@@ -79,6 +79,11 @@ Table per_clip_table(const Results& results, std::vector<Comparison> columns) {
             [&](const Comparison& c) { return percent_cell(c.mean(results, dataset)); });
   }
   add_row("mean", [&](const Comparison& c) { return percent_cell(c.mean(results)); });
+  table.ends_with_mean = true;
+  if (std::any_of(columns.begin(), columns.end(),
+                  [&](const Comparison& c) { return c.mean(results).counted < std::ssize(results.clips); })) {
+    table.notes.emplace_back("* A mean leaves out the clips without a figure.");
+  }
   return table;
 }
 

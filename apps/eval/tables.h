@@ -10,6 +10,7 @@ struct Table {
   std::vector<Words> rows;       // the first is the heading
   std::size_t text_columns = 1;  // the rest hold figures
   Words notes;
+  bool ends_with_mean = false;
 };
 
 [[nodiscard]] std::string describe(const Clip& clip);

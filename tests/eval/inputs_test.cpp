@@ -50,7 +50,7 @@ TEST_F(DatasetFiles, FoldersAreSearchedInOrderAndNamesMadeUnique) {
 
 constexpr const char* kDescription = R"({"root_path": "/absent/", "test_classes": {
   "UVG": {"test": 1, "base_path": "uvg", "src_type": "yuv420", "sequences": {
-    "Z_64x48_50.yuv": {"width": 64, "height": 48, "frames": 600, "intra_period": -1},
+    "Z_64x48_50.yuv": {"width": 64.0, "height": 48, "frames": 600, "intra_period": -1},
     "A": {"width": 32, "height": 16, "frames": 20, "gop": 12}}},
   "off": {"test": 0, "base_path": "absent", "src_type": "png", "sequences": {}}}})";
 

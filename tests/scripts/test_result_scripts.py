@@ -144,6 +144,11 @@ class ScriptTest(unittest.TestCase):
         arguments = ("--sizes-from", sizes, "--clip", "a", "--column", "PSNR=psnr_yuv")
         self.assertEqual(self.imported("c.csv", "kb/s,PSNR\n50,32\n", *arguments), [("c", "a", 0.5, 32)])
 
+    def test_import_joins_equal_names_and_warns_of_similar_ones(self):
+        text = "codec,clip,bpp,psnr_yuv\nVTM,\u00e9.mp4,1,30\nvtm,e\u0301\0,2,33\n"
+        self.assertEqual([point[1] for point in self.imported("c.csv", text)], ["\u00e9", "\u00e9"])
+        self.assertEqual(self.stderr.getvalue(), "warning: 'VTM' and 'vtm' are taken as two codecs\n")
+
     def test_import_does_not_guess(self):
         for content, message in {
             "clip;bpp;psnr_y\na;0,5;30": "line 2: bpp '0,5' is ambiguous",
