@@ -1,5 +1,7 @@
 #include "io/parse.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -90,7 +92,7 @@ ReaderOptions parse_raw_name(const std::string& path) {
     }
     for (const std::string bits : {"10", "12", "16"}) {
       if (word == bits + "b" || word.starts_with(bits + "bit") ||
-          word.find(chroma + "p" + bits) != std::string_view::npos)
+          word.find(fmt::format("{}p{}", chroma, bits)) != std::string_view::npos)
         depth = bits + "le";
     }
     follows_size = size.has_value();

@@ -33,8 +33,8 @@ std::string marker(std::size_t style, double x, double y, const std::string& tit
 // Maps one axis's values to the page.
 class Scale {
  public:
-  Scale(const Axis& axis, const std::vector<double>& values, double start, double end)
-      : axis_(axis), start_(start), end_(end) {
+  Scale(Axis axis, const std::vector<double>& values, double start, double end)
+      : axis_(std::move(axis)), start_(start), end_(end) {
     const auto [least, most] = std::minmax_element(values.begin(), values.end());
     const double span = warp(*most) - warp(*least);
     const double margin = span > 1e-9 ? span / 25 : 0.5;

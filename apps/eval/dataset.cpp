@@ -65,7 +65,8 @@ ClipRequest described_clip(fs::path path, const std::string& dataset, const Json
   if (lowercase_extension(path.string()) != ".yuv" && !fs::is_regular_file(path)) path += ".yuv";
   const char* period = sequence.contains("gop") ? "gop" : "intra_period";
   if (options.keyint == 0 && sequence.contains(period)) {
-    options.keyint = sequence[period] == -1 || sequence[period] == 0 ? -1 : positive(sequence, period);
+    const bool one_keyframe = sequence[period].is_number() && sequence[period] <= 0;
+    options.keyint = one_keyframe ? -1 : positive(sequence, period);
   }
   options.reader.raw_size = {positive(sequence, "width"), positive(sequence, "height")};
   if (sequence.contains("frames")) {
@@ -81,7 +82,7 @@ void add_description(const fs::path& file, const DatasetOptions& options, std::v
   const std::size_t earlier = clips.size();
   for (const auto& [dataset, test_class] : description.at("test_classes").items()) {
     const Json enabled = test_class.value("test", Json(1));
-    if (enabled == 0 || enabled == false) continue;
+    if (enabled.is_boolean() ? !enabled.get<bool>() : enabled.get<double>() == 0) continue;
     const std::string type = test_class.value("src_type", "yuv420");
     if (type != "yuv420") {
       throw Error(ErrorKind::kFailed,

@@ -32,8 +32,10 @@ std::string line_after(const std::string& text, std::string_view marker) {
   return text.substr(start, text.find_first_of("\r\n", start) - start);
 }
 
-Ffmpeg::Ffmpeg(const std::string& program, const std::filesystem::path& folder, Monitor monitor)
-    : program_(program.empty() ? "ffmpeg" : program), folder_(folder), monitor_(std::move(monitor)) {
+Ffmpeg::Ffmpeg(const std::string& program, std::filesystem::path folder, Monitor monitor)
+    : program_(program.empty() ? "ffmpeg" : program),
+      folder_(std::move(folder)),
+      monitor_(std::move(monitor)) {
   if (program_.find('/') != std::string::npos) program_ = std::filesystem::absolute(program_).string();
   try {
     version_text_ = run({"ffmpeg", "-version"});

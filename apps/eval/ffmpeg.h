@@ -12,7 +12,7 @@ using Words = std::vector<std::string>;
 class Ffmpeg {
  public:
   // An empty `program` means the ffmpeg in PATH, which may be absent. A named one must work.
-  Ffmpeg(const std::string& program, const std::filesystem::path& folder, Monitor monitor);
+  Ffmpeg(const std::string& program, std::filesystem::path folder, Monitor monitor);
 
   // Why it cannot be used; empty if it can.
   [[nodiscard]] const std::string& problem() const { return problem_; }

@@ -1,5 +1,7 @@
 #include "apps/nvc/arguments.h"
 
+#include <fmt/core.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -26,7 +28,7 @@ void Arguments::value(const std::string& names, const std::string& value_name, c
         parse(text);
         if (given != nullptr) given->emplace_back(name).append("=").append(text);
       } catch (const Error& error) {
-        throw CLI::ValidationError(name + " '" + text + "'", error.what());
+        throw CLI::ValidationError(fmt::format("{} '{}'", name, text), error.what());
       }
     }
     return true;
