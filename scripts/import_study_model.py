@@ -193,7 +193,9 @@ def add_synthesis(b: Builder, prior: str, fine: str) -> None:
     weights, bias = b.layer("dec_out")
     b.linear("residual", 3, [Input(hidden, weights)], bias, "float", addend="synthesis")
     weights, bias = b.layer("gate_out")
-    b.linear("gates", 3, [Input(hidden, np.pad(weights, ((0, 8), (0, 0))) / 4)], np.pad(bias, (0, 8)) / 4, "float")
+    b.linear(
+        "gates", 3, [Input(hidden, np.pad(weights, ((0, 8), (0, 0))) / 4)], np.pad(bias, (0, 8)) / 4, "float"
+    )
 
 
 def add_conditions(b: Builder) -> None:
@@ -225,7 +227,8 @@ def add_entropy_tables(b: Builder) -> None:
         return np.asarray(np.log(scale) - 0.3 / scale)
 
     dense = np.geomspace(MIN_SCALE, MAX_SCALE, 100_000)
-    scales = np.interp(np.linspace(*spacing(dense[[0, -1]]), LEVELS), spacing(dense), dense)
+    spaced = spacing(dense)
+    scales = np.interp(np.linspace(spaced[0], spaced[-1], LEVELS), spaced, dense)
     tables = [frequency_bounds(scale) for scale in scales]
     b.arrays["entropy.bounds"] = np.concatenate(tables).astype(np.uint32)
     b.arrays["entropy.firsts"] = np.cumsum([0] + [len(table) for table in tables]).astype(np.uint32)
