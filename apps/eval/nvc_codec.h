@@ -10,7 +10,7 @@ namespace nvc::eval {
 
 struct NvcSpec {
   std::string name = "nvc";
-  std::vector<double> qualities{20, 40, 60, 80};
+  std::vector<double> qualities{10, 25, 40, 55, 70};  // about the range of the anchors' default CRFs
   // Each point sets the quality, and each clip the keyframe interval.
   EncoderOptions options;
   // The command-line arguments that gave the other options and the engine. They are recorded, and key the

@@ -92,7 +92,7 @@ class Eval final : public Command {
  private:
   void declare_codecs(Arguments& arguments) {
     arguments.value("-q,--qualities", "LIST",
-                    "nvc's qualities, or none for the anchors alone (default: 20,40,60,80)",
+                    "nvc's qualities, or none for the anchors alone (default: 10,25,40,55,70)",
                     [this](const std::string& text) { nvc_.qualities = parse_qualities(text); });
     arguments.value("--anchors", "LIST",
                     fmt::format("Like x265:veryslow,svtav1:4, or none (default: {})", kDefaultAnchors),
