@@ -68,11 +68,46 @@ std::int64_t integer_between(const std::string& text, std::int64_t low, std::int
               "expected a whole number from " + std::to_string(low) + " to " + std::to_string(high));
 }
 
+namespace {
+
+constexpr const char* kQuietHelp = "Print only errors on standard error";
+
+// False if help or the version was printed instead.
+bool parse(CLI::App& app, int argc, const char* const* argv, const std::string& version) {
+  app.set_version_flag("--version", version, "Print the version and exit");
+  try {
+    app.parse(argc, argv);
+    return true;
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return false;
+  } catch (const CLI::ParseError& error) {
+    const std::string name = app.get_subcommands().empty() ? "" : " " + app.get_subcommands()[0]->get_name();
+    throw Error(ErrorKind::kUsage,
+                std::string(error.what()) + "; see '" + app.get_name() + name + " --help'");
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Command> parse_sole_command(int argc, const char* const* argv, const CommandEntry& entry) {
+  CLI::App app(entry.summary, entry.name);
+  Arguments arguments(app);
+  std::unique_ptr<Command> command = entry.make();
+  command->declare(arguments);
+  bool quiet = false;
+  arguments.flag("--quiet", kQuietHelp, quiet);
+  if (!parse(app, argc, argv, version_text(entry.name))) return nullptr;
+  set_quiet(quiet);
+  return command;
+}
+
 std::unique_ptr<Command> parse_command_line(int argc, const char* const* argv,
                                             std::span<const CommandEntry> commands,
                                             const std::string& version) {
   CLI::App app("nvc, a neural video codec that decodes to the same bytes on every CPU and GPU.", "nvc");
-  app.set_version_flag("--version", version, "Print the version and exit");
   app.require_subcommand(0, 1);
   bool quiet = false;
   std::map<const CLI::App*, std::unique_ptr<Command>> by_parser;
@@ -80,21 +115,11 @@ std::unique_ptr<Command> parse_command_line(int argc, const char* const* argv,
     CLI::App* parser = app.add_subcommand(entry.name, entry.summary)->group("Commands");
     Arguments arguments(*parser);
     (by_parser[parser] = entry.make())->declare(arguments);
-    arguments.flag("--quiet", "Print only errors on standard error", quiet);
+    arguments.flag("--quiet", kQuietHelp, quiet);
   }
   app.footer("'nvc COMMAND --help' lists a command's options.");
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    std::ostringstream text;
-    app.exit(request, text);
-    print(text.str());
-    return nullptr;
-  } catch (const CLI::ParseError& error) {
-    const std::string name = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    throw Error(ErrorKind::kUsage, std::string(error.what()) + "; see 'nvc " + name + "--help'");
-  }
+  if (!parse(app, argc, argv, version)) return nullptr;
   if (app.get_subcommands().empty())
     throw Error(ErrorKind::kUsage, "name a command, such as encode or decode; see 'nvc --help'");
   set_quiet(quiet);

@@ -27,12 +27,21 @@ std::unique_ptr<Command> parse_command_line(int argc, const char* const* argv,
                                             std::span<const CommandEntry> commands,
                                             const std::string& version);
 
+// The same for a program that is one command.
+std::unique_ptr<Command> parse_sole_command(int argc, const char* const* argv, const CommandEntry& entry);
+
+using CommandParser = std::function<std::unique_ptr<Command>()>;
+// Handles signals, runs the command and reports its errors. Returns the exit code.
+int run_program(const CommandParser& parse);
+std::string version_text(const std::string& program);
+
 std::unique_ptr<Command> make_encode_command();
 std::unique_ptr<Command> make_decode_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_verify_command();
 std::unique_ptr<Command> make_eval_command();
 std::unique_ptr<Command> make_compare_command();
+std::unique_ptr<Command> make_model_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_demo_command();
 

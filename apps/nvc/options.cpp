@@ -79,13 +79,18 @@ void declare_overwrite(Arguments& arguments, bool& overwrite) {
 
 void declare_json(Arguments& arguments, bool& json) { arguments.flag("--json", "Print JSON", json); }
 
-void EngineArguments::declare(Arguments& arguments) {
-  device_.on_fallback = [](const std::string& why) { notice("using the CPU: " + why); };
-  arguments.value(
-      "--device", "auto|cpu|cuda", "Where to compute; the bytes are the same (default: auto)",
-      [this](const std::string& text) { device_.choice = valid(parse_device(text), "auto, cpu or cuda"); });
+void declare_device(Arguments& arguments, const std::string& help, DeviceOptions& options) {
+  options.on_fallback = [](const std::string& why) { notice("using the CPU: " + why); };
+  arguments.value("--device", "auto|cpu|cuda", help + " (default: auto)",
+                  [&options](const std::string& text) {
+                    options.choice = valid(parse_device(text), "auto, cpu or cuda");
+                  });
   arguments.value("--threads", "N", "CPU threads (default: 0, one for each processor)",
-                  integer_into(device_.threads, 0, kMaxThreads));
+                  integer_into(options.threads, 0, kMaxThreads));
+}
+
+void EngineArguments::declare(Arguments& arguments) {
+  declare_device(arguments, "Where to compute; the bytes are the same", device_);
   arguments.value("--model", "FILE", "A model in place of the built-in one", text_into(model_path_));
 }
 

@@ -24,6 +24,8 @@ void declare_output(Arguments& arguments, const std::string& help, std::string& 
 void declare_overwrite(Arguments& arguments, bool& overwrite);
 // --json
 void declare_json(Arguments& arguments, bool& json);
+// --device and --threads
+void declare_device(Arguments& arguments, const std::string& help, DeviceOptions& options);
 
 // --device, --threads and --model
 class EngineArguments {
