@@ -15,7 +15,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "codec/": CORE,
     "io/": ("codec/frame.h", "kernels/error.h"),
     "apps/eval/": ("codec/", "io/", "kernels/error.h", "kernels/device.h"),
-    "apps/train/": ("nn/", "codec/motion", "codec/frame.h", "io/", "kernels/"),
+    "apps/train/": (*CORE, "io/", "apps/nvc/"),
     "apps/nvc/": (*CORE, "io/", "apps/eval/"),
     "tests/": (*CORE, "io/", "apps/"),
 }
@@ -25,7 +25,9 @@ CONFINED: dict[str, tuple[str, ...]] = {
     "libav": ("io/libav/",),
     "libsw": ("io/libav/",),
     "opencv": ("apps/eval/", "apps/train/", "tests/"),
-    "torch/": ("apps/train/", "tests/"),
+    "ATen/": ("apps/train/torch.h", "apps/train/compute.cpp", "tests/train/"),
+    "c10/": ("apps/train/compute.cpp",),
+    "torch/": (),
     "CLI/": ("apps/",),
     "cuda": ("kernels/", "tests/"),
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,9 @@ def write_database(build: Path, folder: Path) -> None:
     """Keeps each file's last C++ command: the SIMD sources are built once for each instruction set."""
     entries = json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
     last = {entry["file"]: entry for entry in entries if entry["file"].endswith(".cpp")}
+    for entry in last.values():
+        # clang cannot read GCC's precompiled headers.
+        entry["command"] = re.sub(r"-include \S*cmake_pch\.hxx", "", entry["command"])
     (folder / "compile_commands.json").write_text(json.dumps(list(last.values())), encoding="utf-8")
 
 

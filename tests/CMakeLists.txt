@@ -23,3 +23,14 @@ set_tests_properties(scripts PROPERTIES SKIP_RETURN_CODE 77)
 add_folder_tests(cli nvc_codec nvc_io nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_DIR:nvc>")
 add_dependencies(cli_tests nvc)
+
+if(TARGET nvc-train)
+  add_folder_tests(train nvc_train)
+  target_compile_definitions(train_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_DIR:nvc>"
+                                                 NVC_CONFIG_FOLDER="${PROJECT_SOURCE_DIR}/apps/train/configs")
+  target_precompile_headers(train_tests REUSE_FROM nvc_train)
+  set_target_properties(train_tests PROPERTIES CXX_COMPILER_LAUNCHER "")
+  # The precompiled header serves only the flags that it was made with.
+  set_target_properties(train_tests PROPERTIES COMPILE_OPTIONS "-O0;-fPIC")
+  add_dependencies(train_tests nvc nvc-train)
+endif()

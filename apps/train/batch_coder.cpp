@@ -1,0 +1,75 @@
+#include "apps/train/batch_coder.h"
+
+#include "kernels/kernel_table.h"
+
+namespace nvc::train {
+namespace {
+
+// Rates fall about as the step to this power.
+constexpr double kRateExponent = 0.8;
+constexpr double kNeutralStep = 16;
+// Past this cost a picture counts by its logarithm, so that none can drown the batch.
+constexpr double kCostKnee = 1.5;
+
+}  // namespace
+
+BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int count, int slots,
+                       MotionPlan plan)
+    : parameters_(parameters),
+      compute_(parameters.compute()),
+      width_(width),
+      height_(height),
+      settings_(compute_, count),
+      search_(compute_.device(), width, height, std::move(plan), count),
+      sources_(compute_.zeros({count, PictureView{nullptr, width, height}.sample_count()}, at::kShort)),
+      store_(compute_.empty({slots, sources_.size(1)}, at::kShort).fill_(kSampleGrey)) {}
+
+BatchCoder::Compensated BatchCoder::compensate() {
+  const int count = settings_.count();
+  const Tensor past = store_.index_select(0, integers(offsetof(FrameSetting, past)));
+  const Tensor future = store_.index_select(0, integers(offsetof(FrameSetting, future)));
+  const Tensor searches = settings_.field(offsetof(FrameSetting, search), at::kInt, 2).contiguous();
+  const std::int64_t cells = row_offset(height_ / kCellSize, width_ / kCellSize);
+  Compensated result{compute_.empty({count, cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt),
+                     at::empty_like(past), at::empty_like(past)};
+  auto* field = data_of<MotionCell>(result.field);
+  search_.search(compute_.queue(), view(sources_), view(past), view(future),
+                 data_of<SearchSettings>(searches), field);
+  result.field.mul_(settings_.field(offsetof(FrameSetting, references), at::kInt).clamp_max(1));
+  compute_.device().kernels().motion.compensate(
+      compute_.queue(), {view(past), view(future), field, view(result.past), view(result.future), count});
+  return result;
+}
+
+CodedBatch BatchCoder::code(bool learn) {
+  const Compensated motion = compensate();
+  const PictureBatch batch{view(sources_), view(motion.past), view(motion.future), settings_.data()};
+  NetworkRun run(parameters_, settings_, width_, height_);
+  const auto port = [&](Port id) { return grid_of(run.tensor(id)); };
+  compute_.run(Describe{batch, data_of<MotionCell>(motion.field), port(kDetailPort), port(kDifferencePort),
+                        port(kSidePort), port(kSourceResidualPort), port(kFitPort)});
+  CodedBatch coded{.pictures = at::empty_like(sources_), .bits = run.forward()};
+
+  const Tensor errors =
+      compute_.empty({settings_.count(), port(kResidualPort).rows() / settings_.count() * kCellPatches});
+  compute_.run(Reconstruct{batch, port(kResidualPort), data_of(run.tensor(kGatesPort)), view(coded.pictures),
+                           data_of(errors), grid_of(run.gradient(kResidualPort)),
+                           data_of(run.gradient(kGatesPort))});
+  store_.index_copy_(0, integers(offsetof(FrameSetting, output)).to(at::kLong), coded.pictures);
+
+  const Tensor steps = settings_.field(offsetof(FrameSetting, search), at::kFloat).squeeze(1);
+  Tensor weights = (steps / kNeutralStep).pow(kRateExponent) / (width_ * height_);
+  const Tensor costs = (coded.bits + errors.sum(1) / kLambda) * weights;
+  const Tensor excess = (costs / kCostKnee).clamp_min(1);
+  coded.costs = costs.clamp_max(kCostKnee) + kCostKnee * excess.log();
+  if (learn) {
+    weights *= settings_.field(offsetof(FrameSetting, importance), at::kFloat).squeeze(1) /
+               (excess * settings_.count());
+    for (const Port id : {kResidualPort, kGatesPort})
+      run.gradient(id).mul_(weights.view({-1, 1, 1, 1}) / kLambda);
+    run.backward(weights);
+  }
+  return coded;
+}
+
+}  // namespace nvc::train

@@ -1,0 +1,57 @@
+// Codes a batch of frames as the codec would, each from its own references, but only counts the bits.
+#pragma once
+
+#include "apps/train/network.h"
+#include "codec/motion_search.h"
+
+namespace nvc::train {
+
+// One bit is worth this much squared error, in quantiser steps.
+constexpr double kLambda = 0.11;
+
+// Tensors of one value for each picture, unless they are pictures.
+struct CodedBatch {
+  Tensor pictures;  // [picture, sample]
+  Tensor bits;      // without motion and headers
+  // Bits a pixel, with the distortion as bits, scaled so that all QPs count about alike.
+  Tensor costs;
+};
+
+class BatchCoder {
+ public:
+  // The size is the padded one. `slots` reconstructions are kept, kGreySlot among them.
+  BatchCoder(const Parameters& parameters, int width, int height, int count, int slots, MotionPlan plan);
+
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  // Fill these before coding: [picture, sample].
+  [[nodiscard]] const Tensor& sources() const { return sources_; }
+  [[nodiscard]] PictureView view(const Tensor& pictures) const {
+    return {data_of<Sample>(pictures), width_, height_};
+  }
+
+  // With `learn`, also sets the parameters' gradients. It never waits for the device.
+  CodedBatch code(bool learn);
+
+ private:
+  struct Compensated {
+    Tensor field;
+    Tensor past;
+    Tensor future;
+  };
+
+  [[nodiscard]] Tensor integers(std::size_t offset) const {
+    return settings_.field(offset, at::kInt).squeeze(1);
+  }
+  Compensated compensate();
+
+  const Parameters& parameters_;
+  const Compute& compute_;
+  int width_;
+  int height_;
+  Settings settings_;
+  MotionSearch search_;
+  Tensor sources_;
+  Tensor store_;
+};
+
+}  // namespace nvc::train

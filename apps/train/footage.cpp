@@ -1,0 +1,121 @@
+#include "apps/train/footage.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "kernels/error.h"
+
+namespace nvc::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Two whole groups of frames.
+constexpr std::size_t kClipFrames = 65;
+
+std::size_t stored_bytes(const FrameLayout& layout) {
+  return FrameLayout{layout.width, layout.height}.bytes();
+}
+
+// Appends the file's clips, and returns their size.
+std::size_t load_file(const Compute& compute, const std::string& path, std::size_t share,
+                      const ReaderOptions& options, std::vector<Clip>& clips) {
+  std::vector<Frame> frames;
+  std::size_t bytes = 0;
+  const auto end_clip = [&] {
+    if (!frames.empty()) clips.push_back(make_clip(compute, frames));
+    frames.clear();
+  };
+  try {
+    VideoReader reader(path, options);
+    while (std::optional<Frame> frame = reader.read()) {
+      if (bytes + stored_bytes(frame->layout) > share) {
+        options.on_notice(fmt::format("{}: memory has room for only {} of its frames", path,
+                                      bytes / stored_bytes(frame->layout)));
+        break;
+      }
+      bytes += stored_bytes(frame->layout);
+      frames.push_back(*frame);
+      if (frames.size() == kClipFrames) end_clip();
+    }
+  } catch (const Error& error) {
+    options.on_notice(fmt::format("{} {}", bytes == 0 ? "skipping" : "using the start of", error.what()));
+  }
+  end_clip();
+  return bytes;
+}
+
+}  // namespace
+
+Tensor Clip::plane(int index) const {
+  return frames
+      .narrow(1, static_cast<std::int64_t>(layout.plane_offset(index)),
+              static_cast<std::int64_t>(layout.plane_bytes(index)))
+      .unflatten(1, {layout.plane_height(index), layout.plane_width(index)});
+}
+
+Clip Clip::excerpt(int side, int frame_count) const {
+  Clip part{{std::min(layout.width, side), std::min(layout.height, side)}};
+  part.frames = at::empty({std::min(length(), frame_count), static_cast<std::int64_t>(part.layout.bytes())},
+                          frames.options());
+  for (int index = 0; index < 3; ++index) {
+    const int scale = index == 0 ? 2 : 1;
+    part.plane(index).copy_(
+        plane(index)
+            .narrow(0, 0, part.length())
+            .narrow(1, (layout.height - part.layout.height) / 4 * scale, part.layout.plane_height(index))
+            .narrow(2, (layout.width - part.layout.width) / 4 * scale, part.layout.plane_width(index)));
+  }
+  return part;
+}
+
+Clip make_clip(const Compute& compute, const std::vector<Frame>& frames) {
+  const FrameLayout& layout = frames.front().layout;
+  const auto samples = static_cast<std::int64_t>(stored_bytes(layout));
+  Clip clip{{layout.width, layout.height}, compute.empty({std::ssize(frames), samples}, at::kByte)};
+  for (int i = 0; i < clip.length(); ++i) {
+    const Tensor frame =
+        at::from_blob(frames[i].data(), {samples}, layout.bit_depth == 8 ? at::kByte : at::kShort);
+    clip.frames[i].copy_(layout.bit_depth == 8 ? frame : (frame / 4).round().clamp(0, 255));
+  }
+  return clip;
+}
+
+std::vector<std::string> list_files(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    std::error_code failure;
+    const fs::file_status status = fs::status(path, failure);
+    if (failure) throw Error(ErrorKind::kFailed, path + ": " + failure.message());
+    if (!fs::is_directory(status)) {
+      files.push_back(path);
+      continue;
+    }
+    for (const auto& entry :
+         fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
+      if (entry.is_regular_file(failure) && !entry.path().filename().string().starts_with('.'))
+        files.push_back(entry.path());
+    }
+  }
+  std::sort(files.begin(), files.end());
+  files.erase(std::unique(files.begin(), files.end()), files.end());
+  return files;
+}
+
+std::vector<Clip> load_footage(const Compute& compute, const std::vector<std::string>& files,
+                               std::size_t memory_bytes, const ReaderOptions& options) {
+  // Small files go first, and leave what they do not need to the large ones.
+  std::vector<std::pair<std::uintmax_t, std::string>> by_size;
+  for (const std::string& file : files) {
+    std::error_code ignored;
+    by_size.emplace_back(fs::file_size(file, ignored), file);
+  }
+  std::sort(by_size.begin(), by_size.end());
+  std::vector<Clip> clips;
+  for (std::size_t i = 0; i < by_size.size() && (options.cancel == nullptr || !*options.cancel); ++i)
+    memory_bytes -= load_file(compute, by_size[i].second, memory_bytes / (files.size() - i), options, clips);
+  return clips;
+}
+
+}  // namespace nvc::train

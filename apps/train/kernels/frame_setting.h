@@ -1,0 +1,25 @@
+// How one picture of a batch is coded. It lies in device memory, so that a CUDA graph can be replayed.
+#pragma once
+
+#include "kernels/motion_kernels.h"
+#include "nn/conditions.h"
+
+namespace nvc::train {
+
+// Every field is a 32-bit word, or a few, so that libtorch can slice a table of these.
+struct FrameSetting {
+  SearchSettings search;
+  float conditions[kConditionInputs] = {};
+  std::int32_t references = 0;
+  // Slots in the store of reconstructions.
+  std::int32_t past = 0;
+  std::int32_t future = 0;
+  std::int32_t output = 0;
+  std::uint32_t seed = 0;
+  float importance = 1;  // in the loss
+};
+
+// The slot that intra frames refer to.
+constexpr int kGreySlot = 0;
+
+}  // namespace nvc::train

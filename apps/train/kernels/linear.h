@@ -1,0 +1,191 @@
+// What comes before and after a linear layer's matrix product, forwards and backwards.
+#pragma once
+
+#include "apps/train/kernels/grid.h"
+
+namespace nvc::train {
+
+// The weights that share one int8 scale.
+struct WeightRun {
+  std::int32_t first = 0;
+  std::int32_t length = 0;
+};
+
+struct RoundWeights {
+  const float* weights;
+  const WeightRun* runs;
+  int run_count;
+  Grid rounded;  // one long row
+
+  [[nodiscard]] int count() const { return run_count; }
+  NVC_INLINE void operator()(int index, const Team& team) const {
+    const WeightRun run = runs[index];
+    round_row(
+        team, run.length, [&](int c) { return load_quad(weights + run.first + c); },
+        [&](int c, const Quad& quad) { rounded.store(0, run.first + c, quad); });
+  }
+};
+
+// The order of a product's rows: phase by phase, so that each phase meets its own weights. On a grid of odd
+// size, some rows lie outside it and hold zeros.
+struct ProductRows {
+  int side = 1;  // 2 with four phases
+  Grid phase;    // without data
+  int height = 0;
+  int width = 0;
+
+  ProductRows(const Grid& output, int phases)
+      : side(phases == 1 ? 1 : 2),
+        phase{nullptr, output.pictures, ceil_div(output.height, side), ceil_div(output.width, side)},
+        height(output.height),
+        width(output.width) {}
+
+  [[nodiscard]] NVC_INLINE int count() const { return side * side * phase.rows(); }
+  [[nodiscard]] NVC_INLINE int phase_at(const Place& at) const {
+    return side == 1 ? 0 : phase_of(at.x, at.y);
+  }
+  [[nodiscard]] NVC_INLINE bool contains(const Place& at) const { return at.x < width && at.y < height; }
+  [[nodiscard]] NVC_INLINE int row(const Place& at) const {
+    return phase_at(at) * phase.rows() + phase.row({at.picture, at.y >> (side - 1), at.x >> (side - 1)});
+  }
+  [[nodiscard]] NVC_INLINE Place place(int row) const {
+    const Place at = phase.place(row);
+    if (side == 1) return at;
+    const int number = at.picture / phase.pictures;
+    return {at.picture - number * phase.pictures, 2 * at.y + number / 2, 2 * at.x + number % 2};
+  }
+};
+
+struct GatheredInput {
+  Grid tensor;
+  Sampling sampling = Sampling::kSame;
+  bool absolute = false;
+  int first_column = 0;
+
+  [[nodiscard]] NVC_INLINE Place read_by(const Place& at) const {
+    if (sampling == Sampling::kSame) return at;
+    if (sampling == Sampling::kParent) return {at.picture, at.y / 2, at.x / 2};
+    const int child = static_cast<int>(sampling);
+    return {at.picture, 2 * at.y + child / 2, 2 * at.x + child % 2};
+  }
+};
+
+// Lays a layer's inputs side by side.
+struct Gather {
+  ProductRows rows;
+  Grid operand;
+  bool rounds = true;
+  int input_count = 0;
+  GatheredInput inputs[kMaxLinearInputs] = {};
+
+  [[nodiscard]] int count() const { return rows.count() * input_count; }
+  NVC_INLINE void operator()(int index, const Team& team) const {
+    const int row = index / input_count;
+    const GatheredInput& input = inputs[index % input_count];
+    const Place output = rows.place(row);
+    const Place from = input.read_by(output);
+    const bool exists = rows.contains(output) && input.tensor.contains(from);
+    const auto value = [&](int c) {
+      Quad quad = exists ? input.tensor.load(input.tensor.row(from), c) : Quad{};
+      for (float& x : quad.values) x = input.absolute ? Math<float>::abs(x) : x;
+      return quad;
+    };
+    const auto store = [&](int c, const Quad& quad) { operand.store(row, input.first_column + c, quad); };
+    if (rounds) {
+      round_row(team, input.tensor.channels, value, store);
+    } else {
+      for (int c = 4 * team.lane; c < input.tensor.channels; c += 4 * Team::kLanes) store(c, value(c));
+    }
+  }
+};
+
+// Adds to one input's gradient. Rounding passes gradients straight through.
+struct GatherBackward {
+  ProductRows rows;
+  Grid operand_gradient;
+  GatheredInput input;
+  Grid gradient;
+
+  // A parent's four readers are taken together.
+  [[nodiscard]] int count() const {
+    return (from_parent() ? gradient.rows() : rows.count()) * gradient.quads();
+  }
+  [[nodiscard]] NVC_INLINE bool from_parent() const { return input.sampling == Sampling::kParent; }
+  NVC_INLINE void operator()(int index) const {
+    const int c = index % gradient.quads() * 4;
+    int row = index / gradient.quads();
+    Quad sum;
+    if (from_parent()) {
+      const Place at = gradient.place(row);
+      for (int child = 0; child < 4; ++child) {
+        const Place reader{at.picture, 2 * at.y + child / 2, 2 * at.x + child % 2};
+        if (rows.contains(reader)) sum += operand_gradient.load(rows.row(reader), input.first_column + c);
+      }
+    } else {
+      const Place reader = rows.place(row);
+      if (!rows.contains(reader) || !gradient.contains(input.read_by(reader))) return;
+      sum = operand_gradient.load(row, input.first_column + c);
+      row = gradient.row(input.read_by(reader));
+    }
+    if (input.absolute) {
+      const Quad value = input.tensor.load(row, c);
+      for (int i = 0; i < 4; ++i) sum[i] *= sign_of(value[i]);
+    }
+    gradient.add(row, c, sum);
+  }
+};
+
+// output = product + bias + condition + addend, of which the last three are optional.
+struct Finish {
+  ProductRows rows;
+  Grid product;
+  Grid output;
+  Grid addend;
+  const float* bias = nullptr;
+  Grid conditions;  // a row for each picture
+  int first_condition = 0;
+
+  [[nodiscard]] int count() const { return output.rows() * output.quads(); }
+  NVC_INLINE void operator()(int index) const {
+    const int c = index % output.quads() * 4;
+    const int row = index / output.quads();
+    const Place at = output.place(row);
+    Quad sum = product.load(rows.row(at), c);
+    if (addend.data != nullptr) sum += addend.load(row, c);
+    if (bias != nullptr) sum += load_quad(bias + rows.phase_at(at) * output.channels + c);
+    if (conditions.data != nullptr) sum += conditions.load(at.picture, first_condition + c);
+    for (float& x : sum.values) x = limit_activation(x);
+    output.store(row, c, sum);
+  }
+};
+
+struct FinishBackward {
+  ProductRows rows;
+  Grid output_gradient;
+  Grid product_gradient;
+  Grid addend_gradient;  // optional
+  Grid sums;             // [phase][picture][strip]
+
+  [[nodiscard]] int count() const { return sums.rows() * sums.quads(); }
+  NVC_INLINE void operator()(int index) const {
+    const int c = index % sums.quads() * 4;
+    const int strip = index / sums.quads();
+    const int per_picture = rows.phase.height * rows.phase.width;
+    const int first = strip / sums.width * per_picture;
+    const int begin = strip % sums.width * kStrip;
+    Quad sum;
+    for (int row = first + begin; row < first + minimum(begin + kStrip, per_picture); ++row) {
+      const Place at = rows.place(row);
+      Quad quad;
+      if (rows.contains(at)) {
+        quad = output_gradient.load(output_gradient.row(at), c);
+        if (addend_gradient.data != nullptr) addend_gradient.add(output_gradient.row(at), c, quad);
+      }
+      product_gradient.store(row, c, quad);
+      sum += quad;
+    }
+    sums.store(strip, c, sum);
+  }
+};
+
+}  // namespace nvc::train

@@ -1,0 +1,110 @@
+// Makes the pictures to train on: a warped crop of footage, graphics over it, then colour changes and noise.
+#pragma once
+
+#include "apps/train/kernels/graphics.h"
+#include "kernels/picture_arithmetic.h"
+
+namespace nvc::train {
+
+constexpr int kMaxPanels = 4;
+
+struct Shot {
+  FrameView frame;  // of 8 bits, in device memory; optional
+  // Where the picture's centre lies in the frame, and where a pixel's step across or down leads.
+  Point centre;
+  Point across{1, 0};
+  Point down{0, 1};
+  float sharpening = 0;
+  int panel_count = 0;
+  Panel panels[kMaxPanels];
+  float gain = 1;
+  float lift = 0;
+  Point tint{1, 0};  // multiplies the chroma as a complex number
+  float noise = 0;   // its standard deviation
+  std::uint32_t seed = 0;
+};
+
+// A thread makes two by two pixels.
+struct Render {
+  const Shot* shots;
+  int shot_count;
+  PictureView output;  // the first
+
+  [[nodiscard]] int count() const { return shot_count * (output.width / 2) * (output.height / 2); }
+  NVC_INLINE void operator()(int index) const {
+    const Place at = Grid{nullptr, shot_count, output.height / 2, output.width / 2}.place(index);
+    const Shot& shot = shots[at.picture];
+    const PictureView picture{output.samples + at.picture * output.sample_count(), output.width,
+                              output.height};
+    const auto emit = [&](int plane, int x, int y, float level) {
+      const float noise = shot.noise * bell_at(scramble(shot.seed + plane, y * output.width + x));
+      const float noisy = clamped(level + (plane == 0 ? noise : noise / 2), 0.0F, 255.0F);
+      picture.row(plane, y)[x] = import_sample(static_cast<std::uint8_t>(round_to_int(noisy)));
+    };
+    const Point corner{static_cast<float>(2 * at.x), static_cast<float>(2 * at.y)};
+    const Point middle = in_frame(shot, {corner.x + 0.5F, corner.y + 0.5F});
+    const Point in_chroma{(middle.x - 0.5F) / 2, (middle.y - 0.5F) / 2};
+    const float u = sample(shot, 1, in_chroma);
+    const float v = sample(shot, 2, in_chroma);
+    Point chroma;
+    for (int i = 0; i < 4; ++i) {
+      const int x = 2 * at.x + i % 2;
+      const int y = 2 * at.y + i / 2;
+      const Point pixel{static_cast<float>(x), static_cast<float>(y)};
+      Colour colour{sample(shot, 0, in_frame(shot, pixel)), u, v};
+      for (int panel = 0; panel < shot.panel_count; ++panel) colour = shot.panels[panel].paint(colour, pixel);
+      emit(0, x, y, (colour.y - 128) * shot.gain + 128 + shot.lift);
+      chroma = {chroma.x + (colour.u - 128) / 4, chroma.y + (colour.v - 128) / 4};
+    }
+    emit(1, at.x, at.y, 128 + chroma.x * shot.tint.x - chroma.y * shot.tint.y);
+    emit(2, at.x, at.y, 128 + chroma.x * shot.tint.y + chroma.y * shot.tint.x);
+  }
+
+ private:
+  // Nearly normal: the sum of four random bytes.
+  static NVC_INLINE float bell_at(std::uint32_t bits) {
+    const std::uint32_t sum = (bits & 255U) + (bits >> 8U & 255U) + (bits >> 16U & 255U) + (bits >> 24U);
+    return (static_cast<float>(sum) - 510) * (1 / 147.8F);
+  }
+
+  [[nodiscard]] NVC_INLINE Point in_frame(const Shot& shot, const Point& pixel) const {
+    const float x = pixel.x - static_cast<float>(output.width - 1) / 2;
+    const float y = pixel.y - static_cast<float>(output.height - 1) / 2;
+    return {shot.centre.x + x * shot.across.x + y * shot.down.x,
+            shot.centre.y + x * shot.across.y + y * shot.down.y};
+  }
+
+  // Catmull-Rom's, moved away from the B-spline's to sharpen.
+  static NVC_INLINE Quad cubic_weights(float t, float sharpening) {
+    const auto outer = [&](float d) { return d * d * (d - 1) / 2 + sharpening * d * d * (d / 3 - 0.5F); };
+    const auto inner = [&](float d) {
+      return (d * d * (3 * d - 5) + 2) / 2 + sharpening * (d * d * (d - 1.5F) + 1.0F / 3);
+    };
+    return {{outer(1 - t), inner(t), inner(1 - t), outer(t)}};
+  }
+
+  static NVC_INLINE int mirrored(int at, int size) {
+    at = maximum(at, -at);
+    return clamped(at < size ? at : 2 * size - 2 - at, 0, size - 1);
+  }
+
+  static NVC_INLINE float sample(const Shot& shot, int plane, const Point& at) {
+    const FrameView& frame = shot.frame;
+    if (frame.samples == nullptr) return 128;
+    const Point whole{floorf(at.x), floorf(at.y)};
+    const Quad across = cubic_weights(at.x - whole.x, shot.sharpening);
+    const Quad down = cubic_weights(at.y - whole.y, shot.sharpening);
+    float sum = 0;
+    for (int j = 0; j < 4; ++j) {
+      const int y = mirrored(static_cast<int>(whole.y) + j - 1, frame.plane_height(plane));
+      const std::uint8_t* row = frame.row<std::uint8_t>(plane, y);
+      for (int i = 0; i < 4; ++i) {
+        const int x = mirrored(static_cast<int>(whole.x) + i - 1, frame.plane_width(plane));
+        sum += across[i] * down[j] * static_cast<float>(row[x]);
+      }
+    }
+    return sum;
+  }
+};
+
+}  // namespace nvc::train

@@ -1,0 +1,41 @@
+#include "apps/train/kernels/kernel.h"
+#include "kernels/cuda/launch.cuh"
+
+namespace nvc::train {
+namespace {
+
+constexpr int kThreads = 128;
+
+template <class Body>
+constexpr int kLanes = TakesTeam<Body> ? kGpuTeamLanes : 1;
+
+template <class Body>
+__global__ void __launch_bounds__(kThreads) run_kernel(const __grid_constant__ Body body, int count) {
+  const auto index = static_cast<int>(blockIdx.x * (kThreads / kLanes<Body>)+threadIdx.x / kLanes<Body>);
+  if (index >= count) return;
+  if constexpr (TakesTeam<Body>) {
+    const unsigned lane = threadIdx.x % kGpuTeamLanes;
+    const unsigned members = ((1U << kGpuTeamLanes) - 1) << (threadIdx.x % cuda::kWarp - lane);
+    body(index, Team{static_cast<int>(lane), members});
+  } else {
+    body(index);
+  }
+}
+
+template <class Body>
+void run(Queue& queue, const Body& body) {
+  const int count = body.count();
+  if (count == 0) return;
+  cuda::launch(queue, run_kernel<Body>, {dim3(ceil_div(count, kThreads / kLanes<Body>)), dim3(kThreads)},
+               body, count);
+}
+
+}  // namespace
+
+void run_on_gpu(Queue& queue, const Kernel& kernel) {
+  std::visit([&](const auto& body) { run(queue, body); }, kernel);
+}
+
+void* stream_handle(Queue& queue) { return cuda::stream_of(queue); }
+
+}  // namespace nvc::train

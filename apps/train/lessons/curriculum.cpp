@@ -1,0 +1,124 @@
+#include "apps/train/lessons/curriculum.h"
+
+#include "apps/train/model/tables.h"
+
+namespace nvc::train {
+namespace {
+
+constexpr float kVideoShare = 0.85F;
+// A video's frame counts as a photo too, so that a few photos are not seen over and over.
+constexpr float kPhotosForFullShare = 100;
+// Graphics cost several times what footage does, and would steer training far beyond their share.
+constexpr float kGraphicsImportance = 0.3F;
+constexpr int kShortestChain = 8;
+constexpr int kLongestChain = 48;
+
+constexpr int code_of(int qp) { return kQpZeroCode + kCodesPerQp * qp; }
+
+}  // namespace
+
+FrameSetting setting_for(const Model& model, const FrameConditions& frame) {
+  const std::vector<float>& limits = model.array<float>("condition.limits");
+  const auto in_qps = [](int codes) { return static_cast<float>(codes) / kCodesPerQp; };
+  const float qp = clamped(in_qps(frame.qp_code - kQpZeroCode), limits[0], limits[1]) - 30;
+  const float gap = frame.references == 0 ? 0 : in_qps(2 * frame.qp_code - frame.reference_qp_codes) / 2;
+  // What compute_conditions() feeds its network.
+  FrameSetting setting{.search = {model.step(frame.qp_code), frame.references == 2 ? 1 : 0},
+                       .conditions = {qp / 8, clamped(gap, limits[2], limits[3]) / 4, 0, 0, 0, qp * qp / 144},
+                       .references = frame.references};
+  setting.conditions[2 + frame.references] = 1;
+  return setting;
+}
+
+Curriculum::Curriculum(const Model& model, const std::vector<Reel>& reels, int side, int lane_count,
+                       std::uint32_t seed)
+    : model_(model), side_(side), lanes_(lane_count), dice_(seed) {
+  for (const Reel& reel : reels) (reel.length > 1 ? videos_ : photos_).push_back(reel);
+}
+
+const Reel& Curriculum::pick_reel(float video_share) {
+  const float photo_share =
+      (1 - video_share) * std::min(1.0F, static_cast<float>(photos_.size()) / kPhotosForFullShare);
+  const std::vector<Reel>& reels = videos_.empty() || dice_.chance(photo_share) ? photos_ : videos_;
+  return reels[dice_.integer(0, static_cast<int>(reels.size()) - 1)];
+}
+
+Curriculum::Picture Curriculum::add_task(Lane& lane, int time, int qp_code, const Picture& past,
+                                         const Picture& future) {
+  Picture picture{time, clamped(qp_code, code_of(kLowestQp), code_of(kHighestQp))};
+  while (picture.slot == past.slot || picture.slot == future.slot) ++picture.slot;
+  lane.tasks.push_back({picture, past.slot == future.slot ? 1 : 2, past, future});
+  return picture;
+}
+
+Curriculum::Picture Curriculum::start_scene(Lane& lane, const Reel& reel, int duration) {
+  const Scene& scene = lane.scene.emplace(dice_, reel, side_, duration);
+  // Most effort goes where people encode. Patterns test the limits of the transforms, which show at low QPs.
+  constexpr std::array<float, 4> kEdges = {kLowestQp, 15, 37, 47};
+  const int range = dice_.pick({scene.is_pattern() ? 90.0 : 13.0, 78, 9});
+  const Picture keyframe{.qp_code = kQpZeroCode + qp_codes(kEdges.at(range), kEdges.at(range + 1))};
+  lane.tasks.push_back({keyframe});
+  return keyframe;
+}
+
+// One or two P frames, then one path down the B frames between the last two.
+void Curriculum::plan_pyramid(Lane& lane) {
+  const Reel& reel = pick_reel(kVideoShare);
+  int span = 4 << dice_.pick({1, 6, 6, 7});
+  while (reel.length > 1 && span > std::max(reel.length, 2)) span /= 2;
+  const int groups = dice_.chance(0.2F) ? 2 : 1;
+  Picture past = start_scene(lane, reel, groups * span);
+  Picture future = add_task(lane, span, past.qp_code + qp_codes(0, 6), past, past);
+  if (groups == 2) {
+    past = future;
+    future = add_task(lane, 2 * span, past.qp_code + qp_codes(-2, 2), past, past);
+  }
+  int qp_code = future.qp_code;
+  for (int depth = 0; future.time - past.time > 1; ++depth) {
+    qp_code += depth < 3 ? qp_codes(0.5F, 4) : qp_codes(0, 2.5F);
+    const Picture middle = add_task(lane, (past.time + future.time) / 2, qp_code, past, future);
+    (dice_.chance(0.5F) ? past : future) = middle;
+  }
+}
+
+// A chain of P frames, with every eighth better than the even ones, and those better than the odd ones.
+void Curriculum::plan_low_delay(Lane& lane) {
+  const int length = dice_.integer(kShortestChain, kLongestChain);
+  Picture last = start_scene(lane, pick_reel(kVideoShare), length);
+  const int best = last.qp_code + qp_codes(0, 4);
+  const int rise = qp_codes(0, 3);
+  for (int time = 1; time <= length; ++time) {
+    const int depth = time % 8 == 0 ? 0 : 1 + time % 2;
+    last = add_task(lane, time, best + depth * rise + qp_codes(-0.7F, 0.7F), last, last);
+  }
+}
+
+void Curriculum::plan(Lane& lane) {
+  // Each kind's share of the pictures, over its mean length.
+  const int kind = dice_.pick({0.14, 0.73 / 6.2, 0.13 / 29});
+  if (kind == 0) start_scene(lane, pick_reel(0), 0);
+  if (kind == 1) plan_pyramid(lane);
+  if (kind == 2) plan_low_delay(lane);
+}
+
+Lesson Curriculum::next() {
+  Lesson lesson;
+  int first_slot = kGreySlot + 1;
+  for (Lane& lane : lanes_) {
+    if (lane.tasks.empty()) plan(lane);
+    const Task& task = lane.tasks.front();
+    lesson.shots.push_back(lane.scene->at(task.picture.time, dice_));
+    FrameSetting& setting = lesson.settings.emplace_back(setting_for(
+        model_, {task.picture.qp_code, task.references, task.past.qp_code + task.future.qp_code}));
+    setting.past = task.references == 0 ? kGreySlot : first_slot + task.past.slot;
+    setting.future = task.references == 0 ? kGreySlot : first_slot + task.future.slot;
+    setting.output = first_slot + task.picture.slot;
+    setting.seed = dice_.bits();
+    setting.importance = lesson.shots.back().panel_count == 0 ? 1 : kGraphicsImportance;
+    lane.tasks.pop_front();
+    first_slot += kLaneSlots;
+  }
+  return lesson;
+}
+
+}  // namespace nvc::train

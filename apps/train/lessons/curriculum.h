@@ -1,0 +1,72 @@
+// Chooses what each step codes. Every picture of the batch belongs to a lane, which walks through a sequence
+// of frames in coding order, one a step, so that its references are the model's own recent reconstructions.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "apps/train/kernels/frame_setting.h"
+#include "apps/train/lessons/scene.h"
+
+namespace nvc::train {
+
+// Everything but the slots and the seed.
+[[nodiscard]] FrameSetting setting_for(const Model& model, const FrameConditions& frame);
+
+struct Lesson {
+  std::vector<Shot> shots;
+  std::vector<FrameSetting> settings;
+};
+
+class Curriculum {
+ public:
+  // There must be a reel. The model must outlive the curriculum.
+  Curriculum(const Model& model, const std::vector<Reel>& reels, int side, int lane_count,
+             std::uint32_t seed);
+
+  [[nodiscard]] int slot_count() const {
+    return kGreySlot + 1 + kLaneSlots * static_cast<int>(lanes_.size());
+  }
+  [[nodiscard]] Lesson next();
+
+ private:
+  // Two references and the output.
+  static constexpr int kLaneSlots = 3;
+
+  struct Picture {
+    int time = 0;
+    int qp_code = 0;
+    int slot = 0;  // within the lane
+  };
+  struct Task {
+    Picture picture;
+    int references = 0;
+    Picture past;
+    Picture future;
+  };
+  struct Lane {
+    std::optional<Scene> scene;
+    std::deque<Task> tasks;
+  };
+
+  // Appends a picture, in the slot that its references leave free.
+  static Picture add_task(Lane& lane, int time, int qp_code, const Picture& past, const Picture& future);
+  int qp_codes(float low, float high) {
+    return static_cast<int>(std::lround(dice_.uniform(low, high) * kCodesPerQp));
+  }
+  const Reel& pick_reel(float video_share);
+  Picture start_scene(Lane& lane, const Reel& reel, int duration);
+  void plan_pyramid(Lane& lane);
+  void plan_low_delay(Lane& lane);
+  void plan(Lane& lane);
+
+  const Model& model_;
+  std::vector<Reel> videos_;
+  std::vector<Reel> photos_;
+  int side_;
+  std::vector<Lane> lanes_;
+  Dice dice_;
+};
+
+}  // namespace nvc::train

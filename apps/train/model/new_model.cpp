@@ -1,0 +1,101 @@
+#include "apps/train/model/new_model.h"
+
+#include <algorithm>
+#include <numbers>
+#include <random>
+
+#include "apps/train/model/tables.h"
+#include "apps/train/model/weights.h"
+#include "kernels/picture_arithmetic.h"
+
+namespace nvc::train {
+namespace {
+
+// The samples under one position of the latent: four cells.
+constexpr int kBlockSamples = 4 * kCellChannels;
+
+// A weight's standard deviation, times the root of its layer's depth.
+float gain_of(const std::string& name) {
+  if (name.ends_with(".project")) return 0.1F;
+  static const std::map<std::string, float> gains = {
+      {"context_in", 0.5F}, {"y", 0.02F},        {"z", 0.5F},       {"hyper_prior", 0.05F},
+      {"hyper_up", 0.5F},   {"prior_up", 0.5F},  {"known", 0.3F},   {"heads", 0.05F},
+      {"dec_in", 0.7F},     {"residual", 0.02F}, {"gates", 0.005F}, {"condition", 0.3F}};
+  const auto found = gains.find(name.substr(0, name.find('.')));
+  return found == gains.end() ? 1 : found->second;
+}
+
+struct Wave {
+  int plane;
+  int down;
+  int across;
+
+  // Chroma has less detail than its size suggests.
+  [[nodiscard]] double frequency() const { return std::hypot(down, across) * (plane == 0 ? 1 : 3); }
+
+  // Calls set(channel of the four cells, value) for each sample of the DCT's basis function.
+  template <class Set>
+  void trace(const Set& set) const {
+    const int side = cell_side(plane);
+    const auto along = [&](int number, int at) {
+      return std::cos(std::numbers::pi * number * (at + 0.5) / (2 * side)) *
+             std::sqrt((number == 0 ? 0.5 : 1) / side);
+    };
+    for (int y = 0; y < 2 * side; ++y) {
+      for (int x = 0; x < 2 * side; ++x) {
+        set(phase_of(x / side, y / side) * kCellChannels + first_cell_channel(plane) + y % side * side +
+                x % side,
+            static_cast<float>(along(down, y) * along(across, x)));
+      }
+    }
+  }
+};
+
+// The lowest frequencies, dealt out to the passes' groups in turn.
+void set_transforms(const WeightLayout& layout, int latent, std::vector<float>& values) {
+  std::vector<Wave> waves;
+  for (int plane = 0; plane < 3; ++plane) {
+    const int side = 2 * cell_side(plane);
+    for (int i = 0; i < side * side; ++i) waves.push_back({plane, i / side, i % side});
+  }
+  std::stable_sort(waves.begin(), waves.end(),
+                   [](const Wave& a, const Wave& b) { return a.frequency() < b.frequency(); });
+  float* analysis = values.data() + layout.at("analysis.weights").offset;
+  float* synthesis = values.data() + layout.at("synthesis.weights").offset;
+  for (int rank = 0; rank < latent; ++rank) {
+    const int channel = rank % kPasses * (latent / kPasses) + rank / kPasses;
+    waves[rank].trace([&](int sample, float value) {
+      analysis[channel * kBlockSamples + sample] = synthesis[sample * latent + channel] = value;
+    });
+  }
+}
+
+}  // namespace
+
+Model new_model(const Architecture& architecture, std::uint32_t seed) {
+  Model model{.graph = build_graph(architecture)};
+  const WeightLayout layout(model.graph, architecture.condition, architecture.condition_count());
+  std::vector<float> values(layout.size());
+  std::mt19937 random(seed);
+  std::normal_distribution<float> normal;
+  for (const auto& [name, parameter] : layout.parameters()) {
+    const std::span<float> own(values.data() + parameter.offset, parameter.size());
+    if (name.ends_with(".depthwise")) {
+      constexpr int kCentreTap = 4;
+      for (int i = 0; i < parameter.size(); ++i)
+        own[i] = 0.15F * normal(random) + (9 * i / parameter.size() == kCentreTap ? 0.7F : 0);
+    } else if (parameter.kind == ParameterKind::kInt8Matrix ||
+               parameter.kind == ParameterKind::kFloatMatrix) {
+      const int depth = parameter.kind == ParameterKind::kInt8Matrix ? parameter.columns : parameter.rows;
+      const float deviation = gain_of(name) / std::sqrt(static_cast<float>(depth));
+      for (float& value : own) value = deviation * normal(random);
+    }
+  }
+  set_transforms(layout, architecture.latent, values);
+  layout.write(values, model);
+  add_tables(model);
+  check_model(model);
+  return model;
+}
+
+}  // namespace nvc::train

@@ -1,0 +1,132 @@
+#include "apps/train/model/weights.h"
+
+#include <algorithm>
+
+#include "nn/conditions.h"
+
+namespace nvc::train {
+namespace {
+
+// Calls visit(piece, the row in its array, the row's place in the flat array) for each row of each piece.
+template <class Visit>
+void for_each_run(const Parameter& parameter, const Visit& visit) {
+  int column = 0;
+  for (const Parameter::Piece& piece : parameter.pieces) {
+    for (int row = 0; row < parameter.rows; ++row)
+      visit(piece, piece.first_row + row, parameter.offset + row * parameter.columns + column);
+    column += piece.columns;
+  }
+}
+
+// Makes room for it.
+template <class T>
+T* row_of(Model& model, const std::string& name, int row, int columns) {
+  auto& values = std::get<std::vector<T>>(model.arrays.try_emplace(name, std::vector<T>()).first->second);
+  values.resize(std::max<std::size_t>(values.size(), row_offset(row + 1, columns)));
+  return values.data() + row_offset(row, columns);
+}
+
+void write_int8_row(std::span<const float> values, Model& model, const std::string& array, int row) {
+  float peak = 0;
+  for (const float value : values) peak = std::max(peak, std::abs(value));
+  const RowQuantiser quantiser(peak);
+  *row_of<float>(model, array + ".scales", row, 1) = quantiser.scale();
+  auto* to = row_of<std::int8_t>(model, array + ".weights", row, static_cast<int>(values.size()));
+  for (const float value : values)
+    *to++ = static_cast<std::int8_t>(RowQuantiser::quantise(value, quantiser.inverse()));
+}
+
+}  // namespace
+
+WeightLayout::WeightLayout(const Graph& graph, int condition_width, int condition_count) {
+  for (const Node& node : graph.nodes) add_node(graph, node);
+  add_plain("condition.hidden.weights", ParameterKind::kFloatMatrix, kConditionInputs, condition_width);
+  add_plain("condition.hidden.bias", ParameterKind::kVector, 1, condition_width);
+  add_plain("condition.output.weights", ParameterKind::kFloatMatrix, condition_width, condition_count);
+  add_plain("condition.output.bias", ParameterKind::kVector, 1, condition_count);
+  for (const bool int8 : {true, false}) {
+    int8_size_ = size_;
+    for (auto& [name, parameter] : parameters_) {
+      if ((parameter.kind == ParameterKind::kInt8Matrix) != int8) continue;
+      for (const Parameter::Piece& piece : parameter.pieces) parameter.columns += piece.columns;
+      parameter.offset = size_;
+      size_ += round_up(parameter.size(), kChannelAlignment);
+    }
+  }
+}
+
+WeightLayout::WeightLayout(const Model& model)
+    : WeightLayout(model.graph, static_cast<int>(model.array<float>("condition.hidden.bias").size()),
+                   static_cast<int>(model.array<float>("condition.output.bias").size())) {}
+
+void WeightLayout::add_plain(const std::string& name, ParameterKind kind, int rows, int columns) {
+  parameters_[name] = {kind, rows, {{name, 0, columns}}};
+}
+
+void WeightLayout::add_node(const Graph& graph, const Node& node) {
+  const auto name = [&](const std::string& part) { return array_name(graph, node, part); };
+  const int channels = graph.tensors[node.output].channels;
+  if (const auto* block = std::get_if<BlockOp>(&node.op)) {
+    add_plain(name("depthwise"), ParameterKind::kVector, 1, 9 * channels);
+    add_plain(name("expand"), ParameterKind::kInt8Matrix, block->groups * channels, channels);
+    add_plain(name("bias"), ParameterKind::kVector, 1, block->groups * channels);
+    Parameter& project = parameters_[name("project")] = {ParameterKind::kInt8Matrix, channels};
+    for (int group = 0; group < block->groups; ++group)
+      project.pieces.push_back({name("project"), group * channels, channels});
+  } else if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
+    add_plain(name("bias"), ParameterKind::kVector, 1, linear->phases * channels);
+    Parameter& matrix = parameters_[name("weights")] = {
+        linear->float_weights ? ParameterKind::kTransform : ParameterKind::kInt8Matrix,
+        linear->phases * channels};
+    for (const LinearOp::Input& input : linear->inputs) {
+      const std::string array = name(std::to_string(matrix.pieces.size()));
+      matrix.pieces.push_back(
+          {linear->float_weights ? array + ".weights" : array, 0, graph.tensors[input.tensor].channels});
+    }
+  }
+}
+
+std::vector<WeightRun> WeightLayout::int8_runs() const {
+  std::vector<WeightRun> runs;
+  for (const auto& [name, parameter] : parameters_) {
+    if (parameter.kind != ParameterKind::kInt8Matrix) continue;
+    for_each_run(parameter, [&](const Parameter::Piece& piece, int /*row*/, int first) {
+      runs.push_back({first, piece.columns});
+    });
+  }
+  return runs;
+}
+
+std::vector<float> WeightLayout::read(const Model& model) const {
+  std::vector<float> values(size_);
+  for (const auto& [name, parameter] : parameters_) {
+    const bool int8 = parameter.kind == ParameterKind::kInt8Matrix;
+    for_each_run(parameter, [&](const Parameter::Piece& piece, int row, int first) {
+      const std::ptrdiff_t from = row_offset(row, piece.columns);
+      if (int8) {
+        const std::int8_t* weights = model.array<std::int8_t>(piece.array + ".weights").data() + from;
+        const float scale = model.array<float>(piece.array + ".scales")[row];
+        for (int c = 0; c < piece.columns; ++c) values[first + c] = scale * static_cast<float>(weights[c]);
+      } else {
+        std::copy_n(model.array<float>(piece.array).begin() + from, piece.columns, values.begin() + first);
+      }
+    });
+  }
+  return values;
+}
+
+void WeightLayout::write(std::span<const float> values, Model& model) const {
+  for (const auto& [name, parameter] : parameters_) {
+    const bool int8 = parameter.kind == ParameterKind::kInt8Matrix;
+    for_each_run(parameter, [&](const Parameter::Piece& piece, int row, int first) {
+      const std::span<const float> run = values.subspan(first, piece.columns);
+      if (int8) {
+        write_int8_row(run, model, piece.array, row);
+      } else {
+        std::copy(run.begin(), run.end(), row_of<float>(model, piece.array, row, piece.columns));
+      }
+    });
+  }
+}
+
+}  // namespace nvc::train

@@ -1,0 +1,66 @@
+// A model's trainable values as one flat array of floats.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "apps/train/kernels/linear.h"
+#include "nn/model.h"
+
+namespace nvc::train {
+
+enum class ParameterKind {
+  kInt8Matrix,
+  kTransform,  // a float matrix that carries the signal itself
+  kFloatMatrix,
+  kVector,
+};
+
+// A row-major matrix in the flat array. Its names are "<node>.weights", with all inputs side by side,
+// ".expand",
+// ".project", with all groups side by side, ".bias" and ".depthwise", and those of the conditions' arrays.
+struct Parameter {
+  // Some of its columns, and where the model file keeps them.
+  struct Piece {
+    std::string array;
+    int first_row;  // in that array
+    int columns;
+  };
+
+  ParameterKind kind = ParameterKind::kVector;
+  int rows = 1;
+  std::vector<Piece> pieces;
+  int columns = 0;
+  int offset = 0;
+
+  [[nodiscard]] int size() const { return rows * columns; }
+};
+
+class WeightLayout {
+ public:
+  // The conditions' network has `condition_width` hidden units and `condition_count` outputs.
+  WeightLayout(const Graph& graph, int condition_width, int condition_count);
+  explicit WeightLayout(const Model& model);
+
+  [[nodiscard]] const std::map<std::string, Parameter>& parameters() const { return parameters_; }
+  [[nodiscard]] const Parameter& at(const std::string& name) const { return parameters_.at(name); }
+  [[nodiscard]] int size() const { return size_; }
+  // The int8 matrices come first.
+  [[nodiscard]] int int8_size() const { return int8_size_; }
+  [[nodiscard]] std::vector<WeightRun> int8_runs() const;
+
+  [[nodiscard]] std::vector<float> read(const Model& model) const;
+  // Rounds the int8 matrices as training does.
+  void write(std::span<const float> values, Model& model) const;
+
+ private:
+  void add_node(const Graph& graph, const Node& node);
+  void add_plain(const std::string& name, ParameterKind kind, int rows, int columns);
+
+  std::map<std::string, Parameter> parameters_;
+  int size_ = 0;
+  int int8_size_ = 0;
+};
+
+}  // namespace nvc::train

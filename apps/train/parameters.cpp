@@ -1,0 +1,50 @@
+#include "apps/train/parameters.h"
+
+namespace nvc::train {
+
+Parameters::Parameters(const Compute& compute, Model model)
+    : compute_(compute),
+      start_(std::move(model)),
+      layout_(start_),
+      values_(compute.upload(layout_.read(start_), at::kFloat)),
+      runs_(compute.upload(layout_.int8_runs(), at::kInt)),
+      rounded_(compute.zeros({layout_.int8_size()}, compute.product_type())),
+      gradients_(at::zeros_like(values_)),
+      int8_gradients_(at::zeros_like(rounded_)),
+      table_memory_{compute.upload(start_.array<std::uint8_t>("entropy.levels"), at::kByte),
+                    compute.upload(start_.array<std::uint32_t>("entropy.bounds"), at::kInt),
+                    compute.upload(start_.array<std::uint32_t>("entropy.firsts"), at::kInt)},
+      tables_{data_of<std::uint8_t>(table_memory_[0]), data_of<std::uint32_t>(table_memory_[1]),
+              data_of<std::uint32_t>(table_memory_[2]),
+              start_.array<std::uint8_t>("entropy.skip_below").at(0)} {
+  round();
+}
+
+Model Parameters::to_model() const {
+  const Tensor values = values_.cpu();
+  if (!values.isfinite().all().item<bool>())
+    throw Error(ErrorKind::kFailed, "training diverged; try a lower --learning-rate");
+  Model model = start_;
+  layout_.write({data_of(values), static_cast<std::size_t>(values.numel())}, model);
+  check_model(model);
+  return model;
+}
+
+void Parameters::round() const {
+  compute_.run(RoundWeights{data_of(values_), data_of<WeightRun>(runs_), static_cast<int>(runs_.numel() / 2),
+                            grid_of(rounded_)});
+}
+
+const Tensor& Parameters::collect_gradients() const {
+  gradients_.narrow(0, 0, layout_.int8_size()).copy_(int8_gradients_);
+  return gradients_;
+}
+
+Tensor Parameters::slice(const std::string& name, const Tensor& if_int8, const Tensor& otherwise) const {
+  const Parameter& parameter = layout_.at(name);
+  const Tensor flat = (parameter.kind == ParameterKind::kInt8Matrix ? if_int8 : otherwise)
+                          .narrow(0, parameter.offset, parameter.size());
+  return parameter.kind == ParameterKind::kVector ? flat : flat.view({parameter.rows, parameter.columns});
+}
+
+}  // namespace nvc::train

@@ -1,0 +1,47 @@
+// A model's weights and their gradients on the device.
+#pragma once
+
+#include "apps/train/compute.h"
+#include "apps/train/model/weights.h"
+
+namespace nvc::train {
+
+class Parameters {
+ public:
+  Parameters(const Compute& compute, Model model);
+
+  [[nodiscard]] const Compute& compute() const { return compute_; }
+  [[nodiscard]] const WeightLayout& layout() const { return layout_; }
+  [[nodiscard]] const RateTables& tables() const { return tables_; }
+  // For the graph and the tables; its weights are those that training started from.
+  [[nodiscard]] const Model& start() const { return start_; }
+  // With the present weights. Waits for the device, and throws if training has diverged.
+  [[nodiscard]] Model to_model() const;
+
+  // Call round() after changing the values.
+  [[nodiscard]] const Tensor& values() const { return values_; }
+  void round() const;
+  // What the network computes with, and where its gradient goes. Int8 matrices are in the product type.
+  [[nodiscard]] Tensor weights(const std::string& name) const { return slice(name, rounded_, values_); }
+  [[nodiscard]] Tensor gradient(const std::string& name) const {
+    return slice(name, int8_gradients_, gradients_);
+  }
+  // Laid out like the values.
+  [[nodiscard]] const Tensor& collect_gradients() const;
+
+ private:
+  [[nodiscard]] Tensor slice(const std::string& name, const Tensor& if_int8, const Tensor& otherwise) const;
+
+  const Compute& compute_;
+  Model start_;
+  WeightLayout layout_;
+  Tensor values_;
+  Tensor runs_;
+  Tensor rounded_;
+  Tensor gradients_;
+  Tensor int8_gradients_;
+  std::vector<Tensor> table_memory_;
+  RateTables tables_;
+};
+
+}  // namespace nvc::train

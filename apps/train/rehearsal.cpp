@@ -1,0 +1,108 @@
+#include "apps/train/rehearsal.h"
+
+#include "apps/train/batch_coder.h"
+#include "apps/train/lessons/curriculum.h"
+#include "codec/frame_plan.h"
+#include "kernels/kernel_table.h"
+
+namespace nvc::train {
+namespace {
+
+struct Step {
+  int frame;
+  FrameSetting setting;
+};
+
+// Frame f is kept in slot first_slot + f.
+std::vector<Step> plan_trial(const Model& model, const Trial& trial, bool low_delay, int first_slot) {
+  const FramePlanner planner({trial.clip.layout},
+                             {.quality = trial.quality, .keyint = -1, .low_delay = low_delay});
+  std::map<int, int> qp_codes;
+  std::vector<Step> steps;
+  for (int first = 0, last = 0; last < trial.clip.length(); ++last) {
+    if (last + 1 < trial.clip.length() && !planner.is_whole_group(first, last)) continue;
+    for (const PlannedFrame& planned : planner.plan_group(std::exchange(first, last + 1), last)) {
+      const auto self = qp_codes.emplace(planned.index, planned.qp_code).first;
+      const auto references = static_cast<int>(planned.kind);
+      const auto past = references == 0 ? self : std::prev(self);
+      const auto future = references == 2 ? std::next(self) : past;
+      FrameSetting setting = setting_for(model, {planned.qp_code, references, past->second + future->second});
+      setting.past = references == 0 ? kGreySlot : first_slot + past->first;
+      setting.future = references == 0 ? kGreySlot : first_slot + future->first;
+      setting.output = first_slot + self->first;
+      steps.push_back({self->first, setting});
+    }
+  }
+  return steps;
+}
+
+std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vector<Trial>& trials,
+                                    bool low_delay) {
+  const Compute& compute = parameters.compute();
+  const PictureKernels& kernels = compute.device().kernels().picture;
+  const Clip& model_clip = trials.front().clip;
+  const auto count = static_cast<int>(trials.size());
+  const int length = model_clip.length();
+  BatchCoder coder(parameters, round_up(model_clip.layout.width, kPictureAlignment),
+                   round_up(model_clip.layout.height, kPictureAlignment), count,
+                   kGreySlot + 1 + count * length, MotionPlan::thorough());
+  std::vector<std::vector<Step>> plans;
+  std::vector<Clip> decoded;
+  for (int i = 0; i < count; ++i) {
+    plans.push_back(plan_trial(parameters.start(), trials[i], low_delay, kGreySlot + 1 + i * length));
+    decoded.push_back({model_clip.layout, at::empty_like(model_clip.frames)});
+  }
+
+  Tensor totals = compute.zeros({2, count}, at::kDouble);
+  for (int step = 0; step < length; ++step) {
+    std::vector<FrameSetting> settings;
+    for (int i = 0; i < count; ++i) {
+      settings.push_back(plans[i][step].setting);
+      kernels.import_frame(compute.queue(), trials[i].clip.view(plans[i][step].frame),
+                           coder.view(coder.sources()[i]));
+    }
+    coder.settings().assign(settings);
+    const CodedBatch coded = coder.code(false);
+    totals += at::stack({coded.bits, coded.costs / length});
+    for (int i = 0; i < count; ++i)
+      kernels.export_frame(compute.queue(), coder.view(coded.pictures[i]),
+                           decoded[i].view(plans[i][step].frame));
+  }
+
+  totals = totals.cpu();
+  std::vector<Outcome> outcomes;
+  for (int i = 0; i < count; ++i) {
+    outcomes.push_back(
+        {totals[0][i].item<double>(), totals[1][i].item<double>(), psnr_between(trials[i].clip, decoded[i])});
+  }
+  return outcomes;
+}
+
+}  // namespace
+
+std::array<double, 3> psnr_between(const Clip& a, const Clip& b) {
+  const auto psnr = [&](int plane) {
+    const Tensor squares = (a.plane(plane).to(at::kFloat) - b.plane(plane)).square_().flatten(1);
+    return (-10 * (squares.mean(1) / (255 * 255)).log10()).clamp_max(kExactPsnr).mean().item<double>();
+  };
+  return {psnr(0), psnr(1), psnr(2)};
+}
+
+std::vector<Outcome> rehearse(const Parameters& parameters, const std::vector<Trial>& trials,
+                              bool low_delay) {
+  std::map<std::array<int, 3>, std::vector<int>> batches;
+  for (int i = 0; i < std::ssize(trials); ++i) {
+    const Clip& clip = trials[i].clip;
+    batches[{clip.layout.width, clip.layout.height, clip.length()}].push_back(i);
+  }
+  std::vector<Outcome> outcomes(trials.size());
+  for (const auto& [shape, members] : batches) {
+    std::vector<Trial> batch;
+    for (const int member : members) batch.push_back(trials[member]);
+    const std::vector<Outcome> results = rehearse_batch(parameters, batch, low_delay);
+    for (std::size_t i = 0; i < members.size(); ++i) outcomes[members[i]] = results[i];
+  }
+  return outcomes;
+}
+
+}  // namespace nvc::train

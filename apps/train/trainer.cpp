@@ -1,0 +1,58 @@
+#include "apps/train/trainer.h"
+
+namespace nvc::train {
+namespace {
+
+// Libraries allocate and choose their kernels on first use, which cannot be recorded.
+constexpr int kUnrecordedSteps = 3;
+
+// The bases start far from the eigenvectors, and later only have to follow them.
+bool refreshes_bases(std::int64_t step) { return step % (step < 100 ? 5 : 40) == 0; }
+
+std::vector<Reel> reels_of(const std::vector<Clip>& clips) {
+  std::vector<Reel> reels;
+  reels.reserve(clips.size());
+  for (const Clip& clip : clips) reels.push_back({clip.view(0), clip.length()});
+  return reels;
+}
+
+}  // namespace
+
+Trainer::Trainer(const Parameters& parameters, const std::vector<Clip>& clips, const BatchOptions& options)
+    : compute_(parameters.compute()),
+      options_(options),
+      curriculum_(parameters.start(), reels_of(clips), options.side, options.pictures, options.seed),
+      coder_(parameters, options.side, options.side, options.pictures, curriculum_.slot_count(),
+             MotionPlan::quick()),
+      optimiser_(parameters),
+      shots_(compute_.empty({options.pictures, sizeof(Shot)}, at::kByte)),
+      cost_sum_(compute_.zeros({}, at::kDouble)),
+      run_step_([this] { queue_step(); }) {}
+
+void Trainer::queue_step() {
+  compute_.run(Render{data_of<Shot>(shots_), options_.pictures, coder_.view(coder_.sources())});
+  cost_sum_ += coder_.code(true).costs.mean();
+  optimiser_.step();
+}
+
+void Trainer::step(double learning_rate) {
+  if (steps_ == kUnrecordedSteps && !options_.eager) run_step_ = compute_.record(run_step_);
+  const Lesson lesson = curriculum_.next();
+  compute_.copy_bytes(shots_, std::as_bytes(std::span(lesson.shots)));
+  coder_.settings().assign(lesson.settings);
+  optimiser_.set_learning_rate(learning_rate);
+  run_step_();
+  if (refreshes_bases(++steps_)) {
+    optimiser_.refresh_bases();
+    compute_.queue().wait();
+  }
+}
+
+double Trainer::take_mean_cost() {
+  const auto sum = cost_sum_.item<double>();
+  cost_sum_.zero_();
+  return sum /
+         static_cast<double>(std::max<std::int64_t>(steps_ - std::exchange(reported_steps_, steps_), 1));
+}
+
+}  // namespace nvc::train

@@ -1,0 +1,38 @@
+// The training step: make a batch, code it, and move the weights.
+#pragma once
+
+#include "apps/train/batch_coder.h"
+#include "apps/train/footage.h"
+#include "apps/train/lessons/curriculum.h"
+#include "apps/train/schedule.h"
+#include "apps/train/soap.h"
+
+namespace nvc::train {
+
+class Trainer {
+ public:
+  // The parameters and clips must outlive it.
+  Trainer(const Parameters& parameters, const std::vector<Clip>& clips, const BatchOptions& options);
+
+  // A GPU may lag by some dozens of steps.
+  void step(double learning_rate);
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+  // Over the steps since the last call. Waits for them.
+  double take_mean_cost();
+
+ private:
+  void queue_step();
+
+  const Compute& compute_;
+  BatchOptions options_;
+  Curriculum curriculum_;
+  BatchCoder coder_;
+  Soap optimiser_;
+  Tensor shots_;
+  Tensor cost_sum_;
+  std::function<void()> run_step_;
+  std::int64_t steps_ = 0;
+  std::int64_t reported_steps_ = 0;
+};
+
+}  // namespace nvc::train

@@ -1,0 +1,157 @@
+// A model's graph in plain libtorch on the CPU, whose gradients come from autograd.
+#pragma once
+
+#include "apps/train/network.h"
+#include "tests/train/fixtures.h"
+
+namespace nvc::train {
+
+// After each node it checks the run's output and then takes it over, so that roundings cannot part the two.
+class AutogradNetwork {
+ public:
+  AutogradNetwork(const Parameters& parameters, const NetworkRun& run,
+                  const std::vector<FrameSetting>& settings, double tolerance)
+      : parameters_(parameters),
+        graph_(parameters.start().graph),
+        run_(run),
+        settings_(settings),
+        values_(parameters.values().cpu().clone().set_requires_grad(true)),
+        tensors_(graph_.tensors.size()),
+        bits_(at::zeros({std::ssize(settings)})) {
+    std::vector<Tensor> inputs;
+    for (FrameSetting setting : settings)
+      inputs.push_back(at::tensor(at::ArrayRef<float>(setting.conditions)));
+    conditions_ = dense("condition.output", at::silu(dense("condition.hidden", at::stack(inputs))));
+    for (TensorId port = 0; port < kResidualPort; ++port) tensors_[port] = actual(port);
+    for (const Node& node : graph_.nodes) {
+      const Tensor output = std::visit([&](const auto& op) { return compute(node, op); }, node.op);
+      EXPECT_LT(relative_error(actual(node.output), output), tolerance) << graph_.tensors[node.output].name;
+      tensors_[node.output] = straight(output, actual(node.output));
+    }
+  }
+
+  [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors_[id]; }
+  // Only its gradient means anything.
+  [[nodiscard]] const Tensor& bits() const { return bits_; }
+  [[nodiscard]] Tensor gradients() const { return values_.grad(); }
+
+ private:
+  static Tensor straight(const Tensor& x, const Tensor& value) { return value.detach() + (x - x.detach()); }
+  static Tensor rounded(const Tensor& x) {
+    const Tensor scale = x.detach().abs().amax(-1, true).clamp_min(0x1p-20) / 127;
+    return straight(x, (x / scale).round() * scale);
+  }
+  static Tensor logistic_bits(const Tensor& x, const Tensor& raw_scale) {
+    const Tensor width = (at::softplus(raw_scale, 2) + kMinScale) * kLogisticWidth;
+    const Tensor far = x.abs().to(at::kDouble);
+    return -(((0.5 - far) / width).sigmoid() - ((-0.5 - far) / width).sigmoid()).log2();
+  }
+
+  [[nodiscard]] Tensor actual(TensorId id) const { return run_.tensor(id).cpu().to(at::kFloat); }
+  [[nodiscard]] Tensor named(const std::string& name) const {
+    const Parameter& parameter = parameters_.layout().at(name);
+    return values_.narrow(0, parameter.offset, parameter.size()).view({parameter.rows, parameter.columns});
+  }
+  [[nodiscard]] Tensor part(const Node& node, const char* name) const {
+    return named(array_name(graph_, node, name));
+  }
+  [[nodiscard]] Tensor dense(const std::string& name, const Tensor& inputs) const {
+    return at::mm(inputs, named(name + ".weights")) + named(name + ".bias");
+  }
+
+  // Keeps, at each position, the group of channels that its phase names.
+  static Tensor by_phase(const Tensor& all, std::int64_t channels, const PassMask& mask) {
+    const Tensor phases =
+        at::arange(all.size(1)).remainder(2).unsqueeze(1) * 2 + at::arange(all.size(2)).remainder(2);
+    Tensor chosen = at::zeros({});
+    for (int phase = 0; phase < 4; ++phase)
+      chosen =
+          chosen + all.narrow(3, mask.groups[phase] * channels, channels) * (phases == phase).unsqueeze(2);
+    return chosen;
+  }
+
+  [[nodiscard]] Tensor sampled(const LinearOp::Input& input, const Tensor& output) const {
+    Tensor x = input.absolute ? tensors_[input.tensor].abs() : tensors_[input.tensor];
+    if (input.sampling == Sampling::kParent) {
+      x = x.repeat_interleave(2, 1).repeat_interleave(2, 2);
+    } else if (input.sampling != Sampling::kSame) {
+      const int child = static_cast<int>(input.sampling);
+      x = at::constant_pad_nd(x, {0, 0, 0, 1, 0, 1}).slice(1, child / 2, {}, 2).slice(2, child % 2, {}, 2);
+    }
+    return x.narrow(1, 0, output.size(1)).narrow(2, 0, output.size(2));
+  }
+
+  Tensor compute(const Node& node, const LinearOp& op) {
+    const Tensor& shape = run_.tensor(node.output);
+    Tensor sum = part(node, "bias");
+    std::int64_t column = 0;
+    for (const LinearOp::Input& input : op.inputs) {
+      const Tensor x = sampled(input, shape);
+      const Tensor weights = part(node, "weights").narrow(1, column, x.size(3));
+      sum = sum + (op.float_weights ? at::linear(x, weights) : at::linear(rounded(x), rounded(weights)));
+      column += x.size(3);
+    }
+    if (op.phases == 4) sum = by_phase(sum, shape.size(3), {{0, 1, 2, 3}});
+    if (op.condition)
+      sum = sum + conditions_.narrow(1, *op.condition, shape.size(3)).unsqueeze(1).unsqueeze(1);
+    return op.addend ? sum + tensors_[*op.addend] : sum;
+  }
+
+  Tensor compute(const Node& node, const BlockOp& op) {
+    const Tensor& x = tensors_[op.input];
+    const Tensor taps = part(node, "depthwise").view({3, 3, 1, -1}).permute({3, 2, 1, 0});
+    const Tensor filtered =
+        at::conv2d(x.permute({0, 3, 1, 2}), taps, {}, 1, 1, 1, x.size(3)).permute({0, 2, 3, 1});
+    const Tensor hidden =
+        at::hardswish(at::linear(rounded(filtered), rounded(part(node, "expand"))) + part(node, "bias"));
+    const auto by_group = [&](const Tensor& t) {
+      return rounded(t.unflatten(-1, {op.groups, -1})).flatten(-2);
+    };
+    return x + at::linear(by_group(hidden), by_group(part(node, "project")));
+  }
+
+  Tensor compute(const Node& /*node*/, const PoolOp& op) {
+    return at::avg_pool2d(tensors_[op.input].permute({0, 3, 1, 2}), 4, 4, 0, true).permute({0, 2, 3, 1});
+  }
+
+  Tensor compute(const Node& node, const LatentOp& op) {
+    const std::vector<Tensor> halves = tensors_[op.parameters].chunk(2, 3);
+    const Tensor offsets = by_phase(tensors_[op.latent], halves[0].size(3), op.mask) - halves[0];
+    const Tensor symbols = straight(offsets, offsets.round());
+    const Tensor dither = at::empty(offsets.sizes());
+    for (int i = 0; i < dither.numel(); ++i)
+      data_of(dither)[i] = QuantiseBackward::dither(settings_[i / dither.stride(0)].seed, node.output, i);
+    const Tensor bits =
+        logistic_bits(symbols.detach(), halves[1]) + logistic_bits(offsets + dither, halves[1].detach());
+    bits_ = bits_ + bits.flatten(1).sum(1);
+    tensors_[op.magnitudes] = symbols.abs();
+    return symbols + halves[0];
+  }
+
+  Tensor compute(const Node& /*node*/, const MergeOp& op) {
+    std::vector<Tensor> passes;
+    for (const TensorId pass : op.passes) passes.push_back(tensors_[pass]);
+    std::vector<Tensor> groups;
+    for (std::size_t group = 0; group < passes.size(); ++group) {
+      PassMask holders;
+      for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+        for (int phase = 0; phase < 4; ++phase) {
+          if (graph_.pass_of(op.passes[pass])->mask.groups[phase] == group) holders.groups[phase] = pass;
+        }
+      }
+      groups.push_back(by_phase(at::cat(passes, 3), passes[0].size(3), holders));
+    }
+    return at::cat(groups, 3);
+  }
+
+  const Parameters& parameters_;
+  const Graph& graph_;
+  const NetworkRun& run_;
+  const std::vector<FrameSetting>& settings_;
+  Tensor values_;
+  std::vector<Tensor> tensors_;
+  Tensor conditions_;
+  Tensor bits_;
+};
+
+}  // namespace nvc::train

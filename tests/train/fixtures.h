@@ -1,0 +1,48 @@
+// Devices, models and clips for the trainer's tests.
+#pragma once
+
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/hardswish.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/randn_like.h>
+#include <ATen/ops/softplus.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+#include <gtest/gtest.h>
+
+#include "apps/train/footage.h"
+#include "apps/train/grow_model.h"
+#include "tests/support/y4m_text.h"
+
+namespace nvc::train {
+
+// The fastest CPU back end, and the GPU if there is one.
+inline std::vector<std::shared_ptr<Device>> training_devices() {
+  std::vector devices{open_device({.choice = DeviceChoice::kCpu, .threads = 1})};
+  if (auto best = open_device(); best->is_gpu() && built_with_cuda()) devices.push_back(best);
+  return devices;
+}
+
+inline Architecture architecture_named(const std::string& name) {
+  return read_architecture(NVC_CONFIG_FOLDER "/" + name + ".json");
+}
+
+inline Model tiny_model() { return new_model(architecture_named("tiny"), 1); }
+
+inline Clip wave_clip(const Compute& compute, const FrameLayout& layout, int length) {
+  std::vector<Frame> frames;
+  for (int index = 0; index < length; ++index) {
+    const std::string samples = test::wave_samples(layout, index);
+    std::copy(samples.begin(), samples.end(), frames.emplace_back(Frame::allocate(layout)).data());
+  }
+  return make_clip(compute, frames);
+}
+
+inline double relative_error(const Tensor& actual, const Tensor& expected) {
+  const Tensor wanted = expected.detach().cpu().to(at::kDouble);
+  return ((actual.cpu().to(at::kDouble) - wanted).norm() / wanted.norm()).item<double>();
+}
+
+}  // namespace nvc::train

@@ -1,0 +1,107 @@
+#include "apps/train/lessons/curriculum.h"
+#include "tests/train/autograd_network.h"
+
+namespace nvc::train {
+namespace {
+
+// Every path matters in it, and its scales are wide enough that no symbol is an outlier.
+Model lively_model() {
+  Architecture architecture = architecture_named("tiny");
+  architecture.fine = 64;
+  architecture.coarse = 128;
+  architecture.latent = 384;
+  for (auto& [stage, count] : architecture.blocks) count = 1;
+  Model model = new_model(architecture, 1);
+  const WeightLayout layout(model);
+  std::vector<float> values = layout.read(model);
+  const Tensor flat = at::from_blob(values.data(), {layout.size()});
+  flat.add_(at::randn_like(flat), 0.01);
+  for (const auto& [name, parameter] : layout.parameters()) {
+    if (name.ends_with(".bias") && (name.starts_with("heads.") || name.starts_with("hyper_prior.")))
+      flat.narrow(0, parameter.offset, parameter.size()).add_(2.5);
+  }
+  layout.write(values, model);
+  return model;
+}
+
+void expect_autograd_agrees(const Compute& compute, double tolerance) {
+  at::manual_seed(1);
+  const Parameters parameters(compute, lively_model());
+  std::vector settings{setting_for(parameters.start(), {90, 0, 0}),
+                       setting_for(parameters.start(), {120, 2, 220})};
+  settings[1].seed = 7;
+  const Settings table(compute, 2);
+  table.assign(settings);
+  // Every level but the finest has an odd side.
+  NetworkRun run(parameters, table, 80, 48);
+  for (TensorId port = 0; port < kResidualPort; ++port)
+    run.tensor(port).copy_(at::randn(run.tensor(port).sizes()));
+  run.forward();
+  const AutogradNetwork reference(parameters, run, settings, tolerance);
+
+  const std::vector<float> bit_weights = {1.5F, 4};
+  Tensor loss = (reference.bits() * at::tensor(bit_weights)).sum();
+  for (const Port port : {kResidualPort, kGatesPort}) {
+    const Tensor slopes = at::randn(run.tensor(port).sizes());
+    run.gradient(port).copy_(slopes);
+    loss = loss + (reference.tensor(port) * slopes).sum();
+  }
+  loss.backward();
+  run.backward(compute.upload(bit_weights, at::kFloat));
+  const Tensor gradients = parameters.collect_gradients();
+  for (const auto& [name, parameter] : parameters.layout().parameters()) {
+    EXPECT_LT(relative_error(gradients.narrow(0, parameter.offset, parameter.size()),
+                             reference.gradients().narrow(0, parameter.offset, parameter.size())),
+              tolerance)
+        << name;
+  }
+}
+
+TEST(Gradients, TheNetworkAgreesWithAutograd) {
+  for (const auto& device : training_devices()) {
+    SCOPED_TRACE(device->name());
+    expect_autograd_agrees(Compute(device, at::kFloat), 0.004);
+    expect_autograd_agrees(Compute(device, at::kBFloat16), 0.03);
+  }
+}
+
+TEST(Gradients, TheDistortionAgreesWithFiniteDifferences) {
+  for (const auto& device : training_devices()) {
+    at::manual_seed(2);
+    const Compute compute(device);
+    const auto random = [&](at::IntArrayRef sizes, at::ScalarType type, double low, double high) {
+      return compute.empty(sizes, type).copy_(at::empty(sizes).uniform_(low, high));
+    };
+    const Tensor pictures = random({4, 2, 32 * 16 * 3 / 2}, at::kShort, 7500, 8500);
+    const auto view = [&](int index) { return PictureView{data_of<Sample>(pictures[index]), 32, 16}; };
+    const Settings settings(compute, 2);
+    settings.assign({{.search = {5}}, {.search = {11}}});
+    const std::array inputs = {random({2, 2, 4, kCellChannels}, at::kFloat, -2, 2),
+                               random({2, 2, 4, kGateChannels}, at::kFloat, -1.2, 1.2)};
+    const std::array gradients = {at::zeros_like(inputs[0]), at::zeros_like(inputs[1])};
+    const auto error = [&] {
+      const Tensor errors = compute.empty({2 * 2 * 4 * kCellPatches});
+      compute.run(Reconstruct{{view(0), view(1), view(2), settings.data()},
+                              grid_of(inputs[0]),
+                              data_of(inputs[1]),
+                              view(3),
+                              data_of(errors),
+                              grid_of(gradients[0]),
+                              data_of(gradients[1])});
+      return errors.sum(at::kDouble).item<double>();
+    };
+    for (int i = 0; i < 2; ++i) {
+      error();
+      const Tensor nudge =
+          random(inputs.at(i).sizes(), at::kFloat, 0, 0.002) * (gradients.at(i) + 1e-9).sign();
+      const auto predicted_rise = (2 * nudge * gradients.at(i)).sum().item<double>();
+      inputs.at(i).add_(nudge);
+      const double above = error();
+      inputs.at(i).sub_(nudge, 2);
+      EXPECT_NEAR((above - error()) / predicted_rise, 1, 0.01) << device->name() << ", input " << i;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace nvc::train

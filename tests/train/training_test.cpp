@@ -1,0 +1,137 @@
+#include "apps/train/comparison.h"
+#include "apps/train/exam.h"
+#include "apps/train/model/tables.h"
+#include "apps/train/trainer.h"
+#include "tests/support/expect_error.h"
+#include "tests/support/scratch_folder.h"
+#include "tests/train/fixtures.h"
+
+namespace nvc::train {
+namespace {
+
+TEST(Training, PredictsTheRealCodec) {
+  // Noise makes enough symbols that single roundings, which differ with the order of sums, average out.
+  std::string clip = "YUV4MPEG2 W302 H186 F25:1\n";
+  Dice dice(1);
+  for (int index = 0; index < 5; ++index) {
+    clip += "FRAME\n";
+    for (const char sample : test::wave_samples({302, 186}, index))
+      clip += static_cast<char>(sample + dice.integer(-9, 9));
+  }
+  const test::ScratchFolder folder;
+  folder.write("in.y4m", clip);
+  for (const auto& device : training_devices()) {
+    for (const EncoderOptions& options :
+         {EncoderOptions{.quality = 75}, {.quality = 90, .low_delay = true}}) {
+      const auto [trainer, codec] =
+          compare_with_codec(device, default_model(), folder.path("in.y4m"), {}, options);
+      EXPECT_NEAR(trainer.bits / codec.bits, 1, 0.01) << device->name();
+      EXPECT_NEAR(trainer.weighted_psnr(), codec.weighted_psnr(), 0.03) << device->name();
+    }
+  }
+}
+
+TEST(Training, ImprovesANewModelWithAndWithoutACudaGraph) {
+  for (const auto& device : training_devices()) {
+    const Compute compute(device);
+    const std::vector clips{wave_clip(compute, {64, 48}, 5)};
+    std::vector<double> costs;
+    for (const bool eager : {true, false}) {
+      const Parameters parameters(compute, tiny_model());
+      const Exam exam(parameters, clips, false);
+      Trainer trainer(parameters, clips, {.pictures = 4, .side = 32, .seed = 1, .eager = eager});
+      while (trainer.steps() < 80) trainer.step(1e-3);
+      costs.push_back(exam.take(Parameters(compute, parameters.to_model())).cost);
+      EXPECT_LT(costs.back(), 0.9 * exam.first_score().cost) << device->name();
+    }
+    EXPECT_DOUBLE_EQ(costs[0], costs[1]) << device->name();
+  }
+}
+
+TEST(Training, TheCurriculumCoversEveryQpAndKindAndRefersToWhatItCoded) {
+  const Model model = tiny_model();
+  std::uint8_t frames[33 * 6] = {};
+  Curriculum curriculum(model, {{{frames, 2, 2}, 33}, {{frames, 2, 2}, 1}}, 64, 8, 1);
+  std::set<int> qps;
+  std::set<int> filled{kGreySlot};
+  std::set<Pattern> patterns;
+  std::array<int, 3> kinds{};
+  int chain = 0;
+  int longest_chain = 0;
+  for (int step = 0; step < 3000; ++step) {
+    const Lesson lesson = curriculum.next();
+    for (const FrameSetting& setting : lesson.settings) {
+      ASSERT_TRUE(filled.contains(setting.past) && filled.contains(setting.future));
+      ASSERT_TRUE(setting.output != setting.past && setting.output != setting.future);
+      ASSERT_EQ(setting.references == 2, setting.past != setting.future);
+      ASSERT_LT(setting.output, curriculum.slot_count());
+      filled.insert(setting.output);
+      qps.insert(static_cast<int>(std::lround(4 + 6 * std::log2(setting.search.step))));
+      ++kinds.at(setting.references);
+    }
+    for (const Shot& shot : lesson.shots) {
+      const auto* frame = static_cast<const std::uint8_t*>(shot.frame.samples);
+      ASSERT_TRUE(frame == nullptr || (frame >= frames && frame + 6 <= std::end(frames)));
+      if (shot.panel_count > 0) patterns.insert(shot.panels[0].pattern);
+    }
+    chain = lesson.settings[0].references == 1 ? chain + 1 : 0;
+    longest_chain = std::max(longest_chain, chain);
+  }
+  EXPECT_EQ(qps.size(), kHighestQp - kLowestQp + 1);
+  EXPECT_EQ(patterns.size(), 6);
+  EXPECT_GT(longest_chain, 32);
+  for (const int count : kinds) EXPECT_GT(count, 3000 * 8 / 5);
+}
+
+TEST(Models, AModelFileSurvivesTheWayThroughFloats) {
+  const Compute compute(training_devices().back());
+  const auto original = default_model();
+  const Model returned = Parameters(compute, *original).to_model();
+  const WeightLayout layout(returned);
+  EXPECT_LT(relative_error(at::tensor(layout.read(returned)), at::tensor(layout.read(*original))), 1e-6);
+  EXPECT_EQ(returned.arrays.size(), original->arrays.size());
+}
+
+TEST(Models, TheDefaultConfigFitsTheBuiltInModelAndTheDecodersBudget) {
+  const Model grown = grow_model(*default_model(), architecture_named("default"), 1);
+  EXPECT_LE(grown.graph.multiply_adds(Direction::kDecode, 1920, 1088) / (1920 * 1088), 35000);
+  for (const char* name : {"entropy.firsts", "entropy.skip_below", "steps"})
+    EXPECT_EQ(grown.arrays.at(name), default_model()->arrays.at(name)) << name;
+}
+
+TEST(Models, AGrownModelStartsWhereTheOldOneStandsAndItsLatentIsComplete) {
+  const Compute compute(training_devices().front());
+  const std::vector clips{wave_clip(compute, {64, 48}, 3)};
+  const Parameters old(compute, tiny_model());
+  Architecture architecture = architecture_named("tiny");
+  ++architecture.blocks["dec8"];
+  ++architecture.blocks["refine"];
+  const Exam exam(old, clips, false);
+  EXPECT_NEAR(exam.take(Parameters(compute, grow_model(old.start(), architecture, 2))).rate_change, 0, 1e-3);
+
+  architecture.latent = 384;
+  const Parameters grown(compute, grow_model(old.start(), architecture, 2));
+  const Tensor round_trip = at::mm(grown.weights("synthesis.weights"), grown.weights("analysis.weights"));
+  EXPECT_LT(relative_error(round_trip, at::eye(384)), 1e-4);
+  // The new channels are all zero here, so they cost bits but change no picture.
+  EXPECT_NEAR(rehearse(grown, {{clips[0], 40}}, false)[0].weighted_psnr(),
+              rehearse(old, {{clips[0], 40}}, false)[0].weighted_psnr(), 0.01);
+
+  architecture.fine = 64;
+  EXPECT_TRUE(test::fails_with(ErrorKind::kFailed, "can only add blocks",
+                               [&] { static_cast<void>(grow_model(old.start(), architecture, 2)); }));
+}
+
+TEST(Schedule, WarmsUpEndsAtNothingAndIsGentleOnShortResumedRuns) {
+  const Schedule schedule{.steps = 100000, .resumed = true};
+  const auto rate = [](const Schedule& plan, int step) {
+    return plan.learning_rate(step, plan.progress(step, 0));
+  };
+  EXPECT_LT(rate(schedule, 0), rate(schedule, 1000) / 100);
+  EXPECT_LT(rate(schedule, 99999), rate(schedule, 1000) / 1000);
+  EXPECT_LT(rate({.steps = 1000, .resumed = true}, 200), rate(schedule, 1000) / 5);
+  EXPECT_EQ((Schedule{.seconds = 10, .steps = 100}.progress(20, 5)), 0.5);
+}
+
+}  // namespace
+}  // namespace nvc::train
