@@ -13,7 +13,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "nn/": ("kernels/",),
     "entropy/": ("kernels/",),
     "codec/": CORE,
-    "io/": ("codec/frame.h", "kernels/error.h"),
+    "io/": ("codec/frame.h", "codec/audio.h", "kernels/error.h"),
     "apps/eval/": ("codec/", "io/", "kernels/error.h", "kernels/device.h"),
     "apps/train/": (*CORE, "io/", "apps/nvc/"),
     "apps/nvc/": (*CORE, "io/", "apps/eval/"),

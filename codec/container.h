@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "codec/audio.h"
+#include "codec/container_input.h"
 #include "codec/packet.h"
 
 namespace nvc {
@@ -14,12 +16,12 @@ namespace nvc {
 constexpr int kContainerVersion = 1;
 
 using ByteSink = std::function<void(std::span<const std::uint8_t>)>;
-// Fills the span and returns its size; less only at the end of the input.
-using ByteSource = std::function<std::size_t(std::span<std::uint8_t>)>;
 
 struct StreamHeader {
   std::uint64_t model_hash = 0;
   VideoFormat format;
+  std::vector<AudioTrack> audio;
+  bool has_model = false;  // the model's file follows the header
   bool operator==(const StreamHeader&) const = default;
 };
 
@@ -34,13 +36,13 @@ struct StreamEnd {
   std::int64_t last_duration = 0;  // in VideoFormat::time_base
   // Every keyframe, or evenly spaced ones if there are thousands.
   std::vector<KeyframeEntry> index;
+
+  // The last listed keyframe that is not after this frame.
+  [[nodiscard]] std::optional<KeyframeEntry> keyframe_for(std::int64_t frame) const;
   bool operator==(const StreamEnd&) const = default;
 };
 
 [[nodiscard]] std::size_t max_packet_bytes(const FrameLayout& layout);
-
-// The bytes must outlive the source.
-[[nodiscard]] ByteSource memory_source(std::span<const std::uint8_t> bytes);
 
 // The end record always lies within this many bytes of the end.
 constexpr std::size_t kStreamTailBytes = 0xFFFF + 7;
@@ -50,10 +52,13 @@ constexpr std::size_t kStreamTailBytes = 0xFFFF + 7;
 // Never seeks, and hands each packet to the sink in one call before write() returns.
 class ContainerWriter {
  public:
-  ContainerWriter(ByteSink sink, const StreamHeader& header);
+  // A model's file, if one is given, goes into the stream. That alone decides `has_model`.
+  ContainerWriter(ByteSink sink, StreamHeader header, std::span<const std::uint8_t> model_file = {});
 
   // One packet for each frame, in coding order. The first is a keyframe.
   void write(const Packet& packet);
+  // Each track's packets are in order.
+  void write_audio(const std::vector<AudioPacket>& packets);
   void finish(std::int64_t last_duration);
 
   [[nodiscard]] std::int64_t frames_written() const { return end_.frames; }
@@ -65,42 +70,71 @@ class ContainerWriter {
 
   ByteSink sink_;
   std::size_t packet_limit_;
+  std::size_t audio_tracks_;
   std::int64_t offset_ = 0;
   std::int64_t keyframes_ = 0;
   std::int64_t index_stride_ = 1;
   StreamEnd end_;
 };
 
-// Never seeks or reads ahead. Damage throws ErrorKind::kDamaged, and a file of another kind or a later
-// version kFailed; the reader is of no use after either.
+// Never seeks, and reads ahead only after damage. A file of another kind or a later version throws
+// ErrorKind::kFailed, and a damaged header kDamaged.
 class ContainerReader {
  public:
   explicit ContainerReader(ByteSource source);
 
   [[nodiscard]] const StreamHeader& header() const { return header_; }
-  // Nothing once the end record has been read and nothing follows it.
+  // The embedded model's file, once. Empty if there is none, or if it is damaged, which read() then reports.
+  [[nodiscard]] std::vector<std::uint8_t> take_model() { return std::move(model_); }
+  // read() gives it the audio that it passes.
+  void set_audio_sink(AudioSink sink) { on_audio_ = std::move(sink); }
+
+  // Nothing at the end. Damage throws ErrorKind::kDamaged; the next call goes on with the next packet
+  // that can be trusted, which is a keyframe unless only audio or the model was lost.
   [[nodiscard]] std::optional<Packet> read();
+  // How many packets stand before the next one, lost ones included.
+  [[nodiscard]] std::int64_t frames_passed() const { return frames_; }
+  // The source has been moved to this keyframe's offset.
+  void restart_at(const KeyframeEntry& keyframe);
+
   // Set once the end record has been read.
   [[nodiscard]] const std::optional<StreamEnd>& end() const { return end_; }
-  [[nodiscard]] std::int64_t bytes_read() const { return offset_; }
+  [[nodiscard]] std::int64_t bytes_read() const { return input_.position(); }
 
  private:
+  enum class State {
+    kInStep,
+    kDoubtful,  // the last record failed its checksum, but held no video and may have had the right length
+    kSearching,
+    kFinished
+  };
+  struct Record {
+    std::optional<std::uint8_t> type;  // none for a plain packet
+    std::int64_t frame = 0;            // of a keyframe
+    std::span<const std::uint8_t> payload;
+    bool intact = false;
+  };
+
   void read_header();
-  std::optional<Packet> read_record();
-  Packet read_keyframe();
-  void read_end();
-  std::vector<std::uint8_t> read_payload(std::uint64_t size, std::size_t limit);
-  std::size_t read_some(std::span<std::uint8_t> bytes);
-  void read_exactly(std::span<std::uint8_t> bytes);
-  std::uint8_t read_byte();
+  void read_model();
+  std::optional<Packet> read_next();
+  std::optional<Packet> search();
+  std::optional<Packet> try_resuming();
+  std::optional<Packet> accept(const Record& record);
+  Record read_record();
+  Record read_payload(Record record, std::int64_t start, std::uint64_t size, std::size_t limit);
   std::uint64_t read_varint();
 
-  ByteSource source_;
+  RewindableInput input_;
   StreamHeader header_;
+  std::vector<std::uint8_t> model_;
+  std::string model_damage_;
+  AudioSink on_audio_;
   std::optional<StreamEnd> end_;
-  std::int64_t offset_ = 0;
+  State state_ = State::kInStep;
   std::int64_t frames_ = 0;
-  std::uint16_t crc_ = 0;  // of the current record so far
+  std::int64_t last_keyframe_ = -1;
+  std::int64_t bytes_tried_ = 0;  // as part of what turned out to be no record
 };
 
 }  // namespace nvc

@@ -15,6 +15,8 @@ constexpr std::uint8_t kMirroredFlag = 4;
 // A reader may pass over unknown chunks with even tags.
 constexpr std::uint64_t kMasteringDisplayChunk = 2;
 constexpr std::uint64_t kContentLightChunk = 4;
+constexpr std::uint64_t kAudioTrackChunk = 6;
+constexpr std::uint64_t kModelChunk = 8;
 
 constexpr auto kCrcTable = [] {
   std::array<std::uint16_t, 256> table{};
@@ -47,29 +49,33 @@ Enum read_enum(ByteReader& in, Enum last) {
   return static_cast<Enum>(in.varint_up_to(static_cast<std::uint64_t>(last)));
 }
 
-void write_chunk(ByteWriter& out, std::uint64_t tag, const ByteWriter& chunk) {
+void write_chunk(ByteWriter& out, std::uint64_t tag, std::span<const std::uint8_t> chunk) {
   out.varint(tag);
   out.varint(chunk.size());
-  out.append(chunk.bytes());
+  out.append(chunk);
 }
 
-void write_chunks(ByteWriter& out, const VideoFormat& format) {
+void write_chunks(ByteWriter& out, const StreamHeader& header) {
+  const VideoFormat& format = header.format;
   if (const auto& display = format.mastering_display) {
     ByteWriter chunk;
     for (const std::uint16_t value : display->chromaticities) chunk.u16(value);
     chunk.u32(display->min_luminance);
     chunk.u32(display->max_luminance);
-    write_chunk(out, kMasteringDisplayChunk, chunk);
+    write_chunk(out, kMasteringDisplayChunk, chunk.bytes());
   }
   if (const auto& light = format.content_light) {
     ByteWriter chunk;
     chunk.u16(light->max_cll);
     chunk.u16(light->max_fall);
-    write_chunk(out, kContentLightChunk, chunk);
+    write_chunk(out, kContentLightChunk, chunk.bytes());
   }
+  for (const AudioTrack& track : header.audio) write_chunk(out, kAudioTrackChunk, pack_audio_track(track));
+  if (header.has_model) write_chunk(out, kModelChunk, {});
 }
 
-void read_chunk(ByteReader& in, VideoFormat& format) {
+void read_chunk(ByteReader& in, StreamHeader& header) {
+  VideoFormat& format = header.format;
   const std::uint64_t tag = in.varint();
   ByteReader chunk(in.take(in.varint()));
   if (tag == kMasteringDisplayChunk) {
@@ -79,12 +85,17 @@ void read_chunk(ByteReader& in, VideoFormat& format) {
     display.max_luminance = chunk.u32();
   } else if (tag == kContentLightChunk) {
     format.content_light = ContentLight{chunk.u16(), chunk.u16()};
+  } else if (tag == kAudioTrackChunk) {
+    header.audio.push_back(parse_audio_track(chunk.take(chunk.remaining())));
+  } else if (tag == kModelChunk) {
+    header.has_model = true;
   } else if (tag % 2 != 0) {
     throw Error(ErrorKind::kFailed, fmt::format("header chunk {} needs a newer nvc", tag));
   }
 }
 
-void check_format(const VideoFormat& format, ErrorKind kind) {
+void check_header(const StreamHeader& header, ErrorKind kind) {
+  const VideoFormat& format = header.format;
   const auto [width, height, depth] = format.layout;
   if (width < 1 || height < 1 || width > kMaxPictureSide || height > kMaxPictureSide) {
     throw Error(kind, fmt::format("the picture is {}x{}; each side must be from 1 to {}", width, height,
@@ -96,6 +107,11 @@ void check_format(const VideoFormat& format, ErrorKind kind) {
     throw Error(kind, "the frame rate and time base must be positive");
   if (format.sample_aspect.num < 0 || format.sample_aspect.den < 1 || format.orientation.quarter_turns > 3)
     throw Error(kind, "the aspect ratio or orientation is invalid");
+  if (header.audio.size() > kMaxAudioTracks)
+    throw Error(kind, fmt::format("there are over {} audio tracks", kMaxAudioTracks));
+  for (const AudioTrack& track : header.audio) {
+    if (!positive(track.time_base)) throw Error(kind, "an audio track's time base must be positive");
+  }
 }
 
 }  // namespace
@@ -118,7 +134,7 @@ std::vector<std::uint8_t> make_record(std::span<const std::uint8_t> lead,
 
 std::vector<std::uint8_t> pack_header(const StreamHeader& header) {
   const VideoFormat& format = header.format;
-  check_format(format, ErrorKind::kUsage);
+  check_header(header, ErrorKind::kUsage);
   ByteWriter out;
   out.u64(header.model_hash);
   for (const int value : {format.layout.width, format.layout.height, format.layout.bit_depth})
@@ -133,7 +149,8 @@ std::vector<std::uint8_t> pack_header(const StreamHeader& header) {
   out.u8(static_cast<std::uint8_t>(format.chroma_siting));
   out.u8(static_cast<std::uint8_t>(format.field_order));
   out.u8(format.orientation.quarter_turns | (format.orientation.mirrored ? kMirroredFlag : 0));
-  write_chunks(out, format);
+  write_chunks(out, header);
+  if (out.size() > kMaxHeaderBytes) throw Error(ErrorKind::kUsage, "the audio tracks do not fit the header");
   return out.release();
 }
 
@@ -151,8 +168,8 @@ StreamHeader parse_header(std::span<const std::uint8_t> payload) {
   format.field_order = read_enum(in, FieldOrder::kBottomFirst);
   const std::uint64_t orientation = in.varint_up_to(kMirroredFlag | 3);
   format.orientation = {static_cast<std::uint8_t>(orientation & 3), orientation >= kMirroredFlag};
-  while (in.remaining() > 0) read_chunk(in, format);
-  check_format(format, ErrorKind::kDamaged);
+  while (in.remaining() > 0) read_chunk(in, header);
+  check_header(header, ErrorKind::kDamaged);
   return header;
 }
 
@@ -173,12 +190,12 @@ std::vector<std::uint8_t> pack_end(const StreamEnd& end) {
 
 StreamEnd parse_end(std::span<const std::uint8_t> payload) {
   ByteReader in(payload);
-  StreamEnd end{.frames = read_int64(in), .last_duration = read_int64(in)};
+  StreamEnd end{.frames = read_int64(in, kMaxFrames), .last_duration = read_int64(in)};
   end.index.resize(in.varint_up_to(kMaxIndexEntries));
   KeyframeEntry previous;
   for (KeyframeEntry& entry : end.index) {
     previous.frame += read_int64(in, end.frames - previous.frame);
-    previous.offset += read_int64(in, std::numeric_limits<std::int64_t>::max() - previous.offset);
+    previous.offset += read_int64(in, std::numeric_limits<std::int64_t>::max() / 2 - previous.offset);
     entry = previous;
   }
   // Later versions may add fields here.

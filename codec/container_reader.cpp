@@ -2,24 +2,37 @@
 
 #include <algorithm>
 
+#include "codec/checksums.h"
 #include "codec/container_layout.h"
+#include "codec/damage.h"
 #include "entropy/bytes.h"
+#include "nn/model_file.h"
 
 namespace nvc {
 namespace {
 
-constexpr std::size_t kReadStep = std::size_t{1} << 20;
+using namespace container;
+
+// A search may read this much in vain, and that many times the stream's length, so its time stays linear.
+constexpr std::int64_t kFreeTriedBytes = std::int64_t{64} << 20;
+constexpr std::int64_t kTriesPerByte = 16;
 
 [[noreturn]] void damaged(const std::string& cause) { throw Error(ErrorKind::kDamaged, cause); }
 
+bool holds_no_video(std::optional<std::uint8_t> type) {
+  return type && (*type == kModelRecord || *type >= kFirstSkippableRecord);
+}
+
+bool hides_keyframe(std::span<const std::uint8_t> bytes) {
+  return std::search(bytes.begin(), bytes.end(), kSyncMarker.begin(), kSyncMarker.end()) != bytes.end();
+}
+
 }  // namespace
 
-ByteSource memory_source(std::span<const std::uint8_t> bytes) {
-  return [rest = ByteReader(bytes)](std::span<std::uint8_t> to) mutable {
-    const auto taken = rest.take(std::min(to.size(), rest.remaining()));
-    std::copy(taken.begin(), taken.end(), to.begin());
-    return taken.size();
-  };
+std::optional<KeyframeEntry> StreamEnd::keyframe_for(std::int64_t frame) const {
+  const auto found = std::find_if(index.rbegin(), index.rend(),
+                                  [&](const KeyframeEntry& entry) { return entry.frame <= frame; });
+  return found == index.rend() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<StreamEnd> find_stream_end(std::span<const std::uint8_t> tail) {
@@ -28,129 +41,189 @@ std::optional<StreamEnd> find_stream_end(std::span<const std::uint8_t> tail) {
   const std::size_t size = ByteReader(tail.last(4)).u16();
   if (size + 2 > tail.size()) return std::nullopt;
   const auto payload = tail.last(size + 2).first(size);
-  const std::vector<std::uint8_t> record = container::make_record(container::kEndLead, payload);
+  const std::vector<std::uint8_t> record = make_record(kEndLead, payload);
   if (record.size() > tail.size() || !std::equal(record.rbegin(), record.rend(), tail.rbegin()))
     return std::nullopt;
   try {
-    return container::parse_end(payload);
+    return parse_end(payload);
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
-ContainerReader::ContainerReader(ByteSource source) : source_(std::move(source)) {
-  try {
-    read_header();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDamaged) throw;
-    damaged(fmt::format("damaged header: {}", error.what()));
-  }
-}
-
-std::optional<Packet> ContainerReader::read() {
-  while (!end_) {
-    const std::int64_t start = offset_;
-    try {
-      if (std::optional<Packet> packet = read_record()) {
-        ++frames_;
-        return packet;
-      }
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kDamaged) throw;
-      damaged(fmt::format("damaged at packet {} (byte {}): {}", frames_, start, error.what()));
-    }
-  }
-  std::array<std::uint8_t, 1> extra{};
-  if (source_(extra) > 0) damaged(fmt::format("other data follows the stream's end at byte {}", offset_));
-  return std::nullopt;
+ContainerReader::ContainerReader(ByteSource source) : input_(std::move(source)) {
+  if (const auto damage = damage_in([&] { read_header(); })) damaged("damaged header: " + *damage);
+  if (header_.has_model) read_model();
 }
 
 void ContainerReader::read_header() {
-  crc_ = container::kCrcStart;
-  std::array<std::uint8_t, container::kMagic.size()> magic{};
-  const std::size_t size = read_some(magic);
-  if (size == 0) throw Error(ErrorKind::kFailed, "the file is empty");
-  if (!std::equal(magic.begin(), magic.begin() + size, container::kMagic.begin()))
+  const auto magic = input_.take_up_to(kMagic.size());
+  if (magic.empty()) throw Error(ErrorKind::kFailed, "the file is empty");
+  if (!std::equal(magic.begin(), magic.end(), kMagic.begin()))
     throw Error(ErrorKind::kFailed, "not an nvc stream");
-  if (const int version = read_byte(); version != kContainerVersion) {
+  if (const int version = input_.take(1)[0]; version != kContainerVersion) {
     throw Error(ErrorKind::kFailed, fmt::format("the stream has version {} and this nvc reads {}; update nvc",
                                                 version, kContainerVersion));
   }
-  header_ = container::parse_header(read_payload(read_varint(), container::kMaxHeaderBytes));
+  const Record record = read_payload({}, 0, read_varint(), kMaxHeaderBytes);
+  if (!record.intact) damaged("the checksum does not match");
+  header_ = parse_header(record.payload);
 }
 
-std::optional<Packet> ContainerReader::read_record() {
-  crc_ = container::kCrcStart;
-  if (const std::uint64_t size = read_varint(); size != container::kTypedRecord) {
-    if (frames_ == 0) damaged("the first packet is not a keyframe");
-    return Packet{read_payload(size, max_packet_bytes(header_.format.layout))};
+void ContainerReader::read_model() {
+  input_.mark();
+  const auto damage = damage_in([&] {
+    const Record record = read_record();
+    if (record.type != kModelRecord) damaged("it is missing");
+    if (!record.intact) damaged("the checksum does not match");
+    model_.assign(record.payload.begin(), record.payload.end());
+  });
+  if (!damage) return;
+  model_damage_ = "the embedded model is damaged: " + *damage;
+  state_ = State::kSearching;
+}
+
+void ContainerReader::restart_at(const KeyframeEntry& keyframe) {
+  input_.restart(keyframe.offset);
+  frames_ = keyframe.frame;
+  last_keyframe_ = -1;
+  state_ = State::kInStep;
+  end_.reset();
+}
+
+std::optional<Packet> ContainerReader::read() {
+  if (!model_damage_.empty()) damaged(std::exchange(model_damage_, {}));
+  while (!end_ && state_ != State::kFinished) {
+    if (auto packet = state_ == State::kSearching ? search() : read_next()) return packet;
   }
-  const std::uint8_t type = read_byte();
-  if (type == container::kKeyframeRecord) return read_keyframe();
-  if (type == container::kEndRecord) {
-    read_end();
-    return std::nullopt;
+  if (std::exchange(state_, State::kFinished) != State::kFinished && !input_.take_up_to(1).empty()) {
+    damaged(fmt::format("other data follows the stream's end at byte {} ('nvc concat' joins streams)",
+                        input_.position() - 1));
   }
-  // The checksum comes first: it tells a record of a later version from damage.
-  read_payload(read_varint(), container::kMaxSkippedBytes);
-  if (type < container::kFirstSkippableRecord)
-    throw Error(ErrorKind::kFailed, fmt::format("record type {} needs a newer nvc", type));
   return std::nullopt;
 }
 
-Packet ContainerReader::read_keyframe() {
-  if (read_byte() != container::kSyncMarker[2] || read_byte() != container::kSyncMarker[3])
-    damaged("the sync marker is broken");
-  const std::uint64_t frame = read_varint();
-  Packet packet{read_payload(read_varint(), max_packet_bytes(header_.format.layout)), true};
-  if (packet.bytes.empty()) damaged("the packet is empty");
-  if (std::cmp_not_equal(frame, frames_))
-    damaged(fmt::format("this keyframe is frame {}, so packets are missing or repeated", frame));
+std::optional<Packet> ContainerReader::read_next() {
+  // If the doubtful record's length was wrong, the search must start from there.
+  const bool trusted = std::exchange(state_, State::kSearching) == State::kInStep;
+  if (trusted) input_.mark();
+  const std::int64_t start = input_.position();
+  std::optional<Packet> packet;
+  const auto damage = damage_in([&] {
+    const Record record = read_record();
+    if (!record.intact && trusted && holds_no_video(record.type) && !hides_keyframe(input_.since(start)))
+      state_ = State::kDoubtful;
+    if (!record.intact)
+      damaged(record.type == kAudioRecord ? "the audio's checksum does not match"
+                                          : "the checksum does not match");
+    if (!record.type && last_keyframe_ < 0) damaged("the first packet is not a keyframe");
+    if (record.type == kKeyframeRecord && record.frame != frames_)
+      damaged(fmt::format("this keyframe is frame {}, so packets are missing or repeated", record.frame));
+    if (record.type == kEndRecord && parse_end(record.payload).frames != frames_)
+      damaged(fmt::format("the stream should have {} frames", parse_end(record.payload).frames));
+    packet = accept(record);
+    state_ = State::kInStep;
+  });
+  if (damage) damaged(fmt::format("damaged at packet {} (byte {}): {}", frames_, start, *damage));
   return packet;
 }
 
-void ContainerReader::read_end() {
-  StreamEnd end = container::parse_end(read_payload(read_varint(), container::kMaxEndBytes));
-  if (end.frames != frames_) damaged(fmt::format("the stream should have {} frames", end.frames));
-  end_ = std::move(end);
+// Tries each byte from the mark as the start of a keyframe, of audio, or of the end record.
+std::optional<Packet> ContainerReader::search() {
+  input_.rewind();
+  while (state_ == State::kSearching) {
+    input_.mark();
+    const auto lead = input_.take_up_to(2);
+    if (lead.size() < 2) {
+      state_ = State::kFinished;
+    } else if (lead[0] == kTypedRecord &&
+               (lead[1] == kKeyframeRecord || lead[1] == kEndRecord || lead[1] == kAudioRecord)) {
+      if (auto packet = try_resuming()) return packet;
+    } else {
+      input_.rewind();
+      input_.take(1);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Packet> ContainerReader::try_resuming() {
+  input_.rewind();
+  const std::int64_t start = input_.position();
+  std::optional<Packet> packet;
+  const auto damage = damage_in([&] {
+    const Record record = read_record();
+    if (!record.intact || (record.type == kKeyframeRecord && record.frame <= last_keyframe_))
+      damaged("no place to resume");
+    packet = accept(record);
+    if (record.type != kAudioRecord) state_ = State::kInStep;
+  });
+  if (!damage) return packet;
+  bytes_tried_ += input_.position() - start;
+  if ((bytes_tried_ - kFreeTriedBytes) / kTriesPerByte <= input_.position()) {
+    input_.rewind();
+    input_.take(1);
+  }
+  return std::nullopt;
+}
+
+std::optional<Packet> ContainerReader::accept(const Record& record) {
+  const bool keyframe = record.type == kKeyframeRecord;
+  if (keyframe || !record.type) {
+    if (record.payload.empty()) damaged("the packet is empty");
+    if (keyframe) frames_ = last_keyframe_ = record.frame;
+    ++frames_;
+    return Packet{{record.payload.begin(), record.payload.end()}, keyframe};
+  }
+  if (record.type == kEndRecord) {
+    end_ = parse_end(record.payload);
+  } else if (record.type == kAudioRecord) {
+    for (AudioPacket& packet : parse_audio(record.payload, header_.audio.size())) {
+      if (on_audio_) on_audio_(std::move(packet));
+    }
+  } else if (!holds_no_video(record.type)) {
+    // Its checksum holds, so this is no damage.
+    throw Error(ErrorKind::kFailed, fmt::format("record type {} needs a newer nvc", *record.type));
+  }
+  return std::nullopt;
+}
+
+ContainerReader::Record ContainerReader::read_record() {
+  const std::int64_t start = input_.position();
+  std::size_t limit = max_packet_bytes(header_.format.layout);
+  if (const std::uint64_t size = read_varint(); size != kTypedRecord)
+    return read_payload({}, start, size, limit);
+  Record record{.type = input_.take(1)[0]};
+  if (record.type == kKeyframeRecord) {
+    if (input_.take(1)[0] != kSyncMarker[2] || input_.take(1)[0] != kSyncMarker[3])
+      damaged("the sync marker is broken");
+    const std::uint64_t frame = read_varint();
+    if (frame > kMaxFrames) damaged("the frame number is out of range");
+    record.frame = static_cast<std::int64_t>(frame);
+  } else if (record.type == kEndRecord) {
+    limit = kMaxEndBytes;
+  } else if (record.type == kAudioRecord) {
+    limit = kMaxAudioBytes;
+  } else {
+    limit = record.type == kModelRecord ? kMaxModelFileBytes : kMaxSkippedBytes;
+  }
+  return read_payload(record, start, read_varint(), limit);
 }
 
 // Reads the checksum too.
-std::vector<std::uint8_t> ContainerReader::read_payload(std::uint64_t size, std::size_t limit) {
+ContainerReader::Record ContainerReader::read_payload(Record record, std::int64_t start, std::uint64_t size,
+                                                      std::size_t limit) {
   if (size > limit) damaged(fmt::format("a length of {} bytes is over the limit of {}", size, limit));
-  // It grows with the bytes that are really there, so a false length costs no memory.
-  std::vector<std::uint8_t> payload;
-  while (payload.size() < size) {
-    const std::size_t step = std::min<std::size_t>(size - payload.size(), kReadStep);
-    payload.resize(payload.size() + step);
-    read_exactly(std::span(payload).last(step));
-  }
-  const std::uint16_t expected = crc_;
-  std::array<std::uint8_t, 2> stored{};
-  read_exactly(stored);
-  if (ByteReader(stored).u16() != expected) damaged("the checksum does not match");
-  return payload;
-}
-
-std::size_t ContainerReader::read_some(std::span<std::uint8_t> bytes) {
-  const std::span<const std::uint8_t> filled = bytes.first(source_(bytes));
-  crc_ = container::crc16(filled, crc_);
-  offset_ += std::ssize(filled);
-  return filled.size();
-}
-
-void ContainerReader::read_exactly(std::span<std::uint8_t> bytes) {
-  if (read_some(bytes) < bytes.size()) damaged("the stream is cut short");
-}
-
-std::uint8_t ContainerReader::read_byte() {
-  std::array<std::uint8_t, 1> byte{};
-  read_exactly(byte);
-  return byte[0];
+  const auto rest = input_.take(size + 2);
+  const auto whole = input_.since(start);
+  record.payload = rest.first(size);
+  record.intact =
+      !kCompareChecksums || crc16(whole.first(whole.size() - 2)) == ByteReader(rest.last(2)).u16();
+  return record;
 }
 
 std::uint64_t ContainerReader::read_varint() {
-  return parse_varint([this] { return read_byte(); });
+  return parse_varint([this] { return input_.take(1)[0]; });
 }
 
 }  // namespace nvc

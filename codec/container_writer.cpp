@@ -9,12 +9,17 @@ std::size_t max_packet_bytes(const FrameLayout& layout) {
   return std::size_t{6} * layout.width * layout.height + (std::size_t{1} << 20);
 }
 
-ContainerWriter::ContainerWriter(ByteSink sink, const StreamHeader& header)
-    : sink_(std::move(sink)), packet_limit_(max_packet_bytes(header.format.layout)) {
+ContainerWriter::ContainerWriter(ByteSink sink, StreamHeader header, std::span<const std::uint8_t> model_file)
+    : sink_(std::move(sink)),
+      packet_limit_(max_packet_bytes(header.format.layout)),
+      audio_tracks_(header.audio.size()) {
+  header.has_model = !model_file.empty();
   ByteWriter lead;
   lead.append(container::kMagic);
   lead.u8(kContainerVersion);
   emit(container::make_record(lead.bytes(), container::pack_header(header)));
+  if (header.has_model)
+    emit(container::make_record(std::array{container::kTypedRecord, container::kModelRecord}, model_file));
 }
 
 void ContainerWriter::write(const Packet& packet) {
@@ -33,6 +38,11 @@ void ContainerWriter::write(const Packet& packet) {
   }
   emit(container::make_record(lead.bytes(), packet.bytes));
   ++end_.frames;
+}
+
+void ContainerWriter::write_audio(const std::vector<AudioPacket>& packets) {
+  for (const auto& payload : container::pack_audio(packets, audio_tracks_))
+    emit(container::make_record(std::array{container::kTypedRecord, container::kAudioRecord}, payload));
 }
 
 void ContainerWriter::finish(std::int64_t last_duration) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "codec/checksums.h"
 #include "codec/display_queue.h"
 #include "codec/format_check.h"
 #include "codec/frame_coders.h"
@@ -63,7 +64,7 @@ class Decoder::Impl {
 
  private:
   void show(const FrameJob& job) {
-    if (display_.add(job) != job.coded.picture_check) {
+    if (display_.add(job) != job.coded.picture_check && kCompareChecksums) {
       throw Error(ErrorKind::kDamaged,
                   fmt::format("the pictures from frame {} on differ from the encoder's", job.place.index));
     }

@@ -14,8 +14,10 @@ extern const std::uint8_t kModelEnd[] asm("nvc_default_model_end") __attribute__
 
 namespace nvc {
 
+std::span<const std::uint8_t> default_model_file() { return {kModelBegin, kModelEnd}; }
+
 std::shared_ptr<const Model> default_model() {
-  static const auto model = std::make_shared<const Model>(parse_model({kModelBegin, kModelEnd}));
+  static const auto model = std::make_shared<const Model>(parse_model(default_model_file()));
   return model;
 }
 

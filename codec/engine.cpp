@@ -20,16 +20,12 @@ EntropyTables entropy_tables(const Model& model) {
           model.array<std::uint8_t>("entropy.levels"), skip_below.front()};
 }
 
-std::vector<std::uint8_t> read_model_file(const std::filesystem::path& path) {
-  std::error_code status;
-  const std::uintmax_t size = std::filesystem::file_size(path, status);
-  if (status) throw Error(ErrorKind::kFailed, "cannot read the model: " + status.message());
-  if (size > kMaxModelFileBytes)
-    throw Error(ErrorKind::kFailed, fmt::format("a model may have at most {} MiB", kMaxModelFileBytes >> 20));
-  std::vector<std::uint8_t> bytes(size);
-  if (!std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)))
-    throw Error(ErrorKind::kFailed, "cannot read the model: " + std::generic_category().message(errno));
-  return bytes;
+Error too_large() {
+  return {ErrorKind::kFailed, fmt::format("a model may have at most {} MiB", kMaxModelFileBytes >> 20)};
+}
+
+Error named(const std::filesystem::path& path, const std::string& cause) {
+  return {ErrorKind::kFailed, path.string() + ": " + cause};
 }
 
 double multiply_adds(const Model& model, Direction direction, int width, int height) {
@@ -39,13 +35,30 @@ double multiply_adds(const Model& model, Direction direction, int width, int hei
 
 }  // namespace
 
+std::vector<std::uint8_t> read_model_file(const std::filesystem::path& path) {
+  std::error_code status;
+  const std::uintmax_t size = std::filesystem::file_size(path, status);
+  if (status) throw named(path, "cannot read the model: " + status.message());
+  if (size > kMaxModelFileBytes) throw named(path, too_large().what());
+  std::vector<std::uint8_t> bytes(size);
+  if (!std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)))
+    throw named(path, "cannot read the model: " + std::generic_category().message(errno));
+  return bytes;
+}
+
+std::shared_ptr<const Model> load_model(std::span<const std::uint8_t> file) {
+  if (file.size() > kMaxModelFileBytes) throw too_large();
+  auto model = std::make_shared<const Model>(parse_model(file));
+  check_tables(entropy_tables(*model));
+  return model;
+}
+
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {
+  const std::vector<std::uint8_t> file = read_model_file(path);
   try {
-    auto model = std::make_shared<const Model>(parse_model(read_model_file(path)));
-    check_tables(entropy_tables(*model));
-    return model;
+    return load_model(file);
   } catch (const Error& error) {
-    throw Error(ErrorKind::kFailed, path.string() + ": " + error.what());
+    throw named(path, error.what());
   }
 }
 

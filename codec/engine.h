@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "kernels/device.h"
 
@@ -16,6 +18,11 @@ class DeviceTables;
 // The model that is built into the library.
 [[nodiscard]] std::shared_ptr<const Model> default_model();
 [[nodiscard]] std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
+[[nodiscard]] std::shared_ptr<const Model> load_model(std::span<const std::uint8_t> file);
+
+// The bytes of a model's file, for a stream to carry.
+[[nodiscard]] std::span<const std::uint8_t> default_model_file();
+[[nodiscard]] std::vector<std::uint8_t> read_model_file(const std::filesystem::path& path);
 
 // Any number of encoders and decoders, on any threads, may share one engine. It must outlive them.
 class Engine {

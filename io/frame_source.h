@@ -24,6 +24,14 @@ class FrameSource {
   [[nodiscard]] virtual std::int64_t last_duration() const = 0;
   // Sets the samples and timestamp. False at the end.
   virtual bool read(Frame& frame) = 0;
+  // Passes over a frame as cheaply as it can, and returns its timestamp. Nothing at the end.
+  virtual std::optional<std::int64_t> skip() = 0;
+  // No more frames are wanted. Reads on as far as the last one's duration and audio need.
+  virtual void stop_early() {}
+
+  [[nodiscard]] virtual std::vector<AudioTrack> audio_tracks() const { return {}; }
+  // What has been read since the last call, which may be ahead of the frames or behind them.
+  [[nodiscard]] virtual std::vector<AudioPacket> take_audio() { return {}; }
 
   // The first that was met. A source reads on past it if it can.
   [[nodiscard]] const std::optional<InputDamage>& damage() const { return damage_; }

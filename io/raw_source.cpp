@@ -51,8 +51,7 @@ class RawSource final : public FrameSource {
     } else if (pixel_format != "yuv420p") {
       converter_ = make_raw_converter(file_->name(), pixel_format, format_, on_notice_);
     }
-    const std::size_t stride = (converter_.convert ? converter_.input.size() : format_.layout.bytes()) +
-                               (framing == Framing::kY4m ? kY4mFrameMark.size() + 1 : 0);
+    const std::size_t stride = stored_bytes() + (framing == Framing::kY4m ? kY4mFrameMark.size() + 1 : 0);
     if (const auto size = file_->size()) expected_frames_ = (*size - file_->position()) / stride;
   }
 
@@ -71,7 +70,22 @@ class RawSource final : public FrameSource {
     return true;
   }
 
+  std::optional<std::int64_t> skip() override {
+    if (damage() || (framing_ == Framing::kY4m && !read_frame_mark())) return std::nullopt;
+    const std::int64_t end = file_->position() + static_cast<std::int64_t>(stored_bytes());
+    if (file_->size() >= end) {
+      file_->seek(end);
+    } else if (skipped_.resize(stored_bytes()); !read_samples(skipped_)) {
+      return std::nullopt;
+    }
+    return frames_++;
+  }
+
  private:
+  [[nodiscard]] std::size_t stored_bytes() const {
+    return converter_.convert ? converter_.input.size() : format_.layout.bytes();
+  }
+
   bool read_frame_mark() {
     if (file_->peek(1).empty()) return false;
     const auto line = read_line(*file_);
@@ -98,6 +112,7 @@ class RawSource final : public FrameSource {
   VideoFormat format_;
   NoticeSink on_notice_;
   RawConverter converter_;
+  std::vector<std::uint8_t> skipped_;
   std::optional<std::int64_t> expected_frames_;
   std::int64_t frames_ = 0;
   bool clamped_ = false;

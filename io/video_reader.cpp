@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "io/file_error.h"
 #include "io/libav.h"
@@ -67,7 +68,9 @@ VideoReader::VideoReader(const std::string& path, const ReaderOptions& options)
       options_(options),
       source_(open_source(path, options)),
       format_(source_->format()),
-      allocate_(make_recycling_allocator()) {
+      allocate_(make_recycling_allocator()),
+      tracks_(source_->audio_tracks()),
+      audio_(tracks_, format_.time_base) {
   if (const auto rate = options.frame_rate) {
     format_.frame_rate = *rate;
     format_.time_base = {rate->den, rate->num};
@@ -81,7 +84,7 @@ VideoReader::~VideoReader() = default;
 std::optional<std::int64_t> VideoReader::expected_frames() const {
   const auto frames = source_->expected_frames();
   if (!frames) return options_.max_frames;
-  return std::min(*frames, options_.max_frames.value_or(*frames));
+  return std::clamp<std::int64_t>(*frames - options_.first_frame, 0, options_.max_frames.value_or(*frames));
 }
 
 std::int64_t VideoReader::last_duration() const { return options_.frame_rate ? 1 : source_->last_duration(); }
@@ -90,19 +93,55 @@ bool VideoReader::cancelled() const { return options_.cancel != nullptr && *opti
 
 std::optional<Frame> VideoReader::read() {
   const bool at_limit = frames_ == options_.max_frames;
-  if (!at_limit && !cancelled()) {
+  if (!ended_ && !at_limit && skip_to_first_frame() && !cancelled()) {
     if (Frame frame = allocate_(format_.layout); source_->read(frame)) {
-      if (options_.frame_rate) frame.timestamp = frames_;
+      if (frames_ == 0) zero_ = frame.timestamp;
+      last_time_ = frame.timestamp;
+      queue_audio();
+      audio_end_ = last_time_;
+      frame.timestamp = options_.frame_rate ? frames_ : frame.timestamp - zero_;
       ++frames_;
       return frame;
     }
   }
-  if (cancelled()) return std::nullopt;
-  // A source reads ahead, and may know of damage past the limit.
-  if (const auto& damage = source_->damage(); damage && (!at_limit || damage->frames_before < frames_))
-    throw file_error(name_, damage->cause, frames_ > 0 ? ErrorKind::kDamaged : ErrorKind::kFailed);
-  if (frames_ == 0) throw file_error(name_, "has no frames");
+  if (!std::exchange(ended_, true) && frames_ > 0) {
+    if (at_limit) source_->stop_early();
+    queue_audio();
+    audio_end_ = at_limit || cancelled() ? last_time_ + source_->last_duration() : kMaxTime;
+  }
+  if (!cancelled()) report_end();
   return std::nullopt;
+}
+
+bool VideoReader::skip_to_first_frame() {
+  for (; skipped_ < options_.first_frame; ++skipped_) {
+    const auto time = cancelled() ? std::nullopt : source_->skip();
+    if (!time) return false;
+    zero_ = *time;
+    queue_audio();
+  }
+  return true;
+}
+
+void VideoReader::queue_audio() {
+  for (AudioPacket& packet : source_->take_audio()) audio_.push(std::move(packet));
+  if (options_.first_frame > 0) audio_.take_before(zero_);
+}
+
+std::vector<AudioPacket> VideoReader::take_audio() {
+  std::vector<AudioPacket> packets = audio_.is_full() ? audio_.take_all() : audio_.take_before(audio_end_);
+  for (AudioPacket& packet : packets) shift_audio(packet, tracks_, -zero_, format_.time_base);
+  return packets;
+}
+
+void VideoReader::report_end() const {
+  // A source reads ahead, and may know of damage past the limit.
+  const auto& damage = source_->damage();
+  if (damage && (frames_ != options_.max_frames || damage->frames_before < skipped_ + frames_))
+    throw file_error(name_, damage->cause, frames_ > 0 ? ErrorKind::kDamaged : ErrorKind::kFailed);
+  if (frames_ > 0) return;
+  if (skipped_ == 0) throw file_error(name_, "has no frames");
+  throw file_error(name_, fmt::format("has no frame {}; its last is {}", options_.first_frame, skipped_ - 1));
 }
 
 }  // namespace nvc

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "codec/audio.h"
 #include "codec/frame.h"
 #include "io/notice.h"
 
@@ -27,6 +28,10 @@ struct ReaderOptions {
   // Once it is set, the input ends, even if it is a pipe that has gone silent.
   const std::atomic<bool>* cancel = nullptr;
   NoticeSink on_notice = ignore_notice;
+  // The frames before this one are passed over, and time starts at it.
+  std::int64_t first_frame = 0;
+  // A frame rate drops the audio all the same, since it would be out of step.
+  bool keep_audio = false;
 };
 
 using FrameAllocator = std::function<Frame(const FrameLayout&)>;
@@ -53,18 +58,33 @@ class VideoReader {
   // How long the frame last read is shown, in the format's time base.
   [[nodiscard]] std::int64_t last_duration() const;
 
+  [[nodiscard]] const std::vector<AudioTrack>& audio_tracks() const { return tracks_; }
+  // The audio that starts before the frame last read, and once read() has ended, all that goes with the
+  // frames. Each packet is given once.
+  [[nodiscard]] std::vector<AudioPacket> take_audio();
+
   // Replaces the reader's own recycled buffers, for instance by memory that a GPU copies faster.
   void set_allocator(FrameAllocator allocate) { allocate_ = std::move(allocate); }
 
  private:
   [[nodiscard]] bool cancelled() const;
+  bool skip_to_first_frame();
+  void queue_audio();
+  void report_end() const;
 
   std::string name_;
   ReaderOptions options_;
   std::unique_ptr<FrameSource> source_;
   VideoFormat format_;
   FrameAllocator allocate_;
+  std::vector<AudioTrack> tracks_;
+  AudioQueue audio_;
+  std::int64_t skipped_ = 0;
   std::int64_t frames_ = 0;
+  std::int64_t zero_ = 0;  // the source's time of the first frame
+  std::int64_t last_time_ = 0;
+  std::int64_t audio_end_ = -kMaxTime;  // audio before this may be taken
+  bool ended_ = false;
 };
 
 // Whether this build reads and writes formats other than Y4M and raw YUV; if so, libav's version.

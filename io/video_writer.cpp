@@ -35,7 +35,9 @@ class RawWriter final : public VideoWriter {
         y4m_(y4m),
         format_(format),
         on_notice_(options.on_notice) {
-    if (const auto lost = metadata_lost(format, y4m); !lost.empty()) {
+    auto lost = metadata_lost(format, y4m);
+    if (!options.audio.empty()) lost.emplace_back("audio");
+    if (!lost.empty()) {
       on_notice_(fmt::format("{}: {} cannot hold the video's {}; MP4 can", file_.name(),
                              y4m ? "Y4M" : "raw YUV", fmt::join(lost, ", ")));
     }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "codec/audio.h"
 #include "codec/frame.h"
 #include "io/notice.h"
 
@@ -12,6 +13,7 @@ namespace nvc {
 struct WriterOptions {
   bool overwrite = false;
   NoticeSink on_notice = ignore_notice;
+  std::vector<AudioTrack> audio;
 };
 
 // Without finish(), no file appears and an older one stays as it was.
@@ -19,6 +21,8 @@ class VideoWriter {
  public:
   virtual ~VideoWriter() = default;
   virtual void write(const Frame& frame) = 0;
+  // The output starts with the first frame, or with audio that comes before it.
+  virtual void write_audio(const AudioPacket& /*packet*/) {}
   // The last frame's duration is in the format's time base; 0 means one period of the frame rate.
   virtual void finish(std::int64_t last_duration) = 0;
 };

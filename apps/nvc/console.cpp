@@ -24,9 +24,7 @@ bool line_is_open = false;
 bool on_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 void show(std::string text, Line kind) {
-  // File names and headers are users' text: they must not break the line or steer the terminal.
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, '?');
+  text = printable(std::move(text));
   const std::lock_guard lock(console_mutex);
   if (silenced && kind != Line::kError) return;
   if (line_is_open) text.insert(0, "\r\x1B[K");
@@ -56,6 +54,12 @@ void print(std::string_view text) {
   OutputFile output("-", {.text = true});
   output.write(text);
   output.commit();
+}
+
+std::string printable(std::string text) {
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, '?');
+  return text;
 }
 
 std::string count_of(std::int64_t count, std::string_view noun) {

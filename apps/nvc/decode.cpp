@@ -16,7 +16,8 @@ class Decode final : public Command {
   void declare(Arguments& arguments) override {
     StreamFile::declare_path(arguments, input_);
     declare_output(arguments, "A .y4m, .yuv, .mp4 or .mkv file, or - for Y4M on standard output", output_);
-    declare_frame_limit(arguments, limit_);
+    declare_frame_range(arguments, first_, limit_);
+    arguments.flag("--no-audio", "Leave the audio out of MP4 and MKV", no_audio_);
     engine_.declare(arguments);
     declare_overwrite(arguments, overwrite_);
     arguments.footer("Y4M and YUV hold the exact pictures. MP4 and MKV are encoded again, at high quality.");
@@ -25,19 +26,24 @@ class Decode final : public Command {
   void run() override {
     refuse_same_file(input_, output_);
     StreamFile stream(input_);
-    const auto writer = open_video_writer(output_, stream.format(), {overwrite_, notice});
-    const Engine engine = engine_.open();
-    const DecodeResult result = stream.decode(
-        engine, [&](const Frame& frame) { writer->write(frame); }, limit_);
+    WriterOptions options{overwrite_, notice};
+    if (!no_audio_) options.audio = stream.container().header().audio;
+    const auto writer = open_video_writer(output_, stream.format(), options);
+    const Engine engine = stream.open_engine(engine_);
+    AudioSink write_audio;
+    if (!no_audio_) write_audio = [&](const AudioPacket& packet) { writer->write_audio(packet); };
+    const DecodeResult result =
+        stream.decode(engine, [&](const Frame& frame) { writer->write(frame); }, write_audio,
+                      {first_, limit_ ? first_ + *limit_ : FrameRange().end});
 
     if (result.frames == 0) throw_if_interrupted();
     if (result.frames == 0 && result.damage)
-      throw Error(ErrorKind::kDamaged, fmt::format("{}; no frame could be decoded", result.damage->what()));
+      throw Error(ErrorKind::kDamaged, *result.damage + "; no frame could be decoded");
     writer->finish(result.last_duration);
     const std::string name = output_ == "-" ? "standard output" : output_;
     const std::string frames = count_of(result.frames, "frame");
     if (result.damage)
-      throw Error(ErrorKind::kDamaged, fmt::format("{}; {} kept in {}", result.damage->what(), frames, name));
+      throw Error(ErrorKind::kDamaged, fmt::format("{}; {} kept in {}", *result.damage, frames, name));
     notice(fmt::format("{}{}: {}; decoded at {:.1f} fps on {}",
                        interrupted() ? "interrupted; the shorter video is in " : "", name, frames,
                        static_cast<double>(result.frames) / result.seconds, engine.device().name()));
@@ -46,8 +52,10 @@ class Decode final : public Command {
  private:
   std::string input_;
   std::string output_;
+  std::int64_t first_ = 0;
   std::optional<std::int64_t> limit_;
   bool overwrite_ = false;
+  bool no_audio_ = false;
   EngineArguments engine_;
 };
 

@@ -4,10 +4,9 @@
 #include "apps/nvc/console.h"
 #include "apps/nvc/interrupt.h"
 #include "apps/nvc/options.h"
-#include "codec/container.h"
-#include "io/file_error.h"
+#include "apps/nvc/stream_file.h"
+#include "codec/stream_writer.h"
 #include "io/output_file.h"
-#include "io/parse.h"
 #include "io/video_writer.h"
 
 namespace nvc::cli {
@@ -41,12 +40,16 @@ class Encode final : public Command {
     declare_input(arguments, reader_options_);
     arguments.value("--recon", "FILE", "Also write what a decoder will give, as .y4m or .yuv",
                     text_into(recon_));
+    arguments.flag("--no-audio", "Leave the audio out; it is otherwise copied", no_audio_);
+    arguments.flag("--embed-model", "Put the model into the stream, so that it decodes without --model",
+                   embed_model_);
     engine_.declare(arguments);
     declare_overwrite(arguments, overwrite_);
   }
 
   void run() override {
     check_paths();
+    reader_options_.keep_audio = !no_audio_;
     VideoReader reader(input_, reader_options_);
     OutputFile file(output_, {.overwrite = overwrite_});
     const auto recon =
@@ -55,7 +58,9 @@ class Encode final : public Command {
     read_into_host_memory_of(engine.device(), reader);
 
     const Stopwatch clock;
-    ContainerWriter container([&](auto bytes) { file.write(bytes); }, {engine.model_hash(), reader.format()});
+    StreamWriter container([&](auto bytes) { file.write(bytes); },
+                           {engine.model_hash(), reader.format(), reader.audio_tracks()},
+                           embed_model_ ? engine_.model_file() : std::vector<std::uint8_t>());
     const InputEnd end = encode(engine, reader, container, recon.get());
     if (end.frames == 0) throw Interrupted();
     container.finish(reader.last_duration());
@@ -64,11 +69,13 @@ class Encode final : public Command {
 
     const double duration =
         static_cast<double>(end.last_timestamp + reader.last_duration()) * reader.format().time_base.value();
-    const std::string summary =
-        fmt::format("{}: {}, {} bytes, {:.1f} kb/s; encoded at {:.1f} fps on {}", file.name(),
-                    count_of(end.frames, "frame"), container.bytes_written(),
-                    kilobits_per_second(container.bytes_written(), duration),
-                    static_cast<double>(end.frames) / clock.seconds(), engine.device().name());
+    const bool more_than_video = embed_model_ || !reader.audio_tracks().empty();
+    const std::string summary = fmt::format(
+        "{}: {}, {} bytes, {:.1f} kb/s{}; encoded at {:.1f} fps on {}", file.name(),
+        count_of(end.frames, "frame"), container.bytes_written(),
+        kilobits_per_second(more_than_video ? container.video_bytes() : container.bytes_written(), duration),
+        more_than_video ? " of video" : "", static_cast<double>(end.frames) / clock.seconds(),
+        engine.device().name());
     notice(interrupted() ? "interrupted; the shorter stream is in " + summary : summary);
     if (end.damage) {
       throw Error(ErrorKind::kDamaged, fmt::format("{}; {} kept in {}", end.damage->what(),
@@ -79,23 +86,20 @@ class Encode final : public Command {
  private:
   void check_paths() const {
     refuse_same_file(input_, output_);
-    for (const char* other : {".mp4", ".mkv", ".y4m", ".yuv"}) {
-      if (lowercase_extension(output_) == other)
-        throw file_error(output_, "encode writes .nvc streams; decode writes this format", ErrorKind::kUsage);
-    }
+    StreamFile::check_output_name(output_);
     if (recon_.empty()) return;
     refuse_same_file(input_, recon_);
     refuse_same_output(output_, recon_);
   }
 
-  InputEnd encode(const Engine& engine, VideoReader& reader, ContainerWriter& container,
+  InputEnd encode(const Engine& engine, VideoReader& reader, StreamWriter& container,
                   VideoWriter* recon) const {
     Progress progress("encoding", reader.expected_frames());
     const auto write_packet = [&](const Packet& packet) {
       container.write(packet);
       const double seconds =
           static_cast<double>(container.frames_written()) / reader.format().frame_rate.value();
-      progress.update(container.frames_written(), kilobits_per_second(container.bytes_written(), seconds));
+      progress.update(container.frames_written(), kilobits_per_second(container.video_bytes(), seconds));
     };
     FrameSink write_recon;
     if (recon != nullptr) write_recon = [recon](const Frame& frame) { recon->write(frame); };
@@ -103,12 +107,15 @@ class Encode final : public Command {
     Encoder encoder(engine, reader.format(), options_, write_packet, write_recon);
     InputEnd end;
     while (const auto frame = read_frame(reader, end)) {
+      container.announce(frame->timestamp);
+      container.add_audio(reader.take_audio());
       encoder.send(*frame);
       ++end.frames;
       end.last_timestamp = frame->timestamp;
     }
     if (interrupted() && end.frames > container.frames_written())
       notice("finishing the frames already read; interrupt again to quit and keep nothing");
+    container.add_audio(reader.take_audio());
     encoder.finish();
     return end;
   }
@@ -117,6 +124,8 @@ class Encode final : public Command {
   std::string output_;
   std::string recon_;
   bool overwrite_ = false;
+  bool no_audio_ = false;
+  bool embed_model_ = false;
   ReaderOptions reader_options_;
   EncoderOptions options_;
   EngineArguments engine_;

@@ -28,15 +28,21 @@ struct KindTotals {
 
 struct Survey {
   std::int64_t frames = 0;
-  std::int64_t keyframes = 0;
   std::int64_t bytes = 0;
   double duration = 0;
   std::array<KindTotals, std::size(kKindNames)> kinds;
+  std::size_t model_bytes = 0;
+  std::vector<std::size_t> audio_bytes;  // of each track
+  std::vector<std::int64_t> keyframe_numbers;
   std::optional<Error> damage;
 };
 
 Survey survey_stream(StreamFile& stream) {
   Survey survey;
+  survey.model_bytes = stream.container().take_model().size();
+  survey.audio_bytes.resize(stream.container().header().audio.size());
+  stream.container().set_audio_sink(
+      [&](const AudioPacket& packet) { survey.audio_bytes[packet.track] += packet.bytes.size(); });
   const auto inspect = make_packet_inspector(stream.format());
   double first = 0;
   double last = 0;
@@ -45,14 +51,14 @@ Survey survey_stream(StreamFile& stream) {
     const double time = static_cast<double>(frame.timestamp) * stream.format().time_base.value();
     if (survey.frames++ == 0) first = last = time;
     last = std::max(last, time);
-    survey.keyframes += packet.keyframe ? 1 : 0;
+    if (packet.keyframe) survey.keyframe_numbers.push_back(frame.index);
     KindTotals& totals = survey.kinds.at(static_cast<std::size_t>(frame.kind));
     ++totals.frames;
     totals.bytes += frame.bytes;
     totals.motion_bytes += frame.motion_bytes;
     totals.qp_sum += frame.qp;
-    return true;
   });
+  stream.container().set_audio_sink(nullptr);
   const auto& end = stream.container().end();
   const double last_duration = end && end->last_duration > 0 ? static_cast<double>(end->last_duration) *
                                                                    stream.format().time_base.value()
@@ -97,19 +103,34 @@ Json describe_format(const VideoFormat& format) {
       {"content_light", light ? Json{{"max_cll", light->max_cll}, {"max_fall", light->max_fall}} : Json()}};
 }
 
+Json describe_audio(const std::vector<AudioTrack>& tracks, const Survey& survey) {
+  Json json = Json::array();
+  for (const AudioTrack& track : tracks) {
+    json.push_back({{"codec", track.codec},
+                    {"sample_rate", track.sample_rate},
+                    {"channels", track.channels},
+                    {"language", track.language.empty() ? "und" : track.language},
+                    {"bytes", survey.audio_bytes[json.size()]}});
+  }
+  return json;
+}
+
 Json describe(const StreamFile& stream, const Survey& survey) {
   Json json{{"file", stream.name()},
             {"container_version", kContainerVersion},
-            {"model_hash", hash_text(stream.container().header().model_hash)}};
+            {"model_hash", hash_text(stream.container().header().model_hash)},
+            {"embedded_model_bytes", survey.model_bytes > 0 ? Json(survey.model_bytes) : Json()}};
   json.update(describe_format(stream.format()));
   const FrameLayout& layout = stream.format().layout;
   const double pixels = static_cast<double>(survey.frames) * layout.width * layout.height;
   json.update({{"frames", survey.frames},
-               {"keyframes", survey.keyframes},
+               {"keyframes", survey.keyframe_numbers.size()},
+               {"keyframe_numbers", survey.keyframe_numbers},
                {"duration_seconds", survey.duration},
                {"bytes", survey.bytes},
                {"kilobits_per_second", kilobits_per_second(survey.bytes, survey.duration)},
                {"bits_per_pixel", pixels > 0 ? 8 * static_cast<double>(survey.bytes) / pixels : 0},
+               {"audio", describe_audio(stream.container().header().audio, survey)},
                {"frame_kinds", Json::object()},
                {"damage", survey.damage ? Json(survey.damage->what()) : Json()}});
   for (std::size_t kind = 0; kind < survey.kinds.size(); ++kind) {
@@ -131,7 +152,7 @@ std::string spaced(std::string key) {
 std::string scalar_text(const Json& value) {
   if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
   if (value.is_number_float()) return fmt::format("{:.6g}", value.get<double>());
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  return value.is_string() ? printable(value.get<std::string>()) : value.dump();
 }
 
 std::string row_text(const std::string& label, const Json& value) {
@@ -147,10 +168,12 @@ std::string row_text(const std::string& label, const Json& value) {
 // The same facts as the JSON, so that the two cannot drift apart.
 std::string table_text(Json json) {
   const Json kinds = json["frame_kinds"];
-  for (const char* key : {"file", "frame_kinds", "damage"}) json.erase(key);
+  const Json audio = json["audio"];
+  for (const char* key : {"file", "keyframe_numbers", "audio", "frame_kinds", "damage"}) json.erase(key);
   std::string text;
   for (const auto& row : json.items()) text += row_text(spaced(row.key()), row.value());
   for (const auto& kind : kinds.items()) text += row_text("kind " + kind.key(), kind.value());
+  for (const Json& track : audio) text += row_text("audio", track);
   return text;
 }
 

@@ -8,6 +8,7 @@ constexpr CommandEntry kCommands[] = {
     {"decode", "Decompress a stream to Y4M, raw YUV, MP4 or MKV", make_decode_command},
     {"info", "Describe a stream without decoding it", make_info_command},
     {"verify", "Decode a stream and check it, writing nothing", make_verify_command},
+    {"concat", "Join streams end to end, without encoding them again", make_concat_command},
     {"eval", "Compare nvc with x264, x265 and SVT-AV1: curves, BD-rates and a report", make_eval_command},
     {"compare", "Measure PSNR, SSIM, MS-SSIM and VMAF between two videos", make_compare_command},
     {"model", "List a model's layers: 'nvc model info [MODEL]'", make_model_command},

@@ -48,7 +48,8 @@ void declare_frame_order(Arguments& arguments, EncoderOptions& options) {
                   });
 }
 
-void declare_frame_limit(Arguments& arguments, std::optional<std::int64_t>& limit) {
+void declare_frame_range(Arguments& arguments, std::int64_t& first, std::optional<std::int64_t>& limit) {
+  arguments.value("--seek", "N", "Start at this frame, counted from 0", integer_into(first, 0, kMaxCount));
   arguments.value("--frames", "N", "Stop after this many frames",
                   [&limit](const std::string& text) { limit = integer_between(text, 1, kMaxCount); });
 }
@@ -56,7 +57,7 @@ void declare_frame_limit(Arguments& arguments, std::optional<std::int64_t>& limi
 void declare_input(Arguments& arguments, ReaderOptions& options) {
   options.cancel = &interrupt_flag();
   options.on_notice = notice;
-  declare_frame_limit(arguments, options.max_frames);
+  declare_frame_range(arguments, options.first_frame, options.max_frames);
   arguments.value("--size", "WxH", "Picture size of raw YUV", [&options](const std::string& text) {
     options.raw_size = valid(parse_size(text), "a size like 1920x1080");
   });
@@ -98,6 +99,12 @@ std::shared_ptr<Device> EngineArguments::open_device() const { return nvc::open_
 
 std::shared_ptr<const Model> EngineArguments::load_model() const {
   return model_path_.empty() ? default_model() : nvc::load_model(model_path_);
+}
+
+std::vector<std::uint8_t> EngineArguments::model_file() const {
+  if (!model_path_.empty()) return read_model_file(model_path_);
+  const auto file = default_model_file();
+  return {file.begin(), file.end()};
 }
 
 Engine EngineArguments::open() const {

@@ -14,9 +14,9 @@ namespace nvc::cli {
 void declare_quality(Arguments& arguments, EncoderOptions& options);
 // --low-delay and --keyint. An encoder option added here reaches eval too, and keys its cache.
 void declare_frame_order(Arguments& arguments, EncoderOptions& options);
-// --frames
-void declare_frame_limit(Arguments& arguments, std::optional<std::int64_t>& limit);
-// --frames, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.
+// --seek and --frames
+void declare_frame_range(Arguments& arguments, std::int64_t& first, std::optional<std::int64_t>& limit);
+// --seek, --frames, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.
 void declare_input(Arguments& arguments, ReaderOptions& options);
 // -o
 void declare_output(Arguments& arguments, const std::string& help, std::string& path);
@@ -34,6 +34,9 @@ class EngineArguments {
   [[nodiscard]] std::shared_ptr<Device> open_device() const;
   [[nodiscard]] std::shared_ptr<const Model> load_model() const;
   [[nodiscard]] Engine open() const;
+  // Empty for the built-in model.
+  [[nodiscard]] const std::string& model_path() const { return model_path_; }
+  [[nodiscard]] std::vector<std::uint8_t> model_file() const;
   // 0 unless --threads was given.
   [[nodiscard]] int threads() const { return device_.threads; }
 

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "apps/nvc/console.h"
 #include "apps/nvc/interrupt.h"
-#include "codec/decoder.h"
 #include "io/file_error.h"
+#include "io/parse.h"
+#include "nn/model.h"
 
 namespace nvc::cli {
 
@@ -16,22 +16,29 @@ void StreamFile::declare_path(Arguments& arguments, std::string& path) {
   arguments.value("INPUT", "", "An .nvc stream, or - for standard input", text_into(path), Count::kRequired);
 }
 
+void StreamFile::check_output_name(const std::string& path) {
+  for (const char* other : {".mp4", ".mkv", ".y4m", ".yuv"}) {
+    if (lowercase_extension(path) == other)
+      throw file_error(path, "this command writes .nvc streams; decode writes this format",
+                       ErrorKind::kUsage);
+  }
+}
+
 StreamFile::StreamFile(const std::string& path)
-    : file_(path, &interrupt_flag()), expected_frames_(count_frames()), container_(open_container()) {}
+    : file_(path, &interrupt_flag()), index_(read_index()), container_(open_container()) {}
 
 Error StreamFile::named(const Error& error) const {
   const bool has_name = std::string_view(error.what()).starts_with(name() + ": ");
   return has_name ? error : file_error(name(), error.what(), error.kind());
 }
 
-std::optional<std::int64_t> StreamFile::count_frames() {
+std::optional<StreamEnd> StreamFile::read_index() {
   if (!file_.size()) return std::nullopt;
   std::vector<std::uint8_t> tail(std::min<std::size_t>(*file_.size(), kStreamTailBytes));
   file_.seek(*file_.size() - std::ssize(tail));
   tail.resize(file_.read(tail));
   file_.seek(0);
-  const auto end = find_stream_end(tail);
-  return end ? std::optional(end->frames) : std::nullopt;
+  return find_stream_end(tail);
 }
 
 ContainerReader StreamFile::open_container() {
@@ -43,68 +50,73 @@ ContainerReader StreamFile::open_container() {
   }
 }
 
-std::optional<Packet> StreamFile::read_packet() {
+std::optional<Error> StreamFile::read_packets(const PacketSink& take) {
   try {
-    return container_.read();
-  } catch (const Error& error) {
-    throw named(error);
-  }
-}
-
-std::optional<Error> StreamFile::read_packets(const std::function<bool(Packet)>& take) {
-  try {
-    while (auto packet = read_packet()) {
-      if (interrupted() || !take(std::move(*packet))) break;
+    while (const auto packet = container_.read()) {
+      if (interrupted()) break;
+      take(*packet);
     }
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDamaged) throw;
+    if (error.kind() != ErrorKind::kDamaged) throw named(error);
     // An interruption looks like a cut to the container.
     if (!interrupted()) return named(error);
   }
   return std::nullopt;
 }
 
-void StreamFile::check_model(const Engine& engine) const {
-  const std::uint64_t needed = container_.header().model_hash;
-  if (needed == engine.model_hash()) return;
-  throw file_error(name(),
-                   fmt::format("needs model {}, but the one loaded is {}; give the right one with --model",
-                               hash_text(needed), hash_text(engine.model_hash())));
+Engine StreamFile::open_engine(const EngineArguments& arguments) {
+  const StreamHeader& header = container_.header();
+  const std::vector<std::uint8_t> embedded = container_.take_model();
+  std::shared_ptr<const Model> model;
+  if (embedded.empty() || !arguments.model_path().empty()) {
+    model = arguments.load_model();
+  } else {
+    try {
+      model = load_model(embedded);
+    } catch (const Error& error) {
+      throw file_error(name(), std::string("cannot use its embedded model: ") + error.what());
+    }
+  }
+  if (model->hash != header.model_hash) {
+    throw file_error(
+        name(), fmt::format("{}needs model {}, but the one loaded is {}; give the right one with --model",
+                            header.has_model && embedded.empty() ? "its embedded model is damaged; it " : "",
+                            hash_text(header.model_hash), hash_text(model->hash)));
+  }
+  return Engine(arguments.open_device(), std::move(model));
 }
 
-DecodeResult StreamFile::decode(const Engine& engine, const FrameSink& on_frame,
-                                std::optional<std::int64_t> limit) {
-  check_model(engine);
-  const std::int64_t wanted = limit.value_or(std::numeric_limits<std::int64_t>::max());
-  Progress progress("decoding", expected_frames_ ? std::min(*expected_frames_, wanted) : limit);
+void StreamFile::refuse_past_end(std::int64_t frame, const std::optional<StreamEnd>& end) const {
+  if (end && frame > 0 && frame >= end->frames)
+    throw file_error(name(), fmt::format("has no frame {}; its last is {}", frame, end->frames - 1));
+}
+
+void StreamFile::seek(std::int64_t frame) {
+  const auto keyframe = index_ ? index_->keyframe_for(frame) : std::nullopt;
+  if (!keyframe || keyframe->frame == 0 || keyframe->offset >= file_.size()) return;
+  file_.seek(keyframe->offset);
+  container_.restart_at(*keyframe);
+}
+
+DecodeResult StreamFile::decode(const Engine& engine, const FrameSink& on_frame, const AudioSink& on_audio,
+                                const FrameRange& range) {
+  refuse_past_end(range.first, index_);
+  seek(range.first);
+  const std::int64_t expected_end = index_ ? std::min(index_->frames, range.end) : range.end;
+  Progress progress(
+      "decoding", expected_end < FrameRange().end ? std::optional(expected_end - range.first) : std::nullopt);
   DecodeResult result;
-  Decoder decoder(engine, format(), [&](const Frame& frame) {
-    if (result.frames == wanted) return;
+  const auto show = [&](const Frame& frame, std::int64_t /*number*/) {
     on_frame(frame);
     progress.update(++result.frames);
-  });
+  };
+  const auto report = [&](const Loss& loss) {
+    if (result.damage) report_error(*result.damage);
+    result.damage = name() + ": " + loss.describe();
+  };
+  result.last_duration = decode_stream(engine, container_, range, {show, report, on_audio, interrupted});
 
-  const auto inspect = make_packet_inspector(format());
-  std::int64_t missing = wanted;
-  bool decoder_failed = false;
-  result.damage = read_packets([&](Packet packet) {
-    if (limit && inspect(packet).index < wanted) --missing;
-    decoder_failed = true;  // stays so if send() throws
-    decoder.send(std::move(packet));
-    decoder_failed = false;
-    return missing > 0;
-  });
-  try {
-    if (!decoder_failed) decoder.finish();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDamaged) throw;
-    // Packets that were not read leave a gap, which is no news.
-    if (!result.damage && !interrupted()) result.damage = named(error);
-  }
-
-  if (result.frames == wanted) result.damage.reset();
-  if (const auto& end = container_.end(); end && end->frames == result.frames)
-    result.last_duration = end->last_duration;
+  if (result.frames == 0) refuse_past_end(range.first, container_.end());
   result.seconds = progress.seconds();
   return result;
 }

@@ -20,12 +20,11 @@ class Verify final : public Command {
 
   void run() override {
     StreamFile stream(input_);
-    const Engine engine = engine_.open();
+    const Engine engine = stream.open_engine(engine_);
     const DecodeResult result = stream.decode(engine, [](const Frame& /*frame*/) {});
     throw_if_interrupted();
     const std::string frames = count_of(result.frames, "frame");
-    if (result.damage)
-      throw Error(ErrorKind::kDamaged, fmt::format("{}; {} usable", result.damage->what(), frames));
+    if (result.damage) throw Error(ErrorKind::kDamaged, fmt::format("{}; {} usable", *result.damage, frames));
     notice(fmt::format("{}: intact, {}; decoded on {}", stream.name(), frames, engine.device().name()));
   }
 

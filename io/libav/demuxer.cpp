@@ -54,7 +54,7 @@ Demuxer::Demuxer(const std::string& path, std::unique_ptr<InputFile> file, const
   open(path);
   probe_streams();
   choose_stream(options.on_notice);
-  discard_other_streams(options.on_notice);
+  sort_other_streams(options);
 }
 
 void Demuxer::open(const std::string& path) {
@@ -126,26 +126,30 @@ void Demuxer::choose_stream(const NoticeSink& on_notice) {
   }
 }
 
-void Demuxer::discard_other_streams(const NoticeSink& on_notice) {
+void Demuxer::sort_other_streams(const ReaderOptions& options) {
   std::set<std::string_view> dropped;
   for (AVStream* stream : streams_of(*context_)) {
-    if (stream == stream_) continue;
+    if (stream == stream_ || (options.keep_audio && !options.frame_rate && audio_.add_track(*stream)))
+      continue;
     stream->discard = AVDISCARD_ALL;
-    dropped.insert(kind_of(*stream));
+    const bool retimed = options.keep_audio && options.frame_rate && kind_of(*stream) == "audio";
+    dropped.insert(retimed ? "audio (--fps would put it out of step)" : kind_of(*stream));
   }
   if (context_->nb_chapters > 0) dropped.insert("chapters");
-  if (!dropped.empty()) on_notice(fmt::format("{}: dropping {}", name_, fmt::join(dropped, ", ")));
+  if (!dropped.empty()) options.on_notice(fmt::format("{}: dropping {}", name_, fmt::join(dropped, ", ")));
 }
 
 bool Demuxer::read(AVPacket& packet, std::string& damage) {
   const ErrorWatch watch(context_.get());
   int result = 0;
+  bool audio_fits = true;
   do {
     av_packet_unref(&packet);
     result = av_read_frame(context_.get(), &packet);
     guard_.rethrow();
+    if (result >= 0 && !audio_.collect(packet)) audio_fits = false;
   } while (result == AVERROR(EAGAIN) || (result >= 0 && packet.stream_index != stream_->index));
-  damage = watch.message();
+  damage = audio_fits ? watch.message() : "an audio packet is over 1 MiB";
   if (result >= 0) return true;
   if (damage.empty()) damage = result == AVERROR_EOF ? probe_error_ : error_text(result);
   return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/input_file.h"
+#include "io/libav/audio.h"
 #include "io/libav/common.h"
 #include "io/video_reader.h"
 
@@ -19,6 +20,9 @@ class Demuxer {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] AVFormatContext& context() const { return *context_; }
   [[nodiscard]] AVStream& stream() const { return *stream_; }
+  // Gets the audio that read() passes.
+  [[nodiscard]] AudioCollector& audio() { return audio_; }
+  [[nodiscard]] const AudioCollector& audio() const { return audio_; }
 
   // False at the end. `damage` gets the cause if data was missing or skipped on the way.
   bool read(AVPacket& packet, std::string& damage);
@@ -28,7 +32,7 @@ class Demuxer {
   void attach_file();
   void probe_streams();
   void choose_stream(const NoticeSink& on_notice);
-  void discard_other_streams(const NoticeSink& on_notice);
+  void sort_other_streams(const ReaderOptions& options);
 
   std::string name_;
   std::unique_ptr<InputFile> file_;
@@ -36,6 +40,7 @@ class Demuxer {
   Owned<AVIOContext> io_;
   Owned<AVFormatContext> context_;
   AVStream* stream_ = nullptr;
+  AudioCollector audio_;
   std::string probe_error_;
 };
 

@@ -14,8 +14,8 @@ namespace nvc {
 namespace libav {
 namespace {
 
-// Times beyond this are garbage, and sums of them could overflow.
-constexpr std::int64_t kMaxTime = std::int64_t{1} << 56;
+// How far muxers let audio lag behind video.
+constexpr int kMaxAudioLagPackets = 300;
 
 std::int64_t duration_of(const AVFrame& picture) {
 #if LIBAVUTIL_VERSION_INT >= AV_VERSION_INT(57, 30, 100)
@@ -38,7 +38,13 @@ class Timeline {
     duration_ = duration > 0 && duration < kMaxTime ? duration : period_;
     return last_;
   }
+  // The last frame lasts until this time, if that follows it.
+  void end_at(std::int64_t time) {
+    if (shift_ && time > -kMaxTime && time < kMaxTime && time + *shift_ > last_)
+      duration_ = time + *shift_ - last_;
+  }
   [[nodiscard]] std::int64_t last_duration() const { return duration_; }
+  [[nodiscard]] std::int64_t end() const { return last_ + duration_; }
 
  private:
   std::int64_t period_;
@@ -70,13 +76,34 @@ class Source final : public FrameSource {
   }
 
   bool read(Frame& frame) override {
-    // The constructor has decoded the first.
-    if (frames_ > 0 && !decode_next()) return false;
+    const auto time = skip();
+    if (!time) return false;
     converter_->convert(*picture_, frame);
-    frame.timestamp = timed_ ? timeline_.place(picture_->best_effort_timestamp, duration_of(*picture_))
-                             : timeline_.place(frames_, 1);
-    ++frames_;
+    frame.timestamp = *time;
     return true;
+  }
+
+  // Only decoding counts frames exactly: packets may be hidden, damaged, or half a frame each.
+  std::optional<std::int64_t> skip() override {
+    // The constructor has decoded the first.
+    if (frames_ > 0 && !decode_next()) return std::nullopt;
+    const std::int64_t number = frames_++;
+    return timed_ ? timeline_.place(picture_->best_effort_timestamp, duration_of(*picture_))
+                  : timeline_.place(number, 1);
+  }
+
+  void stop_early() override {
+    if (timed_ && decode_next()) timeline_.end_at(picture_->best_effort_timestamp);
+    const double end = static_cast<double>(start_ + timeline_.end()) * format_.time_base.value();
+    std::string ignored;
+    for (int count = 0; count < kMaxAudioLagPackets && !draining_ && !demuxer_.audio().has_reached(end);
+         ++count)
+      draining_ = !demuxer_.read(*packet_, ignored);
+  }
+
+  [[nodiscard]] std::vector<AudioTrack> audio_tracks() const override { return demuxer_.audio().tracks(); }
+  [[nodiscard]] std::vector<AudioPacket> take_audio() override {
+    return demuxer_.audio().take(start_, format_.time_base);
   }
 
  private:
@@ -102,6 +129,7 @@ class Source final : public FrameSource {
     const AVRational period = av_inv_q(to_av(format_.frame_rate));
     timed_ = picture_->best_effort_timestamp != AV_NOPTS_VALUE && is_positive(stream.time_base);
     format_.time_base = from_av(timed_ ? stream.time_base : period);
+    if (timed_) start_ = std::clamp(picture_->best_effort_timestamp, -kMaxTime, kMaxTime);
     timeline_ = Timeline(std::max<std::int64_t>(1, av_rescale_q(1, period, to_av(format_.time_base))));
   }
 
@@ -160,6 +188,7 @@ class Source final : public FrameSource {
   std::optional<Converter> converter_;
   VideoFormat format_;
   Timeline timeline_;
+  std::int64_t start_ = 0;  // the input's time of the first frame
   bool timed_ = false;
   bool draining_ = false;
   std::int64_t packets_ = 0;

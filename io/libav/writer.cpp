@@ -3,9 +3,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
+#include <utility>
 
 #include "io/file_error.h"
 #include "io/libav.h"
+#include "io/libav/audio.h"
 #include "io/libav/metadata.h"
 #include "io/output_file.h"
 
@@ -61,14 +64,23 @@ class Writer final : public VideoWriter {
                                   choose_encoder().description));
     announce_losses(options.on_notice);
     add_stream();
+    audio_.emplace(file_.name(), *context_, options.audio, options.on_notice);
+    // Some audio is described only once its first packet is seen.
+    Dictionary settings(file_.seekable() ? "" : "movflags=frag_keyframe+empty_moov+delay_moov");
+    checked(avformat_write_header(context_.get(), settings.get()));
   }
 
   // A frame's duration is known only when the next one comes.
   void write(const Frame& frame) override {
+    if (!zero_) start(frame.timestamp);
     if (held_.samples && frame.timestamp <= held_.timestamp)
       throw file_error(file_.name(), "the frames' timestamps do not rise");
     if (held_.samples) encode_held(av_sat_sub64(frame.timestamp, held_.timestamp));
     held_ = frame;
+  }
+
+  void write_audio(const AudioPacket& packet) override {
+    zero_ ? checked(audio_->write(packet, *zero_, format_.time_base)) : early_audio_.push_back(packet);
   }
 
   void finish(std::int64_t last_duration) override {
@@ -83,6 +95,17 @@ class Writer final : public VideoWriter {
   void checked(int code) const {
     guard_.rethrow();
     check(code, file_.name(), "write");
+  }
+
+  // MP4 hides what comes before zero.
+  void start(std::int64_t first_frame) {
+    zero_ = first_frame;
+    std::set<std::size_t> begun;
+    for (const AudioPacket& packet : early_audio_) {
+      if (begun.insert(packet.track).second)
+        zero_ = std::min(*zero_, audio_->audible_time(packet, format_.time_base).value_or(*zero_));
+    }
+    for (const AudioPacket& packet : std::exchange(early_audio_, {})) write_audio(packet);
   }
 
   void attach_file() {
@@ -154,8 +177,6 @@ class Writer final : public VideoWriter {
     stream_->time_base = encoder_->time_base;
     stream_->avg_frame_rate = encoder_->framerate;
     tag_stream(format_, *stream_);
-    Dictionary settings(file_.seekable() ? "" : "movflags=frag_keyframe+empty_moov");
-    checked(avformat_write_header(context_.get(), settings.get()));
   }
 
   void encode_held(std::int64_t duration) {
@@ -165,7 +186,7 @@ class Writer final : public VideoWriter {
       av_image_copy_plane(picture->data[plane], picture->linesize[plane], held_.plane(plane), row_bytes,
                           row_bytes, held_.layout.plane_height(plane));
     }
-    picture->pts = held_.timestamp;
+    picture->pts = av_sat_sub64(held_.timestamp, zero_.value_or(0));
     picture->sample_aspect_ratio = encoder_->sample_aspect_ratio;
     durations_.push_back(duration);
     encode(picture.get());
@@ -195,6 +216,9 @@ class Writer final : public VideoWriter {
   Owned<AVCodecContext> encoder_;
   Owned<AVPacket> packet_ = own(av_packet_alloc());
   AVStream* stream_ = nullptr;
+  std::optional<AudioMuxer> audio_;
+  std::vector<AudioPacket> early_audio_;
+  std::optional<std::int64_t> zero_;  // the time at which the output starts
   Frame held_;
   std::deque<std::int64_t> durations_;  // of the frames inside the encoder
 };

@@ -98,6 +98,29 @@ TEST_F(Cli, DamagedStreamsKeepTheirGoodFrames) {
   EXPECT_FALSE(names().contains("none.yuv"));
 }
 
+TEST_F(Cli, DecodingResumesAtTheNextKeyframeAndNamesTheLoss) {
+  succeeds("nvc encode in.y4m --keyint 4 -o a.nvc --recon r.yuv");
+  std::string stream = read("a.nvc");
+  stream[find_stream_end(bytes_of(stream)).value().index.at(1).offset + 9] ^= 0x10;
+  write("bad.nvc", stream);
+  fails("cat bad.nvc | nvc decode - -o d.yuv", 3, "frames 4 to 7 are lost; 6 frames kept in d.yuv");
+  EXPECT_EQ(read("d.yuv"), read("r.yuv").erase(4 * kClipLayout.bytes(), 4 * kClipLayout.bytes()));
+  succeeds("nvc decode bad.nvc --seek 8 -o end.yuv");
+}
+
+TEST_F(Cli, KilledEncodeSparesTheOlderFileAndLeavesItsWholeFrames) {
+  write("a.nvc", "older");
+  const ShellResult result = run(R"(mkfifo in.fifo r.yuv
+      nvc encode in.fifo -y -o a.nvc --low-delay --recon r.yuv &
+      exec 3>in.fifo; cat in.y4m >&3; exec 4<r.yuv
+      head -c )" + std::to_string(kClipFrames * kClipLayout.bytes()) +
+                                 " <&4 >seen.yuv; kill -KILL $!; wait $!");
+  EXPECT_EQ(result.code, 137);
+  EXPECT_EQ(read("a.nvc"), "older");
+  fails("nvc decode .nvc-*.part -o a.yuv", 3, "10 frames kept");
+  EXPECT_EQ(read("a.yuv"), read("seen.yuv"));
+}
+
 TEST_F(Cli, ClosedPipeEndsTheRunQuietly) {
   // Descriptor 3 writes to a FIFO whose only reader has gone.
   const ShellResult result =

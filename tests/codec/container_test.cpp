@@ -11,17 +11,20 @@ using Bytes = std::vector<std::uint8_t>;
 
 const StreamHeader kPlain{0x1122334455667788, {.layout = {64, 48}}};
 
-const StreamHeader kTagged{~std::uint64_t{0},
-                           {.layout = {8192, 1, 10},
-                            .frame_rate = {30000, 1001},
-                            .time_base = {1, 90000},
-                            .sample_aspect = {32, 27},
-                            .color = {ColorRange::kFull, 9, 16, 10},
-                            .chroma_siting = ChromaSiting::kTopLeft,
-                            .field_order = FieldOrder::kBottomFirst,
-                            .orientation = {3, true},
-                            .mastering_display = MasteringDisplay{{1, 2, 3, 4, 5, 6, 7, 50000}, 50, 10000000},
-                            .content_light = ContentLight{1000, 400}}};
+const StreamHeader kTagged{
+    ~std::uint64_t{0},
+    {.layout = {8192, 1, 10},
+     .frame_rate = {30000, 1001},
+     .time_base = {1, 90000},
+     .sample_aspect = {32, 27},
+     .color = {ColorRange::kFull, 9, 16, 10},
+     .chroma_siting = ChromaSiting::kTopLeft,
+     .field_order = FieldOrder::kBottomFirst,
+     .orientation = {3, true},
+     .mastering_display = MasteringDisplay{{1, 2, 3, 4, 5, 6, 7, 50000}, 50, 10000000},
+     .content_light = ContentLight{1000, 400}},
+    {{"opus", "fra", "Été", {1, 48000}, 48000, 6, 24, 1, 960, 312, 3840, 64000, 63, true, {1, 2}},
+     {.codec = "mp3", .time_base = {1, 1000}}}};
 
 std::vector<Packet> make_packets(int count, int keyint, int max_size) {
   Random random(count);
@@ -88,6 +91,27 @@ TEST(Container, RoundTripsHeadersPacketsAndIndex) {
   }
 }
 
+TEST(Container, CarriesAudioAndAModel) {
+  const std::vector<AudioPacket> audio{{0, -312, 960, 312, 0, {1}},
+                                       {0, 648, 960, 0, 0, Bytes(kMaxAudioPacketBytes)},
+                                       {0, kMaxTime, 0, 0, 7, {2, 3}},
+                                       {1, -kMaxTime, kMaxTime, 0, 0, {4}}};
+  const Bytes model{5, 6, 7};
+  Bytes stream;
+  ContainerWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); },
+                         kTagged, model);
+  writer.write_audio(audio);
+  writer.finish(0);
+  EXPECT_TRUE(fails_with(ErrorKind::kUsage, "no track", [&] { writer.write_audio({{.track = 2}}); }));
+
+  ContainerReader reader(memory_source(stream));
+  std::vector<AudioPacket> heard;
+  reader.set_audio_sink([&](AudioPacket packet) { heard.push_back(std::move(packet)); });
+  EXPECT_EQ(reader.take_model(), model);
+  EXPECT_FALSE(reader.read());
+  EXPECT_TRUE(heard == audio);
+}
+
 TEST(Container, IndexStaysBoundedAndPointsAtSyncMarkers) {
   const Bytes stream = write_stream(kPlain, make_packets(20000, 2, 3));
   const StreamEnd end = find_stream_end(std::span(stream).last(kStreamTailBytes)).value();
@@ -143,8 +167,8 @@ TEST(Container, SkipsOptionalRecordsAndRefusesOthers) {
     return inserted(stream, find_stream_end(stream)->index[1].offset,
                     container::make_record(Bytes{0, type}, Bytes(300)));
   };
-  EXPECT_EQ(read_stream(with_record(0x80), packets).frames, 2);
-  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "newer nvc", [&] { read_stream(with_record('M'), packets); }));
+  EXPECT_EQ(read_stream(with_record(0x81), packets).frames, 2);
+  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "newer nvc", [&] { read_stream(with_record('X'), packets); }));
 }
 
 TEST(Container, SkipsOptionalChunksAndRefusesOthers) {

@@ -1,0 +1,60 @@
+// Audio packets out of one container and into another, without decoding.
+#pragma once
+
+#include <map>
+
+#include "codec/audio.h"
+#include "io/libav/common.h"
+#include "io/notice.h"
+
+namespace nvc::libav {
+
+class AudioCollector {
+ public:
+  // False if a stream cannot carry it as a further track.
+  bool add_track(const AVStream& stream);
+  [[nodiscard]] const std::vector<AudioTrack>& tracks() const { return tracks_; }
+
+  // Ignores other streams' packets. False if the packet had to be dropped.
+  bool collect(const AVPacket& packet);
+  // Whether every track has reached this many seconds of the input's own time.
+  [[nodiscard]] bool has_reached(double seconds) const;
+  // The packets since the last call. `zero` is the input's time that becomes 0.
+  [[nodiscard]] std::vector<AudioPacket> take(std::int64_t zero, Rational time_base);
+
+ private:
+  struct Clock {
+    std::int64_t shift = 0;
+    std::optional<std::int64_t> next;
+  };
+
+  std::vector<AudioTrack> tracks_;
+  std::vector<Clock> clocks_;
+  std::map<int, std::size_t> track_of_stream_;
+  std::size_t setup_bytes_ = 0;
+  std::vector<AudioPacket> packets_;
+};
+
+class AudioMuxer {
+ public:
+  // Adds a stream for each track that the container takes, and tells of the others.
+  AudioMuxer(const std::string& name, AVFormatContext& output, std::vector<AudioTrack> tracks,
+             const NoticeSink& on_notice);
+
+  // When the packet's first sample that is played starts. Nothing if its track is left out.
+  [[nodiscard]] std::optional<std::int64_t> audible_time(const AudioPacket& packet, Rational time_base) const;
+  // `zero` is the time that becomes 0. Returns libav's result.
+  [[nodiscard]] int write(const AudioPacket& packet, std::int64_t zero, Rational time_base);
+
+ private:
+  struct Output {
+    AVStream* stream = nullptr;
+    std::int64_t last_time = -kMaxTime;
+  };
+
+  AVFormatContext& context_;
+  std::vector<AudioTrack> tracks_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace nvc::libav
