@@ -13,6 +13,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "nn/": ("kernels/",),
     "entropy/": ("kernels/",),
     "codec/": CORE,
+    "include/": (),
     "io/": ("codec/frame.h", "codec/audio.h", "kernels/error.h"),
     "apps/eval/": ("codec/", "io/", "kernels/error.h", "kernels/device.h"),
     "apps/train/": (*CORE, "io/", "apps/nvc/"),

@@ -14,6 +14,7 @@ add_folder_tests(kernels nvc_kernels)
 add_folder_tests(nn nvc_codec nlohmann_json::nlohmann_json)
 add_folder_tests(entropy nvc_entropy)
 add_folder_tests(codec nvc_codec)
+add_folder_tests(api nvc_api)
 add_folder_tests(io nvc_io)
 add_folder_tests(eval nvc_eval nlohmann_json::nlohmann_json)
 

@@ -72,6 +72,17 @@ namespace {
 
 constexpr const char* kQuietHelp = "Print only errors on standard error";
 
+OptionDescription describe(const CLI::Option& option) {
+  OptionDescription description{.value_name = option.get_type_name(),
+                                .help = option.get_description(),
+                                .required = option.get_required(),
+                                .repeats = option.get_expected_max() > 1};
+  for (const std::string& name : option.get_snames()) description.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) description.names.push_back("--" + name);
+  if (description.names.empty()) description.names.push_back(option.get_name());
+  return description;
+}
+
 // False if help or the version was printed instead.
 bool parse(CLI::App& app, int argc, const char* const* argv, const std::string& version) {
   app.set_version_flag("--version", version, "Print the version and exit");
@@ -91,6 +102,23 @@ bool parse(CLI::App& app, int argc, const char* const* argv, const std::string& 
 }
 
 }  // namespace
+
+std::vector<CommandDescription> describe_commands(std::span<const CommandEntry> commands) {
+  std::vector<CommandDescription> descriptions;
+  for (const CommandEntry& entry : commands) {
+    CLI::App app;
+    app.set_help_flag();
+    Arguments arguments(app);
+    const std::unique_ptr<Command> command = entry.make();
+    command->declare(arguments);
+    bool quiet = false;
+    arguments.flag("--quiet", kQuietHelp, quiet);
+    descriptions.push_back({entry.name, entry.summary, app.get_footer()});
+    for (const CLI::Option* option : app.get_options())
+      descriptions.back().options.push_back(describe(*option));
+  }
+  return descriptions;
+}
 
 std::unique_ptr<Command> parse_sole_command(int argc, const char* const* argv, const CommandEntry& entry) {
   CLI::App app(entry.summary, entry.name);

@@ -18,6 +18,23 @@ using ValueParser = std::function<void(const std::string&)>;
 
 enum class Count { kOptional, kRequired, kAny, kOneOrMore };
 
+struct OptionDescription {
+  std::vector<std::string> names;  // the short one first
+  std::string value_name;          // empty for a flag
+  std::string help;
+  bool required = false;
+  bool repeats = false;
+
+  [[nodiscard]] bool is_positional() const { return !names.front().starts_with('-'); }
+};
+
+struct CommandDescription {
+  std::string name;
+  std::string summary;
+  std::string footer;
+  std::vector<OptionDescription> options;
+};
+
 // The targets of these calls must outlive parsing.
 class Arguments {
  public:

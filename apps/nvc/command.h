@@ -30,6 +30,8 @@ std::unique_ptr<Command> parse_command_line(int argc, const char* const* argv,
 // The same for a program that is one command.
 std::unique_ptr<Command> parse_sole_command(int argc, const char* const* argv, const CommandEntry& entry);
 
+std::vector<CommandDescription> describe_commands(std::span<const CommandEntry> commands);
+
 using CommandParser = std::function<std::unique_ptr<Command>()>;
 // Handles signals, runs the command and reports its errors. Returns the exit code.
 int run_program(const CommandParser& parse);
@@ -45,5 +47,6 @@ std::unique_ptr<Command> make_compare_command();
 std::unique_ptr<Command> make_model_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_demo_command();
+std::unique_ptr<Command> make_manual_command();
 
 }  // namespace nvc::cli

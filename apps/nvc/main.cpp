@@ -1,4 +1,4 @@
-#include "apps/nvc/command.h"
+#include "apps/nvc/manual.h"
 
 namespace nvc::cli {
 namespace {
@@ -14,13 +14,17 @@ constexpr CommandEntry kCommands[] = {
     {"model", "List a model's layers: 'nvc model info [MODEL]'", make_model_command},
     {"bench", "Measure encoding and decoding speed", make_bench_command},
     {"demo", "Make a clip, round-trip it, and print its size and PSNR", make_demo_command},
+    {"manual", "Print the man page or a shell's completions", make_manual_command},
 };
 
 }  // namespace
+
+std::span<const CommandEntry> all_commands() { return kCommands; }
+
 }  // namespace nvc::cli
 
 int main(int argc, char** argv) {
   namespace cli = nvc::cli;
   return cli::run_program(
-      [&] { return cli::parse_command_line(argc, argv, cli::kCommands, cli::version_text("nvc")); });
+      [&] { return cli::parse_command_line(argc, argv, cli::all_commands(), cli::version_text("nvc")); });
 }

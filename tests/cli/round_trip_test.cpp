@@ -85,6 +85,14 @@ TEST_F(Cli, BenchCodesTheSameStreamAsEncode) {
               HasSubstr(report.at("stream_hash").get<std::string>()));
 }
 
+TEST_F(Cli, ManualFollowsTheOptions) {
+  EXPECT_THAT(output_of("nvc manual man"), HasSubstr("\\-\\-embed\\-model"));
+  const std::string completer = R"(source <(nvc manual bash)
+      offer() { COMP_WORDS=(nvc "$@"); COMP_CWORD=$#; _nvc; echo "${COMPREPLY[*]}"; }
+      offer dec; offer decode --se; offer encode --device c; offer encode --device = a; offer manual z)";
+  EXPECT_EQ(output_of(completer), "decode\n--seek\ncpu cuda\nauto\nzsh\n");
+}
+
 TEST_F(Cli, DemoHelpAndVersionNeedNoInput) {
   EXPECT_THAT(output_of("nvc demo"), testing::ContainsRegex("PSNR [3-9][0-9]\\."));
   EXPECT_THAT(output_of("nvc --version"), testing::ContainsRegex("^nvc [0-9]+\\.[0-9]+"));

@@ -1,0 +1,88 @@
+#include "codec/api/boundary.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <sstream>
+
+namespace nvc::api {
+namespace {
+
+// Not a string, since reporting a lack of memory must need none.
+thread_local std::array<char, 512> last_error{};
+
+nvc_status failure(nvc_status status, const char* message) {
+  std::snprintf(last_error.data(), last_error.size(), "%s", message);
+  return status;
+}
+
+}  // namespace
+
+nvc_status current_status() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kUsage) return failure(NVC_ERROR_USAGE, error.what());
+    return failure(error.kind() == ErrorKind::kDamaged ? NVC_ERROR_DAMAGED : NVC_ERROR_FAILED, error.what());
+  } catch (const Cancellation::Cancelled&) {
+    return failure(NVC_ERROR_CANCELLED, "cancelled");
+  } catch (const std::bad_alloc&) {
+    return failure(NVC_ERROR_NO_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    return failure(NVC_ERROR_FAILED, error.what());
+  } catch (...) {
+    return failure(NVC_ERROR_FAILED, "a callback threw an exception");
+  }
+}
+
+void require(bool holds, const char* fault) {
+  if (!holds) throw Error(ErrorKind::kUsage, fault);
+}
+
+void parse_options(const char* text, const OptionTable& table) {
+  std::istringstream words(text != nullptr ? text : "");
+  for (std::string word; words >> word;) {
+    const std::size_t split = word.find('=');
+    const auto found = table.find(word.substr(0, split));
+    if (found == table.end()) throw Error(ErrorKind::kUsage, fmt::format("unknown option '{}'", word));
+    try {
+      require(split != std::string::npos, "expected name=value");
+      found->second(word.substr(split + 1));
+    } catch (const Error& error) {
+      throw Error(ErrorKind::kUsage, fmt::format("option '{}': {}", word, error.what()));
+    }
+  }
+}
+
+std::int64_t parse_number(const std::string& text, std::int64_t low, std::int64_t high) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || value < low || value > high)
+    throw Error(ErrorKind::kUsage, fmt::format("expected a whole number from {} to {}", low, high));
+  return value;
+}
+
+Packet import_packet(const nvc_packet& packet) {
+  require(packet.data != nullptr && packet.size > 0, "the packet is empty");
+  return {{packet.data, packet.data + packet.size}, packet.keyframe != 0};
+}
+
+void export_packet(const Packet& packet, std::int64_t number, nvc_packet& to) {
+  to = {to.struct_size, packet.bytes.data(), packet.bytes.size(), number, packet.keyframe ? 1 : 0};
+}
+
+bool is_device_memory(const Engine& engine, const nvc_frame& frame) {
+  require(frame.memory == NVC_MEMORY_HOST || frame.memory == NVC_MEMORY_CUDA,
+          "the frame's memory is unknown");
+  require(frame.memory == NVC_MEMORY_HOST || engine.device().is_gpu(),
+          "CUDA memory needs an engine on the GPU");
+  return frame.memory == NVC_MEMORY_CUDA;
+}
+
+}  // namespace nvc::api
+
+const char* nvc_version() { return NVC_VERSION; }
+
+const char* nvc_last_error() { return nvc::api::last_error.data(); }

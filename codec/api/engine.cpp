@@ -1,0 +1,55 @@
+#include "codec/api/boundary.h"
+
+namespace nvc::api {
+namespace {
+
+DeviceOptions device_options(const char* text) {
+  DeviceOptions options;
+  const auto choose = [&](const std::string& name) {
+    const std::map<std::string, DeviceChoice> choices{
+        {"auto", DeviceChoice::kAuto}, {"cpu", DeviceChoice::kCpu}, {"cuda", DeviceChoice::kCuda}};
+    require(choices.contains(name), "expected auto, cpu or cuda");
+    options.choice = choices.at(name);
+  };
+  parse_options(text, {{"device", choose}, {"threads", number_into(options.threads, 0, kMaxThreads)}});
+  return options;
+}
+
+nvc_engine make_engine(const DeviceOptions& options, std::shared_ptr<const Model> model,
+                       std::vector<std::uint8_t> file) {
+  Engine engine(open_device(options), std::move(model));
+  std::string device = engine.device().name();
+  return {std::make_shared<SharedEngine>(SharedEngine{std::move(engine), std::move(file)}),
+          std::move(device)};
+}
+
+}  // namespace
+}  // namespace nvc::api
+
+using namespace nvc::api;
+
+nvc_status nvc_engine_create(const void* model, size_t size, const char* options, nvc_engine** engine) {
+  return guarded([&] {
+    required(engine) = nullptr;
+    const nvc::DeviceOptions device = device_options(options);
+    const std::span file(static_cast<const std::uint8_t*>(model), model != nullptr ? size : 0);
+    auto loaded = model != nullptr ? nvc::load_model(file) : nvc::default_model();
+    *engine = new nvc_engine(make_engine(device, std::move(loaded), {file.begin(), file.end()}));
+  });
+}
+
+nvc_status nvc_engine_create_from_file(const char* path, const char* options, nvc_engine** engine) {
+  return guarded([&] {
+    required(engine) = nullptr;
+    const nvc::DeviceOptions device = device_options(options);
+    std::vector<std::uint8_t> file = nvc::read_model_file(&required(path));
+    auto loaded = nvc::load_model(file);
+    *engine = new nvc_engine(make_engine(device, std::move(loaded), std::move(file)));
+  });
+}
+
+const char* nvc_engine_device(const nvc_engine* engine) {
+  return engine != nullptr ? engine->device.c_str() : "";
+}
+
+void nvc_engine_destroy(nvc_engine* engine) { delete engine; }

@@ -1,0 +1,167 @@
+// A clip, and the loops that carry it through the C API.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <nvc/nvc.h>
+
+#include "tests/support/coding.h"
+
+namespace nvc::test {
+
+constexpr int kFrames = 9;
+constexpr std::size_t kPadding = 6;
+
+template <class T>
+using Handle = std::unique_ptr<T, void (*)(T*)>;
+
+template <class T, class Create, class... Arguments>
+Handle<T> make(void (*destroy)(T*), Create create, Arguments... arguments) {
+  T* handle = nullptr;
+  EXPECT_EQ(create(arguments..., &handle), NVC_OK) << nvc_last_error();
+  return {handle, destroy};
+}
+
+inline testing::AssertionResult is_error(nvc_status status, nvc_status expected, std::string_view words) {
+  const std::string_view message = nvc_last_error();
+  return testing::AssertionResult(status == expected && message.find(words) != std::string_view::npos)
+         << status << ": " << message;
+}
+
+// Moves a few bytes at a time, as a pipe may.
+struct MemoryFile {
+  Bytes bytes;
+  std::size_t position = 0;
+
+  static std::int64_t write(void* user, const std::uint8_t* from, std::size_t size) {
+    Bytes& bytes = static_cast<MemoryFile*>(user)->bytes;
+    bytes.insert(bytes.end(), from, from + (size + 1) / 2);
+    return static_cast<std::int64_t>(size + 1) / 2;
+  }
+  static std::int64_t read(void* user, std::uint8_t* to, std::size_t size) {
+    auto& [bytes, position] = *static_cast<MemoryFile*>(user);
+    const std::size_t count = std::min((size + 1) / 2, bytes.size() - position);
+    std::copy_n(bytes.data() + std::exchange(position, position + count), count, to);
+    return static_cast<std::int64_t>(count);
+  }
+  static std::int64_t seek(void* user, std::int64_t offset, int whence) {
+    auto& [bytes, position] = *static_cast<MemoryFile*>(user);
+    position = offset + (whence == SEEK_END ? bytes.size() : 0) + (whence == SEEK_CUR ? position : 0);
+    return static_cast<std::int64_t>(position);
+  }
+};
+
+class Api : public testing::Test {
+ protected:
+  Api() {
+    Random random(3);
+    clip_ = make_clip(random, {35, 19, 10}, kFrames, 3);
+    for (Frame& frame : clip_.frames) frame.timestamp = frame.timestamp * frame.timestamp - 7;
+    EXPECT_EQ(nvc_format_defaults(&format_, 35, 19), NVC_OK);
+    format_.bit_depth = 10;
+  }
+
+  [[nodiscard]] Handle<nvc_encoder> make_encoder(const char* options) const {
+    return make(nvc_encoder_destroy, nvc_encoder_create, engine_.get(), &format_, options);
+  }
+  [[nodiscard]] Handle<nvc_decoder> make_decoder() const {
+    return make(nvc_decoder_destroy, nvc_decoder_create, engine_.get(), &format_, nullptr);
+  }
+
+  // With padded rows, which are gone once the call returns.
+  nvc_status send(nvc_encoder* encoder, int index, std::int64_t memory = NVC_MEMORY_HOST) const {
+    const Frame& source = clip_.frames[index];
+    nvc_frame frame{.struct_size = sizeof frame, .timestamp = source.timestamp, .memory = memory};
+    Device& device = fastest_engine().device();
+    std::array<Bytes, 3> planes;
+    std::array<Buffer, 3> uploads;
+    for (int plane = 0; plane < 3; ++plane) {
+      const std::size_t row_bytes = source.layout.row_bytes(plane);
+      frame.strides[plane] = row_bytes + kPadding;
+      for (int row = 0; row < source.layout.plane_height(plane); ++row) {
+        planes[plane].resize(row * frame.strides[plane], 0xFF);
+        std::copy_n(source.plane(plane) + row * row_bytes, row_bytes, std::back_inserter(planes[plane]));
+      }
+      uploads[plane] = device.upload(*device.make_queue(), planes[plane]);
+      frame.planes[plane] = memory == NVC_MEMORY_CUDA ? uploads[plane].data<void>() : planes[plane].data();
+    }
+    return nvc_encoder_send(encoder, &frame);
+  }
+
+  static nvc_status receive(nvc_encoder* encoder, std::vector<Packet>& packets) {
+    for (nvc_packet packet{.struct_size = sizeof packet};;) {
+      if (const nvc_status status = nvc_encoder_receive(encoder, &packet); status != NVC_OK) return status;
+      EXPECT_EQ(packet.number, packets.size());
+      packets.push_back({{packet.data, packet.data + packet.size}, packet.keyframe != 0});
+    }
+  }
+
+  [[nodiscard]] Encoding encode_all(const char* options, std::int64_t memory = NVC_MEMORY_HOST) const {
+    const auto encoder = make_encoder(options);
+    Encoding result;
+    for (int index = 0; index < kFrames; ++index) {
+      EXPECT_EQ(send(encoder.get(), index, memory), NVC_OK) << nvc_last_error();
+      EXPECT_EQ(receive(encoder.get(), result.packets), NVC_NEED_MORE);
+    }
+    EXPECT_EQ(nvc_encoder_finish(encoder.get()), NVC_OK);
+    EXPECT_EQ(receive(encoder.get(), result.packets), NVC_END);
+    return result;
+  }
+
+  static nvc_packet view_of(const Packet& packet) {
+    return {sizeof(nvc_packet), packet.bytes.data(), packet.bytes.size(), 0, packet.keyframe ? 1 : 0};
+  }
+
+  // Finishes the decoder. Frames land at their numbers, and `losses_` gets the reports.
+  std::vector<ShownFrame> drain(nvc_decoder* decoder, std::int64_t memory = NVC_MEMORY_HOST) {
+    EXPECT_EQ(nvc_decoder_finish(decoder), NVC_OK);
+    std::vector<ShownFrame> frames(kFrames);
+    const auto queue = fastest_engine().device().make_queue();
+    nvc_frame frame{.struct_size = sizeof frame, .memory = memory};
+    nvc_status status = NVC_OK;
+    while ((status = nvc_decoder_receive(decoder, &frame)) == NVC_OK || status == NVC_ERROR_DAMAGED) {
+      if (status == NVC_ERROR_DAMAGED) {
+        losses_ += nvc_last_error();
+        continue;
+      }
+      const FrameLayout& layout = clip_.format.layout;
+      ShownFrame& shown = frames.at(frame.number) = {Bytes(layout.bytes()), frame.timestamp};
+      for (int plane = 0; plane < 3; ++plane) {
+        EXPECT_EQ(frame.strides[plane], layout.row_bytes(plane));
+        queue->copy(shown.samples.data() + layout.plane_offset(plane), frame.planes[plane],
+                    layout.plane_bytes(plane));
+      }
+      queue->wait();
+    }
+    EXPECT_EQ(status, NVC_END) << nvc_last_error();
+    return frames;
+  }
+
+  std::vector<ShownFrame> decode_all(const std::vector<Packet>& packets,
+                                     std::int64_t memory = NVC_MEMORY_HOST) {
+    const auto decoder = make_decoder();
+    for (const Packet& packet : packets) {
+      const nvc_packet view = view_of(packet);
+      EXPECT_EQ(nvc_decoder_send(decoder.get(), &view), NVC_OK);
+    }
+    return drain(decoder.get(), memory);
+  }
+
+  [[nodiscard]] MemoryFile write_file(const std::vector<Packet>& packets, const char* options) const {
+    MemoryFile file;
+    const auto writer = make(nvc_writer_destroy, nvc_writer_create, engine_.get(), &format_, options,
+                             MemoryFile::write, &file);
+    for (const Packet& packet : packets) {
+      const nvc_packet view = view_of(packet);
+      EXPECT_EQ(nvc_writer_write(writer.get(), &view), NVC_OK);
+    }
+    EXPECT_EQ(nvc_writer_finish(writer.get(), 0), NVC_OK);
+    return file;
+  }
+
+  Clip clip_;
+  nvc_format format_{.struct_size = sizeof format_};
+  Handle<nvc_engine> engine_ = make(nvc_engine_destroy, nvc_engine_create, nullptr, 0, "threads=2");
+  std::string losses_;
+};
+
+}  // namespace nvc::test

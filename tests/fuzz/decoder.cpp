@@ -1,0 +1,27 @@
+// Whole streams, from bytes to pictures. The fuzzers' build compares no checksums.
+#include "codec/stream_decoder.h"
+#include "tests/fuzz/fuzzer.h"
+
+namespace nvc::test {
+
+void fuzz(std::span<const std::uint8_t> input) {
+  // Larger pictures only take longer.
+  constexpr int kMaxSide = 48;
+  static const auto* const engine = new Engine(open_device({DeviceChoice::kCpu, 1}));
+  ContainerReader reader(memory_source(input));
+  const FrameLayout layout = reader.header().format.layout;
+  if (std::max(layout.width, layout.height) > kMaxSide) return;
+
+  const std::int64_t first = input.back() % 4;
+  const FrameRange range{first, first + 1 + input.back() / 4 % 16};
+  std::int64_t next = first;
+  const auto show = [&](const Frame& frame, std::int64_t number) {
+    expect(frame.layout == layout && number >= next && number < range.end);
+    next = number + 1;
+  };
+  decode_stream(
+      *engine, reader, range,
+      {show, [](const Loss& loss) { expect(!loss.describe().empty()); }, [](const AudioPacket&) {}});
+}
+
+}  // namespace nvc::test
