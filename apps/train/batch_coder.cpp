@@ -24,7 +24,7 @@ BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int 
       sources_(compute_.zeros({count, PictureView{nullptr, width, height}.sample_count()}, at::kShort)),
       store_(compute_.empty({slots, sources_.size(1)}, at::kShort).fill_(kSampleGrey)) {}
 
-BatchCoder::Compensated BatchCoder::compensate() {
+Compensated BatchCoder::compensate() {
   const int count = settings_.count();
   const Tensor past = store_.index_select(0, integers(offsetof(FrameSetting, past)));
   const Tensor future = store_.index_select(0, integers(offsetof(FrameSetting, future)));
@@ -41,8 +41,7 @@ BatchCoder::Compensated BatchCoder::compensate() {
   return result;
 }
 
-CodedBatch BatchCoder::code(bool learn) {
-  const Compensated motion = compensate();
+CodedBatch BatchCoder::code(const Compensated& motion, bool learn) {
   const PictureBatch batch{view(sources_), view(motion.past), view(motion.future), settings_.data()};
   NetworkRun run(parameters_, settings_, width_, height_);
   const auto port = [&](Port id) { return grid_of(run.tensor(id)); };

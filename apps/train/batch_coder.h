@@ -17,6 +17,12 @@ struct CodedBatch {
   Tensor costs;
 };
 
+struct Compensated {
+  Tensor field;
+  Tensor past;
+  Tensor future;
+};
+
 class BatchCoder {
  public:
   // The size is the padded one. `slots` reconstructions are kept, kGreySlot among them.
@@ -29,20 +35,15 @@ class BatchCoder {
     return {data_of<Sample>(pictures), width_, height_};
   }
 
-  // With `learn`, also sets the parameters' gradients. It never waits for the device.
-  CodedBatch code(bool learn);
+  // Neither of these waits for the device, and only the second uses the weights.
+  Compensated compensate();
+  // With `learn`, also sets the parameters' gradients.
+  CodedBatch code(const Compensated& motion, bool learn);
 
  private:
-  struct Compensated {
-    Tensor field;
-    Tensor past;
-    Tensor future;
-  };
-
   [[nodiscard]] Tensor integers(std::size_t offset) const {
     return settings_.field(offset, at::kInt).squeeze(1);
   }
-  Compensated compensate();
 
   const Parameters& parameters_;
   const Compute& compute_;

@@ -34,7 +34,7 @@ Outcome encode(const Engine& engine, const Compute& compute, const Clip& clip,
 Comparison compare_with_codec(const std::shared_ptr<Device>& device,
                               const std::shared_ptr<const Model>& model, const std::string& path,
                               ReaderOptions reader, EncoderOptions options) {
-  const Compute compute(device);
+  const Compute compute(device, at::kFloat);
   reader.max_frames = kMostFrames;
   options.keyint = -1;
   VideoReader video(path, reader);

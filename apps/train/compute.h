@@ -1,11 +1,10 @@
 // One device, on which libtorch, the codec's kernels and the trainer's own all run in one order.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 
-#include "apps/train/kernels/kernel.h"
+#include "apps/train/runner.h"
 #include "apps/train/torch.h"
 #include "kernels/device.h"
 
@@ -16,12 +15,10 @@ class Compute {
  public:
   // Matrix products take bf16 on a GPU and floats on a CPU, unless `product_type` says otherwise.
   explicit Compute(std::shared_ptr<Device> device, std::optional<at::ScalarType> product_type = {});
-  ~Compute();
-  Compute(const Compute&) = delete;
-  Compute& operator=(const Compute&) = delete;
 
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] Queue& queue() const { return *queue_; }
+  [[nodiscard]] Runner& runner() const { return *runner_; }
   [[nodiscard]] at::ScalarType product_type() const { return product_type_; }
 
   [[nodiscard]] Tensor empty(at::IntArrayRef sizes, at::ScalarType type = at::kFloat) const {
@@ -41,21 +38,15 @@ class Compute {
     return tensor;
   }
 
-  void run(const Kernel& kernel) const;
-
-  // Returns what repeats the device's part of `work`: a CUDA graph, or on a CPU `work` itself. It must have
-  // run before, and may not wait for the device.
-  [[nodiscard]] std::function<void()> record(const std::function<void()>& work) const;
+  void run(const Kernel& kernel) const { runner_->run(kernel); }
 
  private:
   std::shared_ptr<Device> device_;
   std::unique_ptr<Queue> queue_;
+  std::unique_ptr<Runner> runner_;
   at::Device place_;
   at::ScalarType product_type_;
 };
-
-// Whether this build can train on a GPU.
-[[nodiscard]] bool built_with_cuda();
 
 // A contiguous float or bf16 tensor of up to four dimensions, channels last. An undefined one has no data.
 [[nodiscard]] Grid grid_of(const Tensor& tensor);

@@ -77,13 +77,16 @@ Tensor NetworkRun::forward() {
 void NetworkRun::backward(const Tensor& bit_weights) {
   bit_weights_ = bit_weights;
   condition_gradient_ = at::zeros_like(conditions_);
-  std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(), [&](const Node& node) {
-    std::visit([&](const auto& op) { backward(node, op); }, node.op);
-    // Memory that is used again at once is still in the cache.
-    gradients_[node.output].reset();
-    saved_[node.output] = {};
-  });
+  std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(),
+                [&](const Node& node) { std::visit([&](const auto& op) { backward(node, op); }, node.op); });
+  compute_.runner().join();
   backward_conditions();
+}
+
+// Nothing waits for the weights' gradients, and their kernels fill only part of a GPU.
+void NetworkRun::run_aside(const std::function<void()>& work) {
+  // What it captured stays alive with it.
+  compute_.runner().run_aside(work_aside_.emplace_back(work));
 }
 
 void NetworkRun::forward_conditions() {
@@ -145,19 +148,21 @@ void NetworkRun::backward(const Node& node, const LinearOp& op) {
       compute_.empty({op.phases, phase.pictures, ceil_div(phase.height * phase.width, kStrip), channels});
   compute_.run(FinishBackward{gather.rows, grid_of(gradient(node.output)), grid_of(product),
                               op.addend ? grid_of(gradient(*op.addend)) : Grid{}, grid_of(sums)});
-  Tensor bias = weight_gradient(node, "bias").view({op.phases, channels});
-  at::sum_out(bias, sums, at::IntArrayRef{1, 2});
-  if (op.condition)
-    condition_gradient_.narrow(1, *op.condition, channels).add_(sums.sum(at::IntArrayRef{0, 2}));
-  multiply_phases(weight_gradient(node, "weights").view({op.phases, channels, -1}), product.mT(), operand);
+  run_aside([=, this, &node, &op] {
+    Tensor bias = weight_gradient(node, "bias").view({op.phases, channels});
+    at::sum_out(bias, sums, at::IntArrayRef{1, 2});
+    if (op.condition)
+      condition_gradient_.narrow(1, *op.condition, channels).add_(sums.sum(at::IntArrayRef{0, 2}));
+    multiply_phases(weight_gradient(node, "weights").view({op.phases, channels, -1}), product.mT(), operand);
+  });
 
   const auto is_port = [](const LinearOp::Input& input) { return input.tensor < kResidualPort; };
   if (std::all_of(op.inputs.begin(), op.inputs.end(), is_port)) return;
-  // The operand has served, and takes its own gradient.
-  multiply_phases(operand, product, weights(node, "weights").view({op.phases, channels, -1}));
+  const Tensor operand_gradient = at::empty_like(operand);
+  multiply_phases(operand_gradient, product, weights(node, "weights").view({op.phases, channels, -1}));
   for (int i = 0; i < gather.input_count; ++i) {
     if (is_port(op.inputs[i])) continue;
-    compute_.run(GatherBackward{gather.rows, grid_of(operand), gather.inputs[i],
+    compute_.run(GatherBackward{gather.rows, grid_of(operand_gradient), gather.inputs[i],
                                 grid_of(gradient(op.inputs[i].tensor))});
   }
 }
@@ -179,22 +184,20 @@ void NetworkRun::backward(const Node& node, const BlockOp& op) {
   const Grid input = grid_of(tensors_[op.input]);
   const Saved& saved = saved_[node.output];
   const Tensor output = as_rows(gradient(node.output));
-  const int strips = ceil_div(input.rows(), kStrip);
-  multiply_into(weight_gradient(node, "project"), output.t(), saved.hidden);
-
-  // From here on, what was saved takes its own gradient.
-  multiply_into(saved.hidden, output, weights(node, "project"));
-  const Tensor bias_sums = compute_.empty({strips, saved.hidden.size(1)});
-  compute_.run(ActivateBackward{grid_of(saved.product), data_of(weights(node, "bias")), grid_of(saved.hidden),
+  const Tensor hidden = at::mm(output, weights(node, "project"));
+  const Tensor bias_sums = compute_.empty({ceil_div(input.rows(), kStrip), hidden.size(1)});
+  compute_.run(ActivateBackward{grid_of(saved.product), data_of(weights(node, "bias")), grid_of(hidden),
                                 grid_of(bias_sums)});
-  sum_rows_into(weight_gradient(node, "bias"), bias_sums);
-  multiply_into(weight_gradient(node, "expand"), saved.hidden.t(), saved.operand);
-
-  multiply_into(saved.operand, saved.hidden, weights(node, "expand"));
-  const Tensor tap_sums = compute_.empty({strips, kTaps * input.channels});
-  compute_.run(FilterBackward{input, data_of(weights(node, "depthwise")), grid_of(saved.operand),
-                              grid_of(output), grid_of(gradient(op.input)), grid_of(tap_sums)});
-  sum_rows_into(weight_gradient(node, "depthwise"), tap_sums);
+  const Tensor filtered = at::mm(hidden, weights(node, "expand"));
+  const Tensor tap_sums = compute_.empty({input.spans(kStrip).rows(), kTaps * input.channels});
+  compute_.run(FilterBackward{input, data_of(weights(node, "depthwise")), grid_of(filtered), grid_of(output),
+                              grid_of(gradient(op.input)), grid_of(tap_sums)});
+  run_aside([=, this, &node] {
+    sum_rows_into(weight_gradient(node, "depthwise"), tap_sums);
+    multiply_into(weight_gradient(node, "expand"), hidden.t(), saved.operand);
+    sum_rows_into(weight_gradient(node, "bias"), bias_sums);
+    multiply_into(weight_gradient(node, "project"), output.t(), saved.hidden);
+  });
 }
 
 int NetworkRun::pool_size(const Node& node, const PoolOp& op) const {

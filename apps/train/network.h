@@ -61,6 +61,7 @@ class NetworkRun {
   void forward(const Node& node, const LatentOp& op);
   void forward(const Node& node, const MergeOp& op);
 
+  void run_aside(const std::function<void()>& work);
   void backward_conditions();
   void backward(const Node& node, const LinearOp& op);
   void backward(const Node& node, const BlockOp& op);
@@ -83,6 +84,7 @@ class NetworkRun {
   Tensor condition_gradient_;
   Tensor bits_;
   Tensor bit_weights_;
+  std::vector<std::function<void()>> work_aside_;
 };
 
 }  // namespace nvc::train

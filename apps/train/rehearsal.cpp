@@ -62,7 +62,7 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
                            coder.view(coder.sources()[i]));
     }
     coder.settings().assign(settings);
-    const CodedBatch coded = coder.code(false);
+    const CodedBatch coded = coder.code(coder.compensate(), false);
     totals += at::stack({coded.bits, coded.costs / length});
     for (int i = 0; i < count; ++i)
       kernels.export_frame(compute.queue(), coder.view(coded.pictures[i]),

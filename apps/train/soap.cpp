@@ -116,7 +116,6 @@ void Soap::step() {
   const Tensor& values = parameters_.values();
   const Tensor update = work.index_select(0, places_).mul_(unbiasing).addcmul_(values, decays_);
   values.addcmul_(update.mul_(learning_rate_), rate_factors_, -1);
-  parameters_.round();
 }
 
 // One power iteration, made orthonormal again by Cholesky's method, which unlike QR runs as a batch.

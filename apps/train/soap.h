@@ -11,7 +11,7 @@ class Soap {
   explicit Soap(const Parameters& parameters);
 
   void set_learning_rate(double rate) { learning_rate_.fill_(rate); }
-  // Moves the parameters along their gradients. It can be recorded in a CUDA graph.
+  // Moves the parameters along their gradients, without rounding them. It can be recorded, and run aside.
   void step();
   // Moves the bases towards the statistics' eigenvectors.
   void refresh_bases();

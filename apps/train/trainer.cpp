@@ -19,7 +19,8 @@ std::vector<Reel> reels_of(const std::vector<Clip>& clips) {
 }  // namespace
 
 Trainer::Trainer(const Parameters& parameters, const std::vector<Clip>& clips, const BatchOptions& options)
-    : compute_(parameters.compute()),
+    : parameters_(parameters),
+      compute_(parameters.compute()),
       options_(options),
       curriculum_(parameters.start(), reels_of(clips), options.side, options.pictures, options.seed),
       coder_(parameters, options.side, options.side, options.pictures, curriculum_.slot_count(),
@@ -30,13 +31,17 @@ Trainer::Trainer(const Parameters& parameters, const std::vector<Clip>& clips, c
       run_step_([this] { queue_step(); }) {}
 
 void Trainer::queue_step() {
+  // The last batch's gradients are applied while the next one's motion is found.
+  compute_.runner().run_aside([this] { optimiser_.step(); });
   compute_.run(Render{data_of<Shot>(shots_), options_.pictures, coder_.view(coder_.sources())});
-  cost_sum_ += coder_.code(true).costs.mean();
-  optimiser_.step();
+  const Compensated motion = coder_.compensate();
+  compute_.runner().join();
+  parameters_.round();
+  cost_sum_ += coder_.code(motion, true).costs.mean();
 }
 
 void Trainer::step(double learning_rate) {
-  if (steps_ == kUnrecordedSteps && !options_.eager) run_step_ = compute_.record(run_step_);
+  if (steps_ == kUnrecordedSteps && !options_.eager) run_step_ = compute_.runner().record(run_step_);
   const Lesson lesson = curriculum_.next();
   compute_.copy_bytes(shots_, std::as_bytes(std::span(lesson.shots)));
   coder_.settings().assign(lesson.settings);

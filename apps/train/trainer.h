@@ -23,6 +23,7 @@ class Trainer {
  private:
   void queue_step();
 
+  const Parameters& parameters_;
   const Compute& compute_;
   BatchOptions options_;
   Curriculum curriculum_;

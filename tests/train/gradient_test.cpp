@@ -33,7 +33,7 @@ void expect_autograd_agrees(const Compute& compute, double tolerance) {
   const Settings table(compute, 2);
   table.assign(settings);
   // Every level but the finest has an odd side.
-  NetworkRun run(parameters, table, 80, 48);
+  NetworkRun run(parameters, table, 144, 48);
   for (TensorId port = 0; port < kResidualPort; ++port)
     run.tensor(port).copy_(at::randn(run.tensor(port).sizes()));
   run.forward();

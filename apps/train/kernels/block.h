@@ -8,60 +8,91 @@ namespace nvc::train {
 constexpr int kTaps = 9;
 constexpr int kWidestBlock = 256;
 
+// Neighbours along a line are filtered together, since they share most of their loads.
+constexpr int kSpan = 4;
+
+// Calls visit(i, tap, neighbour) for the nine neighbours of each position in the span that starts at `first`.
+template <class Visit>
+NVC_INLINE void for_each_neighbour(const Grid& grid, const Place& first, int c, const Visit& visit) {
+  NVC_UNROLL
+  for (int down = 0; down < 3; ++down) {
+    Quad line[kSpan + 2];
+    NVC_UNROLL
+    for (int i = 0; i < kSpan + 2; ++i)
+      line[i] = grid.load_or_zero({first.picture, first.y + down - 1, first.x + i - 1}, c);
+    NVC_UNROLL
+    for (int i = 0; i < 3 * kSpan; ++i) visit(i % kSpan, i / kSpan * 3 + down, line[i % kSpan + i / kSpan]);
+  }
+}
+
 // The depthwise filter, rounded to int8.
 struct Filter {
   Grid input;
   const float* taps;
   Grid filtered;
 
-  [[nodiscard]] int count() const { return input.rows(); }
-  NVC_INLINE void operator()(int row, const Team& team) const {
-    const Place at = input.place(row);
-    const auto value = [&](int c) {
-      Quad sum;
-      NVC_UNROLL
-      for (int tap = 0; tap < kTaps; ++tap) {
-        // Selecting rather than branching lets a GPU have all nine loads in flight.
-        const Place from{at.picture, at.y + tap % 3 - 1, at.x + tap / 3 - 1};
-        const bool inside = input.contains(from);
-        const Quad neighbour = input.load(inside ? input.row(from) : row, c);
-        sum.add_product(inside ? neighbour : Quad{}, load_quad(taps + tap * input.channels + c));
-      }
-      return sum;
+  [[nodiscard]] int count() const { return input.spans(kSpan).rows(); }
+  NVC_INLINE void operator()(int index, const Team& team) const {
+    Place first = input.spans(kSpan).place(index);
+    first.x *= kSpan;
+    const auto values = [&](int c, Quad* sums) {
+      for_each_neighbour(input.known_as(Element::kBf16), first, c,
+                         [&](int i, int tap, const Quad& neighbour) {
+                           sums[i].add_product(neighbour, load_quad(taps + tap * input.channels + c));
+                         });
     };
-    round_row<kWidestBlock>(team, input.channels, value,
-                            [&](int c, const Quad& quad) { filtered.store(row, c, quad); });
+    round_rows<kWidestBlock, kSpan>(team, input.channels, values, [&](int i, int c, const Quad& quad) {
+      if (first.x + i < input.width) filtered.store(input.row(first) + i, c, quad);
+    });
   }
 };
 
-// Also passes on the gradient of the block's shortcut.
+// Also passes on the gradient of the block's shortcut. The three gradients have one element type.
 struct FilterBackward {
   Grid input;
   const float* taps;
   Grid filtered_gradient;
   Grid output_gradient;
   Grid input_gradient;
-  Grid tap_sums;  // a row of all taps for each strip
+  Grid tap_sums;  // a row of all taps for each of input.spans(kStrip)
 
   [[nodiscard]] int count() const { return tap_sums.rows() * input.quads(); }
   NVC_INLINE void operator()(int index) const {
+    if (input_gradient.element == Element::kFloat) {
+      run(index, Element::kFloat);
+    } else {
+      run(index, Element::kBf16);
+    }
+  }
+
+ private:
+  NVC_INLINE void run(int index, Element element) const {
     const int c = index % input.quads() * 4;
     const int strip = index / input.quads();
+    Place first = input.spans(kStrip).place(strip);
+    const int end = minimum((first.x + 1) * kStrip, input.width);
     Quad sums[kTaps];
-    for (int row = strip * kStrip; row < minimum((strip + 1) * kStrip, input.rows()); ++row) {
-      const Place at = input.place(row);
-      const Quad value = input.load(row, c);
-      Quad total = output_gradient.load(row, c);
+    for (first.x *= kStrip; first.x < end; first.x += kSpan) {
+      Quad values[kSpan];
+      Quad totals[kSpan];
       NVC_UNROLL
-      for (int tap = 0; tap < kTaps; ++tap) {
-        const Place reader{at.picture, at.y + 1 - tap % 3, at.x + 1 - tap / 3};
-        const bool inside = input.contains(reader);
-        const Quad loaded = filtered_gradient.load(inside ? input.row(reader) : row, c);
-        const Quad gradient = inside ? loaded : Quad{};
-        total.add_product(gradient, load_quad(taps + tap * input.channels + c));
-        sums[tap].add_product(gradient, value);
+      for (int i = 0; i < kSpan; ++i) {
+        const int row = input.row({first.picture, first.y, minimum(first.x + i, end - 1)});
+        values[i] = input.known_as(Element::kBf16).load_or_zero({first.picture, first.y, first.x + i}, c);
+        totals[i] = output_gradient.known_as(element).load(row, c);
+        totals[i] += input_gradient.known_as(element).load(row, c);
       }
-      input_gradient.add(row, c, total);
+      const Grid readers{filtered_gradient.data, input.pictures, input.height, input.width,
+                         input.channels,         element};
+      for_each_neighbour(readers, first, c, [&](int i, int mirrored_tap, const Quad& gradient) {
+        const int tap = kTaps - 1 - mirrored_tap;
+        totals[i].add_product(gradient, load_quad(taps + tap * input.channels + c));
+        sums[tap].add_product(gradient, values[i]);
+      });
+      NVC_UNROLL
+      for (int i = 0; i < kSpan; ++i) {
+        if (first.x + i < end) input_gradient.known_as(element).store(input.row(first) + i, c, totals[i]);
+      }
     }
     NVC_UNROLL
     for (int tap = 0; tap < kTaps; ++tap) tap_sums.store(strip, tap * input.channels + c, sums[tap]);

@@ -53,6 +53,20 @@ struct Grid {
     return {row / width / height, row / width % height, row % width};
   }
 
+  // Tells the compiler its element, so that loads do not branch.
+  [[nodiscard]] NVC_INLINE Grid known_as(Element known) const {
+    return {data, pictures, height, width, channels, known};
+  }
+  // One position for each `length` of a line.
+  [[nodiscard]] NVC_INLINE Grid spans(int length) const {
+    return {nullptr, pictures, height, ceil_div(width, length)};
+  }
+
+  [[nodiscard]] NVC_INLINE Quad load_or_zero(const Place& at, int channel) const {
+    // Selecting rather than branching lets a GPU have many loads in flight.
+    const Quad quad = load(contains(at) ? row(at) : 0, channel);
+    return contains(at) ? quad : Quad{};
+  }
   [[nodiscard]] NVC_INLINE Quad load(int row, int channel) const {
     const std::ptrdiff_t at = row_offset(row, channels) + channel;
     if (element == Element::kFloat) return load_quad(static_cast<const float*>(data) + at);
@@ -110,6 +124,9 @@ struct Team {
   int lane = 0;
   unsigned members = 0;
 
+  // The first of the four channels that this thread takes in each turn.
+  [[nodiscard]] NVC_INLINE int channel(int turn) const { return 4 * (turn * kLanes + lane); }
+
   template <class Combine>
   [[nodiscard]] NVC_INLINE float reduce(float value, [[maybe_unused]] const Combine& combine) const {
 #ifdef __CUDA_ARCH__
@@ -123,29 +140,39 @@ struct Team {
   }
 };
 
-// Stores `channels` values, from value(0), value(4) and so on, after a round trip through int8.
+// Sends `kRows` rows through int8 and back. values(c, quads) gives each one's channels from c on, and
+// store(row, c, quad) takes them.
+template <int kMostChannels, int kRows, class Values, class Store>
+NVC_INLINE void round_rows(const Team& team, int channels, const Values& values, const Store& store) {
+  constexpr int kTurns = kMostChannels / 4 / Team::kLanes;
+  Quad quads[kTurns][kRows];
+  NVC_UNROLL
+  for (int turn = 0; turn < kTurns; ++turn) {
+    if (team.channel(turn) < channels) values(team.channel(turn), quads[turn]);
+  }
+  NVC_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    float peak = 0;
+    NVC_UNROLL
+    for (int turn = 0; turn < kTurns && team.channel(turn) < channels; ++turn) {
+      for (const float x : quads[turn][row].values) peak = Math<float>::max(peak, Math<float>::abs(x));
+    }
+    const RowQuantiser quantiser(team.reduce(peak, [](float a, float b) { return Math<float>::max(a, b); }));
+    const float inverse = quantiser.inverse();
+    NVC_UNROLL
+    for (int turn = 0; turn < kTurns && team.channel(turn) < channels; ++turn) {
+      for (float& x : quads[turn][row].values)
+        x = (Math<float>::fma(x, inverse, kRoundingBias) - kRoundingBias) * quantiser.scale();
+      store(row, team.channel(turn), quads[turn][row]);
+    }
+  }
+}
+
 template <int kMostChannels = kMaxChannels, class Value, class Store>
 NVC_INLINE void round_row(const Team& team, int channels, const Value& value, const Store& store) {
-  constexpr int kTurns = kMostChannels / 4 / Team::kLanes;
-  Quad quads[kTurns];
-  float peak = 0;
-  NVC_UNROLL
-  for (int turn = 0; turn < kTurns; ++turn) {
-    const int channel = 4 * (turn * Team::kLanes + team.lane);
-    if (channel >= channels) break;
-    quads[turn] = value(channel);
-    for (const float x : quads[turn].values) peak = Math<float>::max(peak, Math<float>::abs(x));
-  }
-  const RowQuantiser quantiser(team.reduce(peak, [](float a, float b) { return Math<float>::max(a, b); }));
-  const float inverse = quantiser.inverse();
-  NVC_UNROLL
-  for (int turn = 0; turn < kTurns; ++turn) {
-    const int channel = 4 * (turn * Team::kLanes + team.lane);
-    if (channel >= channels) break;
-    for (float& x : quads[turn].values)
-      x = (Math<float>::fma(x, inverse, kRoundingBias) - kRoundingBias) * quantiser.scale();
-    store(channel, quads[turn]);
-  }
+  round_rows<kMostChannels, 1>(
+      team, channels, [&](int c, Quad* quads) { quads[0] = value(c); },
+      [&](int /*row*/, int c, const Quad& quad) { store(c, quad); });
 }
 
 // Random numbers that any thread can compute by itself.

@@ -20,7 +20,12 @@ struct Shot {
   float gain = 1;
   float lift = 0;
   Point tint{1, 0};  // multiplies the chroma as a complex number
-  float noise = 0;   // its standard deviation
+  // Chroma that follows a wave of the luma, and so has its detail and motion.
+  Point dye;
+  float dye_frequency = 0;
+  float dye_phase = 0;
+  float noise = 0;  // standard deviations
+  float chroma_noise = 0;
   std::uint32_t seed = 0;
 };
 
@@ -37,8 +42,9 @@ struct Render {
     const PictureView picture{output.samples + at.picture * output.sample_count(), output.width,
                               output.height};
     const auto emit = [&](int plane, int x, int y, float level) {
-      const float noise = shot.noise * bell_at(scramble(shot.seed + plane, y * output.width + x));
-      const float noisy = clamped(level + (plane == 0 ? noise : noise / 2), 0.0F, 255.0F);
+      const float noise = bell_at(scramble(shot.seed + plane, y * output.width + x));
+      const float noisy =
+          clamped(level + noise * (plane == 0 ? shot.noise : shot.chroma_noise), 0.0F, 255.0F);
       picture.row(plane, y)[x] = import_sample(static_cast<std::uint8_t>(round_to_int(noisy)));
     };
     const Point corner{static_cast<float>(2 * at.x), static_cast<float>(2 * at.y)};
@@ -54,7 +60,9 @@ struct Render {
       Colour colour{sample(shot, 0, in_frame(shot, pixel)), u, v};
       for (int panel = 0; panel < shot.panel_count; ++panel) colour = shot.panels[panel].paint(colour, pixel);
       emit(0, x, y, (colour.y - 128) * shot.gain + 128 + shot.lift);
-      chroma = {chroma.x + (colour.u - 128) / 4, chroma.y + (colour.v - 128) / 4};
+      const float wave = sinf(colour.y * shot.dye_frequency + shot.dye_phase);
+      chroma = {chroma.x + (colour.u - 128 + wave * shot.dye.x) / 4,
+                chroma.y + (colour.v - 128 + wave * shot.dye.y) / 4};
     }
     emit(1, at.x, at.y, 128 + chroma.x * shot.tint.x - chroma.y * shot.tint.y);
     emit(2, at.x, at.y, 128 + chroma.x * shot.tint.y + chroma.y * shot.tint.x);

@@ -76,13 +76,21 @@ void Scene::move_camera(Dice& dice) {
   if (dice.chance(0.5F)) shake_ = dice.uniform(0, speed);
 }
 
-// Footage that was compressed before has lost fine detail and noise, so some is put back.
+// Footage that was compressed before has lost fine detail, most of all in its chroma, and noise, so some is
+// put back.
 void Scene::grade(Dice& dice) {
   if (dice.chance(0.4F)) shot_.sharpening = dice.uniform(0, 1.5F);
   if (dice.chance(0.7F)) shot_.noise = 3.5F * std::pow(dice.uniform(), 2.0F);
+  shot_.chroma_noise = shot_.noise * dice.uniform(0.1F, 0.9F);
+  if (dice.chance(0.2F)) {
+    const float strength = dice.log_uniform(4, 24);
+    shot_.dye = {dice.normal(strength), dice.normal(strength)};
+    shot_.dye_frequency = dice.log_uniform(0.012F, 0.06F);
+    shot_.dye_phase = dice.uniform(0, 2 * std::numbers::pi_v<float>);
+  }
   shot_.gain = dice.log_uniform(0.74F, 1.16F);
   shot_.lift = dice.uniform(-12, 12);
-  const float saturation = dice.log_uniform(0.67F, 1.35F);
+  const float saturation = dice.log_uniform(0.67F, dice.chance(0.25F) ? 2.5F : 1.35F);
   const float hue = dice.normal(0.5F);
   shot_.tint = {saturation * std::cos(hue), saturation * std::sin(hue)};
 }
@@ -115,7 +123,8 @@ void Scene::add_panel(Dice& dice, Pattern pattern, bool whole_picture, float opa
     panel.ink = {255, 255 - panel.paper.u, 255 - panel.paper.v};
   }
   // Chroma is the mean of four pixels, so noise in it has to be added afterwards.
-  if (is_pattern_ && pattern == Pattern::kNoise && dice.chance(0.4F)) shot_.noise = dice.log_uniform(4, 150);
+  if (is_pattern_ && pattern == Pattern::kNoise && dice.chance(0.4F))
+    shot_.noise = shot_.chroma_noise = dice.log_uniform(4, 100);
 
   const float speed = dice.log_uniform(0.3F, 6);
   const int movement = dice.pick({4, 3, 1, whole_picture ? 0.0 : 2.0});

@@ -1,0 +1,81 @@
+#include "apps/train/runner.h"
+#include "kernels/device.h"
+#include "kernels/error.h"
+
+#ifdef NVC_TRAIN_CUDA
+#include <ATen/Context.h>
+#include <ATen/cuda/CUDAEvent.h>
+#include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDAGuard.h>
+#endif
+
+namespace nvc::train {
+
+#ifdef NVC_TRAIN_CUDA
+namespace {
+
+using c10::cuda::CUDAStream;
+
+CUDAStream adopt_stream(Queue& queue) {
+  at::globalContext().lazyInitDevice(at::kCUDA);
+  at::globalContext().setAllowTF32CuBLAS(true);
+  return c10::cuda::getStreamFromExternal(static_cast<cudaStream_t>(stream_handle(queue)), 0);
+}
+
+void follow(const CUDAStream& follower, const CUDAStream& leader) {
+  at::cuda::CUDAEvent event;
+  event.record(leader);
+  event.block(follower);
+}
+
+class GpuRunner final : public Runner {
+ public:
+  explicit GpuRunner(Queue& queue)
+      : Runner(queue), main_(adopt_stream(queue)), on_main_(main_), side_(c10::cuda::getStreamFromPool()) {}
+
+  void run(const Kernel& kernel) override { run_on_gpu(queue(), kernel); }
+
+  void run_aside(const std::function<void()>& work) override {
+    follow(side_, main_);
+    forked_ = true;
+    const c10::cuda::CUDAStreamGuard on_side(side_);
+    work();
+  }
+
+  void join() override {
+    if (std::exchange(forked_, false)) follow(main_, side_);
+  }
+
+  [[nodiscard]] std::function<void()> record(const std::function<void()>& work) override {
+    queue().wait();
+    const auto graph = std::make_shared<at::cuda::CUDAGraph>();
+    graph->capture_begin();
+    work();
+    graph->capture_end();
+    return [graph] { graph->replay(); };
+  }
+
+ private:
+  CUDAStream main_;
+  c10::cuda::CUDAStreamGuard on_main_;
+  CUDAStream side_;
+  bool forked_ = false;
+};
+
+}  // namespace
+
+bool built_with_cuda() { return true; }
+
+std::unique_ptr<Runner> make_gpu_runner(Queue& queue) { return std::make_unique<GpuRunner>(queue); }
+
+#else
+
+bool built_with_cuda() { return false; }
+
+std::unique_ptr<Runner> make_gpu_runner(Queue& /*queue*/) {
+  throw Error(ErrorKind::kFailed, "no usable GPU: nvc-train was built with a libtorch that lacks CUDA");
+}
+
+#endif
+
+}  // namespace nvc::train
