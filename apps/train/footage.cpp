@@ -73,13 +73,16 @@ Clip Clip::excerpt(int side, int frame_count) const {
 Clip make_clip(const Compute& compute, const std::vector<Frame>& frames) {
   const FrameLayout& layout = frames.front().layout;
   const auto samples = static_cast<std::int64_t>(stored_bytes(layout));
-  Clip clip{{layout.width, layout.height}, compute.empty({std::ssize(frames), samples}, at::kByte)};
-  for (int i = 0; i < clip.length(); ++i) {
-    const Tensor frame =
-        at::from_blob(frames[i].data(), {samples}, layout.bit_depth == 8 ? at::kByte : at::kShort);
-    clip.frames[i].copy_(layout.bit_depth == 8 ? frame : (frame / 4).round().clamp(0, 255));
+  // One copy for the clip: each copy waits for the device.
+  const Tensor staged = at::empty({std::ssize(frames), samples}, at::kByte);
+  for (int i = 0; i < std::ssize(frames); ++i) {
+    if (layout.bit_depth == 8) {
+      std::copy_n(frames[i].data(), samples, data_of<std::uint8_t>(staged[i]));
+    } else {
+      staged[i].copy_((at::from_blob(frames[i].data(), {samples}, at::kShort) / 4).round().clamp(0, 255));
+    }
   }
-  return clip;
+  return {{layout.width, layout.height}, compute.empty(staged.sizes(), at::kByte).copy_(staged)};
 }
 
 std::vector<std::string> list_files(const std::vector<std::string>& paths) {

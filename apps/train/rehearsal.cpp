@@ -71,6 +71,7 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
 
   totals = totals.cpu();
   std::vector<Outcome> outcomes;
+  outcomes.reserve(count);
   for (int i = 0; i < count; ++i) {
     outcomes.push_back(
         {totals[0][i].item<double>(), totals[1][i].item<double>(), psnr_between(trials[i].clip, decoded[i])});

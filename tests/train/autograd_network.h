@@ -19,6 +19,7 @@ class AutogradNetwork {
         tensors_(graph_.tensors.size()),
         bits_(at::zeros({std::ssize(settings)})) {
     std::vector<Tensor> inputs;
+    inputs.reserve(settings.size());
     for (FrameSetting setting : settings)
       inputs.push_back(at::tensor(at::ArrayRef<float>(setting.conditions)));
     conditions_ = dense("condition.output", at::silu(dense("condition.hidden", at::stack(inputs))));

@@ -48,7 +48,7 @@ void expect_autograd_agrees(const Compute& compute, double tolerance) {
   }
   loss.backward();
   run.backward(compute.upload(bit_weights, at::kFloat));
-  const Tensor gradients = parameters.collect_gradients();
+  const Tensor& gradients = parameters.collect_gradients();
   for (const auto& [name, parameter] : parameters.layout().parameters()) {
     EXPECT_LT(relative_error(gradients.narrow(0, parameter.offset, parameter.size()),
                              reference.gradients().narrow(0, parameter.offset, parameter.size())),

@@ -48,7 +48,7 @@ TEST_F(TrainCli, AnInterruptionSavesTheModel) {
 }
 
 TEST_F(TrainCli, RefusesBadRequestsAndWritesNothing) {
-  succeeds("mkdir empty; sed 's/\"fine\": 32/\"fine\": 40/' tiny.json >odd.json; echo older >old.nvm");
+  succeeds(R"(mkdir empty; sed 's/"fine": 32/"fine": 40/' tiny.json >odd.json; echo older >old.nvm)");
   const std::set<std::string> before = names();
   fails(train("data"), 2, "-o");
   fails(train("data -o a.nvm --minutes soon"), 2, "--minutes");
