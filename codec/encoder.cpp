@@ -3,13 +3,33 @@
 #include "codec/display_queue.h"
 #include "codec/format_check.h"
 #include "codec/frame_coders.h"
-#include "codec/frame_plan.h"
+#include "codec/lookahead.h"
 #include "codec/pipeline.h"
+#include "codec/qp_choice.h"
+#include "codec/rate_control.h"
+#include "kernels/float_environment.h"
 
 namespace nvc {
 namespace {
 
 constexpr int kWorkerBytesPerPixel = 140;
+
+const EncoderOptions& checked_options(const EncoderOptions& options) {
+  if (options.quality < 0 || options.quality > kMaxQuality)
+    throw Error(ErrorKind::kUsage, "the quality must be 0 to 100");
+  if (options.keyint < -1) throw Error(ErrorKind::kUsage, "the keyframe interval must be -1 or more");
+  for (const std::int64_t bits : {options.bitrate, options.max_bitrate, options.buffer_bits}) {
+    if (bits < 0 || bits > kMaxBitrate)
+      throw Error(ErrorKind::kUsage, "bitrates and buffer sizes must be 0 to 100 G");
+  }
+  if ((options.max_bitrate == 0) != (options.buffer_bits == 0))
+    throw Error(ErrorKind::kUsage, "a maximum rate and a buffer size only work together");
+  if (options.max_bitrate > 0 && options.bitrate > options.max_bitrate)
+    throw Error(ErrorKind::kUsage, "the bitrate is above the maximum rate");
+  if (options.bitrate == 0 && (options.record_first_pass || !options.first_pass.costs.empty()))
+    throw Error(ErrorKind::kUsage, "two passes need a bitrate");
+  return options;
+}
 
 }  // namespace
 
@@ -18,71 +38,107 @@ class Encoder::Impl {
   Impl(const Engine& engine, const VideoFormat& format, const EncoderOptions& options, PacketSink on_packet,
        FrameSink on_reconstruction)
       : layout_(format.layout),
-        planner_(format, options),
+        rate_(format, options),
         order_(format),
         on_packet_(std::move(on_packet)),
         display_(std::move(on_reconstruction)),
+        lookahead_(engine, format, options,
+                   [this](const auto& group, const auto& next, bool ends) { submit(group, next, ends); }),
         pipeline_(
-            options.low_delay || options.profile != nullptr
-                ? PipelineLimits()
-                : PipelineLimits::for_device(engine.device(), layout_, kWorkerBytesPerPixel),
-            [&engine, this, profile = options.profile] {
-              return make_frame_encoder(engine, layout_, profile);
+            limits(engine.device(), options),
+            [&engine, this, options] {
+              return make_frame_encoder(engine, layout_, search_plans(options).coding, options.profile);
             },
             [this](FrameJob& job) { emit(job); }) {}
 
   void send(const Frame& frame) {
     if (frame.layout != layout_ || !frame.samples)
       throw Error(ErrorKind::kUsage, "a frame's size or bit depth differs from the stream's");
-    group_.push_back(frame);
-    const std::int64_t first = order_.whole_frames();
-    if (planner_.is_whole_group(first, first + std::ssize(group_) - 1)) submit_group();
+    run([&] { lookahead_.send(frame, rate_.likely_base()); });
   }
 
   void finish() {
-    if (!group_.empty()) submit_group();
-    pipeline_.drain();
+    run([&] {
+      lookahead_.finish(rate_.likely_base());
+      pipeline_.drain();
+    });
   }
 
+  [[nodiscard]] const FirstPass& first_pass() const { return rate_.record(); }
+
  private:
-  void submit_group() {
-    std::vector<Frame> frames = std::exchange(group_, {});
-    const std::int64_t first = order_.whole_frames();
-    // All are placed before any is submitted, so a sink that throws leaves no gap in the order.
-    std::vector<FrameJob> jobs;
-    for (const PlannedFrame& planned : planner_.plan_group(first, first + std::ssize(frames) - 1)) {
-      FrameJob& job = jobs.emplace_back(FrameJob{.source = std::move(frames[planned.index - first])});
-      job.coded.header = order_.describe(planned.kind, planned.index, job.source.timestamp);
-      job.coded.header.qp_code = planned.qp_code;
-      job.place = order_.advance(job.coded.header);
+  [[nodiscard]] PipelineLimits limits(const Device& device, const EncoderOptions& options) const {
+    if (options.low_delay || options.profile != nullptr) return {};
+    PipelineLimits limits = PipelineLimits::for_device(device, layout_, kWorkerBytesPerPixel);
+    if (rate_.is_active()) limits.window = minimum(limits.window, rate_.lag());
+    return limits;
+  }
+
+  // After a failure some frames are lost, so nothing more can be coded.
+  void run(const std::function<void()>& work) {
+    if (failure_) std::rethrow_exception(failure_);
+    const DefaultFloatEnvironment environment;
+    try {
+      work();
+    } catch (...) {
+      failure_ = std::current_exception();
+      throw;
     }
-    for (FrameJob& job : jobs) pipeline_.submit(std::move(job));
+  }
+
+  void submit(const Lookahead::Group& group, const Lookahead::Group& next, bool ends) {
+    std::vector<FrameForecast> forecasts;
+    for (const auto* frames : {&group, &next}) {
+      for (const SourceFrame* frame : *frames) {
+        if (rate_.is_active()) forecasts.push_back(forecast(*frame, rate_.likely_base()));
+      }
+    }
+    for (std::size_t place = 0; place < group.size(); ++place) {
+      SourceFrame* frame = group[place];
+      const RateControl::Decision decision = rate_.is_active()
+                                                 ? rate_.decide(std::span(forecasts).subspan(place), ends)
+                                                 : RateControl::Decision{rate_.likely_base()};
+      const QpChoice qps = choose_qps(decision.base, *frame);
+      FrameJob job{.coded = {.header = order_.describe(frame->plan, frame->timestamp)},
+                   .max_bytes = decision.max_bytes,
+                   .search_start = std::move(frame->search_result),
+                   .source = std::move(frame->picture)};
+      job.coded.header.qp_code = qps.qp_code;
+      if (qps.map) job.coded.qp_map = encode_qp_map(*qps.map);
+      job.place = order_.advance(job.coded.header);
+      pipeline_.submit(std::move(job));
+    }
   }
 
   void emit(FrameJob& job) {
     job.coded.picture_check = display_.add(job);
-    on_packet_(write_packet(job.coded));
+    const Packet packet = write_packet(job.coded);
+    if (rate_.is_active()) rate_.report(packet.bytes.size(), job.raised_by);
+    on_packet_(packet);
     display_.deliver();
   }
 
   FrameLayout layout_;
-  FramePlanner planner_;
+  RateControl rate_;
   FrameOrder order_;
-  std::vector<Frame> group_;
   PacketSink on_packet_;
   DisplayQueue display_;
+  std::exception_ptr failure_;
+  Lookahead lookahead_;
   Pipeline pipeline_;
 };
 
 Encoder::Encoder(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
                  PacketSink on_packet, FrameSink on_reconstruction)
-    : impl_(std::make_unique<Impl>(engine, checked_format(format), options, std::move(on_packet),
-                                   std::move(on_reconstruction))) {}
+    : impl_(std::make_unique<Impl>(engine, checked_format(format), checked_options(options),
+                                   std::move(on_packet), std::move(on_reconstruction))) {}
 
 Encoder::~Encoder() = default;
 
 void Encoder::send(const Frame& frame) { impl_->send(frame); }
 
 void Encoder::finish() { impl_->finish(); }
+
+const FirstPass& Encoder::first_pass() const { return impl_->first_pass(); }
 
 }  // namespace nvc

@@ -11,10 +11,30 @@ namespace nvc {
 
 constexpr int kMaxQuality = 100;
 
+enum class Preset { kFast, kMedium, kSlow };
+
+constexpr std::int64_t kMaxBitrate = 100'000'000'000;
+
+// What an encode has learnt about its frames.
+struct FirstPass {
+  std::vector<double> costs;  // in coding order
+};
+
 struct EncoderOptions {
-  int quality = 50;        // 0 to kMaxQuality; higher is better, and the highest is not lossless
-  int keyint = 0;          // frames from one keyframe to the next; 0: about ten seconds; -1: one keyframe
+  int quality = 50;  // 0 to kMaxQuality; higher is better, and the highest is not lossless
+  int keyint = 0;    // most frames from one keyframe to the next; 0: about ten seconds; -1: one keyframe
   bool low_delay = false;  // P frames only, and each packet leaves before send() returns
+  Preset preset = Preset::kMedium;
+  // In bits a second, by the nominal frame rate. If set, it replaces the quality.
+  std::int64_t bitrate = 0;
+  // Set both or neither. A decoder's buffer of this size, which starts nine tenths full and fills at this
+  // rate, never runs dry.
+  std::int64_t max_bitrate = 0;
+  std::int64_t buffer_bits = 0;
+  // With a bitrate: keep Encoder::first_pass(), or use that of an earlier encode of the same frames to hold
+  // the quality steady.
+  bool record_first_pass = false;
+  FirstPass first_pass;
   // If set, frames are coded one at a time and each stage's time is added here.
   StageSeconds* profile = nullptr;
 };
@@ -29,11 +49,12 @@ class Encoder {
   Encoder(const Encoder&) = delete;
   Encoder& operator=(const Encoder&) = delete;
 
-  // Shares the frame's samples until it is coded, so do not write to them again. Blocks when enough
-  // frames are in flight.
+  // Shares the frame's samples for a while, so do not write to them again. Blocks when enough frames are in
+  // flight.
   void send(const Frame& frame);
   // Codes and delivers all that is left.
   void finish();
+  [[nodiscard]] const FirstPass& first_pass() const;
 
  private:
   class Impl;

@@ -37,9 +37,9 @@ class FrameDecoder final : public FrameCoder {
  private:
   void read_motion(const FrameJob& job) {
     clock_.enter("motion coding");
+    const std::span field(host_field_.data<MotionCell>(), host_field_.size() / sizeof(MotionCell));
     decode_motion(job.coded.motion, path_.width() / kCellSize, path_.height() / kCellSize,
-                  job.kind() == FrameKind::kBidirectional,
-                  {host_field_.data<MotionCell>(), host_field_.size() / sizeof(MotionCell)});
+                  job.references() == 2, field);
     queue_->copy(path_.field(), host_field_.data(), host_field_.size());
   }
 

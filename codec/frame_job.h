@@ -30,8 +30,11 @@ struct Reference {
 
 struct FrameJob {
   FramePlace place;
-  CodedFrame coded;  // an encoder is given its header and fills in the rest
-  Frame source;      // for an encoder
+  CodedFrame coded;                  // an encoder is given its header and QP map, and fills in the rest
+  std::size_t max_bytes = SIZE_MAX;  // an encoder raises the QP until its packet fits
+  int raised_by = 0;
+  Buffer search_start;  // the lookahead's motion, if there is any
+  Picture source;       // for an encoder
 
   // The pipeline sets these. An intra frame has no references.
   std::shared_ptr<Reference> past;
@@ -42,6 +45,8 @@ struct FrameJob {
   std::uint64_t output_hash = 0;
 
   [[nodiscard]] FrameKind kind() const { return coded.header.kind; }
+  // The kinds are numbered by their usual count of references.
+  [[nodiscard]] int references() const { return coded.header.second ? 2 : static_cast<int>(kind()); }
 };
 
 // Codes one frame at a time, on a queue and with working memory of its own.

@@ -31,11 +31,23 @@ std::int64_t FrameOrder::predict_timestamp(FrameKind kind, int distance) const {
   return wrapped(last_whole_.timestamp + (ticks * distance + frames / 2) / frames);
 }
 
-FrameHeader FrameOrder::describe(FrameKind kind, std::int64_t index, std::int64_t timestamp) const {
-  const int distance = static_cast<int>(index - last_whole_.index);
-  return {.kind = kind,
-          .distance = distance == usual_distance() ? 0 : distance,
-          .timestamp_offset = wrapped(Wide{timestamp} - predict_timestamp(kind, distance))};
+std::int64_t FrameOrder::resolve(SecondReference second) const {
+  if (anchor_.past < 0 || second == SecondReference::kItself) return anchor_.index;
+  return second == SecondReference::kItsPast ? anchor_.past : anchor_.future;
+}
+
+FrameHeader FrameOrder::describe(const PlannedFrame& frame, std::int64_t timestamp) const {
+  const int distance = static_cast<int>(frame.index - last_whole_.index);
+  FrameHeader header{.kind = frame.kind,
+                     .distance = distance == usual_distance() ? 0 : distance,
+                     .timestamp_offset = wrapped(Wide{timestamp} - predict_timestamp(frame.kind, distance))};
+  if (frame.kind != FrameKind::kPredicted || frame.references < 2) return header;
+  // The cheapest spelling is tried last.
+  for (const auto second :
+       {SecondReference::kItself, SecondReference::kItsPast, SecondReference::kItsSecond}) {
+    if (resolve(second) == frame.future) header.second = second;
+  }
+  return header;
 }
 
 FramePlace FrameOrder::advance(const FrameHeader& header) {
@@ -50,8 +62,9 @@ FramePlace FrameOrder::advance(const FrameHeader& header) {
   place.timestamp = wrapped(Wide{predict_timestamp(header.kind, distance)} + header.timestamp_offset);
   if (!intra) {
     place.past = last_whole_.index;
-    place.future = has_gap() ? ahead_.back().index : place.past;
+    place.future = has_gap() ? ahead_.back().index : header.second ? resolve(*header.second) : place.past;
   }
+  if (!has_gap()) anchor_ = place;
   ahead_.push_back({place.index, place.timestamp});
   for (; has_gap() && ahead_.back().index == whole_frames(); ahead_.pop_back()) last_whole_ = ahead_.back();
   place.whole_frames = whole_frames();

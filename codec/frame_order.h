@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "codec/frame_plan.h"
 #include "codec/packet_syntax.h"
 
 namespace nvc {
@@ -12,7 +13,7 @@ struct FramePlace {
   std::int64_t index = 0;
   std::int64_t timestamp = 0;
   std::int64_t past = -1;    // -1 for an intra frame
-  std::int64_t future = -1;  // the past one again for a P frame
+  std::int64_t future = -1;  // for a P frame: its second reference, or the past one again
   // How many frames are whole, without a gap, once this one is coded.
   std::int64_t whole_frames = 0;
 
@@ -25,7 +26,7 @@ class FrameOrder {
   explicit FrameOrder(const VideoFormat& format);
 
   // The header that puts the next packet's frame there; its QP is left to the caller.
-  [[nodiscard]] FrameHeader describe(FrameKind kind, std::int64_t index, std::int64_t timestamp) const;
+  [[nodiscard]] FrameHeader describe(const PlannedFrame& frame, std::int64_t timestamp) const;
   // Takes the next packet. Throws ErrorKind::kDamaged if no such frame can come now.
   FramePlace advance(const FrameHeader& header);
 
@@ -38,12 +39,14 @@ class FrameOrder {
     std::int64_t timestamp;
   };
 
+  [[nodiscard]] std::int64_t resolve(SecondReference second) const;
   [[nodiscard]] int usual_distance() const;
   [[nodiscard]] std::int64_t predict_timestamp(FrameKind kind, int distance) const;
 
   // One period of the frame rate, in the time base.
   std::int64_t period_numerator_;
   std::int64_t period_denominator_;
+  FramePlace anchor_;  // of the latest intra or P frame
   Mark last_whole_{-1, 0};
   std::vector<Mark> ahead_;  // the nearest is last
 };

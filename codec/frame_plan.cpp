@@ -1,6 +1,7 @@
 #include "codec/frame_plan.h"
 
 #include <array>
+#include <cstdlib>
 #include <limits>
 
 #include "nn/model.h"
@@ -8,75 +9,89 @@
 namespace nvc {
 namespace {
 
-constexpr int kGroupSize = 32;
-constexpr int kKeyframeSeconds = 10;
-// QPs above the keyframe's, for P frames and then each depth of B frames.
-constexpr std::array kCascade = {3, 5, 7, 9, 10, 11};
-constexpr int kMiddleQuality = 50;
-
-int interpolate(int from, int to, int position, int length) {
-  return (from * (length - position) + to * position + length / 2) / length;
-}
-
-int keyframe_qp_code(int quality) {
-  constexpr auto kCodeOf = [](int qp) { return kQpZeroCode + qp * kCodesPerQp; };
-  return quality < kMiddleQuality
-             ? interpolate(kCodeOf(42), kCodeOf(25), quality, kMiddleQuality)
-             : interpolate(kCodeOf(25), kCodeOf(2), quality - kMiddleQuality, kMaxQuality - kMiddleQuality);
-}
+constexpr int qp_code_of(int qp) { return kQpZeroCode + qp * kCodesPerQp; }
 
 std::int64_t keyframe_interval(const Rational& frame_rate, int keyint) {
-  if (keyint > 0) return keyint;
-  if (keyint < 0) return std::numeric_limits<std::int64_t>::max();
+  constexpr int kSeconds = 10;
+  if (keyint != 0) return keyint > 0 ? keyint : std::numeric_limits<std::int64_t>::max();
   // One more than a whole number of groups leaves no short group before the next keyframe.
-  const std::int64_t frames = std::int64_t{kKeyframeSeconds} * frame_rate.num / frame_rate.den;
-  return frames < kGroupSize ? maximum<std::int64_t>(frames, 2)
-                             : (frames + kGroupSize / 2) / kGroupSize * kGroupSize + 1;
+  const std::int64_t frames = std::int64_t{kSeconds} * frame_rate.num / frame_rate.den;
+  return frames < kMaxGroupSize ? maximum<std::int64_t>(frames, 2)
+                                : (frames + kMaxGroupSize / 2) / kMaxGroupSize * kMaxGroupSize + 1;
+}
+
+void add_between(std::int64_t past, std::int64_t future, int depth, std::vector<PlannedFrame>& group) {
+  if (future - past < 2) return;
+  const std::int64_t middle = (past + future) / 2;
+  group.push_back({middle, FrameKind::kBidirectional, depth, past, future, 2});
+  add_between(past, middle, depth + 1, group);
+  add_between(middle, future, depth + 1, group);
 }
 
 }  // namespace
 
 FramePlanner::FramePlanner(const VideoFormat& format, const EncoderOptions& options)
-    : quality_(options.quality),
-      keyint_(keyframe_interval(format.frame_rate, options.keyint)),
-      low_delay_(options.low_delay) {
-  if (quality_ < 0 || quality_ > kMaxQuality) throw Error(ErrorKind::kUsage, "the quality must be 0 to 100");
-  if (options.keyint < -1) throw Error(ErrorKind::kUsage, "the keyframe interval must be -1 or more");
+    : keyint_(keyframe_interval(format.frame_rate, options.keyint)), low_delay_(options.low_delay) {}
+
+std::int64_t FramePlanner::longest_group() const {
+  if (planned_ == 0) return 0;
+  return minimum<std::int64_t>(low_delay_ ? 1 : kMaxGroupSize, keyint_ - (planned_ - last_keyframe_));
 }
 
-bool FramePlanner::is_keyframe(std::int64_t index) const { return index % keyint_ == 0; }
-
-bool FramePlanner::is_whole_group(std::int64_t first, std::int64_t last) const {
-  return low_delay_ || is_keyframe(last) || is_keyframe(last + 1) || last - first + 1 == kGroupSize;
+PlannedFrame FramePlanner::anchor(std::int64_t length) const {
+  if (length == 0) return {planned_, FrameKind::kIntra, 0, planned_, planned_, 0};
+  const std::int64_t past = planned_ - 1;
+  if (!low_delay_) return {past + length, FrameKind::kPredicted, 0, past, past, 1};
+  // Every eighth frame is the best, and is the second reference of those that follow.
+  constexpr int kPeriod = 8;
+  const std::int64_t age = planned_ - last_keyframe_;
+  const int depth = age % kPeriod == 0 ? 0 : 1 + static_cast<int>(age % 2);
+  return {planned_,
+          FrameKind::kPredicted,
+          depth,
+          past,
+          last_keyframe_ + maximum<std::int64_t>(age - 2, 0) / kPeriod * kPeriod,
+          2};
 }
 
-int FramePlanner::qp_code_at(int depth) const {
-  // Near the top, noise is most of what is coded and references pass on less, so the cascade flattens.
-  constexpr int kFlatFrom = 70;
-  const int offset = kCascade.at(depth) * kCodesPerQp;
-  return keyframe_qp_code(quality_) +
-         interpolate(offset, offset / 2, maximum(quality_ - kFlatFrom, 0), kMaxQuality - kFlatFrom);
+std::vector<PlannedFrame> FramePlanner::take_group(std::int64_t length) {
+  std::vector group{anchor(length)};
+  add_between(planned_ - 1, group.front().index, 1, group);
+  if (length == 0) last_keyframe_ = planned_;
+  planned_ += std::ssize(group);
+  return group;
 }
 
-std::vector<PlannedFrame> FramePlanner::plan_group(std::int64_t first, std::int64_t last) const {
-  if (is_keyframe(first)) return {{first, FrameKind::kIntra, keyframe_qp_code(quality_)}};
-  if (low_delay_) {
-    const std::int64_t since_keyframe = first % keyint_;
-    const int depth = since_keyframe % 8 == 0 ? 0 : 1 + static_cast<int>(since_keyframe % 2);
-    return {{first, FrameKind::kPredicted, qp_code_at(depth)}};
-  }
-  std::vector<PlannedFrame> plan{{last, FrameKind::kPredicted, qp_code_at(0)}};
-  plan_between(first - 1, last, 1, plan);
-  return plan;
+int base_qp_code(int quality) {
+  constexpr int kMiddle = kMaxQuality / 2;
+  const int end = qp_code_of(quality < kMiddle ? 55 : 9);
+  const int away = std::abs(quality - kMiddle);
+  return (qp_code_of(37) * (kMiddle - away) + end * away + kMiddle / 2) / kMiddle;
 }
 
-void FramePlanner::plan_between(std::int64_t past, std::int64_t future, int depth,
-                                std::vector<PlannedFrame>& plan) const {
-  if (future - past < 2) return;
-  const std::int64_t middle = (past + future) / 2;
-  plan.push_back({middle, FrameKind::kBidirectional, qp_code_at(depth)});
-  plan_between(past, middle, depth + 1, plan);
-  plan_between(middle, future, depth + 1, plan);
+int usual_qp_code(int base, const PlannedFrame& frame) {
+  // In QPs below the base.
+  constexpr int kIntraBonus = 11;
+  constexpr std::array kDepthBonus = {8, 6, 4, 2, 1, 0};
+  // At fine steps noise is most of what is coded and references pass on less, so bonuses shrink to half.
+  constexpr int kHalvedAt = qp_code_of(9);
+  constexpr int kSpan = qp_code_of(25) - kHalvedAt;
+  const int bonus =
+      kCodesPerQp * (frame.kind == FrameKind::kIntra ? kIntraBonus : kDepthBonus.at(frame.depth));
+  return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
+}
+
+SearchPlans search_plans(const EncoderOptions& options) {
+  const auto weighted = [](MotionPlan plan) {
+    plan.rate_weight = 200;
+    return plan;
+  };
+  if (options.preset == Preset::kFast) return {.coding = MotionPlan::quick()};
+  const MotionPlan thorough = weighted(MotionPlan::thorough());
+  if (options.low_delay) return {.coding = thorough};
+  if (options.preset == Preset::kSlow) return {thorough, thorough};
+  return {weighted({{{{4, 1, 0}, {2, 1, 0}, {2, 0}, {1, 0}}}}),
+          weighted({{{{0, 0}, {0, 0}, {0, 0}, {0, 0}}}})};
 }
 
 }  // namespace nvc

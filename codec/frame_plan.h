@@ -1,36 +1,53 @@
-// The encoder's choice of frame kinds, order and QPs.
+// The shapes of groups, and the QPs and searches that frames get before anything is known of their content.
 #pragma once
 
 #include <vector>
 
 #include "codec/encoder.h"
+#include "codec/motion_search.h"
 
 namespace nvc {
+
+constexpr int kMaxGroupSize = 32;
 
 struct PlannedFrame {
   std::int64_t index = 0;
   FrameKind kind = FrameKind::kIntra;
-  int qp_code = 0;
+  int depth = 0;  // 0 to 5; the deeper, the fewer frames depend on it
+  // An intra frame names itself. A P frame's second reference, if it has one, also lies in the past.
+  std::int64_t past = 0;
+  std::int64_t future = 0;
+  int references = 0;
 };
 
 class FramePlanner {
  public:
-  // Throws ErrorKind::kUsage if an option is out of range.
   FramePlanner(const VideoFormat& format, const EncoderOptions& options);
 
-  // Whether the frames from `first` to `last` make up a whole group.
-  [[nodiscard]] bool is_whole_group(std::int64_t first, std::int64_t last) const;
-  // Those frames in coding order. A keyframe is a group by itself.
-  [[nodiscard]] std::vector<PlannedFrame> plan_group(std::int64_t first, std::int64_t last) const;
+  [[nodiscard]] std::int64_t planned_frames() const { return planned_; }
+  // Zero if a keyframe is due.
+  [[nodiscard]] std::int64_t longest_group() const;
+  // The frame that would end a group of this length, and be coded first. A length of zero gives a keyframe.
+  [[nodiscard]] PlannedFrame anchor(std::int64_t length) const;
+  // That frame, then the B frames before it in coding order.
+  [[nodiscard]] std::vector<PlannedFrame> take_group(std::int64_t length);
 
  private:
-  [[nodiscard]] bool is_keyframe(std::int64_t index) const;
-  [[nodiscard]] int qp_code_at(int depth) const;
-  void plan_between(std::int64_t past, std::int64_t future, int depth, std::vector<PlannedFrame>& plan) const;
-
-  int quality_;
   std::int64_t keyint_;
   bool low_delay_;
+  std::int64_t planned_ = 0;
+  std::int64_t last_keyframe_ = 0;
 };
+
+// The QP code of what no other frame inherits from.
+[[nodiscard]] int base_qp_code(int quality);
+[[nodiscard]] int usual_qp_code(int base, const PlannedFrame& frame);
+
+struct SearchPlans {
+  std::optional<MotionPlan> lookahead;  // between source frames; without it there is no analysis
+  MotionPlan coding;                    // against the real references, from the lookahead's result if any
+};
+
+[[nodiscard]] SearchPlans search_plans(const EncoderOptions& options);
 
 }  // namespace nvc

@@ -66,35 +66,59 @@ MotionSearch::MotionSearch(Device& device, int width, int height, MotionPlan pla
 }
 
 void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
-                          const PictureView& future, bool two_references, float step, MotionCell* field) {
+                          const PictureView& future, bool two_references, float step, MotionCell* field,
+                          const MotionCell* start) {
   const SearchBatch batch{.count = count_,
                           .shared = {.step = step, .two_references = two_references ? 1 : 0}};
-  run(queue, {batch, source, past, future, planes_}, field);
+  run(queue, {batch, source, past, future, planes_}, field, start);
 }
 
 void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
                           const PictureView& future, const SearchSettings* settings, MotionCell* field) {
-  run(queue, {{.count = count_, .individual = settings}, source, past, future, planes_}, field);
+  run(queue, {{.count = count_, .individual = settings}, source, past, future, planes_}, field, nullptr);
 }
 
-void MotionSearch::run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field) {
+std::size_t MotionSearch::cells_in(const BlockField& field) const {
+  return row_offset(field.rows, field.columns) * count_;
+}
+
+std::size_t MotionSearch::result_bytes() const {
+  std::size_t cells = 0;
+  for (const BlockField& field : fields_) cells += cells_in(field);
+  return cells * sizeof(MotionCell);
+}
+
+void MotionSearch::save_result(Queue& queue, MotionCell* result) const {
+  for (const BlockField& field : fields_) {
+    queue.copy(result, field.cells, cells_in(field) * sizeof(MotionCell));
+    result += cells_in(field);
+  }
+}
+
+void MotionSearch::run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field,
+                       const MotionCell* start) {
   for (const PictureView& view : {pictures.source, pictures.past, pictures.future}) {
     if (view.width != planes_.width || view.height != planes_.height) {
       throw Error(ErrorKind::kUsage, "a picture differs in size from what its motion search was made for");
     }
   }
   kernels_.interpolate(queue, pictures);
-  propose(queue, pictures.batch);
+  if (start == nullptr) propose(queue, pictures.batch);
   fields_.back().cells = field;
   RefineArgs args{.batch = pictures.batch,
                   .planes = planes_,
-                  .proposals = pyramid_.front().proposals,
+                  .proposals = start == nullptr ? pyramid_.front().proposals : nullptr,
                   .states = states_,
                   .rate_weight = plan_.rate_weight};
   for (std::size_t depth = 0; depth < fields_.size(); ++depth) {
     args.parents = std::exchange(args.blocks, fields_[depth]);
     args.block_size = kLargestMotionBlock >> depth;
-    kernels_.inherit(queue, {args.batch, args.parents, args.blocks});
+    if (start == nullptr) {
+      kernels_.inherit(queue, {args.batch, args.parents, args.blocks});
+    } else {
+      queue.copy(args.blocks.cells, start, cells_in(args.blocks) * sizeof(MotionCell));
+      start += cells_in(args.blocks);
+    }
     refine(queue, args, plan_.reaches.at(depth));
   }
 }

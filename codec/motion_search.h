@@ -31,12 +31,16 @@ class MotionSearch {
                int count = 1);
 
   // `step` is the quantiser's, in 8-bit levels. `field` is device memory for height / 8 rows of width / 8
-  // cells.
+  // cells. With `start`, it only improves that result of another search.
   void search(Queue& queue, const PictureView& source, const PictureView& past, const PictureView& future,
-              bool two_references, float step, MotionCell* field);
+              bool two_references, float step, MotionCell* field, const MotionCell* start = nullptr);
   // The same, with each picture's settings in device memory.
   void search(Queue& queue, const PictureView& source, const PictureView& past, const PictureView& future,
               const SearchSettings* settings, MotionCell* field);
+
+  // The last search's blocks of every size, in device memory.
+  [[nodiscard]] std::size_t result_bytes() const;
+  void save_result(Queue& queue, MotionCell* result) const;
 
  private:
   struct PyramidLevel {
@@ -46,7 +50,8 @@ class MotionSearch {
 
   template <class T>
   T* allocate(Device& device, std::ptrdiff_t per_picture);
-  void run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field);
+  void run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field, const MotionCell* start);
+  [[nodiscard]] std::size_t cells_in(const BlockField& field) const;
   void propose(Queue& queue, const SearchBatch& batch);
   void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches);
 

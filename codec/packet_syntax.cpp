@@ -7,21 +7,46 @@ namespace {
 
 enum Flags : std::uint8_t {
   kKindBits = 3,
-  kHasDistance = 1 << 2,
+  kHasReferences = 1 << 2,
   kHasTimestampOffset = 1 << 3,
   kHasPictureCheck = 1 << 4,
   kHasUnskippedPasses = 1 << 5,
   kHasLanes = 1 << 6,
-  kReservedBit = 1 << 7,
+  kHasQpMap = 1 << 7,
 };
+
+// The kind that a P frame with two references is written as.
+constexpr int kTwoPastKind = 3;
+constexpr int kSecondShift = 7;
+
+int reference_field(const FrameHeader& header) {
+  return header.distance | static_cast<int>(header.second.value_or(SecondReference{})) << kSecondShift;
+}
+
+void read_reference_field(ByteReader& in, FrameHeader& header) {
+  const std::uint64_t field = in.varint();
+  const std::uint64_t second = field >> kSecondShift;
+  header.distance = static_cast<int>(field % (1 << kSecondShift));
+  if (header.distance > kMaxFrameDistance ||
+      second > static_cast<std::uint64_t>(header.second ? SecondReference::kItself : SecondReference{}))
+    throw Error(ErrorKind::kDamaged, "its references are out of range");
+  if (header.second) header.second = static_cast<SecondReference>(second);
+}
 
 std::uint8_t flags_of(const CodedFrame& frame) {
   const auto flag_if = [](Flags flag, bool set) { return set ? flag : 0; };
-  return static_cast<int>(frame.header.kind) | flag_if(kHasDistance, frame.header.distance != 0) |
+  return (frame.header.second ? kTwoPastKind : static_cast<int>(frame.header.kind)) |
+         flag_if(kHasReferences, reference_field(frame.header) != 0) |
          flag_if(kHasTimestampOffset, frame.header.timestamp_offset != 0) |
          flag_if(kHasPictureCheck, frame.picture_check.has_value()) |
          flag_if(kHasUnskippedPasses, frame.symbols.unskipped_passes != 0) |
-         flag_if(kHasLanes, frame.symbols.lane_bytes.size() > 1);
+         flag_if(kHasLanes, frame.symbols.lane_bytes.size() > 1) |
+         flag_if(kHasQpMap, frame.qp_map.has_value());
+}
+
+void write_sized(ByteWriter& out, const std::vector<std::uint8_t>& bytes) {
+  out.varint(bytes.size());
+  out.append(bytes);
 }
 
 std::vector<std::uint8_t> take_bytes(ByteReader& in, std::uint64_t count) {
@@ -49,13 +74,11 @@ Packet write_packet(const CodedFrame& frame) {
   ByteWriter out;
   out.u8(flags);
   out.u8(frame.header.qp_code);
-  if ((flags & kHasDistance) != 0) out.varint(frame.header.distance);
+  if ((flags & kHasReferences) != 0) out.varint(reference_field(frame.header));
   if ((flags & kHasTimestampOffset) != 0) out.signed_varint(frame.header.timestamp_offset);
   if (frame.picture_check) out.u16(*frame.picture_check);
-  if (!intra) {
-    out.varint(frame.motion.size());
-    out.append(frame.motion);
-  }
+  if (frame.qp_map) write_sized(out, *frame.qp_map);
+  if (!intra) write_sized(out, frame.motion);
   if ((flags & kHasUnskippedPasses) != 0) out.u8(frame.symbols.unskipped_passes);
   if ((flags & kHasLanes) != 0) {
     const auto sized = std::span(frame.symbols.lane_bytes).first(frame.symbols.lane_bytes.size() - 1);
@@ -69,15 +92,17 @@ Packet write_packet(const CodedFrame& frame) {
 CodedFrame parse_packet(const Packet& packet) {
   ByteReader in(packet.bytes);
   const std::uint8_t flags = in.u8();
-  if ((flags & kReservedBit) != 0 || (flags & kKindBits) > static_cast<int>(FrameKind::kBidirectional))
-    throw Error(ErrorKind::kDamaged, "its flags are unknown");
   CodedFrame frame{.header = {.kind = static_cast<FrameKind>(flags & kKindBits), .qp_code = in.u8()}};
+  if ((flags & kKindBits) == kTwoPastKind) {
+    frame.header.kind = FrameKind::kPredicted;
+    frame.header.second = SecondReference{};
+  }
   const bool intra = frame.header.kind == FrameKind::kIntra;
   if (intra != packet.keyframe) throw Error(ErrorKind::kDamaged, "its kind and its keyframe mark disagree");
-  if ((flags & kHasDistance) != 0)
-    frame.header.distance = static_cast<int>(in.varint_up_to(kMaxFrameDistance));
+  if ((flags & kHasReferences) != 0) read_reference_field(in, frame.header);
   if ((flags & kHasTimestampOffset) != 0) frame.header.timestamp_offset = in.signed_varint();
   if ((flags & kHasPictureCheck) != 0) frame.picture_check = in.u16();
+  if ((flags & kHasQpMap) != 0) frame.qp_map = take_bytes(in, in.varint());
   if (!intra) frame.motion = take_bytes(in, in.varint());
   if ((flags & kHasUnskippedPasses) != 0) frame.symbols.unskipped_passes = in.u8();
   read_lanes(in, (flags & kHasLanes) != 0 ? in.varint_up_to(kMaxLanes - 1) : 0, frame.symbols);

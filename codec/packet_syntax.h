@@ -10,17 +10,22 @@ namespace nvc {
 
 constexpr int kMaxFrameDistance = 64;
 
+// What a P frame uses in place of a future reference. All but the last are the past reference's own.
+enum class SecondReference : std::uint8_t { kItsSecond, kItsPast, kItself };
+
 struct FrameHeader {
   FrameKind kind = FrameKind::kIntra;
   int qp_code = 0;
-  int distance = 0;                   // in frames from the past reference; 0: the usual one
-  std::int64_t timestamp_offset = 0;  // from the predicted timestamp
+  int distance = 0;                       // in frames from the past reference; 0: the usual one
+  std::int64_t timestamp_offset = 0;      // from the predicted timestamp
+  std::optional<SecondReference> second;  // of a P frame
   bool operator==(const FrameHeader&) const = default;
 };
 
 struct CodedFrame {
   FrameHeader header;
   std::optional<std::uint16_t> picture_check;
+  std::optional<std::vector<std::uint8_t>> qp_map;
   std::vector<std::uint8_t> motion;
   CodedSymbols symbols;
   bool operator==(const CodedFrame&) const = default;

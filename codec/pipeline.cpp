@@ -54,9 +54,14 @@ void Pipeline::link_references(FrameJob& job) {
     job.past = references_.at(job.place.past);
     job.future = references_.at(job.place.future);
   }
-  job.own = std::make_shared<Reference>(Reference{.qp_code = job.coded.header.qp_code});
+  job.own = std::make_shared<Reference>();
   references_[job.place.index] = job.own;
-  references_.erase(references_.begin(), references_.lower_bound(job.place.whole_frames - 1));
+  // The next P frame may use the references of this one again.
+  if (job.kind() != FrameKind::kBidirectional) anchor_ = job.place;
+  std::erase_if(references_, [&](const auto& entry) {
+    return entry.first < job.place.whole_frames - 1 && entry.first != anchor_.past &&
+           entry.first != anchor_.future;
+  });
 }
 
 // Hands back what is finished, and waits until at most `window` jobs are left.
@@ -130,6 +135,7 @@ void Pipeline::run(Slot& slot, std::unique_ptr<FrameCoder>& coder) {
   // This also waits for its queue, which may still be reading the pictures that are let go next.
   if (slot.error) coder.reset();
   job.source = {};
+  job.search_start = {};
   job.past = job.future = job.own = nullptr;
 }
 

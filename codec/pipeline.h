@@ -53,6 +53,7 @@ class Pipeline {
   CoderFactory make_coder_;
   std::function<void(FrameJob&)> on_done_;
   std::map<std::int64_t, std::shared_ptr<Reference>> references_;  // that later frames may use
+  FramePlace anchor_;
   std::exception_ptr failure_;
   std::vector<std::thread> threads_;
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "codec/qp_map.h"
 #include "kernels/kernel_table.h"
 #include "nn/conditions.h"
 
@@ -23,6 +24,8 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       grey_pixel_(engine.device().upload(queue, std::vector<std::uint8_t>(3, 128))),
       from_past_(Picture::allocate(engine.device(), width_, height_)),
       from_future_(Picture::allocate(engine.device(), width_, height_)),
+      host_steps_(engine.device().allocate_host(sizeof(float) * QpMap(width_, height_).offsets.size())),
+      steps_(engine.device().allocate(host_steps_.size())),
       host_conditions_(engine.device().allocate_host(sizeof(float) * condition_count(engine.model()))),
       conditions_(engine.device().allocate(host_conditions_.size())),
       staging_memory_(engine.device().allocate(layout.bytes())),
@@ -36,10 +39,21 @@ std::vector<std::uint32_t> Reconstructor::pass_sizes() const {
   return sizes;
 }
 
+const float* Reconstructor::upload_steps(const CodedFrame& frame) {
+  const QpMap map = decode_qp_map(*frame.qp_map, width_, height_);
+  const std::vector<float>& steps = engine_.model().array<float>("steps");
+  std::transform(map.offsets.begin(), map.offsets.end(), host_steps_.data<float>(), [&](int offset) {
+    return steps[clamped(frame.header.qp_code + offset * kQpMapUnit, 0, kQpCodes - 1)];
+  });
+  queue_.copy(steps_.data(), host_steps_.data(), steps_.size());
+  return steps_.data<float>();
+}
+
 const Prediction& Reconstructor::predict(const FrameJob& job) {
   const KernelTable& kernels = engine_.device().kernels();
   clock_.enter("motion compensation");
   prediction_ = {from_past_.view, from_future_.view, engine_.model().step(job.coded.header.qp_code)};
+  if (job.coded.qp_map) prediction_.block_steps = upload_steps(job.coded);
   if (job.kind() == FrameKind::kIntra) {
     queue_.zero(field(), field_bytes());
     kernels.picture.import_frame(queue_, {grey_pixel_.data(), 1, 1},
@@ -56,8 +70,7 @@ const Prediction& Reconstructor::predict(const FrameJob& job) {
 }
 
 void Reconstructor::reconstruct(FrameJob& job, const SymbolSource& symbols) {
-  // The kinds are numbered by their count of references.
-  const FrameConditions frame{job.coded.header.qp_code, static_cast<int>(job.kind()),
+  const FrameConditions frame{job.coded.header.qp_code, job.references(),
                               job.past ? job.past->qp_code + job.future->qp_code : 0};
   const std::vector<float> conditions = compute_conditions(engine_.model(), frame);
   std::copy(conditions.begin(), conditions.end(), host_conditions_.data<float>());
@@ -65,6 +78,7 @@ void Reconstructor::reconstruct(FrameJob& job, const SymbolSource& symbols) {
   executor_.run(queue_, conditions_.data<float>(), symbols, clock_);
 
   clock_.enter("reconstruction");
+  job.own->qp_code = job.coded.header.qp_code;
   job.own->picture = Picture::allocate(engine_.device(), width_, height_);
   engine_.device().kernels().picture.reconstruct(
       queue_, {prediction_, port(kResidualPort), port(kGatesPort), job.own->picture.view});

@@ -19,8 +19,6 @@ class Reconstructor {
   [[nodiscard]] int height() const { return height_; }
   [[nodiscard]] std::vector<std::uint32_t> pass_sizes() const;
   [[nodiscard]] const TensorView& port(Port id) const { return executor_.tensor(id); }
-  // Device memory for an unpadded frame; free until download().
-  [[nodiscard]] const FrameView& staging() const { return staging_; }
 
   // Fill this in first, unless the frame is intra. It is device memory.
   [[nodiscard]] MotionCell* field() const { return field_.data<MotionCell>(); }
@@ -32,6 +30,8 @@ class Reconstructor {
   void finish(FrameJob& job);
 
  private:
+  const float* upload_steps(const CodedFrame& frame);
+
   const Engine& engine_;
   FrameLayout layout_;
   int width_;
@@ -44,6 +44,8 @@ class Reconstructor {
   Picture from_past_;
   Picture from_future_;
   Prediction prediction_;
+  Buffer host_steps_;
+  Buffer steps_;
   Buffer host_conditions_;
   Buffer conditions_;
   Buffer staging_memory_;

@@ -47,7 +47,7 @@ int thread_count(int requested) {
 
 #ifndef NVC_HAVE_CUDA
 std::shared_ptr<Device> open_cuda_device(CudaLevel /*cap*/, int /*threads*/) {
-  throw Error(ErrorKind::kFailed, "no usable GPU: this build has no CUDA support");
+  throw Error(ErrorKind::kFailed, "no usable CUDA GPU: this build has no CUDA support");
 }
 #endif
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/latent_kernels.h"
+#include "kernels/lookahead_kernels.h"
 #include "kernels/motion_kernels.h"
 #include "kernels/network_kernels.h"
 #include "kernels/picture_kernels.h"
@@ -16,6 +17,7 @@ struct KernelTable {
   LatentKernels latent;
   RansKernels rans;
   MotionKernels motion;
+  LookaheadKernels lookahead;
 };
 
 }  // namespace nvc

@@ -106,7 +106,7 @@ struct BlockState {
 struct RefineArgs {
   SearchBatch batch;
   SearchPlanes planes;
-  const Proposal* proposals;  // of the half-size level
+  const Proposal* proposals;  // of the half-size level, or null
   BlockField parents;
   BlockField blocks;
   BlockState* states;  // one for each block

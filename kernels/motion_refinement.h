@@ -178,6 +178,7 @@ class BlockRefinement {
       cell = make_cell(mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y);
       return true;
     }
+    if (args_.proposals == nullptr) return false;
     const Proposal past = proposal(SearchRole::kPast);
     const Proposal future = two_references_ ? proposal(SearchRole::kFuture) : past;
     constexpr int kScale = 2 << LumaFilter::kFractionBits;

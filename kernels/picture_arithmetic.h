@@ -65,7 +65,7 @@ NVC_INLINE void side_features(const FeatureArgs& args, int x, int y, const CellS
   side[4] = cell.mode == MotionMode::kFuture ? 1 : 0;
   side[5] = minimum(jump * 0.125F, 2.0F);
   side[6] = minimum(distance(MotionCell{}) * 0.25F, 1.0F);
-  side[7] = minimum(spread / (plane_step(args.prediction.step, 0) * kCellChannels), 4.0F);
+  side[7] = minimum(spread / (plane_step(args.prediction.step_at(x, y), 0) * kCellChannels), 4.0F);
 }
 
 // A luma sample and its neighbours, which repeat at the padded picture's edges.

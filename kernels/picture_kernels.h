@@ -18,6 +18,8 @@ constexpr int kSideChannels = 32;  // 8 are used
 constexpr int kBases = 6;
 constexpr int kGateChannels = 32;  // 24 are used
 
+constexpr int kStepBlock = 32;
+
 // An unpadded 4:2:0 frame, its planes back to back: bytes at 8 bits, 16-bit words at 10.
 struct FrameView {
   void* samples = nullptr;
@@ -43,6 +45,15 @@ struct Prediction {
   PictureView past;
   PictureView future;
   float step = 1;  // the quantiser's, in 8-bit levels
+  // If set, a raster of steps that replace `step`: one for each kStepBlock samples a side.
+  const float* block_steps = nullptr;
+
+  [[nodiscard]] NVC_INLINE float step_at(int cell_x, int cell_y) const {
+    constexpr int kCells = kStepBlock / kCellSize;
+    return block_steps == nullptr
+               ? step
+               : block_steps[cell_y / kCells * ceil_div(past.width, kStepBlock) + cell_x / kCells];
+  }
 };
 
 // What the network sees of the prediction, as bf16 in units of the step.

@@ -31,4 +31,15 @@ struct PictureView {
   }
 };
 
+struct CellGrid {
+  int width;
+  int height;
+
+  [[nodiscard]] NVC_INLINE int size() const { return width * height; }
+};
+
+NVC_INLINE CellGrid cell_grid(const PictureView& picture) {
+  return {picture.width / kCellSize, picture.height / kCellSize};
+}
+
 }  // namespace nvc

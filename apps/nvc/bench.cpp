@@ -101,7 +101,7 @@ class Bench final : public Command {
   void declare(Arguments& arguments) override {
     arguments.value("CLIP", "", "A video, which is held in memory", text_into(input_), Count::kRequired);
     declare_quality(arguments, options_);
-    declare_frame_order(arguments, options_);
+    declare_coding(arguments, options_);
     declare_input(arguments, reader_options_);
     engine_.declare(arguments);
     arguments.value("--repeat", "N", "Timed runs (default: 1 on a CPU, 5 on a GPU)",

@@ -4,6 +4,7 @@
 #include "apps/nvc/console.h"
 #include "apps/nvc/interrupt.h"
 #include "apps/nvc/options.h"
+#include "apps/nvc/rate_arguments.h"
 #include "apps/nvc/stream_file.h"
 #include "codec/stream_writer.h"
 #include "io/output_file.h"
@@ -35,8 +36,8 @@ class Encode final : public Command {
     arguments.value("INPUT", "", "A video, raw YUV, or - for standard input", text_into(input_),
                     Count::kRequired);
     declare_output(arguments, "The .nvc stream, or - for standard output", output_);
-    declare_quality(arguments, options_);
-    declare_frame_order(arguments, options_);
+    rate_.declare(arguments, options_);
+    declare_coding(arguments, options_);
     declare_input(arguments, reader_options_);
     arguments.value("--recon", "FILE", "Also write what a decoder will give, as .y4m or .yuv",
                     text_into(recon_));
@@ -49,6 +50,7 @@ class Encode final : public Command {
 
   void run() override {
     check_paths();
+    rate_.check(options_, input_);
     reader_options_.keep_audio = !no_audio_;
     VideoReader reader(input_, reader_options_);
     OutputFile file(output_, {.overwrite = overwrite_});
@@ -58,6 +60,7 @@ class Encode final : public Command {
     read_into_host_memory_of(engine.device(), reader);
 
     const Stopwatch clock;
+    rate_.run_first_pass(engine, input_, reader_options_, options_);
     StreamWriter container([&](auto bytes) { file.write(bytes); },
                            {engine.model_hash(), reader.format(), reader.audio_tracks()},
                            embed_model_ ? engine_.model_file() : std::vector<std::uint8_t>());
@@ -71,11 +74,11 @@ class Encode final : public Command {
         static_cast<double>(end.last_timestamp + reader.last_duration()) * reader.format().time_base.value();
     const bool more_than_video = embed_model_ || !reader.audio_tracks().empty();
     const std::string summary = fmt::format(
-        "{}: {}, {} bytes, {:.1f} kb/s{}; encoded at {:.1f} fps on {}", file.name(),
+        "{}: {}, {} bytes, {:.1f} kb/s{}{}; encoded at {:.1f} fps on {}", file.name(),
         count_of(end.frames, "frame"), container.bytes_written(),
         kilobits_per_second(more_than_video ? container.video_bytes() : container.bytes_written(), duration),
-        more_than_video ? " of video" : "", static_cast<double>(end.frames) / clock.seconds(),
-        engine.device().name());
+        more_than_video ? " of video" : "", target_text(options_),
+        static_cast<double>(end.frames) / clock.seconds(), engine.device().name());
     notice(interrupted() ? "interrupted; the shorter stream is in " + summary : summary);
     if (end.damage) {
       throw Error(ErrorKind::kDamaged, fmt::format("{}; {} kept in {}", end.damage->what(),
@@ -128,6 +131,7 @@ class Encode final : public Command {
   bool embed_model_ = false;
   ReaderOptions reader_options_;
   EncoderOptions options_;
+  RateArguments rate_;
   EngineArguments engine_;
 };
 

@@ -100,7 +100,7 @@ class Eval final : public Command {
     arguments.value("--name", "NAME", "What the results call nvc, like nvc-trial",
                     [this](const std::string& text) { name_ = parse_name(text); });
     Arguments encoder_arguments = arguments.recorded_in(nvc_.encoder_arguments);
-    declare_frame_order(encoder_arguments, nvc_.options);
+    declare_coding(encoder_arguments, nvc_.options);
     Arguments engine_arguments = arguments.recorded_in(nvc_.engine_arguments);
     engine_.declare(engine_arguments);
   }

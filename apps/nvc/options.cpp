@@ -25,6 +25,13 @@ std::optional<DeviceChoice> parse_device(const std::string& text) {
   return std::nullopt;
 }
 
+std::optional<Preset> parse_preset(const std::string& text) {
+  if (text == "fast") return Preset::kFast;
+  if (text == "medium") return Preset::kMedium;
+  if (text == "slow") return Preset::kSlow;
+  return std::nullopt;
+}
+
 std::optional<int> parse_keyint(const std::string& text) {
   const auto value = parse_integer(text);
   if (!value || *value < -1 || *value == 0 || *value > kMaxCount) return std::nullopt;
@@ -40,9 +47,14 @@ void declare_quality(Arguments& arguments, EncoderOptions& options) {
                   integer_into(options.quality, 0, kMaxQuality));
 }
 
-void declare_frame_order(Arguments& arguments, EncoderOptions& options) {
+void declare_coding(Arguments& arguments, EncoderOptions& options) {
+  arguments.value("--preset", "fast|medium|slow", "Slower gives smaller files (default: medium)",
+                  [&options](const std::string& text) {
+                    options.preset = valid(parse_preset(text), "fast, medium or slow");
+                  });
   arguments.flag("--low-delay", "Code each frame as it comes, without reordering", options.low_delay);
-  arguments.value("--keyint", "N", "Frames between keyframes; -1 for only one (default: about ten seconds)",
+  arguments.value("--keyint", "N",
+                  "Most frames between keyframes; -1 for only one (default: about ten seconds)",
                   [&options](const std::string& text) {
                     options.keyint = valid(parse_keyint(text), "a positive number, or -1 for one keyframe");
                   });

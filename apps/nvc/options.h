@@ -12,8 +12,8 @@ namespace nvc::cli {
 
 // -q
 void declare_quality(Arguments& arguments, EncoderOptions& options);
-// --low-delay and --keyint. An encoder option added here reaches eval too, and keys its cache.
-void declare_frame_order(Arguments& arguments, EncoderOptions& options);
+// --preset, --low-delay and --keyint. An encoder option added here reaches eval too, and keys its cache.
+void declare_coding(Arguments& arguments, EncoderOptions& options);
 // --seek and --frames
 void declare_frame_range(Arguments& arguments, std::int64_t& first, std::optional<std::int64_t>& limit);
 // --seek, --frames, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.

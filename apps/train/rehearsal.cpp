@@ -15,22 +15,21 @@ struct Step {
 
 // Frame f is kept in slot first_slot + f.
 std::vector<Step> plan_trial(const Model& model, const Trial& trial, bool low_delay, int first_slot) {
-  const FramePlanner planner({trial.clip.layout},
-                             {.quality = trial.quality, .keyint = -1, .low_delay = low_delay});
-  std::map<int, int> qp_codes;
+  FramePlanner planner({trial.clip.layout}, {.keyint = -1, .low_delay = low_delay});
+  std::map<std::int64_t, int> qp_codes;
+  const auto slot = [&](std::int64_t frame) { return first_slot + static_cast<int>(frame); };
   std::vector<Step> steps;
-  for (int first = 0, last = 0; last < trial.clip.length(); ++last) {
-    if (last + 1 < trial.clip.length() && !planner.is_whole_group(first, last)) continue;
-    for (const PlannedFrame& planned : planner.plan_group(std::exchange(first, last + 1), last)) {
-      const auto self = qp_codes.emplace(planned.index, planned.qp_code).first;
-      const auto references = static_cast<int>(planned.kind);
-      const auto past = references == 0 ? self : std::prev(self);
-      const auto future = references == 2 ? std::next(self) : past;
-      FrameSetting setting = setting_for(model, {planned.qp_code, references, past->second + future->second});
-      setting.past = references == 0 ? kGreySlot : first_slot + past->first;
-      setting.future = references == 0 ? kGreySlot : first_slot + future->first;
-      setting.output = first_slot + self->first;
-      steps.push_back({self->first, setting});
+  while (planner.planned_frames() < trial.clip.length()) {
+    const std::int64_t length =
+        std::min(planner.longest_group(), trial.clip.length() - planner.planned_frames());
+    for (const PlannedFrame& frame : planner.take_group(length)) {
+      const int qp_code = qp_codes[frame.index] = usual_qp_code(base_qp_code(trial.quality), frame);
+      FrameSetting setting =
+          setting_for(model, {qp_code, frame.references, qp_codes[frame.past] + qp_codes[frame.future]});
+      setting.past = frame.references == 0 ? kGreySlot : slot(frame.past);
+      setting.future = frame.references == 0 ? kGreySlot : slot(frame.future);
+      setting.output = slot(frame.index);
+      steps.push_back({static_cast<int>(frame.index), setting});
     }
   }
   return steps;
@@ -45,7 +44,7 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
   const int length = model_clip.length();
   BatchCoder coder(parameters, round_up(model_clip.layout.width, kPictureAlignment),
                    round_up(model_clip.layout.height, kPictureAlignment), count,
-                   kGreySlot + 1 + count * length, MotionPlan::thorough());
+                   kGreySlot + 1 + count * length, search_plans({.preset = Preset::kFast}).coding);
   std::vector<std::vector<Step>> plans;
   std::vector<Clip> decoded;
   for (int i = 0; i < count; ++i) {

@@ -25,6 +25,7 @@ KernelTable make_table(CudaLevel level) {
   static_cast<void>(level);
   install_motion_compensation(table);
   install_motion_search(table);
+  install_cells(table);
   return table;
 }
 
@@ -123,7 +124,7 @@ cudaStream_t stream_of(Queue& cuda_queue) { return dynamic_cast<CudaQueue&>(cuda
 
 std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads) {
   const auto unusable = [](const std::string& why) {
-    return Error(ErrorKind::kFailed, "no usable GPU: " + why);
+    return Error(ErrorKind::kFailed, "no usable CUDA GPU: " + why);
   };
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)

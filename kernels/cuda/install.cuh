@@ -14,6 +14,7 @@ void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_search(KernelTable& table);
+void install_cells(KernelTable& table);
 
 double measure_int8_peak(Queue& queue, int multiprocessors, CudaLevel level);
 

@@ -166,16 +166,17 @@ __global__ void __launch_bounds__(kThreads) features_kernel(const FeatureArgs ar
   if (!at.inside) return;
 
   const std::ptrdiff_t first = args.detail.index(at.x, at.y);
+  const float step = prediction.step_at(at.x, at.y);
   Octet detail;
   Octet difference;
-  detail_and_difference(past_luma, future_luma, sums.mean(0), plane_step(prediction.step, 0), detail.values,
+  detail_and_difference(past_luma, future_luma, sums.mean(0), plane_step(step, 0), detail.values,
                         difference.values);
   store_octet(args.detail.halves() + first + at.luma_channel(), detail);
   store_octet(args.difference.halves() + first + at.luma_channel(), difference);
   float chroma_detail[4];
   float chroma_difference[4];
-  detail_and_difference(past_chroma, future_chroma, sums.mean(1), plane_step(prediction.step, 1),
-                        chroma_detail, chroma_difference);
+  detail_and_difference(past_chroma, future_chroma, sums.mean(1), plane_step(step, 1), chroma_detail,
+                        chroma_difference);
   store_four(args.detail.halves() + first + at.chroma_channel(), chroma_detail);
   store_four(args.difference.halves() + first + at.chroma_channel(), chroma_difference);
 
@@ -193,9 +194,10 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   const int cell_y = blockIdx.y;
   const int quarter = threadIdx.x % 4;
   if (cell_x >= args.residual.width) return;
+  const float step = prediction.step_at(cell_x, cell_y);
   float* residual = args.residual.floats() + args.residual.index(cell_x, cell_y);
   const auto store_errors = [&](int channel, const float(&errors)[4], int plane) {
-    const float inverse = 1 / plane_step(prediction.step, plane);
+    const float inverse = 1 / plane_step(step, plane);
     *reinterpret_cast<float4*>(residual + channel) =
         make_float4(errors[0] * inverse, errors[1] * inverse, errors[2] * inverse, errors[3] * inverse);
   };
@@ -220,7 +222,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   Bf16* fit = args.fit.halves() + args.fit.index(cell_x, cell_y) + quarter;
 #pragma unroll
   for (int b = 0; b < kGateChannels / 4; ++b) {
-    fit[4 * b] = b < kBases ? to_bf16(fitted_gate(columns, b % kBases, plane_step(prediction.step, 0))) : 0;
+    fit[4 * b] = b < kBases ? to_bf16(fitted_gate(columns, b % kBases, plane_step(step, 0))) : 0;
   }
 
 #pragma unroll
@@ -246,6 +248,7 @@ __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const Reconstruct
   const Prediction& prediction = args.prediction;
   const CellRow at(args.residual);
   if (!at.inside) return;
+  const float step = prediction.step_at(at.x, at.y);
   const Surround<8> past(prediction.past, 8 * at.x, 8 * at.y + at.row);
   const Surround<8> future(prediction.future, 8 * at.x, 8 * at.y + at.row);
   const float* residual = args.residual.floats() + args.residual.index(at.x, at.y);
@@ -266,13 +269,13 @@ __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const Reconstruct
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const float mixed = Bases<float>(past.cross(i), future.cross(i)).mix(gates[i / 4]);
-    luma.values[i] = static_cast<Sample>(
-        round_to_int(add_residual(mixed, luma_residual[i], plane_step(prediction.step, 0))));
+    luma.values[i] =
+        static_cast<Sample>(round_to_int(add_residual(mixed, luma_residual[i], plane_step(step, 0))));
   }
   at.luma(args.output) = luma;
 
   const float chroma_residual[4] = {chroma_four.x, chroma_four.y, chroma_four.z, chroma_four.w};
-  const float chroma_step = plane_step(prediction.step, 1);
+  const float chroma_step = plane_step(step, 1);
   Samples<4> chroma;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {

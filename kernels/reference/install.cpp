@@ -24,6 +24,7 @@ void install(CpuBackend& backend) {
   install_latents(backend.kernels);
   install_rans(backend.kernels);
   install_motion(backend.kernels);
+  install_cells(backend.kernels);
 }
 
 }  // namespace nvc::reference

@@ -10,5 +10,6 @@ void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
 void install_motion(KernelTable& table);
+void install_cells(KernelTable& table);
 
 }  // namespace nvc::reference

@@ -44,7 +44,7 @@ void features(Queue& queue, const FeatureArgs& args) {
       sums.spread[at.plane] += std::abs(at.of(prediction.past) - at.of(prediction.future));
     });
     for_each_sample(x, y, [&](const CellSample& at) {
-      const float inverse = 1 / plane_step(prediction.step, at.plane);
+      const float inverse = 1 / plane_step(prediction.step_at(x, y), at.plane);
       const std::ptrdiff_t index = args.detail.index(x, y) + at.channel;
       args.detail.store(index, (prediction_at(prediction, at) - sums.mean(at.plane)) * inverse);
       args.difference.store(index,
@@ -68,7 +68,7 @@ void fit_quarter(const ResidualArgs& args, int cell_x, int cell_y, int quarter) 
   }
   for (int b = 0; b < kBases; ++b) {
     args.fit.store(args.fit.index(cell_x, cell_y) + 4 * b + quarter,
-                   fitted_gate(columns, b, plane_step(args.prediction.step, 0)));
+                   fitted_gate(columns, b, plane_step(args.prediction.step_at(cell_x, cell_y), 0)));
   }
 }
 
@@ -77,7 +77,7 @@ void residual(Queue& queue, const ResidualArgs& args) {
     for_each_sample(x, y, [&](const CellSample& at) {
       const float error = static_cast<float>(at.of(args.source)) - prediction_at(args.prediction, at);
       args.residual.store(args.residual.index(x, y) + at.channel,
-                          error * (1 / plane_step(args.prediction.step, at.plane)));
+                          error * (1 / plane_step(args.prediction.step_at(x, y), at.plane)));
     });
     for (int quarter = 0; quarter < 4; ++quarter) fit_quarter(args, x, y, quarter);
     for (int c = 4 * kBases; c < kGateChannels; ++c) args.fit.store(args.fit.index(x, y) + c, 0);
@@ -96,7 +96,7 @@ void reconstruct(Queue& queue, const ReconstructArgs& args) {
       }
       const float coded = args.residual.load(args.residual.index(x, y) + at.channel);
       at.of(args.output) = static_cast<Sample>(
-          round_to_int(add_residual(prediction, coded, plane_step(args.prediction.step, at.plane))));
+          round_to_int(add_residual(prediction, coded, plane_step(args.prediction.step_at(x, y), at.plane))));
     });
   });
 }

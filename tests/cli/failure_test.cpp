@@ -23,7 +23,8 @@ std::string with_model_hash(const std::string& stream, std::uint64_t hash) {
 
 TEST_F(Cli, WrongUsageExitsWithTwo) {
   for (const std::string option :
-       {"-q 50x", "-q 101", "--keyint 0", "--frames 0", "--device tpu", "--fps 0", "--size 64", "--fast"})
+       {"-q 50x", "-q 101", "--keyint 0", "--frames 0", "--device tpu", "--fps 0", "--size 64", "--fast",
+        "--preset 6", "--bitrate 800", "--bitrate 1x", "--bitrate 1M -q 50", "--maxrate 1M", "--two-pass"})
     fails("nvc encode in.y4m -o a.nvc " + option, 2, option.substr(0, option.find(' ')));
   fails("nvc encode in.y4m", 2, "--output");
   fails("nvc transcode", 2, "transcode");
@@ -32,6 +33,12 @@ TEST_F(Cli, WrongUsageExitsWithTwo) {
   fails("nvc encode in.y4m -o a.nvc --recon a.avi", 2, ".y4m");
   EXPECT_EQ(run("nvc").code, 2);
   EXPECT_THAT(names(), ElementsAre("in.y4m"));
+}
+
+TEST_F(Cli, TwoPassesNeedAFile) {
+  fails("cat in.y4m | nvc encode - -o a.nvc --bitrate 50k --two-pass", 2, "needs a file");
+  EXPECT_THAT(run("nvc encode in.y4m -o a.nvc --bitrate 0.05M --two-pass").err, HasSubstr("(target 50.0)"));
+  EXPECT_EQ(run("nvc verify a.nvc").code, 0);
 }
 
 TEST_F(Cli, UnusableFilesExitWithOneAndLeaveNothing) {

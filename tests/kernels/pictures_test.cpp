@@ -17,8 +17,10 @@ PictureView output_picture(Trial& trial, PictureView shape) {
 
 Prediction random_prediction(Trial& trial, Random& random) {
   const PictureView shape{nullptr, random.pick({16, 48, 272, 528}), random.pick({16, 32, 48})};
+  const auto steps = random.reals(
+      row_offset(ceil_div(shape.width, kStepBlock), ceil_div(shape.height, kStepBlock)), 0.3F, 90);
   return {random_picture(trial, random, shape), random_picture(trial, random, shape),
-          random.pick({0.3F, 11.3F, 900.0F})};
+          random.pick({0.3F, 11.3F, 900.0F}), random.one_in(2) ? trial.input(steps) : nullptr};
 }
 
 TensorView cells(const PictureView& picture, int channels, Element element) {
@@ -100,6 +102,36 @@ TEST(Pictures, TheResidualRebuildsTheSource) {
                 trial.read(source.samples, source.sample_count()));
     });
   }
+}
+
+TEST(Lookahead, KernelsMatchTheReference) {
+  for (int seed = 0; seed < 12; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const LookaheadKernels& kernels = trial.kernels().lookahead;
+      const Prediction prediction = random_prediction(trial, random);
+      const PredictedSource frame{random_picture(trial, random, prediction.past), prediction.past,
+                                  prediction.future, prediction.step};
+      const int cells = cell_grid(frame.source).size();
+      const PictureView residual = output_picture(trial, frame.source);
+      kernels.measure(trial.queue(), {frame, trial.output<CellStatistics>(cells)});
+      kernels.uncoded_residual(trial.queue(), {frame, residual});
+      kernels.correct(trial.queue(),
+                      {residual, frame.past, trial.input(random.integers<std::uint8_t>(cells, 0, 255))});
+    });
+  }
+}
+
+TEST(Lookahead, APerfectPredictionIsFreeAndInheritsEverything) {
+  check_all_backends(0, [](Trial& trial, Random& random) {
+    const PictureView picture = random_picture(trial, random, {nullptr, 16, 16});
+    auto* statistics = trial.output<CellStatistics>(4);
+    trial.kernels().lookahead.measure(trial.queue(), {{picture, picture, picture, 1}, statistics});
+    for (const CellStatistics& cell : trial.read(statistics, 4)) {
+      EXPECT_EQ(cell.inherited, 65535);
+      EXPECT_EQ(cell.inter_bits, 0);
+      EXPECT_GT(cell.intra_bits, 16 * 16);
+    }
+  });
 }
 
 }  // namespace

@@ -82,14 +82,18 @@ void Curriculum::plan_pyramid(Lane& lane) {
 }
 
 // A chain of P frames, with every eighth better than the even ones, and those better than the odd ones.
+// The latest of the best before the past reference is the second reference.
 void Curriculum::plan_low_delay(Lane& lane) {
   const int length = dice_.integer(kShortestChain, kLongestChain);
   Picture last = start_scene(lane, pick_reel(kVideoShare), length);
   const int best = last.qp_code + qp_codes(0, 4);
   const int rise = qp_codes(0, 3);
+  Picture second = last;
   for (int time = 1; time <= length; ++time) {
     const int depth = time % 8 == 0 ? 0 : 1 + time % 2;
-    last = add_task(lane, time, best + depth * rise + qp_codes(-0.7F, 0.7F), last, last);
+    const Picture next = add_task(lane, time, best + depth * rise + qp_codes(-0.7F, 0.7F), last, second);
+    if (last.time % 8 == 0) second = last;
+    last = next;
   }
 }
 

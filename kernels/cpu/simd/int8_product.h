@@ -113,14 +113,11 @@ NVC_INLINE void quantise_tile(const FloatTile& from, int rows, int depth, Quanti
   }
 }
 
-// kProductRows positions by kVectors vectors of outputs, all in registers.
-template <int kVectors, class Epilogue>
-NVC_INLINE void multiply_panel(const QuantisedTile& tile, int first_position, int depth,
-                               const MatrixView& matrix, int first_row, int output,
-                               const Epilogue& epilogue) {
-  const auto* strips = static_cast<const std::uint8_t*>(matrix.weights) +
-                       (first_row + output) / kStripRows * strip_bytes(depth);
-  const std::uint8_t* activations = tile.values + row_offset(first_position, depth);
+// The sums of kProductRows positions by kVectors vectors of outputs. It is a function of its own because,
+// next to an epilogue, GCC keeps the sums in memory rather than in registers.
+template <int kVectors>
+[[gnu::noinline]] void sum_panel(const std::uint8_t* activations, const std::uint8_t* strips, int depth,
+                                 Ints (&results)[kProductRows][kVectors]) {
   const std::uint8_t* lines[kVectors];
   Ints sums[kProductRows][kVectors];
 #pragma GCC unroll 4
@@ -129,8 +126,8 @@ NVC_INLINE void multiply_panel(const QuantisedTile& tile, int first_position, in
 #pragma GCC unroll 6
     for (auto& row : sums) row[v] = load_vector<Ints>(lines[v]);
   }
-#pragma GCC unroll 2
-  for (std::ptrdiff_t k = 0; k < depth; k += 4) {
+  std::ptrdiff_t k = 0;
+  do {
     Weights weights[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) weights[v] = Weights::load(lines[v] + (k + 4) * kStripRows);
@@ -140,7 +137,23 @@ NVC_INLINE void multiply_panel(const QuantisedTile& tile, int first_position, in
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) weights[v].multiply_add(sums[row][v], four);
     }
-  }
+  } while ((k += 4) < depth);
+#pragma GCC unroll 24
+  for (int i = 0; i < kProductRows * kVectors; ++i)
+    results[i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
+}
+
+template <int kVectors, class Epilogue>
+NVC_INLINE void multiply_panel(const QuantisedTile& tile, int first_position, int depth,
+                               const MatrixView& matrix, int first_row, int output,
+                               const Epilogue& epilogue) {
+  const auto* strips = static_cast<const std::uint8_t*>(matrix.weights) +
+                       (first_row + output) / kStripRows * strip_bytes(depth);
+  Ints sums[kProductRows][kVectors];
+  sum_panel(tile.values + row_offset(first_position, depth), strips, depth, sums);
+  Floats weight_scales[kVectors];
+  for (int v = 0; v < kVectors; ++v)
+    weight_scales[v] = load_floats(matrix.scales + first_row + output + v * kFloatLanes);
 #pragma GCC unroll 6
   for (int row = 0; row < kProductRows; ++row) {
     const Floats row_scale = splat(tile.scales[first_position + row]);
@@ -148,9 +161,8 @@ NVC_INLINE void multiply_panel(const QuantisedTile& tile, int first_position, in
     for (int v = 0; v < kVectors; ++v) {
       const int channel = output + v * kFloatLanes;
       const Floats total = epilogue.start(first_position + row, channel);
-      const Floats weight_scales = load_floats(matrix.scales + first_row + channel);
       epilogue.finish(first_position + row, channel,
-                      add_product(total, to_floats(sums[row][v]), row_scale, weight_scales));
+                      add_product(total, to_floats(sums[row][v]), row_scale, weight_scales[v]));
     }
   }
 }

@@ -112,7 +112,7 @@ void cell_residual(const ResidualArgs& args, const float (&inverses)[3], int x, 
     }
     for (int b = 0; b < kBases; ++b) {
       const Floats8 gates = fitted_gate(sum_halves(sums.products[b]), sum_halves(sums.energies[b]),
-                                        plane_step(prediction.step, 0));
+                                        plane_step(prediction.step_at(x, y), 0));
       fit[4 * b + 2 * half] = to_bf16(gates[0]);
       fit[4 * b + 2 * half + 1] = to_bf16(gates[4]);
     }
@@ -137,10 +137,10 @@ void reconstruct_cell(const ReconstructArgs& args, int x, int y) {
       gates[b] = limit_gate<Floats8>(_mm256_set_m128(_mm_set1_ps(pair[1]), _mm_set1_ps(pair[0])));
     }
     for (int row = 4 * half; row < 4 * half + 4; ++row) {
-      finish(row, load_bases(prediction, x, y, row).mix(gates), plane_step(prediction.step, 0));
+      finish(row, load_bases(prediction, x, y, row).mix(gates), plane_step(prediction.step_at(x, y), 0));
     }
   }
-  const float chroma_step = plane_step(prediction.step, 1);
+  const float chroma_step = plane_step(prediction.step_at(x, y), 1);
   for (int v = kLumaVectors; v < kCellVectors; ++v) {
     finish(v, predicted(load_samples(prediction.past, x, y, v), load_samples(prediction.future, x, y, v)),
            chroma_step);
@@ -152,9 +152,14 @@ void with_inverse_steps(Queue& queue, const Args& shared_args) {
   const PictureView& picture = shared_args.prediction.past;
   parallel_for(queue, picture.height / kCellSize, [&](int y) {
     const Args args = shared_args;  // a copy that the stores cannot alias
-    float inverses[3];
-    for (int plane = 0; plane < 3; ++plane) inverses[plane] = 1 / plane_step(args.prediction.step, plane);
-    for (int x = 0; x < picture.width / kCellSize; ++x) Cell(args, inverses, x, y);
+    float inverses[3] = {};
+    for (int x = 0; x < picture.width / kCellSize; ++x) {
+      if (x % (kStepBlock / kCellSize) == 0) {
+        for (int plane = 0; plane < 3; ++plane)
+          inverses[plane] = 1 / plane_step(args.prediction.step_at(x, y), plane);
+      }
+      Cell(args, inverses, x, y);
+    }
   });
 }
 

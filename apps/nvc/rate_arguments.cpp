@@ -1,0 +1,92 @@
+#include "apps/nvc/rate_arguments.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "apps/nvc/console.h"
+#include "apps/nvc/interrupt.h"
+#include "apps/nvc/options.h"
+#include "kernels/error.h"
+
+namespace nvc::cli {
+namespace {
+
+// Tools disagree on what a bare number means, so a unit is required.
+ValueParser bits_into(std::int64_t& target) {
+  return [&target](const std::string& text) {
+    double number = 0;
+    const char* const end = text.data() + text.size();
+    const std::string_view unit(std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr, end);
+    const double bits = number * (unit == "k" || unit == "K" ? 1e3
+                                  : unit == "M"              ? 1e6
+                                  : unit == "G"              ? 1e9
+                                                             : 0);
+    if (!(bits >= 100 && bits <= kMaxBitrate))
+      throw Error(ErrorKind::kUsage, "expected bits with k, M or G, like 800k or 2.5M, from 0.1k to 100G");
+    target = std::llround(bits);
+  };
+}
+
+void require(bool holds, const char* message) {
+  if (!holds) throw Error(ErrorKind::kUsage, message);
+}
+
+}  // namespace
+
+void RateArguments::declare(Arguments& arguments, EncoderOptions& options) {
+  Arguments recording = arguments.recorded_in(quality_given_);
+  declare_quality(recording, options);
+  arguments.value("--bitrate", "RATE", "Mean bits a second in place of a quality, like 800k or 2M",
+                  bits_into(options.bitrate));
+  arguments.flag("--two-pass", "Encode twice, for steadier quality and a closer bitrate", two_pass_);
+  arguments.value("--maxrate", "RATE", "The rate that fills a decoder's buffer; needs --bufsize",
+                  bits_into(options.max_bitrate));
+  arguments.value("--bufsize", "BITS", "The size of that buffer, which never runs dry",
+                  bits_into(options.buffer_bits));
+}
+
+void RateArguments::check(const EncoderOptions& options, const std::string& input) const {
+  require(quality_given_.empty() || options.bitrate == 0, "give -q or --bitrate, not both");
+  require((options.max_bitrate == 0) == (options.buffer_bits == 0),
+          "--maxrate and --bufsize need each other");
+  require(options.max_bitrate == 0 || options.bitrate <= options.max_bitrate, "--bitrate is above --maxrate");
+  if (!two_pass_) return;
+  require(options.bitrate > 0, "--two-pass needs --bitrate");
+  std::error_code ignored;
+  require(input != "-" && !std::filesystem::is_other(input, ignored),
+          "--two-pass reads its input twice, so it needs a file");
+}
+
+void RateArguments::run_first_pass(const Engine& engine, const std::string& input,
+                                   ReaderOptions reader_options, EncoderOptions& options) const {
+  if (!two_pass_) return;
+  reader_options.on_notice = [](const std::string& /*said by the second pass*/) {};
+  reader_options.keep_audio = false;
+  VideoReader reader(input, reader_options);
+  EncoderOptions first = options;
+  first.record_first_pass = true;
+  Progress progress("first pass", reader.expected_frames());
+  std::int64_t packets = 0;
+  Encoder encoder(engine, reader.format(), first, [&](const Packet& /*packet*/) {
+    throw_if_interrupted();
+    progress.update(++packets);
+  });
+  try {
+    while (const auto frame = reader.read()) encoder.send(*frame);
+  } catch (const Error& error) {
+    // The second pass meets the same damage, and reports it.
+    if (error.kind() != ErrorKind::kDamaged) throw;
+  }
+  throw_if_interrupted();
+  encoder.finish();
+  options.first_pass = encoder.first_pass();
+}
+
+std::string target_text(const EncoderOptions& options) {
+  return options.bitrate == 0 ? ""
+                              : fmt::format(" (target {:.1f})", static_cast<double>(options.bitrate) / 1000);
+}
+
+}  // namespace nvc::cli

@@ -1,0 +1,17 @@
+// From a quality and a frame's importance to its QPs.
+#pragma once
+
+#include "codec/qp_map.h"
+#include "codec/source_frame.h"
+
+namespace nvc {
+
+struct QpChoice {
+  int qp_code = 0;
+  std::optional<QpMap> map;
+};
+
+// By the frame's importance, if that was measured.
+[[nodiscard]] QpChoice choose_qps(int base, const SourceFrame& frame);
+
+}  // namespace nvc

@@ -1,0 +1,28 @@
+// Each thread takes one cell, by the reference's own code.
+#include "kernels/cuda/install.cuh"
+#include "kernels/cuda/launch.cuh"
+
+namespace nvc::cuda {
+namespace {
+
+constexpr int kThreads = 64;
+
+template <class Args>
+__global__ void __launch_bounds__(kThreads) cells_kernel(const __grid_constant__ Args args) {
+  const auto x = static_cast<int>(blockIdx.x * kThreads + threadIdx.x);
+  if (x < args.grid().width) args.compute(x, blockIdx.y);
+}
+
+template <class Args>
+void compute_cells(Queue& queue, const Args& args) {
+  launch(queue, cells_kernel<Args>,
+         {dim3(ceil_div(args.grid().width, kThreads), args.grid().height), kThreads}, args);
+}
+
+}  // namespace
+
+void install_cells(KernelTable& table) {
+  table.lookahead = {.measure = compute_cells, .uncoded_residual = compute_cells, .correct = compute_cells};
+}
+
+}  // namespace nvc::cuda

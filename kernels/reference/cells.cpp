@@ -1,0 +1,19 @@
+// Kernels that take a cell at a time. They are a small part of the work, so every CPU back end uses these.
+#include "kernels/parallel.h"
+#include "kernels/reference/install.h"
+
+namespace nvc::reference {
+namespace {
+
+template <class Args>
+void compute_cells(Queue& queue, const Args& args) {
+  for_each_position(queue, args.grid(), [&](int x, int y) { args.compute(x, y); });
+}
+
+}  // namespace
+
+void install_cells(KernelTable& table) {
+  table.lookahead = {.measure = compute_cells, .uncoded_residual = compute_cells, .correct = compute_cells};
+}
+
+}  // namespace nvc::reference

@@ -1,0 +1,99 @@
+#include <gmock/gmock.h>
+
+#include "codec/lookahead.h"
+#include "codec/qp_choice.h"
+#include "tests/support/coding.h"
+
+namespace nvc::test {
+namespace {
+
+constexpr FrameLayout kLayout{128, 64};
+
+struct Keyframe {
+  std::int64_t index;
+  QpChoice qps;
+  std::vector<Sample> luma;
+};
+
+std::vector<Keyframe> keyframes_of(const Clip& clip, const EncoderOptions& options = {}) {
+  const Engine& engine = fastest_engine();
+  const int base = base_qp_code(options.quality);
+  std::vector<Keyframe> keyframes;
+  Lookahead lookahead(engine, clip.format, options, [&](const Lookahead::Group& group, const auto&, bool) {
+    const SourceFrame& frame = *group.front();
+    if (frame.plan.kind != FrameKind::kIntra) return;
+    keyframes.push_back({frame.plan.index, choose_qps(base, frame),
+                         Trial(engine.device()).read(frame.picture.view.samples, kLayout.plane_bytes(0))});
+  });
+  for (const Frame& frame : clip.frames) lookahead.send(frame, base);
+  lookahead.finish(base);
+  return keyframes;
+}
+
+// Copies of one picture, each changed by `edit(x, level)` in its luma.
+Clip still_clip(const Frame& picture, int frames, const std::function<int(int, int)>& edit) {
+  Clip clip{{.layout = kLayout}};
+  for (int index = 0; index < frames; ++index) {
+    const Frame& frame = clip.frames.emplace_back(Frame::allocate(kLayout));
+    std::copy_n(picture.data(), kLayout.bytes(), frame.data());
+    for (int at = 0; at < kLayout.width * kLayout.height; ++at)
+      frame.data()[at] = clamped(edit(at % kLayout.width, picture.data()[at]), 0, 255);
+  }
+  return clip;
+}
+
+TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
+  Random random(0);
+  Clip clip = make_clip(random, kLayout, 13);
+  const Frame other = make_clip(random, kLayout, 1).frames[0];
+  for (const Frame& frame : still_clip(other, 25, [](int, int level) { return level / 8; }).frames)
+    clip.frames.push_back(frame);
+  using testing::Field;
+  EXPECT_THAT(keyframes_of(clip, {.keyint = 20}),
+              testing::ElementsAre(Field(&Keyframe::index, 0), Field(&Keyframe::index, 13),
+                                   Field(&Keyframe::index, 33)));
+}
+
+TEST(Lookahead, SpendsBitsWhereTheyAreReused) {
+  Random random(1);
+  const Frame picture = make_clip(random, kLayout, 1).frames[0];
+  const auto half_noise = [&](int x, int level) { return x < 96 ? level : level + random.between(-60, 60); };
+  const QpChoice alone = keyframes_of(still_clip(picture, 1, half_noise)).at(0).qps;
+  EXPECT_EQ(alone.qp_code, base_qp_code(50));
+  EXPECT_FALSE(alone.map);
+
+  const QpChoice reused = keyframes_of(still_clip(picture, 17, half_noise)).at(0).qps;
+  EXPECT_LT(reused.qp_code, alone.qp_code - 9);
+  ASSERT_TRUE(reused.map);
+  EXPECT_LT(reused.map->offsets.front(), reused.map->offsets.back() - 1);
+}
+
+TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
+  Random random(2);
+  const Frame picture = make_clip(random, kLayout, 1).frames[0];
+  const Clip clip = still_clip(picture, 17, [&](int, int level) { return level + random.between(-4, 4); });
+  const auto noise_with = [&](const EncoderOptions& options) {
+    const std::vector<Sample> luma = keyframes_of(clip, options).at(0).luma;
+    double sum = 0;
+    for (std::size_t at = 0; at < luma.size(); ++at) sum += std::pow(luma[at] / 64.0 - picture.data()[at], 2);
+    return sum;
+  };
+  EXPECT_LT(3 * noise_with({}), noise_with({.low_delay = true}));
+}
+
+TEST(QpMap, SurvivesCodingAndAnyBytes) {
+  for (int seed = 0; seed < 50; ++seed) {
+    Random random(seed);
+    const int width = 16 * random.between(1, 20);
+    const int height = 16 * random.between(1, 20);
+    QpMap map(width, height);
+    const int reach = random.pick({0, 1, kMaxQpOffset});
+    map.offsets = random.integers<int>(map.offsets.size(), -reach, reach);
+    EXPECT_EQ(decode_qp_map(encode_qp_map(map), width, height).offsets, map.offsets);
+    EXPECT_THAT(decode_qp_map(random.integers<std::uint8_t>(40, 0, 255), width, height).offsets,
+                testing::Each(testing::AllOf(testing::Ge(-kMaxQpOffset), testing::Le(kMaxQpOffset))));
+  }
+}
+
+}  // namespace
+}  // namespace nvc::test
