@@ -8,6 +8,7 @@
 #include "codec/qp_map.h"
 #include "kernels/kernel_table.h"
 #include "nn/conditions.h"
+#include "nn/gates.h"
 
 namespace nvc {
 
@@ -78,6 +79,8 @@ void Reconstructor::reconstruct(FrameJob& job, const SymbolSource& symbols) {
   executor_.run(queue_, conditions_.data<float>(), symbols, clock_);
 
   clock_.enter("reconstruction");
+  if (!uses_gates(engine_.model(), frame.qp_code))
+    queue_.zero(port(kGatesPort).data, port(kGatesPort).size() * sizeof(float));
   job.own->qp_code = job.coded.header.qp_code;
   job.own->picture = Picture::allocate(engine_.device(), width_, height_);
   engine_.device().kernels().picture.reconstruct(

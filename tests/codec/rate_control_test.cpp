@@ -55,7 +55,7 @@ FirstPass first_pass(EncoderOptions options) {
 
 TEST(RateControl, OnePassMeetsTheBitrate) {
   for (const bool low_delay : {false, true}) {
-    for (const int bitrate : {30'000, 120'000}) {
+    for (const int bitrate : {10'000, 30'000}) {
       const Encoding encoding =
           encode(fastest_engine(), joined_clip(), {.low_delay = low_delay, .bitrate = bitrate});
       EXPECT_NEAR(bitrate_of(encoding) / bitrate, 1, 0.05) << bitrate << ", low delay " << low_delay;
@@ -64,14 +64,14 @@ TEST(RateControl, OnePassMeetsTheBitrate) {
 }
 
 TEST(RateControl, TwoPassesComeCloser) {
-  EncoderOptions options{.bitrate = 60'000};
+  EncoderOptions options{.bitrate = 20'000};
   options.first_pass = first_pass(options);
   EXPECT_EQ(options.first_pass.costs.size(), kFrames);
-  EXPECT_NEAR(bitrate_of(encode(fastest_engine(), joined_clip(), options)) / 60'000, 1, 0.02);
+  EXPECT_NEAR(bitrate_of(encode(fastest_engine(), joined_clip(), options)) / 20'000, 1, 0.02);
 }
 
 TEST(RateControl, DoesNotDependOnThreads) {
-  const EncoderOptions options{.bitrate = 50'000};
+  const EncoderOptions options{.bitrate = 15'000};
   EXPECT_TRUE(encode(fastest_engine(), joined_clip(), options).stream() ==
               encode(all_engines().back(), joined_clip(), options).stream());
 }
