@@ -41,8 +41,9 @@ Compensated BatchCoder::compensate() {
   return result;
 }
 
-CodedBatch BatchCoder::code(const Compensated& motion, bool learn) {
-  const PictureBatch batch{view(sources_), view(motion.past), view(motion.future), settings_.data()};
+CodedBatch BatchCoder::code(const Compensated& motion, bool learn, const float* block_steps) {
+  const PictureBatch batch{view(sources_), view(motion.past), view(motion.future), settings_.data(),
+                           block_steps};
   NetworkRun run(parameters_, settings_, width_, height_);
   const auto port = [&](Port id) { return grid_of(run.tensor(id)); };
   compute_.run(Describe{batch, data_of<MotionCell>(motion.field), port(kDetailPort), port(kDifferencePort),

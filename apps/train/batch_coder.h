@@ -37,8 +37,8 @@ class BatchCoder {
 
   // Neither of these waits for the device, and only the second uses the weights.
   Compensated compensate();
-  // With `learn`, also sets the parameters' gradients.
-  CodedBatch code(const Compensated& motion, bool learn);
+  // With `learn`, also sets the parameters' gradients. `block_steps`, if given, are in device memory.
+  CodedBatch code(const Compensated& motion, bool learn, const float* block_steps = nullptr);
 
  private:
   [[nodiscard]] Tensor integers(std::size_t offset) const {

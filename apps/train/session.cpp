@@ -168,7 +168,7 @@ std::shared_ptr<Device> open_training_device(DeviceOptions options) {
 void run_session(std::shared_ptr<Device> device, const Model& baseline, Model start,
                  const SessionOptions& options) {
   const Compute compute(std::move(device));
-  set_condition_limits(start);
+  set_limits(start);
   Session(compute, std::move(start), options).run(baseline);
 }
 

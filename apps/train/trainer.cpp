@@ -27,6 +27,7 @@ Trainer::Trainer(const Parameters& parameters, const std::vector<Clip>& clips, c
              MotionPlan::quick()),
       optimiser_(parameters),
       shots_(compute_.empty({options.pictures, sizeof(Shot)}, at::kByte)),
+      block_steps_(compute_.empty({options.pictures, step_blocks(options.side, options.side)})),
       cost_sum_(compute_.zeros({}, at::kDouble)),
       run_step_([this] { queue_step(); }) {}
 
@@ -37,13 +38,14 @@ void Trainer::queue_step() {
   const Compensated motion = coder_.compensate();
   compute_.runner().join();
   parameters_.round();
-  cost_sum_ += coder_.code(motion, true).costs.mean();
+  cost_sum_ += coder_.code(motion, true, data_of(block_steps_)).costs.mean();
 }
 
 void Trainer::step(double learning_rate) {
   if (steps_ == kUnrecordedSteps && !options_.eager) run_step_ = compute_.runner().record(run_step_);
   const Lesson lesson = curriculum_.next();
   compute_.copy_bytes(shots_, std::as_bytes(std::span(lesson.shots)));
+  compute_.copy_bytes(block_steps_, std::as_bytes(std::span(lesson.block_steps)));
   coder_.settings().assign(lesson.settings);
   optimiser_.set_learning_rate(learning_rate);
   run_step_();

@@ -30,6 +30,7 @@ class Trainer {
   BatchCoder coder_;
   Soap optimiser_;
   Tensor shots_;
+  Tensor block_steps_;
   Tensor cost_sum_;
   std::function<void()> run_step_;
   std::int64_t steps_ = 0;

@@ -40,6 +40,11 @@ inline Clip wave_clip(const Compute& compute, const FrameLayout& layout, int len
   return make_clip(compute, frames);
 }
 
+inline Tensor uniform(const Compute& compute, at::IntArrayRef sizes, at::ScalarType type, double low,
+                      double high) {
+  return compute.empty(sizes, type).copy_(at::empty(sizes).uniform_(low, high));
+}
+
 inline double relative_error(const Tensor& actual, const Tensor& expected) {
   const Tensor wanted = expected.detach().cpu().to(at::kDouble);
   return ((actual.cpu().to(at::kDouble) - wanted).norm() / wanted.norm()).item<double>();

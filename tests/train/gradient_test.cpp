@@ -69,15 +69,12 @@ TEST(Gradients, TheDistortionAgreesWithFiniteDifferences) {
   for (const auto& device : training_devices()) {
     at::manual_seed(2);
     const Compute compute(device);
-    const auto random = [&](at::IntArrayRef sizes, at::ScalarType type, double low, double high) {
-      return compute.empty(sizes, type).copy_(at::empty(sizes).uniform_(low, high));
-    };
-    const Tensor pictures = random({4, 2, 32 * 16 * 3 / 2}, at::kShort, 7500, 8500);
+    const Tensor pictures = uniform(compute, {4, 2, 32 * 16 * 3 / 2}, at::kShort, 7500, 8500);
     const auto view = [&](int index) { return PictureView{data_of<Sample>(pictures[index]), 32, 16}; };
     const Settings settings(compute, 2);
     settings.assign({{.search = {5}}, {.search = {11}}});
-    const std::array inputs = {random({2, 2, 4, kCellChannels}, at::kFloat, -2, 2),
-                               random({2, 2, 4, kGateChannels}, at::kFloat, -1.2, 1.2)};
+    const std::array inputs = {uniform(compute, {2, 2, 4, kCellChannels}, at::kFloat, -2, 2),
+                               uniform(compute, {2, 2, 4, kGateChannels}, at::kFloat, -1.2, 1.2)};
     const std::array gradients = {at::zeros_like(inputs[0]), at::zeros_like(inputs[1])};
     const auto error = [&] {
       const Tensor errors = compute.empty({2 * 2 * 4 * kCellPatches});
@@ -93,7 +90,7 @@ TEST(Gradients, TheDistortionAgreesWithFiniteDifferences) {
     for (int i = 0; i < 2; ++i) {
       error();
       const Tensor nudge =
-          random(inputs.at(i).sizes(), at::kFloat, 0, 0.002) * (gradients.at(i) + 1e-9).sign();
+          uniform(compute, inputs.at(i).sizes(), at::kFloat, 0, 0.002) * (gradients.at(i) + 1e-9).sign();
       const auto predicted_rise = (2 * nudge * gradients.at(i)).sum().item<double>();
       inputs.at(i).add_(nudge);
       const double above = error();

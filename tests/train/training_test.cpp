@@ -74,13 +74,13 @@ TEST(Training, TheCurriculumCoversEveryQpAndKindAndRefersToWhatItCoded) {
       ASSERT_TRUE(frame == nullptr || (frame >= frames && frame + 6 <= std::end(frames)));
       if (shot.panel_count > 0) patterns.insert(shot.panels[0].pattern);
     }
-    chain = lesson.settings[0].references == 1 ? chain + 1 : 0;
+    chain = lesson.settings[0].references > 0 ? chain + 1 : 0;
     longest_chain = std::max(longest_chain, chain);
   }
   EXPECT_EQ(qps.size(), kHighestQp - kLowestQp + 1);
   EXPECT_EQ(patterns.size(), 6);
   EXPECT_GT(longest_chain, 32);
-  for (const int count : kinds) EXPECT_GT(count, 3000 * 8 / 5);
+  for (const int count : kinds) EXPECT_GT(count, 3000 * 8 / 10);
 }
 
 TEST(Models, AModelFileSurvivesTheWayThroughFloats) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/motion_kernels.h"
+#include "kernels/picture_kernels.h"
 #include "nn/conditions.h"
 
 namespace nvc::train {
@@ -11,6 +12,7 @@ struct FrameSetting {
   SearchSettings search;
   float conditions[kConditionInputs] = {};
   std::int32_t references = 0;
+  float gate_gain = 1;  // 0 in a frame without gates
   // Slots in the store of reconstructions.
   std::int32_t past = 0;
   std::int32_t future = 0;
@@ -18,6 +20,10 @@ struct FrameSetting {
   std::uint32_t seed = 0;
   float importance = 1;  // in the loss
 };
+
+NVC_INLINE int step_blocks(int width, int height) {
+  return ceil_div(width, kStepBlock) * ceil_div(height, kStepBlock);
+}
 
 // The slot that intra frames refer to.
 constexpr int kGreySlot = 0;

@@ -47,9 +47,14 @@ struct PictureBatch {
   PictureView past;
   PictureView future;
   const FrameSetting* settings;
+  const float* block_steps = nullptr;  // optional: a raster for each picture
 
+  // With the step that holds at this patch.
   [[nodiscard]] NVC_INLINE Prediction prediction(const Patch& patch) const {
-    return {patch.in(past), patch.in(future), settings[patch.cell.picture].search.step};
+    Prediction frame{patch.in(past), patch.in(future), settings[patch.cell.picture].search.step};
+    if (block_steps != nullptr)
+      frame.block_steps = block_steps + patch.cell.picture * step_blocks(past.width, past.height);
+    return {frame.past, frame.future, frame.step_at(patch.cell.x, patch.cell.y)};
   }
 };
 
@@ -152,9 +157,10 @@ struct Reconstruct {
     const Prediction prediction = pictures.prediction(patch);
     const float step = plane_step(prediction.step, patch.plane);
     const std::ptrdiff_t first_gate = row_offset(patch.row, kGateChannels) + patch.number % 4;
+    const float gain = pictures.settings[patch.cell.picture].gate_gain;
     float mix[kBases];
     float slopes[kBases] = {};
-    for (int b = 0; b < kBases; ++b) mix[b] = limit_gate(gates[first_gate + 4 * b]);
+    for (int b = 0; b < kBases; ++b) mix[b] = gain * limit_gate(gates[first_gate + 4 * b]);
     float squares = 0;
     for (int line = 0; line < 4; ++line) {
       const Quad coded = residual.load(patch.row, patch.channel(line));
@@ -181,7 +187,7 @@ struct Reconstruct {
     }
     errors[index] = squares;
     for (int b = 0; b < kBases && patch.plane == 0; ++b)
-      gate_gradient[first_gate + 4 * b] = Math<float>::abs(mix[b]) < 1 ? slopes[b] / step : 0;
+      gate_gradient[first_gate + 4 * b] = Math<float>::abs(mix[b]) < 1 ? gain * slopes[b] / step : 0;
   }
 };
 

@@ -1,6 +1,8 @@
 #include "apps/train/lessons/curriculum.h"
 
 #include "apps/train/model/tables.h"
+#include "codec/qp_map.h"
+#include "nn/gates.h"
 
 namespace nvc::train {
 namespace {
@@ -25,7 +27,8 @@ FrameSetting setting_for(const Model& model, const FrameConditions& frame) {
   // What compute_conditions() feeds its network.
   FrameSetting setting{.search = {model.step(frame.qp_code), frame.references == 2 ? 1 : 0},
                        .conditions = {qp / 8, clamped(gap, limits[2], limits[3]) / 4, 0, 0, 0, qp * qp / 144},
-                       .references = frame.references};
+                       .references = frame.references,
+                       .gate_gain = uses_gates(model, frame.qp_code) ? 1.0F : 0.0F};
   setting.conditions[2 + frame.references] = 1;
   return setting;
 }
@@ -68,14 +71,14 @@ void Curriculum::plan_pyramid(Lane& lane) {
   while (reel.length > 1 && span > std::max(reel.length, 2)) span /= 2;
   const int groups = dice_.chance(0.2F) ? 2 : 1;
   Picture past = start_scene(lane, reel, groups * span);
-  Picture future = add_task(lane, span, past.qp_code + qp_codes(0, 6), past, past);
+  Picture future = add_task(lane, span, past.qp_code + qp_codes(0, 7), past, past);
   if (groups == 2) {
     past = future;
     future = add_task(lane, 2 * span, past.qp_code + qp_codes(-2, 2), past, past);
   }
   int qp_code = future.qp_code;
   for (int depth = 0; future.time - past.time > 1; ++depth) {
-    qp_code += depth < 3 ? qp_codes(0.5F, 4) : qp_codes(0, 2.5F);
+    qp_code += depth < 3 ? qp_codes(0.5F, 4) : qp_codes(0, 3);
     const Picture middle = add_task(lane, (past.time + future.time) / 2, qp_code, past, future);
     (dice_.chance(0.5F) ? past : future) = middle;
   }
@@ -103,6 +106,32 @@ void Curriculum::plan(Lane& lane) {
   if (kind == 0) start_scene(lane, pick_reel(0), 0);
   if (kind == 1) plan_pyramid(lane);
   if (kind == 2) plan_low_delay(lane);
+  if (kind != 2 && dice_.chance(0.5F)) vary_qps(lane);
+}
+
+// The encoder gives finer steps to the blocks that later frames inherit, and the more so the more frames do.
+void Curriculum::vary_qps(Lane& lane) {
+  for (Point& wave : lane.waves) wave = {dice_.normal(0.6F), dice_.normal(0.6F)};
+  float unevenness = dice_.uniform(0.3F, 1.3F);
+  for (Task& task : lane.tasks) {
+    if (task.references == 2) unevenness -= 0.2F;
+    task.unevenness = std::max(unevenness, 0.0F);
+  }
+}
+
+void Curriculum::add_block_steps(const Lane& lane, std::vector<float>& steps) {
+  const Task& task = lane.tasks.front();
+  const int columns = ceil_div(side_, kStepBlock);
+  for (int y = 0; y < columns; ++y) {
+    for (int x = 0; x < columns; ++x) {
+      float height = dice_.uniform(-0.3F, 0.3F);
+      for (const Point& wave : lane.waves)
+        height += std::sin(wave.x * static_cast<float>(x + 100) + wave.y * static_cast<float>(y));
+      const int code =
+          task.picture.qp_code + kQpMapUnit * static_cast<int>(std::lround(task.unevenness * height));
+      steps.push_back(model_.step(clamped(code, 0, kQpCodes - 1)));
+    }
+  }
 }
 
 Lesson Curriculum::next() {
@@ -119,6 +148,7 @@ Lesson Curriculum::next() {
     setting.output = first_slot + task.picture.slot;
     setting.seed = dice_.bits();
     setting.importance = lesson.shots.back().panel_count == 0 ? 1 : kGraphicsImportance;
+    add_block_steps(lane, lesson.block_steps);
     lane.tasks.pop_front();
     first_slot += kLaneSlots;
   }

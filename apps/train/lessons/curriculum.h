@@ -17,6 +17,7 @@ namespace nvc::train {
 struct Lesson {
   std::vector<Shot> shots;
   std::vector<FrameSetting> settings;
+  std::vector<float> block_steps;  // a raster for each picture
 };
 
 class Curriculum {
@@ -44,10 +45,12 @@ class Curriculum {
     int references = 0;
     Picture past;
     Picture future;
+    float unevenness = 0;  // how far its blocks' QPs stray, in units of the QP map
   };
   struct Lane {
     std::optional<Scene> scene;
     std::deque<Task> tasks;
+    std::array<Point, 2> waves;  // shape the QP maps
   };
 
   // Appends a picture, in the slot that its references leave free.
@@ -60,6 +63,8 @@ class Curriculum {
   void plan_pyramid(Lane& lane);
   void plan_low_delay(Lane& lane);
   void plan(Lane& lane);
+  void vary_qps(Lane& lane);
+  void add_block_steps(const Lane& lane, std::vector<float>& steps);
 
   const Model& model_;
   std::vector<Reel> videos_;

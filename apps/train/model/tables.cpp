@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "apps/train/kernels/latent.h"
+#include "nn/gates.h"
 
 namespace nvc::train {
 namespace {
@@ -70,8 +71,9 @@ void add_entropy_tables(Model& model) {
 
 }  // namespace
 
-void set_condition_limits(Model& model) {
+void set_limits(Model& model) {
   model.arrays["condition.limits"] = std::vector<float>{kLowestQp, kHighestQp, kLowestGap, kHighestGap};
+  model.arrays[kGatesFromArray] = std::vector<std::uint8_t>{kQpZeroCode + kCodesPerQp * kLowestGatedQp};
 }
 
 void add_tables(Model& model) {
@@ -86,7 +88,7 @@ void add_tables(Model& model) {
         static_cast<float>(std::exp2((static_cast<double>(code - kQpZeroCode) / kCodesPerQp - 4) / 6));
   model.arrays["condition.silu"] = silu;
   model.arrays["steps"] = steps;
-  set_condition_limits(model);
+  set_limits(model);
   add_entropy_tables(model);
 }
 

@@ -10,8 +10,10 @@ constexpr int kLowestQp = -2;
 constexpr int kHighestQp = 55;
 constexpr int kLowestGap = -6;
 constexpr int kHighestGap = 11;
+constexpr int kLowestGatedQp = 12;
 
-void set_condition_limits(Model& model);
+// Records those limits in the model.
+void set_limits(Model& model);
 // The steps, the conditions' SiLU and limits, and the entropy tables.
 void add_tables(Model& model);
 
