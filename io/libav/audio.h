@@ -4,10 +4,13 @@
 #include <map>
 
 #include "codec/audio.h"
-#include "io/libav/common.h"
+#include "io/libav/flac_packer.h"
 #include "io/notice.h"
 
 namespace nvc::libav {
+
+// Two 32-bit counts and two reasons.
+constexpr std::size_t kSkipDataBytes = 10;
 
 class AudioCollector {
  public:
@@ -45,12 +48,18 @@ class AudioMuxer {
   [[nodiscard]] std::optional<std::int64_t> audible_time(const AudioPacket& packet, Rational time_base) const;
   // `zero` is the time that becomes 0. Returns libav's result.
   [[nodiscard]] int write(const AudioPacket& packet, std::int64_t zero, Rational time_base);
+  [[nodiscard]] int finish();
 
  private:
   struct Output {
     AVStream* stream = nullptr;
+    std::unique_ptr<FlacPacker> packer;
     std::int64_t last_time = -kMaxTime;
   };
+
+  Output add_output(const std::string& name, const AudioTrack& track, const NoticeSink& on_notice);
+  int pack(Output& output, const AVPacket* pcm);
+  int mux(Output& output, AVPacket& packet, AVRational time_base);
 
   AVFormatContext& context_;
   std::vector<AudioTrack> tracks_;

@@ -20,6 +20,7 @@ struct Release {
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
   void operator()(AVPacket* packet) const { av_packet_free(&packet); }
   void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
+  void operator()(AVCodecParameters* coded) const { avcodec_parameters_free(&coded); }
   void operator()(AVFormatContext* context) const;
   void operator()(AVIOContext* io) const;
 };

@@ -87,6 +87,7 @@ class Writer final : public VideoWriter {
     const std::int64_t period = av_rescale_q(1, av_inv_q(encoder_->framerate), encoder_->time_base);
     if (held_.samples) encode_held(last_duration > 0 ? last_duration : period);
     encode(nullptr);
+    checked(audio_->finish());
     checked(av_write_trailer(context_.get()));
     file_.commit();
   }

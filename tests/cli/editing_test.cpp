@@ -129,13 +129,22 @@ TEST_F(CliWithLibav, SegmentsShareOutTheAudioAndTheTimes) {
   expect_same_sound_and_times("encoded.mkv", "decoded.mkv");
 }
 
+TEST_F(CliWithLibav, PcmReachesMp4WithoutLoss) {
+  for (const std::string codec : {"pcm_s16le", "pcm_s24le -ac 2", "pcm_mulaw"}) {
+    make_film("-c:a " + codec + " a.mov");
+    succeeds(R"(nvc encode a.mov -y -o a.nvc; nvc decode a.nvc -y -o b.mp4
+                ffmpeg -v error -y -i a.mov -f s32le a.pcm; ffmpeg -v error -i b.mp4 -f s32le - | cmp - a.pcm)");
+    EXPECT_NEAR(times_of("b.mp4", "audio").at(0), 0, 0.002) << codec;
+  }
+}
+
 TEST_F(CliWithLibav, DroppedAudioIsAnnounced) {
-  make_film("-c:a pcm_mulaw a.mkv");
+  make_film("-c:a wmav2 a.mkv");
   EXPECT_THAT(run("nvc encode a.mkv --fps 30 -o b.nvc").err, HasSubstr("dropping audio (--fps"));
   EXPECT_THAT(run("nvc encode a.mkv --no-audio -o c.nvc").err, HasSubstr("dropping audio"));
   EXPECT_EQ(json::parse(output_of("nvc info --json c.nvc")).at("audio").size(), 0);
   EXPECT_THAT(run("nvc encode a.mkv -o a.nvc; nvc decode a.nvc -o a.y4m").err, HasSubstr("audio; MP4"));
-  EXPECT_THAT(run("nvc decode a.nvc -o a.mp4").err, HasSubstr("dropping the pcm_mulaw audio"));
+  EXPECT_THAT(run("nvc decode a.nvc -o a.mp4").err, HasSubstr("dropping the wmav2 audio"));
 }
 
 }  // namespace
