@@ -18,6 +18,13 @@ add_folder_tests(api nvc_api)
 add_folder_tests(io nvc_io)
 add_folder_tests(eval nvc_eval nlohmann_json::nlohmann_json)
 
+# Only the fuzz preset links and runs these. This keeps them compiling.
+file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzzer_objects OBJECT ${fuzzer_sources})
+target_link_libraries(fuzzer_objects PRIVATE nvc_options)
+target_include_directories(fuzzer_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_compile_options(fuzzer_objects PRIVATE -O0)
+
 add_test(NAME scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/run.sh)
 set_tests_properties(scripts PROPERTIES SKIP_RETURN_CODE 77)
 

@@ -76,6 +76,16 @@ template <class T>
   };
 }
 
+template <class T>
+[[nodiscard]] OptionTable::mapped_type choice_into(T& target, const std::map<std::string, T>& choices) {
+  return [&target, choices](const std::string& text) {
+    std::string expected = "expected one of:";
+    for (const auto& choice : choices) expected += " " + choice.first;
+    require(choices.contains(text), expected.c_str());
+    target = choices.at(text);
+  };
+}
+
 [[nodiscard]] VideoFormat import_format(const nvc_format& format);
 void export_format(const VideoFormat& format, std::uint64_t model_hash, nvc_format& to);
 [[nodiscard]] Packet import_packet(const nvc_packet& packet);

@@ -13,9 +13,20 @@ namespace {
 
 // The names are those of the command line.
 EncoderOptions with_changes(EncoderOptions options, const char* text) {
-  parse_options(text, {{"quality", number_into(options.quality, 0, kMaxQuality)},
+  std::optional<int> quality;
+  std::optional<std::int64_t> bitrate;
+  const std::map<std::string, Preset> presets{
+      {"fast", Preset::kFast}, {"medium", Preset::kMedium}, {"slow", Preset::kSlow}};
+  parse_options(text, {{"quality", number_into(quality, 0, kMaxQuality)},
+                       {"bitrate", number_into(bitrate, 1, kMaxBitrate)},
+                       {"maxrate", number_into(options.max_bitrate, 0, kMaxBitrate)},
+                       {"bufsize", number_into(options.buffer_bits, 0, kMaxBitrate)},
+                       {"preset", choice_into(options.preset, presets)},
                        {"keyint", number_into(options.keyint, -1, std::numeric_limits<int>::max())},
                        {"low-delay", number_into(options.low_delay, 0, 1)}});
+  require(!quality || !bitrate, "give quality or bitrate, not both");
+  options.quality = quality.value_or(options.quality);
+  options.bitrate = quality ? 0 : bitrate.value_or(options.bitrate);
   return options;
 }
 

@@ -5,13 +5,10 @@ namespace {
 
 DeviceOptions device_options(const char* text) {
   DeviceOptions options;
-  const auto choose = [&](const std::string& name) {
-    const std::map<std::string, DeviceChoice> choices{
-        {"auto", DeviceChoice::kAuto}, {"cpu", DeviceChoice::kCpu}, {"cuda", DeviceChoice::kCuda}};
-    require(choices.contains(name), "expected auto, cpu or cuda");
-    options.choice = choices.at(name);
-  };
-  parse_options(text, {{"device", choose}, {"threads", number_into(options.threads, 0, kMaxThreads)}});
+  const std::map<std::string, DeviceChoice> choices{
+      {"auto", DeviceChoice::kAuto}, {"cpu", DeviceChoice::kCpu}, {"cuda", DeviceChoice::kCuda}};
+  parse_options(text, {{"device", choice_into(options.choice, choices)},
+                       {"threads", number_into(options.threads, 0, kMaxThreads)}});
   return options;
 }
 

@@ -81,7 +81,8 @@ const char* nvc_engine_device(const nvc_engine* engine);
 /* Encoders and decoders keep what they need of it. Like every _destroy(), it accepts NULL. */
 void nvc_engine_destroy(nvc_engine* engine);
 
-/* Options: those of `nvc encode` that choose how to code, such as quality=0..100, keyint=N, low-delay=1.
+/* Options: as for `nvc encode`: quality=0..100 or bitrate=N, maxrate=N, bufsize=N (all three in bits),
+ * preset=fast|medium|slow, keyint=N, low-delay=1.
  * After each send, and after finishing, receive until the status is no longer NVC_OK. */
 typedef struct nvc_encoder nvc_encoder;
 nvc_status nvc_encoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,

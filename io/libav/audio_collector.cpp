@@ -56,7 +56,8 @@ bool AudioCollector::add_track(const AVStream& stream) {
 bool AudioCollector::collect(const AVPacket& packet) {
   const auto found = track_of_stream_.find(packet.stream_index);
   if (found == track_of_stream_.end() || packet.size == 0) return true;
-  if (std::cmp_greater(packet.size, kMaxAudioPacketBytes)) return false;
+  if (std::cmp_greater(packet.size, kMaxAudioPacketBytes) || (packet.flags & AV_PKT_FLAG_CORRUPT) != 0)
+    return false;
   AudioPacket audio{.track = found->second,
                     .duration = std::clamp<std::int64_t>(packet.duration, 0, std::numeric_limits<int>::max()),
                     .bytes = {packet.data, packet.data + packet.size}};

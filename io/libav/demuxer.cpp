@@ -149,7 +149,7 @@ bool Demuxer::read(AVPacket& packet, std::string& damage) {
     guard_.rethrow();
     if (result >= 0 && !audio_.collect(packet)) audio_fits = false;
   } while (result == AVERROR(EAGAIN) || (result >= 0 && packet.stream_index != stream_->index));
-  damage = audio_fits ? watch.message() : "an audio packet is over 1 MiB";
+  damage = audio_fits ? watch.message() : "an audio packet is incomplete or over 1 MiB";
   if (result >= 0) return true;
   if (damage.empty()) damage = result == AVERROR_EOF ? probe_error_ : error_text(result);
   return false;

@@ -80,7 +80,10 @@ class Writer final : public VideoWriter {
   }
 
   void write_audio(const AudioPacket& packet) override {
-    zero_ ? checked(audio_->write(packet, *zero_, format_.time_base)) : early_audio_.push_back(packet);
+    if (!zero_) return early_audio_.push_back(packet);
+    const int result = audio_->write(packet, *zero_, format_.time_base);
+    guard_.rethrow();
+    check(result, file_.name(), "write the audio (--no-audio leaves it out)");
   }
 
   void finish(std::int64_t last_duration) override {

@@ -15,6 +15,16 @@ TEST_F(Api, ThreadsShareAnEngineAndCodeAsTheCoreDoes) {
   EXPECT_EQ(losses_, "");
 }
 
+TEST_F(Api, RateOptionsReachTheEncoder) {
+  const EncoderOptions options{
+      .preset = Preset::kFast, .bitrate = 30000, .max_bitrate = 40000, .buffer_bits = 9000};
+  EXPECT_EQ(encode_all("preset=fast bitrate=30000 maxrate=40000 bufsize=9000").stream(),
+            encode(fastest_engine(), clip_, options).stream());
+  nvc_encoder* none = nullptr;
+  EXPECT_TRUE(is_error(nvc_encoder_create(engine_.get(), &format_, "quality=1 bitrate=9", &none),
+                       NVC_ERROR_USAGE, "not both"));
+}
+
 TEST_F(Api, FramesMayBeInCudaMemory) {
   if (!fastest_engine().device().is_gpu()) {
     EXPECT_TRUE(
@@ -93,7 +103,7 @@ TEST_F(Api, CancellingEndsEveryCall) {
 
 TEST_F(Api, MistakesAreNamedAndChangeNothing) {
   nvc_encoder* none = nullptr;
-  for (const char* option : {"quality=101", "quality=5x", "quality", "speed=1"})
+  for (const char* option : {"quality=101", "quality=5x", "quality", "speed=1", "preset=slower"})
     EXPECT_TRUE(
         is_error(nvc_encoder_create(engine_.get(), &format_, option, &none), NVC_ERROR_USAGE, option));
   EXPECT_TRUE(is_error(nvc_encoder_create(nullptr, &format_, nullptr, &none), NVC_ERROR_USAGE, "NULL"));
