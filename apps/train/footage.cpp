@@ -28,7 +28,8 @@ std::size_t load_file(const Compute& compute, const std::string& path, std::size
     frames.clear();
   };
   try {
-    VideoReader reader(path, options);
+    // Notices of conversions would come for every photo.
+    VideoReader reader(path, {.cancel = options.cancel});
     while (std::optional<Frame> frame = reader.read()) {
       if (bytes + stored_bytes(frame->layout) > share) {
         options.on_notice(fmt::format("{}: memory has room for only {} of its frames", path,
@@ -97,7 +98,8 @@ std::vector<std::string> list_files(const std::vector<std::string>& paths) {
     }
     for (const auto& entry :
          fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
-      if (entry.is_regular_file(failure) && !entry.path().filename().string().starts_with('.'))
+      const bool hidden = entry.path().filename().string().starts_with('.');
+      if (entry.is_regular_file(failure) && !hidden && entry.path().extension() != ".nvm")
         files.push_back(entry.path());
     }
   }

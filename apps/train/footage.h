@@ -25,7 +25,8 @@ struct Clip {
 // The frames must be of one size.
 [[nodiscard]] Clip make_clip(const Compute& compute, const std::vector<Frame>& frames);
 
-// The files that are named, and those under the folders, in a fixed order. Throws if a path does not exist.
+// The files that are named, and those under the folders but for hidden ones and models, in a fixed order.
+// Throws if a path does not exist.
 [[nodiscard]] std::vector<std::string> list_files(const std::vector<std::string>& paths);
 
 // Cuts long videos into clips. A file that cannot be read is skipped with a notice, and each file may fill an

@@ -167,9 +167,15 @@ std::shared_ptr<Device> open_training_device(DeviceOptions options) {
 
 void run_session(std::shared_ptr<Device> device, const Model& baseline, Model start,
                  const SessionOptions& options) {
-  const Compute compute(std::move(device));
   set_limits(start);
-  Session(compute, std::move(start), options).run(baseline);
+  try {
+    const Compute compute(std::move(device));
+    Session(compute, std::move(start), options).run(baseline);
+  } catch (const c10::OutOfMemoryError&) {
+    throw Error(ErrorKind::kFailed, "out of GPU memory; lower --batch or --crop");
+  } catch (const c10::Error& error) {
+    throw Error(ErrorKind::kFailed, "libtorch failed: " + error.msg().substr(0, error.msg().find('\n')));
+  }
 }
 
 }  // namespace nvc::train

@@ -27,8 +27,9 @@ TEST_F(TrainCli, TrainsATinyModelThatCodesAClipAndResumes) {
   EXPECT_THAT(result.err, HasSubstr("held out at the end: cost"));
   succeeds(
       "nvc encode in.y4m -o a.nvc --model a.nvm --recon a.y4m; nvc decode a.nvc -o b.y4m --model a.nvm\n"
-      "cmp a.y4m b.y4m; cp a.nvm before.nvm\n" +
-      train("data --resume a.nvm --steps 2 -o a.nvm -y") + "; if cmp -s a.nvm before.nvm; then exit 1; fi");
+      "cmp a.y4m b.y4m; cp a.nvm data\n" +
+      train("data --resume data/a.nvm --steps 3 -o data/a.nvm -y") +
+      "; if cmp -s a.nvm data/a.nvm; then exit 1; fi");
 }
 
 TEST_F(TrainCli, HeldOutFilesAreLeftOutOfTraining) {
