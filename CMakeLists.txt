@@ -33,6 +33,9 @@ include(cmake/install.cmake)
 if(NVC_BUILD_FUZZERS)
   add_subdirectory(tests/fuzz)
 endif()
+
+add_subdirectory(apps/kernel_bench)
+
 if(NVC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

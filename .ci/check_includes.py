@@ -17,6 +17,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "io/": ("codec/frame.h", "codec/audio.h", "kernels/error.h"),
     "apps/eval/": ("codec/", "io/", "kernels/error.h", "kernels/device.h"),
     "apps/train/": (*CORE, "io/", "apps/nvc/"),
+    "apps/kernel_bench/": ("kernels/",),
     "apps/nvc/": (*CORE, "io/", "apps/eval/"),
     "tests/": (*CORE, "io/", "apps/"),
 }

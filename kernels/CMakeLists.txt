@@ -29,3 +29,5 @@ if(NVC_HAVE_CUDA)
   set_source_files_properties(device.cpp PROPERTIES COMPILE_DEFINITIONS NVC_HAVE_CUDA)
   target_link_libraries(nvc_kernels PRIVATE CUDA::cudart_static)
 endif()
+
+add_subdirectory(ops)

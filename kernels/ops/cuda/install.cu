@@ -1,0 +1,29 @@
+#include "kernels/ops/cuda/install.cuh"
+
+namespace nvc::ops::cuda {
+namespace {
+
+int attribute(cudaDeviceAttr which) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, 0), "reading its properties");
+  return value;
+}
+
+}  // namespace
+
+int multiprocessor_count() { return attribute(cudaDevAttrMultiProcessorCount); }
+int shared_memory_limit() { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
+
+void install_ops(OpTable& table, bool hopper) {
+  install_map(table);
+  install_select(table);
+  install_gemm(table);
+  install_sparse(table);
+  install_bits(table);
+  install_trellis_product(table);
+  install_trellis_search(table);
+  install_hadamard(table);
+  if (hopper) install_hopper_gemm(table);
+}
+
+}  // namespace nvc::ops::cuda

@@ -1,0 +1,67 @@
+// Intel's matrix extensions. They are written as assembly, so that no further compiler flags are needed.
+#pragma once
+
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "kernels/portable.h"
+
+namespace nvc::ops::NVC_ISA::amx {
+
+// Four tiles of 16 x 16 sums, and the bytes of depth that one instruction takes.
+constexpr int kSquare = 32;
+constexpr int kDepth = 64;
+
+// NVC_CPU=avx512 keeps to VNNI. Linux lends the tile registers only to a process that asks.
+inline bool is_usable() {
+  static const bool usable = [] {
+    constexpr int kRequestPermission = 0x1023;
+    constexpr int kTileData = 18;
+    constexpr unsigned kTilesAndInt8 = 3U << 24;
+    unsigned registers[4] = {};
+    const char* cap = std::getenv("NVC_CPU");  // NOLINT(concurrency-mt-unsafe): nvc never sets a variable
+    __get_cpuid_count(7, 0, registers, registers + 1, registers + 2, registers + 3);
+    return (cap == nullptr || *cap == 0) && (registers[3] & kTilesAndInt8) == kTilesAndInt8 &&
+           syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  }();
+  return usable;
+}
+
+inline void configure() {
+  struct alignas(64) Shapes {
+    std::uint8_t palette[16] = {1};
+    std::uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
+    std::uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
+  };
+  static constexpr Shapes kShapes;
+  asm volatile("ldtilecfg %0" ::"m"(kShapes));
+}
+
+inline void release() { asm volatile("tilerelease"); }
+
+// 32 rows of A times two strips of 16 columns, whose lines are 64 bytes apart.
+NVC_INLINE void multiply_square(const std::uint8_t* a, std::ptrdiff_t pitch, const std::uint8_t* strip,
+                                std::ptrdiff_t strip_distance, int depth, void* sums,
+                                std::ptrdiff_t sums_pitch) {
+  asm volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
+  for (std::ptrdiff_t k = 0; k < depth; k += kDepth) {
+    asm volatile(
+        "tileloadd (%0,%2), %%tmm4; tileloadd (%3,%5), %%tmm6; tdpbssd %%tmm6, %%tmm4, %%tmm0;"
+        "tileloadd (%4,%5), %%tmm7; tdpbssd %%tmm7, %%tmm4, %%tmm1;"
+        "tileloadd (%1,%2), %%tmm5; tdpbssd %%tmm6, %%tmm5, %%tmm2; tdpbssd %%tmm7, %%tmm5, %%tmm3" ::"r"(a +
+                                                                                                          k),
+        "r"(a + 16 * pitch + k), "r"(pitch), "r"(strip + 16 * k), "r"(strip + strip_distance + 16 * k),
+        "r"(std::ptrdiff_t{64})
+        : "memory");
+  }
+  asm volatile(
+      "tilestored %%tmm0, (%0,%2); tilestored %%tmm1, 64(%0,%2); tilestored %%tmm2, (%1,%2); tilestored "
+      "%%tmm3, 64(%1,%2)" ::"r"(sums),
+      "r"(static_cast<std::uint8_t*>(sums) + 16 * sums_pitch), "r"(sums_pitch)
+      : "memory");
+}
+
+}  // namespace nvc::ops::NVC_ISA::amx

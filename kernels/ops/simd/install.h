@@ -1,0 +1,18 @@
+// Each file of kernels enters its own into the table. As in kernels/cpu/simd, this folder is compiled once
+// for each instruction set, and must not instantiate standard containers or algorithms.
+#pragma once
+
+#include "kernels/cpu/simd/vector.h"
+#include "kernels/ops/op_table.h"
+#include "kernels/parallel.h"
+
+namespace nvc::ops::NVC_ISA {
+
+using namespace nvc::NVC_ISA;
+
+void install_map(OpTable& table);
+void install_gemm(OpTable& table);
+void install_bits(OpTable& table);
+void install_trellis(OpTable& table);
+
+}  // namespace nvc::ops::NVC_ISA

@@ -1,0 +1,122 @@
+// Elementwise operations, selection and the depthwise convolution, on pieces of rows that stay in L1 as
+// floats.
+#include "kernels/ops/simd/rows.h"
+
+namespace nvc::ops::NVC_ISA {
+namespace {
+
+constexpr std::uint32_t kPiece = 256;
+constexpr std::uint32_t kElementsPerTask = 1 << 15;
+
+using Pieces = float[kMaxMapOperands][kPiece];
+using Apply = void (*)(const Pieces& inputs, Pieces& outputs, int count, MapParameters parameters);
+
+void map_pieces(Queue& queue, const MapArgs& args, MapArity arity, Apply apply) {
+  const std::uint32_t per_row = ceil_div(args.extents[0], kPiece);
+  const std::uint32_t pieces = args.rows() * per_row;
+  const std::uint32_t per_task = kElementsPerTask / minimum(kPiece, args.extents[0]);
+  parallel_for(queue, static_cast<int>(ceil_div(pieces, per_task)), [&](int task) {
+    alignas(64) Pieces inputs;
+    alignas(64) Pieces outputs;
+    for (std::uint32_t piece = task * per_task; piece < minimum(pieces, (task + 1) * per_task); ++piece) {
+      const std::uint32_t row = piece / per_row;
+      const std::uint32_t column = piece % per_row * kPiece;
+      const auto count = static_cast<int>(minimum(kPiece, args.extents[0] - column));
+      const auto address = [&](const MapOperand& operand) {
+        return element_address(operand.data, operand.type, args.offset(operand, row, column));
+      };
+      for (int i = 0; i < arity.inputs; ++i)
+        read_row(address(args.inputs[i]), args.inputs[i].type, args.inputs[i].strides[0], count, inputs[i]);
+      apply(inputs, outputs, count, args.parameters);
+      for (int i = 0; i < arity.outputs; ++i) {
+        const MapOperand& output = args.outputs[i];
+        if (output.data != nullptr)
+          write_row(address(output), output.type, output.strides[0], count, outputs[i]);
+      }
+    }
+  });
+}
+
+template <MapOp Op>
+struct Loop {
+  static constexpr MapArity kArity = arity_of(Op);
+
+  static void apply(const Pieces& inputs, Pieces& outputs, int count, MapParameters parameters) {
+    for (int at = 0; at < count; at += kFloatLanes) {
+      Floats in[kArity.inputs];
+      Floats out[kArity.outputs];
+      for (int i = 0; i < kArity.inputs; ++i) in[i] = load_floats(inputs[i] + at);
+      apply_map<Op>(in, out, parameters);
+      for (int i = 0; i < kArity.outputs; ++i) store_vector(outputs[i] + at, out[i]);
+    }
+  }
+  static void run(Queue& queue, const MapArgs& args) { map_pieces(queue, args, kArity, apply); }
+};
+
+void select(Queue& queue, const SelectArgs& args) {
+  const auto length_of = [&](int chunk) {
+    return minimum(+SelectArgs::kChunk, args.size - chunk * SelectArgs::kChunk);
+  };
+  parallel_for(queue, args.chunks(), [&](int chunk) {
+    const std::uint8_t* keep = args.keep + row_offset(chunk, SelectArgs::kChunk);
+    int count = 0;
+    for (int at = 0, length = length_of(chunk); at < length; ++at) count += keep[at];
+    args.counts[chunk + 1] = count;
+  });
+  args.counts[0] = 0;
+  for (int chunk = 0; chunk < args.chunks(); ++chunk) args.counts[chunk + 1] += args.counts[chunk];
+  parallel_for(queue, args.chunks(), [&](int chunk) {
+    constexpr std::uint64_t kWordOnes = 0x0001000100010001;
+    std::int16_t packed[SelectArgs::kChunk + 4];
+    const int first = chunk * SelectArgs::kChunk;
+    // Four values at a time. What lies past the end of the last chunk is padding, and is not copied.
+    for (int at = first, count = 0; at < first + length_of(chunk); at += 4) {
+      const std::uint64_t flags =
+          _pdep_u64(_pext_u32(load_vector<std::uint32_t>(args.keep + at), 0x01010101), kWordOnes);
+      store_vector(packed + count, _pext_u64(load_vector<std::uint64_t>(args.values + at), flags * 0xFFFF));
+      count += __builtin_popcountll(flags);
+    }
+    memcpy(args.kept + args.counts[chunk], packed,
+           sizeof *packed * (args.counts[chunk + 1] - args.counts[chunk]));
+  });
+}
+
+void depthwise(Queue& queue, const DepthwiseArgs& args) {
+  parallel_for(queue, args.planes, [&](int plane) {
+    // Three rows take turns, each with zeros on either side.
+    const int pitch = round_up(args.width, kFloatLanes) + 2;
+    auto* sums = static_cast<float*>(thread_scratch(sizeof(float) * 4 * pitch));
+    memset(sums, 0, sizeof(float) * 4 * pitch);
+    const auto line = [&](int y) { return sums + row_offset(1 + (y + 3) % 3, pitch); };
+    const auto row_of = [&](const void* data, int y) {
+      return element_address(data, args.type, row_offset(plane * args.height + y, args.width));
+    };
+    const float* weights = args.weights + row_offset(plane % args.channels, 9);
+    read_row(row_of(args.input, 0), args.type, 1, args.width, line(0) + 1);
+    for (int y = 0; y < args.height; ++y) {
+      if (y + 1 < args.height) {
+        read_row(row_of(args.input, y + 1), args.type, 1, args.width, line(y + 1) + 1);
+      } else {
+        memset(line(y + 1), 0, sizeof(float) * pitch);
+      }
+      const float* lines[3] = {line(y - 1), line(y), line(y + 1)};
+      for (int x = 0; x < args.width; x += kFloatLanes) {
+        Floats sum = splat(args.bias[plane % args.channels]);
+        for (int tap = 0; tap < 9; ++tap)
+          sum = Math<Floats>::fma(load_floats(lines[tap / 3] + x + tap % 3), splat(weights[tap]), sum);
+        store_vector(sums + x, sum);
+      }
+      write_row(row_of(args.output, y), args.type, 1, args.width, sums);
+    }
+  });
+}
+
+}  // namespace
+
+void install_map(OpTable& table) {
+  install_map_loops<Loop>(table.map);
+  table.map.select = select;
+  table.map.depthwise = depthwise;
+}
+
+}  // namespace nvc::ops::NVC_ISA

@@ -1,0 +1,210 @@
+// Decoding, multiplying by and searching for trellis-coded matrices, and the rotations around them.
+#pragma once
+
+#include "kernels/trellis_format.h"
+
+namespace nvc {
+class Queue;
+}  // namespace nvc
+
+namespace nvc::ops {
+
+struct TrellisMatrix {
+  TrellisLayout layout;
+  std::uint8_t* strings = nullptr;
+  std::uint16_t* states = nullptr;       // [tile][step]; if set, weights come from these
+  const std::uint16_t* table = nullptr;  // fp16
+
+  [[nodiscard]] NVC_INLINE float weight(int row, int column) const {
+    const int tile = layout.tile_of(row, column);
+    const int position = layout.position_of(row, column);
+    const int step = position / layout.code.vector_size;
+    return layout.code.value(table,
+                             states != nullptr ? states[row_offset(tile, layout.steps()) + step]
+                                               : layout.state(strings, tile, step),
+                             position % layout.code.vector_size);
+  }
+
+  NVC_INLINE void unpack_state(int tile, int step) const {
+    states[row_offset(tile, layout.steps()) + step] = layout.state(strings, tile, step);
+  }
+  NVC_INLINE void pack_byte(int tile, int index) const {
+    strings[layout.byte_address(tile, index)] =
+        layout.string_byte(states + row_offset(tile, layout.steps()), index);
+  }
+  // Whether the next state, around the circle, is this one shifted.
+  [[nodiscard]] NVC_INLINE bool leads_on(int tile, int step) const {
+    const std::uint16_t* path = states + row_offset(tile, layout.steps());
+    const int shift = layout.code.step_bits();
+    return path[step] < layout.code.states() &&
+           (path[step] & ((layout.code.states() >> shift) - 1)) == path[(step + 1) % layout.steps()] >> shift;
+  }
+};
+
+// out (batch, rows) = x (batch, columns) times the matrix's transpose. Both are contiguous.
+struct TrellisProductArgs {
+  TrellisMatrix matrix;
+  const void* x = nullptr;
+  DType x_type = DType::kF16;
+  float* out = nullptr;
+  int batch = 1;
+};
+
+// Finds for each sequence the circular path of least squared error, in two passes.
+//
+// A "tail" is the low L - K V bits of a state, which its successors start with. A pass keeps for each tail
+// the least cost of the states that end in it, and which of them that was.
+struct TrellisSearchArgs {
+  TrellisCode code;
+  int sequences = 0;
+  int steps = 0;
+  const float* codebook = nullptr;  // [component][state]
+  const float* targets = nullptr;   // [sequence][step][component]
+  std::uint16_t* states = nullptr;  // result: [sequence][step]
+  int workers = 0;
+  std::uint8_t* scratch = nullptr;  // worker_bytes() for each
+
+  static constexpr int kFree = -1;
+  static constexpr float kBarred = __builtin_huge_valf();
+
+  [[nodiscard]] NVC_INLINE int tails() const { return code.states() >> code.step_bits(); }
+  // Two arrays of costs, with room to read a vector past each, then the choices of every step.
+  [[nodiscard]] NVC_INLINE int cost_pitch() const { return round_up(tails(), 16) + 16; }
+  [[nodiscard]] NVC_INLINE std::ptrdiff_t worker_bytes() const {
+    return row_offset(8, cost_pitch()) + round_up<std::ptrdiff_t>(row_offset(steps, tails()), 64);
+  }
+  [[nodiscard]] NVC_INLINE float* costs(int worker, int step) const {
+    return reinterpret_cast<float*>(scratch + worker * worker_bytes()) + row_offset(step % 2, cost_pitch());
+  }
+  [[nodiscard]] NVC_INLINE std::uint8_t* choices(int worker, int step) const {
+    return scratch + worker * worker_bytes() + row_offset(8, cost_pitch()) + row_offset(step, tails());
+  }
+
+  // The first pass is free, and starts half way round so that it finds a good tail for the second to tie.
+  [[nodiscard]] NVC_INLINE const float* target(int sequence, int step, int tied_tail) const {
+    if (tied_tail == kFree) step = (step + steps - steps / 2) % steps;
+    return targets + (row_offset(sequence, steps) + step) * code.vector_size;
+  }
+  static NVC_INLINE float first_cost(int tail, int tied_tail) {
+    return tied_tail == kFree || tail == tied_tail ? 0 : kBarred;
+  }
+
+  NVC_INLINE void relax(const float* target, const float* before, float* after, std::uint8_t* chosen,
+                        int tail) const {
+    float least = kBarred;
+    int choice = 0;
+    for (int head = 0; head < 1 << code.step_bits(); ++head) {
+      const int state = head * tails() + tail;
+      float cost = before[state >> code.step_bits()];
+      for (int v = 0; v < code.vector_size; ++v) {
+        const float error = codebook[(v << code.state_bits) + state] - target[v];
+        cost = Math<float>::fma(error, error, cost);
+      }
+      choice = cost < least ? head : choice;
+      least = cost < least ? cost : least;
+    }
+    after[tail] = least;
+    chosen[tail] = choice;
+  }
+
+  // Orders the ends of a free pass by cost, then by state. Costs are not negative, so their bits will do.
+  [[nodiscard]] NVC_INLINE std::uint64_t end_key(int worker, int tail) const {
+    return std::uint64_t{reinterpret_bits<std::uint32_t>(costs(worker, steps)[tail])} << 32 |
+           static_cast<std::uint32_t>(choices(worker, steps - 1)[tail] * tails() + tail);
+  }
+
+  // Writes the path that ends in `tail`, and returns the tail that enters its middle step.
+  [[nodiscard]] NVC_INLINE int trace_back(int worker, int sequence, int tail) const {
+    std::uint16_t* path = states + row_offset(sequence, steps);
+    for (int step = steps - 1; step >= 0; --step) {
+      path[step] = choices(worker, step)[tail] * tails() + tail;
+      tail = path[step] >> code.step_bits();
+    }
+    return path[steps / 2] >> code.step_bits();
+  }
+
+  // A CPU thread's whole share. relax_all(target, before, after, chosen) relaxes every tail.
+  template <class RelaxAll>
+  NVC_INLINE void run_worker(int worker, const RelaxAll& relax_all) const {
+    for (int sequence = worker; sequence < sequences; sequence += workers) {
+      const auto run_pass = [&](int tied_tail) {
+        for (int tail = 0; tail < tails(); ++tail) costs(worker, 0)[tail] = first_cost(tail, tied_tail);
+        for (int step = 0; step < steps; ++step)
+          relax_all(target(sequence, step, tied_tail), costs(worker, step), costs(worker, step + 1),
+                    choices(worker, step));
+      };
+      run_pass(kFree);
+      std::uint64_t best = ~0ULL;
+      for (int tail = 0; tail < tails(); ++tail) best = minimum(best, end_key(worker, tail));
+      const int tied_tail = trace_back(worker, sequence, static_cast<int>(best % tails()));
+      run_pass(tied_tail);
+      static_cast<void>(trace_back(worker, sequence, tied_tail));
+    }
+  }
+};
+
+// For each segment of `size` values of each row: out = after * factor * (H (x) S) (before * x) + bias, where
+// H is a Hadamard matrix of `order` and S is Sylvester's of size / order. Rows are contiguous.
+struct HadamardArgs {
+  const void* input = nullptr;
+  DType input_type = DType::kF32;
+  void* output = nullptr;
+  DType output_type = DType::kF32;
+  int segments = 0;  // of all rows together
+  int row_length = 0;
+  int size = 0;
+  int order = 1;
+  const float* signs = nullptr;  // H, row-major
+  float factor = 1;
+  const float* before = nullptr;  // these three are optional, and as long as a row
+  const float* after = nullptr;
+  const float* bias = nullptr;
+  float* scratch = nullptr;  // as large as the input
+
+  [[nodiscard]] NVC_INLINE int block() const { return size / order; }
+  [[nodiscard]] NVC_INLINE int first_column(int segment) const {
+    return segment % (row_length / size) * size;
+  }
+
+  [[nodiscard]] NVC_INLINE float read(int segment, int at) const {
+    const float value = load_element(input, input_type, row_offset(segment, size) + at);
+    return before == nullptr ? value : value * before[first_column(segment) + at];
+  }
+  // `blocks` holds the segment after S.
+  NVC_INLINE void write(int segment, int at, const float* blocks) const {
+    float value = blocks[at];
+    if (order > 1) {
+      value = 0;
+      for (int j = 0; j < order; ++j)
+        value = Math<float>::fma(signs[at / block() * order + j], blocks[j * block() + at % block()], value);
+    }
+    value *= factor;
+    if (after != nullptr) value *= after[first_column(segment) + at];
+    if (bias != nullptr) value += bias[first_column(segment) + at];
+    store_element(output, output_type, row_offset(segment, size) + at, value);
+  }
+};
+
+// One level of Sylvester's transform, which pairs values `span` apart. It also takes SIMD vectors.
+template <class T>
+NVC_INLINE void butterfly_level(T* values, int count, int span) {
+  for (int first = 0; first < count; first += 2 * span) {
+    for (int at = first; at < first + span; ++at) {
+      const T low = values[at];
+      values[at] = low + values[at + span];
+      values[at + span] = low - values[at + span];
+    }
+  }
+}
+
+struct TrellisKernels {
+  // Sets *fault unless each tile's states form a circular path.
+  void (*pack)(Queue&, const TrellisMatrix&, std::int32_t* fault);
+  void (*unpack)(Queue&, const TrellisMatrix&);
+  void (*decode)(Queue&, const TrellisMatrix&, void* weights, DType type);
+  void (*multiply)(Queue&, const TrellisProductArgs&);
+  void (*search)(Queue&, const TrellisSearchArgs&);
+  void (*hadamard)(Queue&, const HadamardArgs&);
+};
+
+}  // namespace nvc::ops
