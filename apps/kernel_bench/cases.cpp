@@ -20,12 +20,14 @@ using Product = std::function<void(const GemmOptions&)>;
 void compare_products(Bench& bench, const CaseOptions& choices, const std::string& name,
                       const Product& product, const GemmOptions& options, std::vector<Contender> peers,
                       const Tensor& peer_out) {
-  for (const Tiling tiling : {Tiling{128, 1}, {128, 2}, {256, 1}, {256, 2}, {256, 4}}) {
+  for (const Tiling tiling :
+       {Tiling{128, 1}, {128, 2}, {256, 1}, {256, 2}, {256, 2, 1}, {128, 2, 1}, {0, 0, 2}}) {
     GemmOptions tiled = options;
     tiled.tiling = tiling;
     if (choices.tilings)
-      peers.push_back({fmt::format("{} columns, clusters of {}", tiling.columns, tiling.cluster),
-                       [=](int) { product(tiled); }});
+      peers.push_back(
+          {fmt::format("{} columns, clusters of {} v{}", tiling.columns, tiling.cluster, tiling.variant),
+           [=](int) { product(tiled); }});
   }
   bench.compare({name, [&](int) { product(options); }}, peers);
   if (peers[0].work) bench.check_agreement(options.out, peer_out, peer_out.type == kI32 ? 0 : 0.01F);
@@ -99,7 +101,7 @@ void time_sparse(Bench& bench, const CaseOptions& choices) {
     map(context, MapOp::kAddMultiply, {first, context.from_floats(kF32, {2}, {0, -1}), signs}, {mask});
     const Tensor unpruned = random_operand(bench, type, {side, side});
     const Tensor a = context.empty(type, {side, side});
-    map(context, MapOp::kAddMultiply, {unpruned, context.zeros(type, {1}), mask.reshaped(a.shape)}, {a});
+    map(context, MapOp::kMultiply, {unpruned, mask.reshaped(a.shape)}, {a});
 
     const auto [values, metadata] = compress(context, a);
     const SparseMatrix sparse(context, values, metadata);
@@ -159,7 +161,7 @@ void time_latents(Bench& bench, const CaseOptions& /*choices*/) {
     // `bytes` are those read and written for each element.
     const auto time = [&](const char* name, double bytes, const std::function<void()>& operation,
                           bool waits = false) {
-      const auto half = static_cast<std::size_t>(bytes * static_cast<double>(y.size()) / 2);
+      const auto half = static_cast<std::size_t>(bytes * static_cast<double>(y.size()) / 2) / 256 * 256;
       bench.compare(
           {fmt::format("{}, {} x 128 x 68 x 120", name, frames), [&](int) { operation(); }, waits},
           {{"a copy", [&](int) { context.queue().copy(spare.data, spare.as<char>() + half, half); }}});

@@ -9,6 +9,9 @@ void map(Context& context, MapOp op, std::initializer_list<Tensor> inputs,
   const Checker check("map");
   check.that(std::ssize(inputs) == arity_of(op).inputs && std::ssize(outputs) == arity_of(op).outputs,
              "the operation takes another number of tensors");
+  for (const Tensor& input : inputs) check.that(input.present(), "an input is missing");
+  for (const Tensor& output : outputs)
+    check.that(output.type != DType::kI32, "floats do not convert to int32");
   const Shape& shape = outputs.begin()->shape;
   if (count_elements(shape) == 0) return;
 
@@ -61,6 +64,14 @@ Tensor converted(Context& context, const Tensor& tensor, DType type) {
   Tensor result = context.empty(type, tensor.shape);
   copy(context, tensor, result);
   return result;
+}
+
+Tensor optional_floats(Context& context, const Checker& check, const char* name, const Tensor& vector,
+                       std::ptrdiff_t size) {
+  if (!vector.present()) return {};
+  check.type(name, vector, {DType::kF32, DType::kF16, DType::kBf16});
+  check.shape(name, vector, {size});
+  return converted(context, vector, DType::kF32);
 }
 
 Tensor output_or_new(Context& context, const Checker& check, const Tensor& out, DType type,

@@ -18,6 +18,10 @@ void copy(Context& context, const Tensor& from, const Tensor& to);
 [[nodiscard]] Tensor contiguous(Context& context, const Tensor& tensor);
 [[nodiscard]] Tensor converted(Context& context, const Tensor& tensor, DType type);
 
+// A vector of fp32, fp16 or bf16 once checked, as contiguous fp32. An absent one stays so.
+[[nodiscard]] Tensor optional_floats(Context& context, const Checker& check, const char* name,
+                                     const Tensor& vector, std::ptrdiff_t size);
+
 // `out` once checked, or a new tensor if it is absent.
 [[nodiscard]] Tensor output_or_new(Context& context, const Checker& check, const Tensor& out, DType type,
                                    const Shape& shape);

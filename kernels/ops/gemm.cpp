@@ -33,14 +33,6 @@ Tensor readable_b(Context& context, const Tensor& b) {
   return with_readable_rows(context, b.transposed()).transposed();
 }
 
-Tensor checked_vector(Context& context, const Checker& check, const char* name, const Tensor& vector,
-                      int size) {
-  if (!vector.present()) return {};
-  check.type(name, vector, {kF32, kF16, kBf16});
-  check.shape(name, vector, {size});
-  return converted(context, vector, kF32);
-}
-
 Tensor checked_gemm(Context& context, const Checker& check, const Tensor& a, const Tensor& b,
                     const GemmOptions& options) {
   check.type("A", a, {kF32, kF16, kBf16, kF8, kI8});
@@ -82,7 +74,7 @@ Tensor multiply_prepared(Context& context, const Checker& check, GemmArgs args, 
                          const Shape& out_shape, DType default_type, const GemmOptions& options) {
   check.that(args.k > 0, "the matrices need a depth of at least 1");
   check.that(b.type != kI8 || args.k <= kMaxInt8Depth, "int8 sums could overflow past a depth of 131071");
-  const auto [columns, cluster] = args.tiling = options.tiling;
+  const auto [columns, cluster, variant] = args.tiling = options.tiling;
   check.that(
       (columns == 0 || columns == 128 || columns == 256) && cluster >= 0 && cluster <= 4 && cluster != 3,
       "tiles have 128 or 256 columns, in clusters of 1, 2 or 4");
@@ -93,11 +85,11 @@ Tensor multiply_prepared(Context& context, const Checker& check, GemmArgs args, 
   args.m = static_cast<int>(out.extent(-2));
   args.n = static_cast<int>(out.extent(-1));
 
-  const Tensor row_scales = checked_vector(context, check, "the row scales", options.row_scales, args.m);
+  const Tensor row_scales = optional_floats(context, check, "the row scales", options.row_scales, args.m);
   const Tensor column_scales =
-      checked_vector(context, check, "the column scales", options.column_scales, args.n);
-  const Tensor row_bias = checked_vector(context, check, "the row bias", options.row_bias, args.m);
-  const Tensor column_bias = checked_vector(context, check, "the column bias", options.column_bias, args.n);
+      optional_floats(context, check, "the column scales", options.column_scales, args.n);
+  const Tensor row_bias = optional_floats(context, check, "the row bias", options.row_bias, args.m);
+  const Tensor column_bias = optional_floats(context, check, "the column bias", options.column_bias, args.n);
   args.epilogue = {options.alpha,
                    options.beta,
                    options.output_scale,

@@ -37,6 +37,7 @@ struct MapParameters {
 enum class MapOp : std::uint8_t {
   kCopy,
   kAdd,
+  kMultiply,
   kAddMultiply,
   kProductSum,
   kAddSaturate,
@@ -46,7 +47,7 @@ enum class MapOp : std::uint8_t {
   kIndexScales,
   kIndexSymbols,
 };
-constexpr int kMapOpCount = 10;
+constexpr int kMapOpCount = 11;
 
 struct MapArity {
   int inputs;
@@ -54,7 +55,7 @@ struct MapArity {
 };
 
 NVC_INLINE constexpr MapArity arity_of(MapOp op) {
-  constexpr MapArity kArities[kMapOpCount] = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {2, 1},
+  constexpr MapArity kArities[kMapOpCount] = {{1, 1}, {2, 1}, {2, 1}, {3, 1}, {4, 1}, {2, 1},
                                               {1, 2}, {2, 2}, {4, 4}, {1, 2}, {2, 2}};
   return kArities[static_cast<int>(op)];
 }
@@ -85,6 +86,8 @@ NVC_INLINE void apply_map(const T* in, T* out, const MapParameters& parameters) 
     out[0] = in[0];
   } else if constexpr (Op == MapOp::kAdd) {
     out[0] = in[0] + in[1];
+  } else if constexpr (Op == MapOp::kMultiply) {
+    out[0] = in[0] * in[1];
   } else if constexpr (Op == MapOp::kAddMultiply) {
     out[0] = (in[0] + in[1]) * in[2];
   } else if constexpr (Op == MapOp::kProductSum) {

@@ -12,21 +12,6 @@ namespace {
 
 using enum DType;
 
-void check_code(const Checker& check, const TrellisCode& code) {
-  check.that(code.state_bits >= 1 && code.state_bits <= 16, "a state has 1 to 16 bits");
-  check.that(code.bits_per_weight >= 1 && code.bits_per_weight <= 8 && code.vector_size >= 1 &&
-                 code.vector_size <= 8 && code.step_bits() <= std::min(8, code.state_bits),
-             "a step (K V) has 1 to 8 bits, and no more than a state");
-  check.that(code.mode <= DecodeMode::kQuantLutSym, "there is no such decode mode");
-  check.that(code.has_table() || code.vector_size == 1,
-             "1mad, 2mad and 3inst give one weight for each state");
-  check.that(code.mode != DecodeMode::kLut || code.table_bits == code.state_bits,
-             "lut needs an entry for each state");
-  check.that(!code.has_table() || (code.table_bits >= 1 &&
-                                   code.table_bits <= (code.mode == DecodeMode::kQuantLutSym ? 15 : 16)),
-             "a table has 1 to 16 index bits, or to 15 for quantlut_sym");
-}
-
 // The weights, contiguous, and the kernels' view of them.
 struct CheckedWeights {
   TrellisWeights held;
@@ -39,9 +24,9 @@ struct CheckedWeights {
       tensor = contiguous(context, tensor);
     };
     if (held.states.present()) {
-      hold("the states", held.states, kI16, {layout.tiles(), layout.steps()});
+      hold("the state array", held.states, kI16, {layout.tiles(), layout.steps()});
     } else {
-      hold("the strings", held.strings, kI16, {layout.tiles(), layout.tile_words()});
+      hold("the string array", held.strings, kI16, {layout.tiles(), layout.tile_words()});
     }
     if (layout.code.has_table())
       hold("the table", held.table, kF16, {1 << layout.code.table_bits, layout.code.vector_size});
@@ -69,9 +54,25 @@ DecodeMode decode_mode_named(std::string_view name) {
   return static_cast<DecodeMode>(found - kNames.begin());
 }
 
+void check_code(const TrellisCode& code) {
+  const Checker check("trellis");
+  check.that(code.state_bits >= 1 && code.state_bits <= 16, "a state has 1 to 16 bits");
+  check.that(code.bits_per_weight >= 1 && code.bits_per_weight <= 8 && code.vector_size >= 1 &&
+                 code.vector_size <= 8 && code.step_bits() <= std::min(8, code.state_bits),
+             "a step (K V) has 1 to 8 bits, and no more than a state");
+  check.that(code.mode <= DecodeMode::kQuantLutSym, "there is no such decode mode");
+  check.that(code.has_table() || code.vector_size == 1,
+             "1mad, 2mad and 3inst give one weight for each state");
+  check.that(code.mode != DecodeMode::kLut || code.table_bits == code.state_bits,
+             "lut needs an entry for each state");
+  check.that(!code.has_table() || (code.table_bits >= 1 &&
+                                   code.table_bits <= (code.mode == DecodeMode::kQuantLutSym ? 15 : 16)),
+             "a table has 1 to 16 index bits, or to 15 for quantlut_sym");
+}
+
 void check_layout(const TrellisLayout& layout) {
   const Checker check("trellis");
-  check_code(check, layout.code);
+  check_code(layout.code);
   check.that(count_elements({layout.rows, layout.columns}) > 0, "the matrix is empty");
   const std::ptrdiff_t tile_size = count_elements({layout.tile_rows, layout.tile_columns});
   check.that(tile_size > 0 && tile_size <= 1 << 16, "a tile has 1 to 65536 weights");
@@ -90,7 +91,7 @@ void check_layout(const TrellisLayout& layout) {
 Tensor pack_trellis(Context& context, const TrellisLayout& layout, const Tensor& states) {
   const Checker check("pack_trellis");
   check_layout(layout);
-  check.matches("the states", states, kI16, {layout.tiles(), layout.steps()});
+  check.matches("the state array", states, kI16, {layout.tiles(), layout.steps()});
   const Tensor paths = contiguous(context, states);
   Tensor strings = context.empty(kI16, {layout.tiles(), layout.tile_words()});
   const TrellisMatrix matrix{layout, strings.as<std::uint8_t>(), paths.as<std::uint16_t>()};
@@ -103,7 +104,7 @@ Tensor pack_trellis(Context& context, const TrellisLayout& layout, const Tensor&
 
 Tensor unpack_trellis(Context& context, const TrellisLayout& layout, const Tensor& strings) {
   check_layout(layout);
-  Checker("unpack_trellis").matches("the strings", strings, kI16, {layout.tiles(), layout.tile_words()});
+  Checker("unpack_trellis").matches("the string array", strings, kI16, {layout.tiles(), layout.tile_words()});
   const Tensor words = contiguous(context, strings);
   Tensor states = context.empty(kI16, {layout.tiles(), layout.steps()});
   context.kernels().trellis.unpack(context.queue(),
@@ -118,7 +119,7 @@ Tensor decode_trellis(Context& context, const TrellisWeights& weights, DType typ
 
 Tensor trellis_codebook(Context& context, const TrellisCode& code, const Tensor& table) {
   const Checker check("trellis_codebook");
-  check_code(check, code);
+  check_code(code);
   std::vector<std::uint16_t> states(code.states());
   std::iota(states.begin(), states.end(), 0);
   const TrellisLayout layout{code, code.states(), code.vector_size, 1, code.vector_size};
@@ -145,8 +146,8 @@ Tensor trellis_product(Context& context, const TrellisWeights& weights, const Te
 Tensor search_trellis(Context& context, const TrellisCode& code, const Tensor& codebook,
                       const Tensor& targets) {
   const Checker check("search_trellis");
-  check.type("the targets", targets, {kF32});
-  check.rank("the targets", targets, 2);
+  check.type("the input", targets, {kF32});
+  check.rank("the input", targets, 2);
   const auto length = static_cast<int>(targets.extent(1));
   check_layout({code, static_cast<int>(targets.extent(0)), length, 1, length});
   check.matches("the codebook", codebook, kF32, {code.states(), code.vector_size});

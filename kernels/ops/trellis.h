@@ -16,7 +16,8 @@ struct TrellisWeights {
 // "lut", "1mad", "2mad", "3inst", "quantlut" or "quantlut_sym".
 [[nodiscard]] DecodeMode decode_mode_named(std::string_view name);
 
-// Throws unless the code is one that the kernels take and the tiles divide the matrix.
+// These throw unless the code is one that the kernels take, and the tiles divide the matrix.
+void check_code(const TrellisCode& code);
 void check_layout(const TrellisLayout& layout);
 
 // Between states and strings. Packing refuses states that are not circular paths, and waits to learn so.

@@ -108,10 +108,30 @@ TEST(Gemm, RaggedShapesAndEveryEpilogueMatchTheReference) {
   });
 }
 
+TEST(Gemm, AlignedLayersMatchTheReferenceInEveryOutputType) {
+  on_every_backend(16, [](Case& t) {
+    const DType type = t.random.pick({kI8, kF16});
+    const Shape shape = {2, t.random.pick({5, 200}), t.random.pick({16, 144, 320})};
+    const Tensor a = integer_matrix(t, type, {2, shape[1], 64});
+    const Tensor b = integer_matrix(t, type, {64, shape[2]});
+    const auto maybe = [&](int axis) {
+      return t.random.one_in(2) ? Tensor{} : t.uniform(kF32, {shape[axis]}, -1, 1);
+    };
+    GemmOptions options{type == kI8 ? 1e-4F : 0.02F, maybe(1), maybe(2), maybe(1), maybe(2)};
+    options.activation = t.random.pick({Activation::kIdentity, Activation::kRelu, Activation::kHardswish});
+    options.output_scale = t.random.pick({1.0F, 40.0F});
+    options.tiling.columns = t.random.pick({128, 256});
+    for (const DType out : {kI8, kF16, kBf16, kF32}) {
+      options.out = t.guarded(out, shape, true);
+      t.compare(gemm(t.context, a, b, options));
+    }
+  });
+}
+
 TEST(Gemm, EveryTilingGivesTheSameSums) {
   on_every_backend([](Case& t) {
     const Tensor a = integer_matrix(t, kI8, {300, 1100});
-    const Tensor b = integer_matrix(t, kI8, {1100, 270});
+    const Tensor b = integer_matrix(t, kI8, {1100, 272});
     const Tensor sums = gemm(t.context, a, b);
     t.compare(sums);
     if (!t.context.device().is_gpu()) return;

@@ -138,14 +138,19 @@ TEST(LatentOps, EveryFp16ScaleHasTheLevelOfItsExactLogarithm) {
 }
 
 TEST(LatentOps, OddSizesAndUnalignedSlicesMatchTheReference) {
-  on_every_backend(12, [](Case& t) {
+  on_every_backend(20, [](Case& t) {
     Context& context = t.context;
     const DType type = t.random.pick({kF16, kF32});
     const Shape shape = {t.random.between(1, 2), 4, t.random.pick({1, 3, 17}),
                          t.random.pick({1, 7, 64, 601})};
-    const Tensor y = t.uniform(type, shape, -200, 200);
-    const Tensor q = t.uniform(type, shape, 0, 2);
-    const Tensor means = t.uniform(type, shape, -2, 2);
+    const bool whole = t.random.one_in(2);
+    const auto input = [&](float low, float high) {
+      const Tensor slice = t.uniform(type, shape, low, high);
+      return whole ? contiguous(context, slice) : slice;
+    };
+    const Tensor y = input(-200, 200);
+    const Tensor q = input(0, 2);
+    const Tensor means = input(-2, 2);
     const Tensor mask = pass_mask(context, type, shape, 2, 0);
     const ScaleTable table(context);
     const Rounded rounded = round_and_to_int8(context, y);

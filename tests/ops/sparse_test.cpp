@@ -86,16 +86,22 @@ TEST(Sparse, RealValuesAgreeInEveryTiling) {
     for (const DType type : {kI8, kF16, kF8}) {
       const float peak = type == kI8 ? 100 : 1;
       const auto [values, metadata] = compress(
-          t.context, t.tensor(type, {132, 768}, pruned(t.random, t.random.reals(132 * 768, -peak, peak))));
+          t.context, t.tensor(type, {300, 768}, pruned(t.random, t.random.reals(300 * 768, -peak, peak))));
       const SparseMatrix a(t.context, values, metadata);
       const Tensor b = t.uniform(type, {768, 40}, -peak, peak);
       const Tensor product = a.multiply(t.context, b, {.out_type = type == kI8 ? kI32 : kF16});
       // The fp8 instructions keep fewer bits of their sums.
       t.compare(product, type == kI8 ? 0 : (type == kF16 ? 1e-3F : 2e-2F));
       if (!t.context.device().is_gpu()) continue;
-      for (const Tiling tiling : {Tiling{128, 1}, {256, 1}, {256, 2}, {256, 4}})
+      for (const Tiling tiling : {Tiling{128, 1}, {128, 2}, {256, 1}, {256, 2}, {256, 4}}) {
         EXPECT_TRUE(are_close(t.read(a.multiply(t.context, b, {.out_type = product.type, .tiling = tiling})),
                               t.read(product)));
+        if (type != kI8) continue;
+        // A column-major output takes the general epilogue.
+        const Tensor out = t.guarded(kI32, {40, 300}).transposed();
+        EXPECT_TRUE(
+            are_close(t.read(a.multiply(t.context, b, {.out = out, .tiling = tiling})), t.read(product)));
+      }
     }
   });
 }

@@ -5,8 +5,8 @@
 
 namespace nvc::test {
 
-Tensor Case::guarded(DType type, const Shape& shape) {
-  const int margin = random.one_in(2) ? 0 : random.between(1, 3);
+Tensor Case::guarded(DType type, const Shape& shape, bool aligned) {
+  const int margin = aligned || random.one_in(2) ? 0 : random.between(1, 3);
   Shape padded = shape;
   padded.back() += margin;
   const std::size_t bytes = count_elements(padded) * bytes_of(type);

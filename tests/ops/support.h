@@ -28,7 +28,7 @@ class Case {
   }
   // A poisoned tensor between guard bytes. Half are slices that start off alignment and skip part of each
   // row.
-  Tensor guarded(DType type, const Shape& shape);
+  Tensor guarded(DType type, const Shape& shape, bool aligned = false);
   Tensor awkward(DType type, const Shape& shape, const Values& values);
   Tensor uniform(DType type, const Shape& shape, float low, float high);
   Values gaussians(std::size_t count);

@@ -141,6 +141,26 @@ TEST(Trellis, TheSearchFindsTheSamePathsEverywhere) {
   });
 }
 
+TEST(Trellis, ReachesItsStatedErrorOnAGaussian) {
+  on_every_backend([](Case& t) {
+    // The reference would take seconds more, and the test above shows that it finds the same paths.
+    if (t.context.device().name() == "scalar" && all_devices().size() > 1) return;
+    constexpr int kTiles = 64;
+    const Values targets = t.gaussians(kTiles * 256);
+    const auto mean_error = [&](int bits, DecodeMode mode, float rms) {
+      return squared_error(t, {16, bits, 1, 0, mode}, targets, kTiles, rms) / (kTiles * 256);
+    };
+    using testing::AllOf;
+    using testing::Gt;
+    using testing::Le;
+    // Less than the lower bound would mean that the tails are not tied.
+    EXPECT_THAT(mean_error(2, k1Mad, 1), AllOf(Gt(0.067), Le(0.071)));
+    EXPECT_THAT(mean_error(2, k3Inst, 1.2437F), AllOf(Gt(0.067), Le(0.071)));
+    EXPECT_THAT(mean_error(3, k1Mad, 1), AllOf(Gt(0.017), Le(0.019)));
+    EXPECT_THAT(mean_error(4, k1Mad, 1), AllOf(Gt(0.0044), Le(0.0052)));
+  });
+}
+
 TEST(Trellis, RefusesBadArguments) {
   on_every_backend([](Case& t) {
     EXPECT_REFUSED(check_layout({{}, 24, 32}), "tiles of (16, 16) do not divide (24, 32)");
@@ -154,7 +174,7 @@ TEST(Trellis, RefusesBadArguments) {
     EXPECT_REFUSED(decode_trellis(t.context, {{{}, 16, 16}, t.context.zeros(kI16, {1, 32})}),
                    "the table is missing");
     EXPECT_REFUSED(search_trellis(t.context, layout.code, {}, t.context.zeros(kF16, {1, 8})),
-                   "the targets is fp16");
+                   "the input is fp16");
   });
 }
 

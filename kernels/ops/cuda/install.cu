@@ -16,6 +16,7 @@ int shared_memory_limit() { return attribute(cudaDevAttrMaxSharedMemoryPerBlockO
 
 void install_ops(OpTable& table, bool hopper) {
   install_map(table);
+  install_flat_map(table);
   install_select(table);
   install_gemm(table);
   install_sparse(table);

@@ -9,6 +9,7 @@ namespace nvc::ops::cuda {
 using namespace nvc::cuda;
 
 void install_map(OpTable& table);
+void install_flat_map(OpTable& table);
 void install_select(OpTable& table);
 void install_gemm(OpTable& table);
 void install_hopper_gemm(OpTable& table);
@@ -20,6 +21,9 @@ void install_hadamard(OpTable& table);
 
 // Tensor cores have no fp32 product, so both levels use this.
 void multiply_floats(Queue& queue, const GemmArgs& args);
+
+// Elementwise operations on any operands.
+void map_strided(Queue& queue, MapOp op, const MapArgs& args);
 
 int multiprocessor_count();
 // The most shared memory that a thread block can be given.
@@ -34,6 +38,34 @@ void allow_shared_memory(Kernel* kernel, int bytes) {
 
 __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+// From sm_90 on, a kernel launched with this attribute is set up while the one before it still runs. Each of
+// its threads must call await_earlier_kernels() before it touches what other kernels use.
+inline cudaLaunchAttribute early_start() {
+  cudaLaunchAttribute attribute{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  attribute.val.programmaticStreamSerializationAllowed = 1;
+  return attribute;
+}
+
+__device__ __forceinline__ void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+// Starts early if the code that was loaded for the kernel does wait.
+template <auto kKernel, class... Arguments>
+void launch_early(Queue& queue, const LaunchShape& shape, const Arguments&... arguments) {
+  static const bool waits = [] {
+    cudaFuncAttributes code;
+    check(cudaFuncGetAttributes(&code, kKernel), "loading a kernel");
+    return code.ptxVersion >= 90;
+  }();
+  cudaLaunchAttribute attribute = early_start();
+  const cudaLaunchConfig_t config{shape.blocks,     shape.threads, shape.shared_bytes,
+                                  stream_of(queue), &attribute,    waits ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, kKernel, arguments...), "launching a kernel");
 }
 
 template <class Body>

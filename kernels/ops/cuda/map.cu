@@ -96,16 +96,7 @@ __device__ __forceinline__ void map_run(const MapArgs& args, const MapParameters
   float inputs[kArity.inputs][kRun];
   float outputs[kArity.outputs][kRun];
   load_inputs(args.inputs, from, length, inputs);
-#pragma unroll
-  for (int e = 0; e < kRun; ++e) {
-    float in[kArity.inputs];
-    float out[kArity.outputs];
-#pragma unroll
-    for (int i = 0; i < kArity.inputs; ++i) in[i] = inputs[i][e];
-    apply_map<Op>(in, out, parameters);
-#pragma unroll
-    for (int i = 0; i < kArity.outputs; ++i) outputs[i][e] = out[i];
-  }
+  apply_to_runs<Op>(inputs, outputs, parameters);
 #pragma unroll
   for (int i = 0; i < kArity.outputs; ++i) store_output(args.outputs[i], to.at[i], length, outputs[i]);
 }
@@ -113,14 +104,8 @@ __device__ __forceinline__ void map_run(const MapArgs& args, const MapParameters
 template <MapOp Op>
 __global__ void __launch_bounds__(kThreads, 3)
     map_kernel(const __grid_constant__ MapArgs args, const Walk walk) {
-  MapParameters parameters = args.parameters;
-  if constexpr (Op >= MapOp::kIndexScales) {
-    __shared__ std::int32_t entries[kMaxScaleBuckets];
-    for (int i = threadIdx.x; i < parameters.buckets.count; i += kThreads)
-      entries[i] = parameters.buckets.entries[i];
-    parameters.buckets.entries = entries;
-    __syncthreads();
-  }
+  const MapParameters parameters = share_parameters<Op>(args.parameters);
+  await_earlier_kernels();
   const unsigned inner = walk.down_columns ? walk.rows : walk.runs_per_row;
 #pragma unroll 1
   for (unsigned run = blockIdx.x * kThreads + threadIdx.x; run < walk.rows * walk.runs_per_row;
@@ -141,7 +126,7 @@ struct Loop {
     // Several runs to a thread spread the cost of starting a block.
     const unsigned blocks = minimum<unsigned>(ceil_div<unsigned>(walk.rows * walk.runs_per_row, kThreads),
                                               32 * multiprocessor_count());
-    launch(queue, map_kernel<Op>, {blocks, kThreads}, args, walk);
+    launch_early<map_kernel<Op>>(queue, {blocks, kThreads}, args, walk);
   }
 };
 
@@ -158,6 +143,12 @@ void depthwise(Queue& queue, const DepthwiseArgs& args) {
 }
 
 }  // namespace
+
+void map_strided(Queue& queue, MapOp op, const MapArgs& args) {
+  MapKernels kernels{};
+  install_map_loops<Loop>(kernels);
+  kernels.run[static_cast<int>(op)](queue, args);
+}
 
 void install_map(OpTable& table) {
   install_map_loops<Loop>(table.map);

@@ -59,9 +59,11 @@ NVC_INLINE void multiply_registers(const float* a, std::ptrdiff_t pitch, const f
     out[i / kVectors * kPanelVectors + i % kVectors] = sums[i / kVectors][i % kVectors];
 }
 
-void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, PanelSums& sums) {
+void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+              const Upcoming& upcoming, PanelSums& sums) {
   for (int v = 0; v < kPanelVectors; v += kVectors) {
     for (int row = 0; row < block.rows; row += kRows) {
+      if (v == 0) upcoming.prefetch(row, kRows);
       multiply_registers(reinterpret_cast<const float*>(block.values + row * block.pitch), block.pitch / 4,
                          reinterpret_cast<const float*>(panel) + row_offset(v, kFloatLanes), args.k,
                          reinterpret_cast<Floats*>(sums) + row_offset(row, kPanelVectors) + v);
@@ -71,6 +73,8 @@ void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* p
 
 }  // namespace
 
-PanelProduct float_panel_product() { return {panel_bytes, pack_panel, prepare_rows, multiply}; }
+PanelProduct float_panel_product() {
+  return {kRows, kBlockRows, panel_bytes, pack_panel, prepare_rows, multiply};
+}
 
 }  // namespace nvc::ops::NVC_ISA

@@ -7,7 +7,6 @@ namespace nvc::ops::NVC_ISA {
 
 constexpr int kPanelVectors = 4;
 constexpr int kPanelColumns = kPanelVectors * kFloatLanes;
-// A multiple of the rows that every inner kernel takes at once.
 constexpr int kBlockRows = 96;
 
 // Floats, or the bits of int32.
@@ -23,14 +22,34 @@ struct RowBlock {
   bool holds_lowest = false;  // an int8 of -128, which `values` has as -127
 };
 
+// Memory that will be wanted soon. The inner kernels ask for a little of it between their steps.
+struct Upcoming {
+  const std::uint8_t* a = nullptr;  // the next block's rows
+  std::ptrdiff_t a_pitch = 0;
+  int a_bytes = 0;
+  const std::uint8_t* out = nullptr;  // this panel's results
+  std::ptrdiff_t out_pitch = 0;
+
+  NVC_INLINE void prefetch(int first_row, int rows) const {
+    for (int row = first_row; row < first_row + rows; ++row) {
+      __builtin_prefetch(out + row * out_pitch, 1);
+      for (int at = 0; at < a_bytes; at += 64) __builtin_prefetch(a + row * a_pitch + at, 0, 2);
+    }
+  }
+};
+
 // How one kind of operand is packed and multiplied.
 struct PanelProduct {
+  int step_rows;   // that the inner kernel takes at once
+  int block_rows;  // a multiple of those, up to kBlockRows
   std::ptrdiff_t (*panel_bytes)(int depth);
   void (*pack_panel)(const GemmArgs& args, int batch, int left, std::uint8_t* panel);
   void (*prepare_rows)(const GemmArgs& args, RowBlock& block);
   // May fill further rows of the sums with rubbish.
-  void (*multiply)(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, PanelSums& sums);
-  void (*release_rows)() = nullptr;
+  void (*multiply)(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+                   const Upcoming& upcoming, PanelSums& sums);
+  void (*begin_task)() = [] {};
+  void (*end_task)() = [] {};
 };
 
 PanelProduct int8_panel_product();

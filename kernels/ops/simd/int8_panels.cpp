@@ -117,9 +117,11 @@ void restore_lowest(const GemmArgs& args, const RowBlock& block, const std::uint
   }
 }
 
-void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, PanelSums& sums) {
+void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+              const Upcoming& upcoming, PanelSums& sums) {
   for (int v = 0; v < kPanelVectors; v += kProductVectors) {
     for (int row = 0; row < block.rows; row += kProductRows) {
+      if (v == 0) upcoming.prefetch(row, kProductRows);
       multiply_registers(block.values + row * block.pitch, block.pitch,
                          panel + vector_offset(v, padded_depth(args.k)), args.k,
                          reinterpret_cast<Floats*>(sums) + row_offset(row, kPanelVectors) + v);
@@ -135,13 +137,14 @@ void prepare_tile_rows(const GemmArgs& args, RowBlock& block) {
   block.pitch = args.a.row_stride;
   if (block.rows % amx::kSquare != 0 || args.k % amx::kDepth != 0)
     copy_rows(args, block, [](std::int8_t value) { return value; });
-  amx::configure();
 }
 
-void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, PanelSums& sums) {
+void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+                    const Upcoming& upcoming, PanelSums& sums) {
   const int depth = padded_depth(args.k);
   for (int row = 0; row < block.rows; row += amx::kSquare) {
     for (int v = 0; v < kPanelVectors; v += 2) {
+      upcoming.prefetch(row + v * amx::kSquare / kPanelVectors, 2 * amx::kSquare / kPanelVectors);
       amx::multiply_square(block.values + row * block.pitch, block.pitch,
                            panel + vector_offset(v, depth) + kStripLine, strip_bytes(depth), depth,
                            &sums[row][v], sizeof sums[0]);
@@ -154,9 +157,11 @@ void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint
 
 PanelProduct int8_panel_product() {
 #ifdef __AVX512VNNI__
-  if (amx::is_usable()) return {panel_bytes, pack_panel, prepare_tile_rows, multiply_tiles, amx::release};
+  if (amx::is_usable())
+    return {amx::kSquare,      amx::kSquare,   panel_bytes,    pack_panel,
+            prepare_tile_rows, multiply_tiles, amx::configure, amx::release};
 #endif
-  return {panel_bytes, pack_panel, prepare_rows, multiply};
+  return {kProductRows, kTileRows, panel_bytes, pack_panel, prepare_rows, multiply};
 }
 
 }  // namespace nvc::ops::NVC_ISA

@@ -1,11 +1,9 @@
 // Dense and 2:4 products on wgmma, for sm_90a. Each SM keeps one block, which walks over tiles. One thread
-// feeds a ring of stages through the copy engine, and two warpgroups multiply 64 rows each. The blocks of a
-// cluster take tiles one below the other, and share their loads of B.
-#include <cudaTypedefs.h>
-
-#include "kernels/error.h"
-#include "kernels/ops/cuda/gemm_tile.cuh"
+// feeds a ring of stages through the copy engine, and two warpgroups multiply half the rows each. The blocks
+// of a cluster take tiles one below the other, and share their loads of B.
 #include "kernels/ops/cuda/hopper/pipeline.cuh"
+#include "kernels/ops/cuda/hopper/strip_epilogue.cuh"
+#include "kernels/ops/cuda/hopper/tensor_map.cuh"
 #include "kernels/ops/cuda/hopper/wgmma.cuh"
 
 namespace nvc::ops::cuda {
@@ -24,6 +22,7 @@ struct Problem {
   CUtensorMap a_map;
   CUtensorMap b_map;
   TileArgs args;
+  bool in_strips;
   bool rows_of_b;
   int cluster;
   int stages;
@@ -37,15 +36,21 @@ struct Tile {
   int left;
 };
 
+// A sparse A takes half the bytes of B, so its narrow tile is twice as tall.
+NVC_INLINE constexpr int tile_rows(int columns, bool sparse) {
+  return sparse && columns == 128 ? 2 * kTileRows : kTileRows;
+}
+
 template <int kColumns, bool kSparse>
 struct Block {
+  static constexpr int kStrips = tile_rows(kColumns, kSparse) / kTileRows;
   static constexpr int kBBytes = kColumns * kStageDepthBytes;
-  static constexpr int kStageBytes = kBBytes + a_stage_bytes(kSparse);
+  static constexpr int kStageBytes = kBBytes + kStrips * a_stage_bytes(kSparse);
   static constexpr int kStages = (kSharedBytes - kConsumerWarps * Patch::kBytes - 256) / kStageBytes;
   static constexpr int kPatchesAt = kStages * kStageBytes;
   static constexpr int kBarriersAt = kPatchesAt + kConsumerWarps * Patch::kBytes;
   using Cursor = RingCursor<kStages>;
-  using Sums = unsigned[kColumns / 2];
+  using Sums = unsigned[kStrips][kColumns / 2];
 
   const Problem& problem;
   std::uint8_t* shared;
@@ -65,7 +70,7 @@ struct Block {
       const int in_band = index % per_batch - band * kBand * problem.down;
       const int width = minimum(kBand, problem.across - band * kBand);
       const int row = in_band / width * problem.cluster + blockIdx.x % problem.cluster;
-      body(Tile{index / per_batch, row * kTileRows, (band * kBand + in_band % width) * kColumns});
+      body(Tile{index / per_batch, row * kStrips * kTileRows, (band * kBand + in_band % width) * kColumns});
     }
   }
 
@@ -74,11 +79,14 @@ struct Block {
     full(slot).expect(kStageBytes);
     if constexpr (kSparse) {
       // A cluster may reach past the last row. Its sums there are dropped.
-      const int row = minimum(tile.top, args.m - 1) / kTileRows;
-      copy_bytes(stage(slot) + kBBytes,
-                 static_cast<const std::uint8_t*>(args.a.data) +
-                     row_offset(row * problem.stages + step, SparseBlock::kBytes),
-                 SparseBlock::kBytes, full(slot));
+#pragma unroll
+      for (int i = 0; i < kStrips; ++i) {
+        const int row = minimum(tile.top + i * kTileRows, args.m - 1) / kTileRows;
+        copy_bytes(stage(slot) + kBBytes + i * SparseBlock::kBytes,
+                   static_cast<const std::uint8_t*>(args.a.data) +
+                       row_offset(row * problem.stages + step, SparseBlock::kBytes),
+                   SparseBlock::kBytes, full(slot));
+      }
     } else {
       copy_box(stage(slot) + kBBytes, problem.a_map,
                {step * kStageDepthBytes, tile.top, args.a.batch_stride == 0 ? 0 : tile.batch}, full(slot), 1);
@@ -104,40 +112,78 @@ struct Block {
     });
   }
 
-  template <DType Type, bool kRowsOfB = false>
-  __device__ __forceinline__ void multiply(Sums& sums, Cursor& cursor, int warp) const {
+  using Metadata = uint2[kStrips];
+
+  // Starts the products of one stage. They read `metadata` until they are done.
+  template <DType Type, bool kRowsOfB>
+  __device__ __forceinline__ void start_stage(Sums& sums, Metadata& metadata, const Cursor& cursor, int warp,
+                                              int accumulate) const {
     constexpr int kSteps = kSparse ? 2 : 4;
     constexpr int kALineBytes = kSparse ? SparseBlock::kRowBytes : kStageDepthBytes;
     constexpr int kBStepBytes = (kRowsOfB ? kBoxBytes : kStageDepthBytes) / kSteps;
-#pragma unroll 1
-    for (int step = 0; step < problem.stages; ++step, cursor.advance()) {
-      const std::uint64_t a =
-          describe_tile<kALineBytes>(stage(cursor.slot) + kBBytes + warp / 4 * 64 * kALineBytes);
-      const std::uint64_t b = describe_tile<128>(stage(cursor.slot), kRowsOfB ? kBoxBytes : 16);
-      full(cursor.slot).wait(cursor.parity);
-      uint2 metadata{};
-      if constexpr (kSparse)
-        metadata = SparseBlock::metadata(shared + cursor.slot * kStageBytes + kBBytes, warp);
-      pin_sums(sums);
-      begin_products();
+    // With two strips each warpgroup has a block of A to itself.
+    const int a_at = kBBytes + (kStrips == 2 ? warp / 4 * SparseBlock::kBytes : 0);
+    const int first_strip = kStrips == 2 ? 0 : warp / 4;
+    const std::uint64_t a =
+        describe_tile<kALineBytes>(stage(cursor.slot) + a_at + first_strip * 64 * kALineBytes);
+    const std::uint64_t b = describe_tile<128>(stage(cursor.slot), kRowsOfB ? kBoxBytes : 16);
+    full(cursor.slot).wait(cursor.parity);
 #pragma unroll
-      for (int i = 0; i < kSteps; ++i) {
-        wgmma<Type, kRowsOfB, kSparse>(sums, a + i * 32 / 16, b + i * kBStepBytes / 16,
-                                       i == 0 ? metadata.x : metadata.y, i == 0 ? step : 1);
+    for (int strip = 0; kSparse && strip < kStrips; ++strip)
+      metadata[strip] = SparseBlock::metadata(shared + cursor.slot * kStageBytes + a_at,
+                                              (first_strip + strip) * 4 + warp % 4);
+    begin_products();
+#pragma unroll
+    for (int i = 0; i < kSteps; ++i) {
+#pragma unroll
+      for (int strip = 0; strip < kStrips; ++strip) {
+        wgmma<Type, kRowsOfB, kSparse>(
+            sums[strip], a + (strip * 64 * kALineBytes + i * 32) / 16, b + i * kBStepBytes / 16,
+            i == 0 ? metadata[strip].x : metadata[strip].y, i == 0 ? accumulate : 1);
       }
-      // The other warpgroup keeps the tensor cores busy meanwhile.
-      await_products();
-      pin_sums(sums);
-      if (threadIdx.x % kWarp < problem.cluster) empty(cursor.slot).arrive_in(threadIdx.x % kWarp);
     }
+    commit_products();
+  }
+
+  __device__ __forceinline__ void release(int slot) const {
+    if (threadIdx.x % kWarp < problem.cluster) empty(slot).arrive_in(threadIdx.x % kWarp);
+  }
+
+  template <DType Type, bool kRowsOfB = false>
+  __device__ __forceinline__ void multiply(Sums& sums, Cursor& cursor, int warp) const {
+    Metadata metadata[2] = {};
+    pin_sums(sums);
+    int step = 0;
+    // Two stages at a time, so that the second is queued before the first is waited for.
+#pragma unroll 1
+    for (; step + 1 < (problem.args.tiling.variant == 1 ? 0 : problem.stages); step += 2) {
+      const int first = cursor.slot;
+      start_stage<Type, kRowsOfB>(sums, metadata[0], cursor, warp, step);
+      cursor.advance();
+      start_stage<Type, kRowsOfB>(sums, metadata[1], cursor, warp, 1);
+      await_products<1>();
+      release(first);
+      await_products<0>();
+      release(cursor.slot);
+      cursor.advance();
+    }
+#pragma unroll 1
+    for (; step < problem.stages; ++step, cursor.advance()) {
+      start_stage<Type, kRowsOfB>(sums, metadata[0], cursor, warp, step);
+      await_products<0>();
+      release(cursor.slot);
+    }
+    pin_sums(sums);
   }
 
   __device__ __forceinline__ void consume(int warp) const {
     const TileArgs& args = problem.args;
-    const Patch patch(shared + kPatchesAt + warp * Patch::kBytes);
+    std::uint8_t* staging = shared + kPatchesAt + warp * Patch::kBytes;
     Cursor cursor;
     Sums sums = {};
     for_each_tile([&](const Tile& tile) {
+      const int top = tile.top + warp / 4 * 64 * kStrips + warp % 4 * 16;
+      const StripEpilogue<kColumns, kStrips> epilogue(args, problem.in_strips, top, tile.left);
       if (args.b.type == DType::kI8) {
         multiply<DType::kI8>(sums, cursor, warp);
       } else if (args.b.type == DType::kF8) {
@@ -149,11 +195,13 @@ struct Block {
         problem.rows_of_b ? multiply<DType::kBf16, true>(sums, cursor, warp)
                           : multiply<DType::kBf16>(sums, cursor, warp);
       }
-      const int patches = ceil_div(minimum(kColumns, args.n - tile.left), Patch::kColumns);
+      if (problem.in_strips) return epilogue.finish(sums, staging, tile.batch);
+      constexpr int kAcross = kColumns / Patch::kColumns;
+      const Patch patch(staging);
 #pragma unroll 1
-      for (int i = 0; i < patches; ++i) {
-        put_patch<0, kColumns / Patch::kColumns>(patch, sums, i);
-        patch.finish(args, tile.batch, tile.top + 16 * warp, tile.left + i * Patch::kColumns);
+      for (int i = 0; i < kStrips * kAcross; ++i) {
+        put_patch<0, kStrips * kAcross>(patch, &sums[0][0], i);
+        patch.finish(args, tile.batch, top + i / kAcross * 64, tile.left + i % kAcross * Patch::kColumns);
       }
     });
   }
@@ -168,7 +216,12 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
     block.empty(threadIdx.x).init(kConsumerWarps * problem.cluster);
     asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async;" ::: "memory");
   }
-  sync_cluster();
+  if (threadIdx.x == kConsumerWarps * kWarp) {
+    if constexpr (!kSparse) prefetch_map(problem.a_map);
+    prefetch_map(problem.b_map);
+  }
+  problem.cluster > 1 ? sync_cluster() : __syncthreads();
+  await_earlier_kernels();
   // The shuffle tells the compiler that the whole warp agrees.
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
   if (warp >= kConsumerWarps) {
@@ -183,55 +236,21 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
   if (problem.cluster > 1) sync_cluster();
 }
 
-// Found at run time, so that the library loads without a driver.
-PFN_cuTensorMapEncodeTiled_v12000 find_map_encoder() {
-  void* function = nullptr;
-#if CUDART_VERSION >= 12050
-  check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault),
-        "finding its copy engine");
-#else
-  check(cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault),
-        "finding its copy engine");
-#endif
-  if (function == nullptr) throw Error(ErrorKind::kFailed, "the NVIDIA driver is too old for tensor maps");
-  return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
-}
-
-// Each matrix as `lines` contiguous lines of `length` elements, counted in bytes. Boxes read zeros outside.
-CUtensorMap map_lines(const Matrices& matrices, int batches, int lines, int length, std::ptrdiff_t pitch,
-                      unsigned box_lines) {
-  static const auto encode = find_map_encoder();
-  const cuuint64_t element = bytes_of(matrices.type);
-  const bool batched = matrices.batch_stride != 0;
-  const cuuint64_t extents[] = {length * element, static_cast<cuuint64_t>(lines),
-                                static_cast<cuuint64_t>(batched ? batches : 1)};
-  const cuuint64_t strides[] = {pitch * element, (batched ? matrices.batch_stride : pitch * lines) * element};
-  const cuuint32_t box[] = {kStageDepthBytes, box_lines, 1};
-  const cuuint32_t steps[] = {1, 1, 1};
-  CUtensorMap map;
-  const CUresult status = encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 3, matrices.data, extents, strides, box,
-                                 steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                 CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (status != CUDA_SUCCESS)
-    throw Error(ErrorKind::kFailed, "the GPU refused a tensor map: error " + std::to_string(status));
-  return map;
-}
-
 Tiling choose_tiling(const GemmArgs& args) {
-  const int down = ceil_div(args.m, kTileRows);
+  const auto down = [&](int columns) { return ceil_div(args.m, tile_rows(columns, args.sparse)); };
   const auto waves = [&](int columns) {
-    return ceil_div(args.batches * down * ceil_div(args.n, columns), multiprocessor_count());
+    return ceil_div(args.batches * down(columns) * ceil_div(args.n, columns), multiprocessor_count());
   };
-  // A narrow tile does half the work in about 0.6 of the time.
-  const int columns = 3 * waves(128) < 5 * waves(256) ? 128 : 256;
-  const int cluster = down >= 2 && stage_count(args.k, args.b.type) >= 8 ? 2 : 1;
+  // A narrow dense tile does half the work in about 0.6 of the time.
+  const int columns = (args.sparse ? 5 : 3) * waves(128) < 5 * waves(256) ? 128 : 256;
+  const int cluster = down(columns) >= 2 && stage_count(args.k, args.b.type) >= 8 ? 2 : 1;
   return {args.tiling.columns == 0 ? columns : args.tiling.columns,
           args.tiling.cluster == 0 ? cluster : args.tiling.cluster};
 }
 
 void multiply(Queue& queue, const GemmArgs& args) {
   if (args.b.type == DType::kF32) return multiply_floats(queue, args);
-  const auto [columns, cluster] = choose_tiling(args);
+  const auto [columns, cluster, variant] = choose_tiling(args);
   const bool rows_of_b = args.b.row_stride != 1;
   const Problem problem{
       args.sparse ? CUtensorMap{}
@@ -239,22 +258,24 @@ void multiply(Queue& queue, const GemmArgs& args) {
       rows_of_b ? map_lines(args.b, args.batches, args.k, args.n, args.b.row_stride, kBoxLines)
                 : map_lines(args.b, args.batches, args.n, args.k, args.b.column_stride, kBoxLines),
       TileArgs(args),
+      suits_strips(args),
       rows_of_b,
       cluster,
       stage_count(args.k, args.b.type),
       ceil_div(args.n, columns),
-      ceil_div(args.m, kTileRows * cluster)};
+      ceil_div(args.m, tile_rows(columns, args.sparse) * cluster)};
   const auto narrow = args.sparse ? gemm_kernel<128, true> : gemm_kernel<128, false>;
   const auto wide = args.sparse ? gemm_kernel<256, true> : gemm_kernel<256, false>;
   const auto kernel = columns == 128 ? narrow : wide;
   allow_shared_memory(kernel, kSharedBytes);
 
-  cudaLaunchAttribute attribute{.id = cudaLaunchAttributeClusterDimension};
-  attribute.val.clusterDim = {static_cast<unsigned>(cluster), 1, 1};
-  cudaLaunchConfig_t config{dim3(cluster), kThreads, kSharedBytes, stream_of(queue), &attribute, 1};
+  cudaLaunchAttribute attributes[] = {{.id = cudaLaunchAttributeClusterDimension}, early_start()};
+  attributes[0].val.clusterDim = {static_cast<unsigned>(cluster), 1, 1};
+  cudaLaunchConfig_t config{dim3(cluster), kThreads, kSharedBytes, stream_of(queue), attributes, 1};
   int resident = 0;
   check(cudaOccupancyMaxActiveClusters(&resident, kernel, &config), "sizing a product");
   config.gridDim.x = cluster * minimum(resident, args.batches * problem.across * problem.down);
+  config.numAttrs = args.tiling.variant == 2 ? 1 : 2;
   check(cudaLaunchKernelEx(&config, kernel, problem), "launching a product");
 }
 

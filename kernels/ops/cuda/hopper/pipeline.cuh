@@ -77,6 +77,10 @@ __device__ __forceinline__ void copy_bytes(unsigned to, const void* from, int by
       : "memory");
 }
 
+__device__ __forceinline__ void prefetch_map(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
 // Copies one box to the same place in each of the cluster's first `blocks` blocks, or with 1 to this block.
 __device__ __forceinline__ void copy_box(unsigned to, const CUtensorMap& map, int3 corner, Barrier full,
                                          int blocks) {

@@ -16,15 +16,21 @@ __device__ __forceinline__ std::uint64_t describe_tile(unsigned address, unsigne
 }
 
 // Keeps the compiler from moving uses of the sums across the asynchronous instructions.
-template <int kCount>
-__device__ __forceinline__ void pin_sums(unsigned (&sums)[kCount]) {
+template <int kStrips, int kCount>
+__device__ __forceinline__ void pin_sums(unsigned (&sums)[kStrips][kCount]) {
 #pragma unroll
-  for (unsigned& sum : sums) asm volatile("" : "+r"(sum)::"memory");
+  for (int i = 0; i < kStrips * kCount; ++i) asm volatile("" : "+r"(sums[i / kCount][i % kCount])::"memory");
 }
 
 __device__ __forceinline__ void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ __forceinline__ void commit_products() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Waits for all but the last kPending groups that were committed.
+template <int kPending>
 __device__ __forceinline__ void await_products() {
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
 // clang-format off
