@@ -3,6 +3,7 @@
 
 #include "kernels/latent_kernels.h"
 #include "kernels/lookahead_kernels.h"
+#include "kernels/mix_kernels.h"
 #include "kernels/motion_kernels.h"
 #include "kernels/network_kernels.h"
 #include "kernels/picture_kernels.h"
@@ -13,6 +14,7 @@ namespace nvc {
 // Pointers in a kernel's arguments are device memory unless their comment says otherwise.
 struct KernelTable {
   NetworkKernels network;
+  MixKernel mix;
   PictureKernels picture;
   LatentKernels latent;
   RansKernels rans;

@@ -135,4 +135,16 @@ struct TrellisLayout {
   }
 };
 
+// One level of Sylvester's transform, which pairs values `span` apart. It also takes SIMD vectors.
+template <class T>
+NVC_INLINE void butterfly_level(T* values, int count, int span) {
+  for (int first = 0; first < count; first += 2 * span) {
+    for (int at = first; at < first + span; ++at) {
+      const T low = values[at];
+      values[at] = low + values[at + span];
+      values[at + span] = low - values[at + span];
+    }
+  }
+}
+
 }  // namespace nvc

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "kernels/kernel_table.h"
+#include "nn/compound_ops.h"
 
 namespace nvc {
 namespace {
@@ -31,6 +32,13 @@ class Packer {
         const std::string part = name(std::to_string(weights.matrices.size()));
         const int depth = model_.graph.tensors[input.tensor].channels;
         weights.matrices.push_back(linear->float_weights ? float_matrix(part, depth) : matrix(part, depth));
+      }
+    }
+    for (const CompoundPart& part : compound_parts(model_.graph, node)) {
+      if (part.depth > 0) {
+        weights.matrices.push_back(matrix(name(part.name), part.depth));
+      } else {
+        weights.vectors.push_back(floats(name(part.name)));
       }
     }
     return weights;

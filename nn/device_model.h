@@ -12,6 +12,7 @@ struct NodeWeights {
   std::vector<MatrixView> matrices;  // a linear layer's, by input; a block's expand and project
   const float* bias = nullptr;
   const float* depthwise = nullptr;
+  std::vector<const float*> vectors;  // a compound operation's
 };
 
 // The device and the model must outlive it.

@@ -1,6 +1,9 @@
 #include "nn/executor.h"
 
+#include <algorithm>
+
 #include "kernels/kernel_table.h"
+#include "nn/compound_ops.h"
 #include "nn/memory_plan.h"
 
 namespace nvc {
@@ -9,7 +12,11 @@ Executor::Executor(const DeviceModel& model, Direction direction, int width, int
     : model_(model), direction_(direction), schedule_(model.graph().schedule(direction)) {
   const Graph& graph = model.graph();
   const MemoryPlan plan = plan_memory(graph, direction, width, height);
-  arena_ = model.device().allocate(plan.bytes);
+  std::size_t scratch_bytes = 0;
+  for (const int index : schedule_)
+    scratch_bytes = std::max(scratch_bytes, compound_scratch_bytes(graph, graph.nodes[index], width, height));
+  arena_ = model.device().allocate(plan.bytes + scratch_bytes);
+  scratch_ = arena_.data() + plan.bytes;
   for (std::size_t id = 0; id < graph.tensors.size(); ++id) {
     tensors_.push_back(graph.tensors[id].shape(width, height));
     tensors_.back().data = arena_.data() + plan.offsets[id];
@@ -75,7 +82,11 @@ void Executor::run(Queue& queue, const float* conditions, const SymbolSource& sy
       args.output = output;
       kernels.latent.merge(queue, args);
     };
-    std::visit(Overloaded{linear, block, pool, latent, merge}, node.op);
+    const auto compound = [&](const auto& op) {
+      clock.enter("blocks");
+      run_compound({kernels, queue, tensors_, output, weights.matrices, weights.vectors, scratch_}, op);
+    };
+    std::visit(Overloaded{linear, block, pool, latent, merge, compound}, node.op);
     if (on_node) on_node(node);
   }
 }

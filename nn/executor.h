@@ -34,6 +34,7 @@ class Executor {
   Direction direction_;
   std::vector<int> schedule_;
   Buffer arena_;
+  std::byte* scratch_ = nullptr;  // in the arena, for compound operations
   std::vector<TensorView> tensors_;
 };
 

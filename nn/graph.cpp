@@ -27,7 +27,12 @@ std::vector<TensorId> Graph::reads(const Node& node, Direction direction) {
                           if (direction == Direction::kEncode) ids.push_back(op.latent);
                         },
                         [&](const MergeOp& op) { ids = op.passes; },
-                        [&](const auto& op) { ids.push_back(op.input); }},
+                        [&](const auto& op) {
+                          ids.push_back(op.input);
+                          if constexpr (requires { op.extra; }) {
+                            if (op.extra.tensor) ids.push_back(*op.extra.tensor);
+                          }
+                        }},
              node.op);
   return ids;
 }
@@ -65,12 +70,20 @@ std::vector<int> Graph::schedule(Direction direction) const {
 }
 
 double Graph::multiply_adds(const Node& node, int width, int height) const {
-  const TensorView output = tensors[node.output].shape(width, height);
+  TensorView output = tensors[node.output].shape(width, height);
   int depth = 0;
   if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
     for (const LinearOp::Input& input : linear->inputs) depth += tensors[input.tensor].channels;
   } else if (const auto* block = std::get_if<BlockOp>(&node.op)) {
     depth = 9 + 2 * block->groups * output.channels;
+  }
+  if (const auto* op = std::get_if<DepthConvOp>(&node.op)) {
+    const int inputs = tensors[op->input].channels;
+    output.channels = own_channels(node, op->extra);
+    depth = 9 + 8 * output.channels + (op->adapts(inputs, output.channels) ? inputs : 0);
+  } else if (const auto* subpel = std::get_if<SubpelConvOp>(&node.op)) {
+    output.channels = own_channels(node, subpel->extra);
+    depth = subpel->kernel * subpel->kernel * tensors[subpel->input].channels;
   }
   return static_cast<double>(output.size()) * depth;
 }

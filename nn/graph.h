@@ -76,10 +76,33 @@ struct MergeOp {
   std::vector<TensorId> passes;
 };
 
+// A tensor whose channels join an operation's own in its output.
+struct Concatenation {
+  std::optional<TensorId> tensor;
+  bool in_front = true;
+};
+
+struct DepthConvOp {
+  TensorId input = 0;
+  bool force_adaptor = false;
+  bool shortcut = false;
+  bool stepped = false;  // the result is multiplied by a step for each channel
+  Concatenation extra;
+
+  [[nodiscard]] bool adapts(int inputs, int outputs) const { return force_adaptor || inputs != outputs; }
+};
+
+// A convolution over zero padding, whose four sets of outputs are the phases of the next finer level.
+struct SubpelConvOp {
+  TensorId input = 0;
+  int kernel = 1;
+  Concatenation extra;
+};
+
 // A node's weights are the model's arrays that start with its output's name.
 struct Node {
   TensorId output = 0;
-  std::variant<LinearOp, BlockOp, PoolOp, LatentOp, MergeOp> op;
+  std::variant<LinearOp, BlockOp, PoolOp, LatentOp, MergeOp, DepthConvOp, SubpelConvOp> op;
 };
 
 enum class Direction { kEncode, kDecode };
@@ -94,6 +117,10 @@ struct Graph {
   [[nodiscard]] static std::vector<TensorId> writes(const Node& node);
   // The pass that makes this tensor, if one does.
   [[nodiscard]] const LatentOp* pass_of(TensorId values) const;
+  // The channels of the node's output, less those that it concatenates.
+  [[nodiscard]] int own_channels(const Node& node, const Concatenation& extra) const {
+    return tensors[node.output].channels - (extra.tensor ? tensors[*extra.tensor].channels : 0);
+  }
   // For each tensor, whether it depends on the source other than through coded symbols.
   [[nodiscard]] std::vector<bool> encoder_only() const;
   // The indexes of the nodes that run, in order.

@@ -87,7 +87,25 @@ class NodeChecker {
     }
   }
 
+  void operator()(const DepthConvOp& op) const {
+    check(spec(op.input).level == output_.level, "needs an input at its own level");
+    check(own_channels(op.extra) <= kMaxChannels / 2, "makes more than 256 channels of its own");
+  }
+
+  void operator()(const SubpelConvOp& op) const {
+    check(spec(op.input).level == output_.level + 1, "needs an input one level coarser");
+    check(op.kernel == 1 || op.kernel == 3 || op.kernel == 5, "needs a kernel of 1, 3 or 5");
+    static_cast<void>(own_channels(op.extra));
+  }
+
  private:
+  [[nodiscard]] int own_channels(const Concatenation& extra) const {
+    if (!extra.tensor) return output_.channels;
+    const TensorSpec& joined = spec(*extra.tensor);
+    check(joined.level == output_.level && joined.channels < output_.channels,
+          "concatenates a tensor of another level, or too many channels");
+    return output_.channels - joined.channels;
+  }
   void check(bool holds, const char* rule) const { require(holds, output_.name, rule); }
   [[nodiscard]] const TensorSpec& spec(TensorId id) const { return graph_.tensors[id]; }
   [[nodiscard]] bool matches(const TensorSpec& tensor, int channels,

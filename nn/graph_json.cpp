@@ -10,9 +10,9 @@ namespace {
 
 using nlohmann::json;
 
-enum Operation { kLinear, kFloatLinear, kBlock, kPool, kLatent, kMerge };
-constexpr std::array<std::string_view, 6> kOperations = {"linear", "float_linear", "block",
-                                                         "pool",   "latent",       "merge"};
+enum Operation { kLinear, kFloatLinear, kBlock, kPool, kLatent, kMerge, kDepthConv, kSubpelConv };
+constexpr std::array<std::string_view, 8> kOperations = {
+    "linear", "float_linear", "block", "pool", "latent", "merge", "depth_conv", "subpel_conv_2x"};
 constexpr std::array<std::string_view, 6> kSamplings = {"child0", "child1", "child2",
                                                         "child3", "same",   "parent"};
 constexpr std::array<std::string_view, 2> kElements = {"bf16", "float"};
@@ -42,6 +42,12 @@ class GraphReader {
       for (const json& pass : fields.at("passes")) merge.passes.push_back(find(pass));
       node.op = merge;
     }
+    if (operation == kDepthConv) {
+      node.op = DepthConvOp{find(fields.at("input")), fields.flag("force_adaptor"), fields.flag("shortcut"),
+                            fields.flag("stepped"), read_concatenation(fields)};
+    }
+    if (operation == kSubpelConv)
+      node.op = SubpelConvOp{find(fields.at("input")), fields.integer("kernel"), read_concatenation(fields)};
     fields.finish();
     graph_.nodes.push_back(std::move(node));
   }
@@ -53,13 +59,19 @@ class GraphReader {
       op.inputs.push_back({find(input.at("tensor")),
                            input.has("sampling") ? static_cast<Sampling>(input.choice("sampling", kSamplings))
                                                  : Sampling::kSame,
-                           input.has("absolute") && input.at("absolute").get<bool>()});
+                           input.flag("absolute")});
       input.finish();
     }
     if (fields.has("phases")) op.phases = fields.integer("phases");
     if (fields.has("condition")) op.condition = fields.integer("condition");
     if (fields.has("addend")) op.addend = find(fields.at("addend"));
     return op;
+  }
+
+  Concatenation read_concatenation(JsonFields& fields) const {
+    if (fields.has("prepend")) return {find(fields.at("prepend")), true};
+    if (fields.has("append")) return {find(fields.at("append")), false};
+    return {};
   }
 
   LatentOp read_latent(JsonFields& fields, const TensorSpec& values) {
@@ -121,7 +133,9 @@ std::string operation_name(const Node& node) {
   const Operation operation =
       std::visit(Overloaded{[](const LinearOp& op) { return op.float_weights ? kFloatLinear : kLinear; },
                             [](const BlockOp&) { return kBlock; }, [](const PoolOp&) { return kPool; },
-                            [](const LatentOp&) { return kLatent; }, [](const MergeOp&) { return kMerge; }},
+                            [](const LatentOp&) { return kLatent; }, [](const MergeOp&) { return kMerge; },
+                            [](const DepthConvOp&) { return kDepthConv; },
+                            [](const SubpelConvOp&) { return kSubpelConv; }},
                  node.op);
   return std::string(kOperations.at(operation));
 }
@@ -138,7 +152,21 @@ json graph_to_json(const Graph& graph) {
                    {"level", output.level},
                    {"channels", output.channels},
                    {"element", kElements.at(static_cast<std::size_t>(output.element))}};
+    const auto write_inputs = [&](TensorId input, const Concatenation& extra) {
+      fields["input"] = name(input);
+      if (extra.tensor) fields[extra.in_front ? "prepend" : "append"] = name(*extra.tensor);
+    };
     std::visit(Overloaded{[&](const LinearOp& op) { write_linear(graph, op, fields); },
+                          [&](const DepthConvOp& op) {
+                            write_inputs(op.input, op.extra);
+                            fields.update({{"force_adaptor", op.force_adaptor},
+                                           {"shortcut", op.shortcut},
+                                           {"stepped", op.stepped}});
+                          },
+                          [&](const SubpelConvOp& op) {
+                            write_inputs(op.input, op.extra);
+                            fields["kernel"] = op.kernel;
+                          },
                           [&](const BlockOp& op) {
                             fields.update({{"input", name(op.input)}, {"groups", op.groups}});
                           },

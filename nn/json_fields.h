@@ -40,6 +40,8 @@ class JsonFields {
   }
   std::string text(const std::string& key) { return at(key).get<std::string>(); }
   int integer(const std::string& key) { return json_integer(at(key), 0, 1 << 28); }
+  // False if it is absent.
+  bool flag(const std::string& key) { return has(key) && at(key).get<bool>(); }
   // The field's place among `names`.
   int choice(const std::string& key, std::span<const std::string_view> names) {
     const std::string name = text(key);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "nn/compound_ops.h"
 #include "nn/conditions.h"
 #include "nn/graph_check.h"
 
@@ -41,6 +42,14 @@ void check_matrix(const Model& model, const std::string& name, int rows, int dep
 void check_weights(const Model& model, const Node& node) {
   const Graph& graph = model.graph;
   const int channels = graph.tensors[node.output].channels;
+  for (const CompoundPart& part : compound_parts(graph, node)) {
+    const std::string name = array_name(graph, node, part.name);
+    if (part.depth > 0) {
+      check_matrix(model, name, part.rows, part.depth);
+    } else {
+      check_floats(model, name, part.rows, name.ends_with("bias") ? kBiasLimit : kWeightLimit);
+    }
+  }
   if (const auto* block = std::get_if<BlockOp>(&node.op)) {
     const int rows = block->groups * channels;
     check_floats(model, array_name(graph, node, "depthwise"), row_offset(9, channels), kWeightLimit);

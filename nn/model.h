@@ -10,6 +10,7 @@
 
 #include "kernels/error.h"
 #include "nn/graph.h"
+#include "nn/packed_arrays.h"
 
 namespace nvc {
 
@@ -25,6 +26,8 @@ struct Model {
   Graph graph;
   std::map<std::string, Array> arrays;  // docs/model-format.md lists them
   std::uint64_t hash = 0;               // of the file
+  // The coded form of those int8 arrays that have one. It is saved for as long as it decodes to the array.
+  std::map<std::string, TrellisArray> trellises;
 
   template <class T>
   [[nodiscard]] const std::vector<T>& array(const std::string& name) const {

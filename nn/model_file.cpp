@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "nn/graph_json.h"
 #include "nn/json_fields.h"
@@ -22,6 +23,7 @@ constexpr std::array<char, 4> kMagic = {'N', 'V', 'C', 'M'};
 constexpr std::uint32_t kVersion = 1;
 constexpr std::size_t kMaxDescriptionBytes = std::size_t{1} << 20;
 constexpr int kMaxDescriptionDepth = 8;
+constexpr int kMaxPackedCount = 1 << 22;
 // In the order of Model::Array's alternatives.
 constexpr std::array<std::string_view, 4> kArrayTypes = {"int8", "uint8", "uint32", "float"};
 
@@ -52,6 +54,51 @@ Header read_header(std::span<const std::uint8_t> file) {
   return header;
 }
 
+std::span<const std::uint8_t> take(std::span<const std::uint8_t>& data, std::size_t bytes) {
+  if (bytes > data.size()) refuse("an array runs past its end");
+  const auto front = data.first(bytes);
+  data = data.subspan(bytes);
+  return front;
+}
+
+// `room` is how many more weights may be unpacked, as they take more memory than the file does.
+Model::Array read_packed(JsonFields& fields, std::span<const std::uint8_t>& data, std::size_t& room,
+                         Model& model) {
+  if (fields.text("type") != kArrayTypes[0]) refuse("only int8 arrays can be packed");
+  const int count = json_integer(fields.at("count"), 0, kMaxPackedCount);
+  if (std::cmp_greater(count, room)) refuse("its arrays unpack to more than 256 MiB");
+  room -= count;
+  WeightPacking packing{json_integer(fields.at("bits"), 1, 8)};
+  if (!fields.has("trellis")) {
+    packing.sparse = fields.flag("sparse");
+    return packing.unpack(take(data, packing.bytes(count)), count);
+  }
+  JsonFields trellis(fields.at("trellis"));
+  TrellisArray& coded = model.trellises[fields.text("name")];
+  coded = {trellis.integer("rows"), trellis.integer("columns"), packing.bits, trellis.integer("divisor"),
+           unpack_values(take(data, packing.bytes(count)), count, packing.bits)};
+  trellis.finish();
+  return coded.decode();
+}
+
+// Returns nothing, and adds no fields, if the array is smallest as it is.
+std::vector<std::uint8_t> write_packed(const Model& model, const std::string& name, json& fields) {
+  const auto* weights = std::get_if<std::vector<std::int8_t>>(&model.arrays.at(name));
+  if (weights == nullptr || weights->size() > kMaxPackedCount) return {};
+  if (const auto found = model.trellises.find(name);
+      found != model.trellises.end() && found->second.decode() == *weights) {
+    const TrellisArray& coded = found->second;
+    fields["bits"] = coded.bits;
+    fields["trellis"] = {{"rows", coded.rows}, {"columns", coded.columns}, {"divisor", coded.divisor}};
+    return pack_values(coded.steps, coded.bits);
+  }
+  const WeightPacking packing = WeightPacking::best_for(*weights);
+  if (packing.bytes(weights->size()) >= weights->size()) return {};
+  fields["bits"] = packing.bits;
+  if (packing.sparse) fields["sparse"] = true;
+  return packing.pack(*weights);
+}
+
 // Takes the array from the front of `data`.
 Model::Array read_array(JsonFields& fields, std::span<const std::uint8_t>& data) {
   std::array<Model::Array, 4> empty = {std::vector<std::int8_t>(), std::vector<std::uint8_t>(),
@@ -60,11 +107,9 @@ Model::Array read_array(JsonFields& fields, std::span<const std::uint8_t>& data)
   std::visit(
       [&](auto& values) {
         const std::size_t count = fields.integer("count");
-        const std::size_t bytes = count * sizeof values[0];
-        if (bytes > data.size()) refuse("an array runs past its end");
+        const auto bytes = take(data, count * sizeof values[0]);
         values.resize(count);
-        if (count != 0) std::memcpy(values.data(), data.data(), bytes);
-        data = data.subspan(bytes);
+        if (count != 0) std::memcpy(values.data(), bytes.data(), bytes.size());
       },
       array);
   return array;
@@ -77,10 +122,14 @@ Model read_contents(std::span<const std::uint8_t> text, std::span<const std::uin
   });
   JsonFields fields(description);
   Model model{.graph = graph_from_json(fields.at("graph"))};
+  std::size_t room = kMaxModelFileBytes;
   for (const json& item : fields.at("arrays")) {
     JsonFields array(item);
     const std::string name = array.text("name");
-    if (!model.arrays.emplace(name, read_array(array, data)).second)
+    if (!model.arrays
+             .emplace(name,
+                      array.has("bits") ? read_packed(array, data, room, model) : read_array(array, data))
+             .second)
       refuse("it has two arrays called " + quote_name(name));
     array.finish();
   }
@@ -105,6 +154,15 @@ Model parse_model(std::span<const std::uint8_t> file) {
   }
 }
 
+StoredForm stored_form(const Model& model, const std::string& array) {
+  json fields;
+  const std::size_t packed_bytes = write_packed(model, array, fields).size();
+  if (fields.contains("trellis")) return {packed_bytes, "trellis"};
+  if (packed_bytes != 0) return {packed_bytes, fields.contains("sparse") ? "2:4" : "low-bit"};
+  return {std::visit([](const auto& values) { return values.size() * sizeof values[0]; },
+                     model.arrays.at(array))};
+}
+
 std::vector<std::uint8_t> serialise_model(const Model& model) {
   json arrays = json::array();
   std::vector<std::uint8_t> data;
@@ -114,8 +172,11 @@ std::vector<std::uint8_t> serialise_model(const Model& model) {
           arrays.push_back({{"name", entry.first},
                             {"type", kArrayTypes.at(entry.second.index())},
                             {"count", values.size()}});
-          const auto* bytes = reinterpret_cast<const std::uint8_t*>(values.data());
-          data.insert(data.end(), bytes, bytes + values.size() * sizeof values[0]);
+          const std::vector<std::uint8_t> packed = write_packed(model, entry.first, arrays.back());
+          const std::span plain(reinterpret_cast<const std::uint8_t*>(values.data()),
+                                values.size() * sizeof values[0]);
+          const auto bytes = packed.empty() ? plain : std::span(packed);
+          data.insert(data.end(), bytes.begin(), bytes.end());
         },
         entry.second);
   }

@@ -15,4 +15,11 @@ constexpr std::size_t kMaxModelFileBytes = std::size_t{256} << 20;
 [[nodiscard]] Model parse_model(std::span<const std::uint8_t> file);
 [[nodiscard]] std::vector<std::uint8_t> serialise_model(const Model& model);
 
+// How serialise_model() stores one array.
+struct StoredForm {
+  std::size_t bytes = 0;
+  std::string packing;  // "trellis", "2:4", "low-bit", or empty
+};
+[[nodiscard]] StoredForm stored_form(const Model& model, const std::string& array);
+
 }  // namespace nvc

@@ -12,7 +12,7 @@ endfunction()
 
 add_folder_tests(kernels nvc_kernels)
 add_folder_tests(nn nvc_codec nlohmann_json::nlohmann_json)
-add_folder_tests(ops nvc_layers)
+add_folder_tests(ops nvc_layers nvc_codec nlohmann_json::nlohmann_json)
 add_folder_tests(entropy nvc_entropy)
 add_folder_tests(codec nvc_codec)
 add_folder_tests(api nvc_api)

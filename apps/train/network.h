@@ -69,6 +69,10 @@ class NetworkRun {
   void backward(const Node& node, const LatentOp& op);
   void backward(const Node& node, const MergeOp& op);
 
+  // WeightLayout refuses a model with these by name, so they are never reached.
+  static void forward(const Node& /*node*/, const std::variant<DepthConvOp, SubpelConvOp>& /*op*/) {}
+  static void backward(const Node& /*node*/, const std::variant<DepthConvOp, SubpelConvOp>& /*op*/) {}
+
   const Parameters& parameters_;
   const Compute& compute_;
   const Graph& graph_;

@@ -19,6 +19,7 @@ KernelTable make_table(CudaLevel level) {
   install_linear(table);
   install_float_linear(table);
   install_block(table);
+  install_mix(table);
   install_pictures(table);
   install_latents(table);
   install_rans(table);

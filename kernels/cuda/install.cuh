@@ -9,6 +9,7 @@ namespace nvc::cuda {
 void install_linear(KernelTable& table);
 void install_float_linear(KernelTable& table);
 void install_block(KernelTable& table);
+void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);

@@ -20,6 +20,7 @@ double spin_int8_products(int rounds) {
 void install(CpuBackend& backend) {
   backend.spin_int8_products = spin_int8_products;
   install_network(backend.kernels);
+  install_mix(backend.kernels);
   install_pictures(backend.kernels);
   install_latents(backend.kernels);
   install_rans(backend.kernels);

@@ -28,7 +28,7 @@ DepthConv DepthConv::make(Context& context, DType type, int inputs, int outputs,
 }
 
 Tensor DepthConv::forward(Context& context, const Tensor& input, const Tensor& step,
-                          const Concatenation& extra) const {
+                          const ExtraChannels& extra) const {
   const Checker check("DepthConv");
   const Tensor x = adaptor.weights.present() ? convolve(context, input, adaptor) : input;
   const ConvolutionOptions activated{.activation = Activation::kWeightedSilu};
@@ -59,7 +59,7 @@ SubpelConv2x SubpelConv2x::make(Context& context, DType type, int inputs, int ou
   return {zero_convolution(context, type, inputs, row_offset(4, outputs), kernel), padding};
 }
 
-Tensor SubpelConv2x::forward(Context& context, const Tensor& x, const Concatenation& extra) const {
+Tensor SubpelConv2x::forward(Context& context, const Tensor& x, const ExtraChannels& extra) const {
   const Tensor wide = convolve(context, x, convolution, {.padding = padding});
   const Shape shape = {wide.extent(0), wide.extent(1) / 4, 2 * wide.extent(2), 2 * wide.extent(3)};
   const Concatenated out =

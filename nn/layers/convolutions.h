@@ -6,7 +6,7 @@
 
 namespace nvc::ops {
 
-struct Concatenation {
+struct ExtraChannels {
   Tensor tensor;  // optional; its channels join the result's
   bool in_front = true;
 };
@@ -29,7 +29,7 @@ struct DepthConv {
 
   // y, plus x with `shortcut`, times the optional step (1, C, 1, 1).
   [[nodiscard]] Tensor forward(Context& context, const Tensor& input, const Tensor& step = {},
-                               const Concatenation& extra = {}) const;
+                               const ExtraChannels& extra = {}) const;
 };
 
 // A convolution to four times the output's channels, shuffled to twice the height and width.
@@ -40,7 +40,7 @@ struct SubpelConv2x {
   [[nodiscard]] static SubpelConv2x make(Context& context, DType type, int inputs, int outputs, int kernel,
                                          int padding = 0);
 
-  [[nodiscard]] Tensor forward(Context& context, const Tensor& x, const Concatenation& extra = {}) const;
+  [[nodiscard]] Tensor forward(Context& context, const Tensor& x, const ExtraChannels& extra = {}) const;
 };
 
 }  // namespace nvc::ops

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "nn/conditions.h"
+#include "nn/graph_json.h"
 
 namespace nvc::train {
 namespace {
@@ -66,6 +67,10 @@ void WeightLayout::add_plain(const std::string& name, ParameterKind kind, int ro
 void WeightLayout::add_node(const Graph& graph, const Node& node) {
   const auto name = [&](const std::string& part) { return array_name(graph, node, part); };
   const int channels = graph.tensors[node.output].channels;
+  if (std::holds_alternative<DepthConvOp>(node.op) || std::holds_alternative<SubpelConvOp>(node.op)) {
+    throw Error(ErrorKind::kFailed, "'" + graph.tensors[node.output].name + "' is a " + operation_name(node) +
+                                        ", which nvc-train cannot train");
+  }
   if (const auto* block = std::get_if<BlockOp>(&node.op)) {
     add_plain(name("depthwise"), ParameterKind::kVector, 1, 9 * channels);
     add_plain(name("expand"), ParameterKind::kInt8Matrix, block->groups * channels, channels);

@@ -12,6 +12,7 @@ namespace nvc::NVC_ISA {
 void install_int8_product(CpuBackend& backend);
 void install_linear(KernelTable& table);
 void install_block(KernelTable& table);
+void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
