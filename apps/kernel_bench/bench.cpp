@@ -20,8 +20,7 @@ Stopwatch stopwatch_for(ops::Context& context, const Contender& contender) {
   for (int call = 0; call < 2; ++call) contender.work(call);
   context.queue().wait();
 #ifdef NVC_HAVE_CUDA
-  if (context.device().is_gpu() && !contender.waits)
-    return gpu_stopwatch(context.queue(), contender.work, kCalls);
+  if (context.device().is_gpu()) return gpu_stopwatch(context.queue(), contender.work, kCalls);
 #endif
   return [&] {
     // OpenMP's threads spin for a while after their work, which would slow whoever comes next.

@@ -17,8 +17,7 @@ using Work = std::function<void(int)>;
 
 struct Contender {
   std::string name;
-  Work work;           // empty if this build lacks the peer
-  bool waits = false;  // for the queue, so that its calls cannot be replayed from a CUDA graph
+  Work work;  // empty if this build lacks the peer
 };
 
 class Bench {

@@ -4,6 +4,7 @@
 
 #include "apps/kernel_bench/peers.h"
 #include "kernels/ops/elementwise.h"
+#include "kernels/ops/hadamard.h"
 #include "kernels/ops/latents.h"
 #include "kernels/ops/sparse.h"
 #include "kernels/ops/trellis.h"
@@ -20,14 +21,12 @@ using Product = std::function<void(const GemmOptions&)>;
 void compare_products(Bench& bench, const CaseOptions& choices, const std::string& name,
                       const Product& product, const GemmOptions& options, std::vector<Contender> peers,
                       const Tensor& peer_out) {
-  for (const Tiling tiling :
-       {Tiling{128, 1}, {128, 2}, {256, 1}, {256, 2}, {256, 2, 1}, {128, 2, 1}, {0, 0, 2}}) {
+  for (const Tiling tiling : {Tiling{128, 1}, {128, 2}, {256, 1}, {256, 2}, {256, 4}}) {
     GemmOptions tiled = options;
     tiled.tiling = tiling;
     if (choices.tilings)
-      peers.push_back(
-          {fmt::format("{} columns, clusters of {} v{}", tiling.columns, tiling.cluster, tiling.variant),
-           [=](int) { product(tiled); }});
+      peers.push_back({fmt::format("{} columns, clusters of {}", tiling.columns, tiling.cluster),
+                       [=](int) { product(tiled); }});
   }
   bench.compare({name, [&](int) { product(options); }}, peers);
   if (peers[0].work) bench.check_agreement(options.out, peer_out, peer_out.type == kI32 ? 0 : 0.01F);
@@ -141,6 +140,16 @@ void time_trellis(Bench& bench, const CaseOptions& /*choices*/) {
     bench.compare({fmt::format("{}-bit trellis product, {} x {}, batch 1", bits, side, side),
                    [&](int call) { static_cast<void>(trellis_product(context, weights(call), x)); }},
                   {{"cuBLASLt fp16", peer}});
+    if (bits == 2) {
+      const Hadamard rotation(context, side);
+      const Tensor signs = bench.random(kF32, {side}, -1, 1);
+      const auto layer = [&](int call) {
+        const Tensor product = trellis_product(
+            context, weights(call), rotation.apply(context, x, {.transposed = true, .before = signs}));
+        static_cast<void>(rotation.apply(context, product, {.after = signs, .out_type = kF16}));
+      };
+      bench.compare({"the same with both rotations", layer}, {{"cuBLASLt fp16", peer}});
+    }
     if (!peer) continue;
     peer(0);
     bench.check_agreement(trellis_product(context, weights(0), x), peer_out, 0.01F);
@@ -159,11 +168,10 @@ void time_latents(Bench& bench, const CaseOptions& /*choices*/) {
     const Tensor mask = pass_mask(context, kF16, shape, 2, 0);
     const Tensor spare = context.zeros(kU8, {16 * y.size()});
     // `bytes` are those read and written for each element.
-    const auto time = [&](const char* name, double bytes, const std::function<void()>& operation,
-                          bool waits = false) {
+    const auto time = [&](const char* name, double bytes, const std::function<void()>& operation) {
       const auto half = static_cast<std::size_t>(bytes * static_cast<double>(y.size()) / 2) / 256 * 256;
       bench.compare(
-          {fmt::format("{}, {} x 128 x 68 x 120", name, frames), [&](int) { operation(); }, waits},
+          {fmt::format("{}, {} x 128 x 68 x 120", name, frames), [&](int) { operation(); }},
           {{"a copy", [&](int) { context.queue().copy(spare.data, spare.as<char>() + half, half); }}});
     };
     time("process_with_mask", 16,
@@ -177,9 +185,9 @@ void time_latents(Bench& bench, const CaseOptions& /*choices*/) {
     time("build_index_dec with skip", 4,
          [&] { static_cast<void>(build_index_dec(context, scales, table, 0.12F)); });
     time("build_index_enc", 6, [&] { static_cast<void>(build_index_enc(context, y, scales, table)); });
-    time(
-        "build_index_enc with skip", 4 + 2 * 0.94,
-        [&] { static_cast<void>(build_index_enc(context, y, scales, table, 0.12F)); }, true);
+    // Of these scales, 94% are kept.
+    time("list_kept_indexes", 4 + 2 * 0.94,
+         [&] { static_cast<void>(list_kept_indexes(context, y, scales, table, 0.12F)); });
   }
 }
 

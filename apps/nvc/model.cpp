@@ -4,7 +4,7 @@
 #include "apps/nvc/json.h"
 #include "apps/nvc/options.h"
 #include "nn/graph_json.h"
-#include "nn/model.h"
+#include "nn/model_file.h"
 
 namespace nvc::cli {
 namespace {
@@ -17,6 +17,7 @@ struct Size {
   std::int64_t bits = 0;     // in the file, with scales, biases and depthwise taps
   double encode = 0;         // multiply-adds a pixel
   double decode = 0;
+  std::string packing;  // of its last packed matrix
 
   void operator+=(const Size& other) {
     weights += other.weights;
@@ -38,17 +39,17 @@ Size stored_size(const Model& model, const std::string& prefix) {
   Size size;
   for (auto array = model.arrays.lower_bound(prefix);
        array != model.arrays.end() && array->first.starts_with(prefix); ++array) {
-    std::visit(
-        [&](const auto& values) {
-          size.bits += std::ssize(values) * 8 * sizeof values[0];
-          if (array->first.ends_with(".weights")) size.weights += std::ssize(values);
-        },
-        array->second);
+    const StoredForm form = stored_form(model, array->first);
+    size.bits += 8 * static_cast<std::int64_t>(form.bytes);
+    if (!form.packing.empty()) size.packing = form.packing;
+    if (array->first.ends_with(".weights"))
+      size.weights += std::visit([](const auto& values) { return std::ssize(values); }, array->second);
   }
   return size;
 }
 
-std::string kind_of(const Node& node) {
+std::string kind_of(const Node& node, const Size& size) {
+  if (!size.packing.empty()) return size.packing;
   const auto* linear = std::get_if<LinearOp>(&node.op);
   return linear != nullptr && linear->float_weights ? "float" : "dense int8";
 }
@@ -68,7 +69,8 @@ Json describe(const Model& model) {
     Size size = stored_size(model, array_name(graph, node, ""));
     size.encode = graph.multiply_adds(node, kSide, kSide) / (kSide * kSide);
     size.decode = encoder_only[node.output] ? 0 : size.encode;
-    if (size.encode > 0) add(graph.tensors[node.output].name, operation_name(node), kind_of(node), size);
+    if (size.encode > 0)
+      add(graph.tensors[node.output].name, operation_name(node), kind_of(node, size), size);
   }
   Json by_kind = Json::array();
   Size total;

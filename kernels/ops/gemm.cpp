@@ -74,7 +74,7 @@ Tensor multiply_prepared(Context& context, const Checker& check, GemmArgs args, 
                          const Shape& out_shape, DType default_type, const GemmOptions& options) {
   check.that(args.k > 0, "the matrices need a depth of at least 1");
   check.that(b.type != kI8 || args.k <= kMaxInt8Depth, "int8 sums could overflow past a depth of 131071");
-  const auto [columns, cluster, variant] = args.tiling = options.tiling;
+  const auto [columns, cluster] = args.tiling = options.tiling;
   check.that(
       (columns == 0 || columns == 128 || columns == 256) && cluster >= 0 && cluster <= 4 && cluster != 3,
       "tiles have 128 or 256 columns, in clusters of 1, 2 or 4");

@@ -91,7 +91,6 @@ struct Epilogue {
 struct Tiling {
   int columns = 0;  // 128 or 256
   int cluster = 0;  // 1, 2 or 4 thread blocks that share their loads of B
-  int variant = 0;
 };
 
 struct GemmArgs {

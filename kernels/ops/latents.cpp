@@ -20,6 +20,13 @@ void check_alike(const Checker& check, std::initializer_list<std::pair<const cha
   for (const auto& [name, tensor] : tensors) check.matches(name, tensor, first.type, first.shape);
 }
 
+void check_symbols(const Tensor& symbols, const Tensor& scales) {
+  const Checker check("build_index_enc");
+  check_alike(check, {{"scales", scales}});
+  check.type("symbols", symbols, {scales.type, kI8});
+  check.shape("symbols", symbols, scales.shape);
+}
+
 Tensor empty_like(Context& context, const Tensor& tensor) { return context.empty(tensor.type, tensor.shape); }
 
 Concatenated restore(Context& context, const Checker& check, int groups, const Tensor& y, const Tensor& means,
@@ -140,25 +147,36 @@ ScaleIndexes build_index_dec(Context& context, const Tensor& scales, const Scale
   return out;
 }
 
+KeptIndexes list_kept_indexes(Context& context, const Tensor& symbols, const Tensor& scales,
+                              const ScaleTable& table, float skip) {
+  check_symbols(symbols, scales);
+  const auto size = static_cast<int>(scales.size());
+  KeptIndexes out{context.empty(kI16, {size}),
+                  size == 0 ? context.zeros(kI32, {1}) : context.empty(kI32, {1})};
+  if (size == 0) return out;
+  const Tensor flat_scales = contiguous(context, scales);
+  const Tensor flat_symbols = contiguous(context, symbols);
+  const Tensor scratch = context.empty(kI32, {ceil_div(size, SelectArgs::kChunk), 2});
+  context.kernels().map.select(
+      context.queue(), {{{flat_scales.data, scales.type, {1}}, {flat_symbols.data, symbols.type, {1}}},
+                        {skip, table.buckets()},
+                        size,
+                        out.values.as<std::int16_t>(),
+                        out.count.as<std::int32_t>(),
+                        scratch.as<std::uint64_t>()});
+  return out;
+}
+
 Tensor build_index_enc(Context& context, const Tensor& symbols, const Tensor& scales, const ScaleTable& table,
                        std::optional<float> skip) {
-  const Checker check("build_index_enc");
-  check_alike(check, {{"scales", scales}});
-  check.type("symbols", symbols, {scales.type, kI8});
-  check.shape("symbols", symbols, scales.shape);
+  if (skip) {
+    const KeptIndexes kept = list_kept_indexes(context, symbols, scales, table, *skip);
+    return kept.values.slice(0, 0, context.download<std::int32_t>(kept.count)[0]);
+  }
+  check_symbols(symbols, scales);
   Tensor all = context.empty(kI16, scales.shape);
-  const Tensor keep = skip ? context.empty(kBool, scales.shape) : Tensor{};
-  map(context, MapOp::kIndexSymbols, {scales, symbols}, {all, keep}, {skip.value_or(0), table.buckets()});
-  if (!skip) return all;
-
-  Tensor kept = context.empty(kI16, {all.size()});
-  if (kept.size() == 0) return kept;
-  SelectArgs args{all.as<std::int16_t>(), keep.as<std::uint8_t>(), kept.as<std::int16_t>(),
-                  static_cast<int>(all.size())};
-  const Tensor counts = context.empty(kI32, {args.chunks() + 1});
-  args.counts = counts.as<std::int32_t>();
-  context.kernels().map.select(context.queue(), args);
-  return kept.slice(0, 0, context.download<std::int32_t>(counts.slice(0, args.chunks(), 1))[0]);
+  map(context, MapOp::kIndexSymbols, {scales, symbols}, {all, {}}, {0, table.buckets()});
+  return all;
 }
 
 }  // namespace nvc::ops

@@ -68,4 +68,12 @@ struct ScaleIndexes {
 [[nodiscard]] Tensor build_index_enc(Context& context, const Tensor& symbols, const Tensor& scales,
                                      const ScaleTable& table, std::optional<float> skip = {});
 
+struct KeptIndexes {
+  Tensor values;  // with room for every element
+  Tensor count;   // int32 (1)
+};
+// The same with `skip`, but the count stays on the device, so that nothing waits.
+[[nodiscard]] KeptIndexes list_kept_indexes(Context& context, const Tensor& symbols, const Tensor& scales,
+                                            const ScaleTable& table, float skip);
+
 }  // namespace nvc::ops

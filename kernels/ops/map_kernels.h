@@ -139,13 +139,14 @@ struct MapArgs {
   }
 };
 
-// Keeps the values whose flag is set, in order. The arrays come from Context::empty(), which pads them.
+// Lists the results of kIndexSymbols that it says to keep, in order. The inputs are contiguous.
 struct SelectArgs {
-  const std::int16_t* values = nullptr;
-  const std::uint8_t* keep = nullptr;
-  std::int16_t* kept = nullptr;
+  MapOperand inputs[2];  // scales and symbols
+  MapParameters parameters;
   int size = 0;
-  std::int32_t* counts = nullptr;  // one for each chunk, then the total
+  std::int16_t* kept = nullptr;
+  std::int32_t* count = nullptr;
+  std::uint64_t* scratch = nullptr;  // a word for each chunk
 
   static constexpr int kChunk = 8192;
   [[nodiscard]] NVC_INLINE int chunks() const { return ceil_div(size, kChunk); }

@@ -61,7 +61,7 @@ struct Tensor {
 // Checks one operation's arguments. Each failure is an Error of kind kUsage that names both.
 class Checker {
  public:
-  explicit Checker(std::string_view operation) : operation_(operation) {}
+  constexpr explicit Checker(std::string_view operation) : operation_(operation) {}
 
   [[noreturn]] void refuse(const std::string& why) const;
   void that(bool holds, const char* rule) const;

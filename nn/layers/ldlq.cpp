@@ -15,7 +15,7 @@ namespace {
 using enum DType;
 using Values = std::vector<float>;
 
-const Checker kCheck("LDLQ");
+constexpr Checker kCheck("LDLQ");
 
 void check_problem(const Tensor& weights, const Tensor& hessian) {
   kCheck.type("W", weights, {kF32});

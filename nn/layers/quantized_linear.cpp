@@ -12,7 +12,7 @@ using enum DType;
 // The product's input is divided by this, and its result multiplied, to stay within fp16.
 constexpr float kHeadroom = 32;
 
-const Checker kCheck("QuantizedLinear");
+constexpr Checker kCheck("QuantizedLinear");
 
 Tensor ones(Context& context, DType type, std::ptrdiff_t count) {
   return context.from_floats(type, {count}, std::vector<float>(count, 1));

@@ -10,7 +10,7 @@
 namespace nvc::ops {
 namespace {
 
-const Checker kCheck("weight compression");
+constexpr Checker kCheck("weight compression");
 
 struct Matrix {
   std::string name;

@@ -167,6 +167,21 @@ TEST(LatentOps, OddSizesAndUnalignedSlicesMatchTheReference) {
   });
 }
 
+TEST(LatentOps, SkippingKeepsTheOrderOverManyChunks) {
+  on_every_backend([](Case& t) {
+    const ScaleTable table(t.context);
+    const Tensor scales = t.uniform(kF16, {700'001}, 0, 1);
+    const Tensor symbols = t.uniform(kI8, scales.shape, -128, 127);
+    const Values all = t.read(build_index_enc(t.context, symbols, scales, table));
+    const Values keep = t.read(build_index_dec(t.context, scales, table, 0.3F).keep);
+    Values expected;
+    for (std::size_t at = 0; at < all.size(); ++at) {
+      if (keep[at] != 0) expected.push_back(all[at]);
+    }
+    EXPECT_TRUE(are_close(t.read(build_index_enc(t.context, symbols, scales, table, 0.3F)), expected));
+  });
+}
+
 TEST(LatentOps, RefuseBadArguments) {
   on_every_backend([](Case& t) {
     Context& context = t.context;

@@ -98,7 +98,7 @@ TEST(Sparse, RealValuesAgreeInEveryTiling) {
                               t.read(product)));
         if (type != kI8) continue;
         // A column-major output takes the general epilogue.
-        const Tensor out = t.guarded(kI32, {40, 300}).transposed();
+        const Tensor out = t.guarded(kI32, {40, 300}, true).transposed();
         EXPECT_TRUE(
             are_close(t.read(a.multiply(t.context, b, {.out = out, .tiling = tiling})), t.read(product)));
       }

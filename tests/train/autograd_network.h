@@ -129,6 +129,11 @@ class AutogradNetwork {
     return symbols + halves[0];
   }
 
+  // The trainer refuses these.
+  static Tensor compute(const Node& /*node*/, const std::variant<DepthConvOp, SubpelConvOp>& /*op*/) {
+    return {};
+  }
+
   Tensor compute(const Node& /*node*/, const MergeOp& op) {
     std::vector<Tensor> passes;
     for (const TensorId pass : op.passes) passes.push_back(tensors_[pass]);

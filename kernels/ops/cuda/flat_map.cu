@@ -1,12 +1,11 @@
 // The latent operations on whole fp16 tensors. One frame's latents fit in L2, where the general kernel's
 // choosing of types and strides costs as much as moving the bytes.
-#include "kernels/ops/cuda/runs.cuh"
+#include "kernels/ops/cuda/map_operands.cuh"
 
 namespace nvc::ops::cuda {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kRun = 8;
 
 NVC_INLINE constexpr DType output_type(MapOp op, int output) {
   if (op == MapOp::kRound && output == 1) return DType::kI8;

@@ -119,34 +119,4 @@ __device__ __forceinline__ void store_runs(std::uint8_t* to, DType type, const f
   }
 }
 
-template <MapOp Op, int kInputs, int kOutputs, int kCount>
-__device__ __forceinline__ void apply_to_runs(const float (&inputs)[kInputs][kCount],
-                                              float (&outputs)[kOutputs][kCount],
-                                              const MapParameters& parameters) {
-#pragma unroll
-  for (int e = 0; e < kCount; ++e) {
-    float in[kInputs];
-    float out[kOutputs];
-#pragma unroll
-    for (int i = 0; i < kInputs; ++i) in[i] = inputs[i][e];
-    apply_map<Op>(in, out, parameters);
-#pragma unroll
-    for (int i = 0; i < kOutputs; ++i) outputs[i][e] = out[i];
-  }
-}
-
-// Moves the scale buckets to shared memory, if the operation has them. They never change, so this need not
-// wait for earlier kernels.
-template <MapOp Op>
-__device__ __forceinline__ MapParameters share_parameters(MapParameters parameters) {
-  if constexpr (Op >= MapOp::kIndexScales) {
-    __shared__ std::int32_t entries[kMaxScaleBuckets];
-    for (int i = threadIdx.x; i < parameters.buckets.count; i += blockDim.x)
-      entries[i] = parameters.buckets.entries[i];
-    parameters.buckets.entries = entries;
-    __syncthreads();
-  }
-  return parameters;
-}
-
 }  // namespace nvc::ops::cuda

@@ -1,4 +1,5 @@
 // The definition of the elementwise operations, selection and the depthwise convolution.
+#include "kernels/float_environment.h"
 #include "kernels/ops/reference/install.h"
 
 namespace nvc::ops::reference {
@@ -26,11 +27,16 @@ struct Loop {
 };
 
 void select(Queue& /*queue*/, const SelectArgs& args) {
+  const DefaultFloatEnvironment environment;
   int count = 0;
   for (int at = 0; at < args.size; ++at) {
-    if (args.keep[at] != 0) args.kept[count++] = args.values[at];
+    const float in[] = {load_element(args.inputs[0].data, args.inputs[0].type, at),
+                        load_element(args.inputs[1].data, args.inputs[1].type, at)};
+    float out[2];
+    apply_map<MapOp::kIndexSymbols>(in, out, args.parameters);
+    if (out[1] != 0) store_element(args.kept, DType::kI16, count++, out[0]);
   }
-  args.counts[args.chunks()] = count;
+  *args.count = count;
 }
 
 void depthwise(Queue& queue, const DepthwiseArgs& args) {

@@ -42,25 +42,29 @@ inline void configure() {
 
 inline void release() { asm volatile("tilerelease"); }
 
-// 32 rows of A times two strips of 16 columns, whose lines are 64 bytes apart.
-NVC_INLINE void multiply_square(const std::uint8_t* a, std::ptrdiff_t pitch, const std::uint8_t* strip,
-                                std::ptrdiff_t strip_distance, int depth, void* sums,
-                                std::ptrdiff_t sums_pitch) {
+NVC_INLINE void clear_square() {
   asm volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
-  for (std::ptrdiff_t k = 0; k < depth; k += kDepth) {
-    asm volatile(
-        "tileloadd (%0,%2), %%tmm4; tileloadd (%3,%5), %%tmm6; tdpbssd %%tmm6, %%tmm4, %%tmm0;"
-        "tileloadd (%4,%5), %%tmm7; tdpbssd %%tmm7, %%tmm4, %%tmm1;"
-        "tileloadd (%1,%2), %%tmm5; tdpbssd %%tmm6, %%tmm5, %%tmm2; tdpbssd %%tmm7, %%tmm5, %%tmm3" ::"r"(a +
-                                                                                                          k),
-        "r"(a + 16 * pitch + k), "r"(pitch), "r"(strip + 16 * k), "r"(strip + strip_distance + 16 * k),
-        "r"(std::ptrdiff_t{64})
-        : "memory");
-  }
+}
+
+// Adds kDepth columns of 32 rows of A times two strips of 16 columns, whose lines are 64 bytes apart.
+NVC_INLINE void multiply_step(const std::uint8_t* a, std::ptrdiff_t pitch, const std::uint8_t* strip,
+                              std::ptrdiff_t strip_distance) {
   asm volatile(
-      "tilestored %%tmm0, (%0,%2); tilestored %%tmm1, 64(%0,%2); tilestored %%tmm2, (%1,%2); tilestored "
-      "%%tmm3, 64(%1,%2)" ::"r"(sums),
-      "r"(static_cast<std::uint8_t*>(sums) + 16 * sums_pitch), "r"(sums_pitch)
+      "tileloadd (%0,%2), %%tmm4; tileloadd (%3,%5), %%tmm6; tdpbssd %%tmm6, %%tmm4, %%tmm0;"
+      "tileloadd (%4,%5), %%tmm7; tdpbssd %%tmm7, %%tmm4, %%tmm1;"
+      "tileloadd (%1,%2), %%tmm5; tdpbssd %%tmm6, %%tmm5, %%tmm2; tdpbssd %%tmm7, %%tmm5, %%tmm3"
+      :
+      : "r"(a), "r"(a + 16 * pitch), "r"(pitch), "r"(strip), "r"(strip + strip_distance),
+        "r"(std::ptrdiff_t{64})
+      : "memory");
+}
+
+NVC_INLINE void store_square(void* sums, std::ptrdiff_t pitch) {
+  asm volatile(
+      "tilestored %%tmm0, (%0,%2); tilestored %%tmm1, 64(%0,%2);"
+      "tilestored %%tmm2, (%1,%2); tilestored %%tmm3, 64(%1,%2)"
+      :
+      : "r"(sums), "r"(static_cast<std::uint8_t*>(sums) + 16 * pitch), "r"(pitch)
       : "memory");
 }
 

@@ -60,7 +60,8 @@ NVC_INLINE void multiply_registers(const float* a, std::ptrdiff_t pitch, const f
 }
 
 void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
-              const Upcoming& upcoming, PanelSums& sums) {
+              const Upcoming& upcoming, Backlog& backlog) {
+  PanelSums& sums = backlog.sums();
   for (int v = 0; v < kPanelVectors; v += kVectors) {
     for (int row = 0; row < block.rows; row += kRows) {
       if (v == 0) upcoming.prefetch(row, kRows);

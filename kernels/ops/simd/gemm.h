@@ -10,7 +10,8 @@ constexpr int kPanelColumns = kPanelVectors * kFloatLanes;
 constexpr int kBlockRows = 96;
 
 // Floats, or the bits of int32.
-using PanelSums = Floats[kBlockRows][kPanelVectors];
+using PanelRow = Floats[kPanelVectors];
+using PanelSums = PanelRow[kBlockRows];
 
 // Some rows of A, as an inner kernel reads them.
 struct RowBlock {
@@ -38,6 +39,42 @@ struct Upcoming {
   }
 };
 
+void finish_panel(const GemmArgs& args, const RowBlock& block, int left, const PanelRow* sums);
+
+// Finishes each panel while the next is multiplied. AMX runs beside the vector units, so its kernel asks for
+// a few rows after each step.
+class Backlog {
+ public:
+  explicit Backlog(const GemmArgs& args) : args_(args) {}
+
+  // Where the next panel's sums go.
+  [[nodiscard]] PanelSums& sums() { return sums_[filling_]; }
+
+  void finish_rows(int most) {
+    const int rows = minimum(most, block_.rows - finished_);
+    if (rows > 0)
+      finish_panel(args_, {block_.batch, block_.top + finished_, rows}, left_,
+                   sums_[1 - filling_] + finished_);
+    finished_ += rows;
+  }
+
+  void add(const RowBlock& block, int left) {
+    finish_rows(kBlockRows);
+    block_ = block;
+    left_ = left;
+    finished_ = 0;
+    filling_ = 1 - filling_;
+  }
+
+ private:
+  PanelSums sums_[2];
+  const GemmArgs& args_;
+  RowBlock block_;
+  int left_ = 0;
+  int finished_ = 0;
+  int filling_ = 0;
+};
+
 // How one kind of operand is packed and multiplied.
 struct PanelProduct {
   int step_rows;   // that the inner kernel takes at once
@@ -47,7 +84,7 @@ struct PanelProduct {
   void (*prepare_rows)(const GemmArgs& args, RowBlock& block);
   // May fill further rows of the sums with rubbish.
   void (*multiply)(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
-                   const Upcoming& upcoming, PanelSums& sums);
+                   const Upcoming& upcoming, Backlog& backlog);
   void (*begin_task)() = [] {};
   void (*end_task)() = [] {};
 };

@@ -118,7 +118,8 @@ void restore_lowest(const GemmArgs& args, const RowBlock& block, const std::uint
 }
 
 void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
-              const Upcoming& upcoming, PanelSums& sums) {
+              const Upcoming& upcoming, Backlog& backlog) {
+  PanelSums& sums = backlog.sums();
   for (int v = 0; v < kPanelVectors; v += kProductVectors) {
     for (int row = 0; row < block.rows; row += kProductRows) {
       if (v == 0) upcoming.prefetch(row, kProductRows);
@@ -140,15 +141,23 @@ void prepare_tile_rows(const GemmArgs& args, RowBlock& block) {
 }
 
 void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
-                    const Upcoming& upcoming, PanelSums& sums) {
+                    const Upcoming& upcoming, Backlog& backlog) {
+  PanelSums& sums = backlog.sums();
   const int depth = padded_depth(args.k);
-  for (int row = 0; row < block.rows; row += amx::kSquare) {
-    for (int v = 0; v < kPanelVectors; v += 2) {
-      upcoming.prefetch(row + v * amx::kSquare / kPanelVectors, 2 * amx::kSquare / kPanelVectors);
-      amx::multiply_square(block.values + row * block.pitch, block.pitch,
-                           panel + vector_offset(v, depth) + kStripLine, strip_bytes(depth), depth,
-                           &sums[row][v], sizeof sums[0]);
+  const int rows_per_step = ceil_div(amx::kSquare, kPanelVectors / 2 * depth / amx::kDepth);
+  int prefetched = 0;
+  for (int v = 0; v < kPanelVectors; v += 2) {
+    const std::uint8_t* lines = panel + vector_offset(v, depth) + kStripLine;
+    amx::clear_square();
+    for (int k = 0; k < depth; k += amx::kDepth) {
+      amx::multiply_step(block.values + k, block.pitch, lines + row_offset(k, kStripRows),
+                         strip_bytes(depth));
+      const int rows = minimum(rows_per_step, amx::kSquare - prefetched);
+      upcoming.prefetch(prefetched, rows);
+      prefetched += rows;
+      backlog.finish_rows(rows);
     }
+    amx::store_square(&sums[0][v], sizeof sums[0]);
   }
 }
 #endif

@@ -53,32 +53,43 @@ struct Loop {
   static void run(Queue& queue, const MapArgs& args) { map_pieces(queue, args, kArity, apply); }
 };
 
-void select(Queue& queue, const SelectArgs& args) {
-  const auto length_of = [&](int chunk) {
-    return minimum(+SelectArgs::kChunk, args.size - chunk * SelectArgs::kChunk);
-  };
-  parallel_for(queue, args.chunks(), [&](int chunk) {
-    const std::uint8_t* keep = args.keep + row_offset(chunk, SelectArgs::kChunk);
-    int count = 0;
-    for (int at = 0, length = length_of(chunk); at < length; ++at) count += keep[at];
-    args.counts[chunk + 1] = count;
-  });
-  args.counts[0] = 0;
-  for (int chunk = 0; chunk < args.chunks(); ++chunk) args.counts[chunk + 1] += args.counts[chunk];
-  parallel_for(queue, args.chunks(), [&](int chunk) {
-    constexpr std::uint64_t kWordOnes = 0x0001000100010001;
-    std::int16_t packed[SelectArgs::kChunk + 4];
-    const int first = chunk * SelectArgs::kChunk;
-    // Four values at a time. What lies past the end of the last chunk is padding, and is not copied.
-    for (int at = first, count = 0; at < first + length_of(chunk); at += 4) {
-      const std::uint64_t flags =
-          _pdep_u64(_pext_u32(load_vector<std::uint32_t>(args.keep + at), 0x01010101), kWordOnes);
-      store_vector(packed + count, _pext_u64(load_vector<std::uint64_t>(args.values + at), flags * 0xFFFF));
+// Returns how many values it kept. `packed` has room for a chunk and four more.
+int select_chunk(const SelectArgs& args, int chunk, std::int16_t* packed) {
+  constexpr std::uint64_t kWordOnes = 0x0001000100010001;
+  alignas(64) Pieces inputs;
+  alignas(64) Pieces outputs;
+  int count = 0;
+  const int end = minimum(args.size, (chunk + 1) * SelectArgs::kChunk);
+  for (int first = chunk * SelectArgs::kChunk; first < end; first += kPiece) {
+    const int length = minimum<int>(kPiece, end - first);
+    read_row(element_address(args.inputs[0].data, args.inputs[0].type, first), args.inputs[0].type, 1, length,
+             inputs[0]);
+    read_row(element_address(args.inputs[1].data, args.inputs[1].type, first), args.inputs[1].type, 1, length,
+             inputs[1]);
+    Loop<MapOp::kIndexSymbols>::apply(inputs, outputs, length, args.parameters);
+    std::int16_t words[2][kPiece] = {};
+    for (int i = 0; i < 2; ++i) write_row(words[i], DType::kI16, 1, length, outputs[i]);
+    for (int at = 0; at < length; at += 4) {
+      const std::uint64_t flags = load_vector<std::uint64_t>(words[1] + at) & kWordOnes;
+      store_vector(packed + count, _pext_u64(load_vector<std::uint64_t>(words[0] + at), flags * 0xFFFF));
       count += __builtin_popcountll(flags);
     }
-    memcpy(args.kept + args.counts[chunk], packed,
-           sizeof *packed * (args.counts[chunk + 1] - args.counts[chunk]));
+  }
+  return count;
+}
+
+// Each chunk is packed where it lies, and then the gaps are closed.
+void select(Queue& queue, const SelectArgs& args) {
+  const auto place_of = [&](int chunk) { return args.kept + row_offset(chunk, SelectArgs::kChunk); };
+  parallel_for(queue, args.chunks(), [&](int chunk) {
+    std::int16_t packed[SelectArgs::kChunk + 4];
+    args.scratch[chunk] = select_chunk(args, chunk, packed);
+    memcpy(place_of(chunk), packed, sizeof *packed * args.scratch[chunk]);
   });
+  std::size_t count = 0;
+  for (int chunk = 0; chunk < args.chunks(); count += args.scratch[chunk++])
+    memmove(args.kept + count, place_of(chunk), sizeof *args.kept * args.scratch[chunk]);
+  *args.count = static_cast<std::int32_t>(count);
 }
 
 void depthwise(Queue& queue, const DepthwiseArgs& args) {
