@@ -10,10 +10,10 @@ struct CaseOptions {
   bool tilings = false;  // also time each tiling of the Hopper kernel
 };
 
-void time_layers(Bench& bench, const CaseOptions& options);
-void time_dense(Bench& bench, const CaseOptions& options);
-void time_sparse(Bench& bench, const CaseOptions& options);
-void time_trellis(Bench& bench, const CaseOptions& options);
-void time_latents(Bench& bench, const CaseOptions& options);
+void time_layers(Bench& bench, const CaseOptions& choices);
+void time_dense(Bench& bench, const CaseOptions& choices);
+void time_sparse(Bench& bench, const CaseOptions& choices);
+void time_trellis(Bench& bench, const CaseOptions& choices);
+void time_latents(Bench& bench, const CaseOptions& choices);
 
 }  // namespace nvc::bench

@@ -1,3 +1,6 @@
+// Guarded, as the linter reads every source whether or not the library is there.
+#ifdef NVC_HAVE_ONEDNN
+
 #include <omp.h>
 
 #include <oneapi/dnnl/dnnl.hpp>
@@ -48,3 +51,5 @@ Work onednn_layer(int threads, const Tensor& a, const Tensor& weights, const ops
 }
 
 }  // namespace nvc::bench
+
+#endif

@@ -15,10 +15,12 @@ Work cublaslt_product(ops::Context& context, const Tensor& a, const std::vector<
 Work cublaslt_layer(ops::Context& context, const Tensor& a, const Tensor& weights,
                     const ops::GemmOptions& options);
 #else
-inline Work cublaslt_product(ops::Context&, const Tensor&, const std::vector<Tensor>&, const Tensor&) {
+inline Work cublaslt_product(ops::Context& /*context*/, const Tensor& /*a*/,
+                             const std::vector<Tensor>& /*weights*/, const Tensor& /*out*/) {
   return {};
 }
-inline Work cublaslt_layer(ops::Context&, const Tensor&, const Tensor&, const ops::GemmOptions&) {
+inline Work cublaslt_layer(ops::Context& /*context*/, const Tensor& /*a*/, const Tensor& /*weights*/,
+                           const ops::GemmOptions& /*options*/) {
   return {};
 }
 #endif
@@ -27,14 +29,20 @@ inline Work cublaslt_layer(ops::Context&, const Tensor&, const Tensor&, const op
 // `a` is 2:4, and is compressed beforehand.
 Work cusparselt_product(ops::Context& context, const Tensor& a, const Tensor& weights, const Tensor& out);
 #else
-inline Work cusparselt_product(ops::Context&, const Tensor&, const Tensor&, const Tensor&) { return {}; }
+inline Work cusparselt_product(ops::Context& /*context*/, const Tensor& /*a*/, const Tensor& /*weights*/,
+                               const Tensor& /*out*/) {
+  return {};
+}
 #endif
 
 #ifdef NVC_HAVE_ONEDNN
 // The column scales and bias, ReLU and rounding are fused, and the weights are reordered beforehand.
 Work onednn_layer(int threads, const Tensor& a, const Tensor& weights, const ops::GemmOptions& options);
 #else
-inline Work onednn_layer(int, const Tensor&, const Tensor&, const ops::GemmOptions&) { return {}; }
+inline Work onednn_layer(int /*threads*/, const Tensor& /*a*/, const Tensor& /*weights*/,
+                         const ops::GemmOptions& /*options*/) {
+  return {};
+}
 #endif
 
 }  // namespace nvc::bench

@@ -123,9 +123,9 @@ std::vector<std::uint8_t> SymbolEncoder::encode(const std::vector<Entry>& entrie
   std::vector<std::uint8_t> room(entries.size() * kMaxBytesPerSymbol + kStateBytes);
   std::uint8_t* const end = room.data() + room.size();
   RansEncoder encoder(end, true, kRansLowerBound);
-  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-    if (entry->excess >= 0) encoder.put_escape(entry->excess);
-    encoder.put(entry->range);
+  for (std::size_t at = entries.size(); at-- > 0;) {
+    if (entries[at].excess >= 0) encoder.put_escape(entries[at].excess);
+    encoder.put(entries[at].range);
   }
   // The last state comes top byte first and without a leading zero; this format wants four bytes, low first.
   // It lies in 2^23 to 2^31, so a first byte of 128 or more means three bytes.

@@ -52,7 +52,7 @@ void subtract(Context& context, const Tensor& a, const Tensor& b, const Tensor& 
 
 // A column of tiles, (m, tile columns), as each tile's weights in the order of its string.
 Tensor in_string_order(const TrellisLayout& layout, const Tensor& column) {
-  const Tensor tiles = column.split(0, layout.rows / layout.tile_rows);
+  Tensor tiles = column.split(0, layout.rows / layout.tile_rows);
   if (layout.order == TrellisOrder::kRowMajor) return tiles;
   return tiles.split(2, 2).split(3, 4).split(1, 2).permuted({0, 2, 4, 3, 1, 5});
 }

@@ -25,12 +25,10 @@ void multiply(Queue& queue, const GemmArgs& args) {
   });
 }
 
-void raise(std::int32_t& fault) { __atomic_store_n(&fault, 1, __ATOMIC_RELAXED); }
-
 void compress(Queue& queue, const Matrices& dense, const CompressedMatrix& matrix, std::int32_t* fault) {
   parallel_for(queue, matrix.m, [&](int row) {
     for (int byte = 0; byte < matrix.row_bytes(); ++byte) {
-      if (!matrix.compress_byte(dense, row, byte)) raise(*fault);
+      if (!matrix.compress_byte(dense, row, byte)) raise_fault(*fault);
     }
   });
 }
@@ -46,7 +44,7 @@ void expand(Queue& queue, const CompressedMatrix& matrix, void* expanded, std::i
     std::memset(dense.address(0, row, 0), 0, matrix.k * element);
     for (int kept = 0; kept < matrix.k / 2; ++kept) {
       const unsigned nibble = matrix.nibble(row, kept / 2);
-      if (!is_sparse_nibble(nibble)) raise(*fault);
+      if (!is_sparse_nibble(nibble)) raise_fault(*fault);
       std::memcpy(dense.address(0, row, kept / 2 * 4 + kept_position(nibble, kept % 2)),
                   matrix.values.address(0, row, kept), element);
     }

@@ -7,7 +7,7 @@ namespace {
 void pack(Queue& queue, const TrellisMatrix& matrix, std::int32_t* fault) {
   parallel_for(queue, matrix.layout.tiles(), [&](int tile) {
     for (int step = 0; step < matrix.layout.steps(); ++step) {
-      if (!matrix.leads_on(tile, step)) __atomic_store_n(fault, 1, __ATOMIC_RELAXED);
+      if (!matrix.leads_on(tile, step)) raise_fault(*fault);
     }
     for (int byte = 0; byte < 2 * matrix.layout.tile_words(); ++byte) matrix.pack_byte(tile, byte);
   });

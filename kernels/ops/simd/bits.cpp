@@ -51,8 +51,8 @@ bool compress_group(const std::uint8_t* dense, bool is_float, std::uint8_t* kept
   constexpr int kBits = 2 * sizeof(Group);
   constexpr std::uint64_t kElement = (1U << kBits) - 1;
   constexpr std::uint64_t kSigns = static_cast<Group>(~0ULL) / kElement << (kBits - 1);
-  constexpr std::uint64_t kMagnitudes = static_cast<Group>(~kSigns);
-  const std::uint64_t group = load_vector<Group>(dense);
+  constexpr std::uint64_t kMagnitudes = kSigns - (kSigns >> (kBits - 1));
+  const auto group = load_vector<Group>(dense);
   // Any bit of a magnitude carries into its sign's place.
   nibble = sparse_nibble(_pext_u64(((group & kMagnitudes) + kMagnitudes) | (is_float ? 0 : group), kSigns));
   const std::uint64_t places =

@@ -73,6 +73,29 @@ void search(Queue& queue, const TrellisSearchArgs& args) {
   });
 }
 
+// The results follow the values.
+void rotate_vectors(const HadamardArgs& args, int first, float* values) {
+  auto* vectors = reinterpret_cast<Floats*>(values);
+  const int count = args.size / kFloatLanes;
+  const int per_block = args.block() / kFloatLanes;
+  for (int span = 1; span < kFloatLanes; span *= 2) {
+    const Floats signs = (lane_numbers() & span) != 0 ? splat(-1) : splat(1);
+    for (int v = 0; v < count; ++v)
+      vectors[v] = Math<Floats>::fma(vectors[v], signs, permute(vectors[v], lane_numbers() ^ span));
+  }
+  for (int span = 1; span < per_block; span *= 2) butterfly_level(vectors, count, span);
+  for (int v = 0; v < count; ++v) {
+    Floats value{};
+    for (int j = 0; j < args.order; ++j)
+      value = Math<Floats>::fma(splat(args.signs[v / per_block * args.order + j]),
+                                vectors[j * per_block + v % per_block], value);
+    value *= args.factor;
+    if (args.after != nullptr) value *= load_floats(args.after + first + row_offset(v, kFloatLanes));
+    if (args.bias != nullptr) value += load_floats(args.bias + first + row_offset(v, kFloatLanes));
+    vectors[count + v] = value;
+  }
+}
+
 void hadamard(Queue& queue, const HadamardArgs& args) {
   const int block = args.block();
   parallel_for(queue, args.segments, [&](int segment) {
@@ -86,25 +109,7 @@ void hadamard(Queue& queue, const HadamardArgs& args) {
       for (int at = 0; at < args.size; ++at) args.write(segment, at, values);
       return;
     }
-    auto* vectors = reinterpret_cast<Floats*>(values);
-    const int count = args.size / kFloatLanes;
-    const int per_block = block / kFloatLanes;
-    for (int span = 1; span < kFloatLanes; span *= 2) {
-      const Floats signs = (lane_numbers() & span) != 0 ? splat(-1) : splat(1);
-      for (int v = 0; v < count; ++v)
-        vectors[v] = Math<Floats>::fma(vectors[v], signs, permute(vectors[v], lane_numbers() ^ span));
-    }
-    for (int span = 1; span < per_block; span *= 2) butterfly_level(vectors, count, span);
-    for (int v = 0; v < count; ++v) {
-      Floats value{};
-      for (int j = 0; j < args.order; ++j)
-        value = Math<Floats>::fma(splat(args.signs[v / per_block * args.order + j]),
-                                  vectors[j * per_block + v % per_block], value);
-      value *= args.factor;
-      if (args.after != nullptr) value *= load_floats(args.after + first + row_offset(v, kFloatLanes));
-      if (args.bias != nullptr) value += load_floats(args.bias + first + row_offset(v, kFloatLanes));
-      vectors[count + v] = value;
-    }
+    rotate_vectors(args, first, values);
     write_row(element_address(args.output, args.output_type, row_offset(segment, args.size)),
               args.output_type, 1, args.size, values + args.size);
   });
