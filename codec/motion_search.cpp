@@ -130,14 +130,15 @@ void MotionSearch::propose(Queue& queue, const SearchBatch& batch) {
   }
   const Proposal* parents = nullptr;
   const int top_radius = pyramid_.back().planes.width <= 32 ? 8 : 14;
-  for (auto level = pyramid_.rbegin(); level != pyramid_.rend(); ++level) {
+  for (std::size_t index = pyramid_.size(); index-- > 0;) {
+    const PyramidLevel& level = pyramid_[index];
     kernels_.propose(queue,
-                     {batch, level->planes, parents, parents == nullptr ? top_radius : 1, level->proposals});
-    parents = level->proposals;
+                     {batch, level.planes, parents, parents == nullptr ? top_radius : 1, level.proposals});
+    parents = level.proposals;
   }
 }
 
-void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) {
+void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) const {
   for (std::size_t pass = 0; pass < reaches.size(); ++pass) {
     args.reach = reaches[pass];
     args.first_pass = pass == 0;

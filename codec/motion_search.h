@@ -53,7 +53,7 @@ class MotionSearch {
   void run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field, const MotionCell* start);
   [[nodiscard]] std::size_t cells_in(const BlockField& field) const;
   void propose(Queue& queue, const SearchBatch& batch);
-  void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches);
+  void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) const;
 
   const MotionKernels& kernels_;
   MotionPlan plan_;

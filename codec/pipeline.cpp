@@ -13,7 +13,7 @@ PipelineLimits PipelineLimits::for_device(const Device& device, const FrameLayou
   // The top of a group has few frames that can run together, so the next group must overlap it.
   constexpr int kJobsPerWorker = 6;
   const std::size_t worker_bytes = row_offset(layout.width, layout.height) * bytes_per_pixel;
-  const std::size_t workers =
+  const auto workers =
       clamped<std::size_t>(device.memory_bytes() / 2 / worker_bytes, 1, device.concurrency());
   return {static_cast<int>(workers), workers * kJobsPerWorker};
 }

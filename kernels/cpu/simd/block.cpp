@@ -29,44 +29,42 @@ struct Activate {
   }
 };
 
-// Slides along `count` positions from (x, y). Each column is loaded once and feeds three sums; its middle
-// value also starts the position's total.
-void depthwise(const BlockArgs& args, int x, int y, int count, Workspace& work) {
+// Slides a vector of channels along `count` positions from (x, y). Each column is loaded once and feeds three
+// sums; its middle value also starts the position's total.
+NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count, Workspace& work) {
   const TensorView input = args.input;
   const int channels = input.channels;
-  for (int c = 0; c < channels; c += kFloatLanes) {
-    Floats taps[3][3];
-    const Bf16* rows[3];
+  Floats taps[3][3];
+  const Bf16* rows[3];
+  for (int row = 0; row < 3; ++row) {
+    // Zero taps on some valid row stand for the padding.
+    const bool inside = input.contains(x, y + row - 1);
+    rows[row] = input.halves() + input.index(0, inside ? y + row - 1 : y) + c;
+    for (int column = 0; column < 3; ++column) {
+      taps[column][row] =
+          inside ? load_floats(args.depthwise + row_offset(3 * column + row, channels) + c) : Floats{};
+    }
+  }
+  Floats values[3];
+  const auto load_column = [&](int column) {
+    const bool inside = column >= 0 && column < input.width;
     for (int row = 0; row < 3; ++row) {
-      // Zero taps on some valid row stand for the padding.
-      const bool inside = input.contains(x, y + row - 1);
-      rows[row] = input.halves() + input.index(0, inside ? y + row - 1 : y) + c;
-      for (int column = 0; column < 3; ++column) {
-        taps[column][row] =
-            inside ? load_floats(args.depthwise + row_offset(3 * column + row, channels) + c) : Floats{};
-      }
+      values[row] = inside ? load_bf16(rows[row] + row_offset(column, channels)) : Floats{};
     }
-    Floats values[3];
-    const auto load_column = [&](int column) {
-      const bool inside = column >= 0 && column < input.width;
-      for (int row = 0; row < 3; ++row) {
-        values[row] = inside ? load_bf16(rows[row] + row_offset(column, channels)) : Floats{};
-      }
-    };
-    const auto add_column = [&](Floats sum, int column) {
-      for (int row = 0; row < 3; ++row) sum = Math<Floats>::fma(values[row], taps[column][row], sum);
-      return sum;
-    };
-    load_column(x - 1);
-    Floats one_column = add_column(Floats{}, 0);
-    load_column(x);
-    for (int i = 0; i < count; ++i) {
-      const Floats two_columns = add_column(one_column, 1);
-      one_column = add_column(Floats{}, 0);
-      store_vector(work.totals.values + row_offset(i, channels) + c, values[1]);
-      load_column(x + i + 1);
-      store_vector(work.hidden.values + row_offset(i, channels) + c, add_column(two_columns, 2));
-    }
+  };
+  const auto add_column = [&](Floats sum, int column) {
+    for (int row = 0; row < 3; ++row) sum = Math<Floats>::fma(values[row], taps[column][row], sum);
+    return sum;
+  };
+  load_column(x - 1);
+  Floats one_column = add_column(Floats{}, 0);
+  load_column(x);
+  for (int i = 0; i < count; ++i) {
+    const Floats two_columns = add_column(one_column, 1);
+    one_column = add_column(Floats{}, 0);
+    store_vector(work.totals.values + row_offset(i, channels) + c, values[1]);
+    load_column(x + i + 1);
+    store_vector(work.hidden.values + row_offset(i, channels) + c, add_column(two_columns, 2));
   }
 }
 
@@ -81,7 +79,7 @@ void prefetch_run(const TensorView& tensor, int x, int y, int count, int part, i
 
 void run_tile(const BlockArgs& args, int x, int y, int count, Workspace& work) {
   const int channels = args.input.channels;
-  depthwise(args, x, y, count, work);
+  for (int c = 0; c < channels; c += kFloatLanes) depthwise(args, x, y, c, count, work);
   clear_spare_rows(work.totals, count, channels);
   quantise_tile(work.hidden, count, channels, work.filtered);
   for (int group = 0; group < args.groups; ++group) {
