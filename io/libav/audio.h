@@ -55,6 +55,7 @@ class AudioMuxer {
     AVStream* stream = nullptr;
     std::unique_ptr<FlacPacker> packer;
     std::int64_t last_time = -kMaxTime;
+    std::optional<std::int64_t> audible_from;
   };
 
   Output add_output(const std::string& name, const AudioTrack& track, const NoticeSink& on_notice);

@@ -11,6 +11,9 @@ extern "C" {
 namespace nvc::libav {
 namespace {
 
+// What a decoder may need of the audio before the first sample that is played.
+constexpr double kPrerollSeconds = 0.08;
+
 void fill_parameters(const AudioTrack& track, AVCodecID codec, AVCodecParameters& coded) {
   coded.codec_type = AVMEDIA_TYPE_AUDIO;
   coded.codec_id = codec;
@@ -70,6 +73,11 @@ AudioMuxer::AudioMuxer(const std::string& name, AVFormatContext& output, std::ve
 AudioMuxer::Output AudioMuxer::add_output(const std::string& name, const AudioTrack& track,
                                           const NoticeSink& on_notice) {
   const AVCodecDescriptor* codec = avcodec_descriptor_get_by_name(track.codec.c_str());
+  // Its setup is inside its packets, so the muxer must go back to put it into the header.
+  if (track.codec == "aac" && track.setup.empty() && context_.pb->seekable == 0) {
+    on_notice(name + ": dropping the aac audio, which cannot go into a pipe; a file keeps it");
+    return {};
+  }
   bool fits_mkv = false;
   if (codec != nullptr && codec->type == AVMEDIA_TYPE_AUDIO && track.sample_rate > 0) {
     const Owned<AVCodecParameters> coded = own(avcodec_parameters_alloc());
@@ -100,6 +108,11 @@ int AudioMuxer::write(const AudioPacket& packet, std::int64_t zero, Rational tim
   const AVStream* stream = output.stream;
   if (stream == nullptr) return 0;
   const Rational own_base = tracks_[packet.track].time_base;
+  // An edit list can hide seconds of audio, which Matroska would play.
+  if (!output.audible_from) output.audible_from = audible_time(packet, own_base);
+  const std::int64_t hidden = output.audible_from.value_or(0) - (packet.timestamp + packet.duration);
+  if (static_cast<double>(hidden) * own_base.value() > kPrerollSeconds) return 0;
+
   const Owned<AVPacket> out = own(av_packet_alloc());
   if (av_new_packet(out.get(), static_cast<int>(packet.bytes.size())) < 0) throw std::bad_alloc();
   std::copy(packet.bytes.begin(), packet.bytes.end(), out->data);

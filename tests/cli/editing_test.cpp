@@ -138,6 +138,23 @@ TEST_F(CliWithLibav, PcmReachesMp4WithoutLoss) {
   }
 }
 
+TEST_F(CliWithLibav, AudioThatAnEditListHidesStaysOut) {
+  make_film("-c:a aac a.mp4");
+  succeeds(
+      "ffmpeg -v error -ss 0.6 -i a.mp4 -c copy cut.mp4; nvc encode cut.mp4 -o a.nvc; nvc decode a.nvc -o "
+      "b.mkv");
+  EXPECT_NEAR(times_of("b.mkv", "audio").at(0), -0.1, 0.06);
+}
+
+TEST_F(CliWithLibav, AudioGoesThroughPipesOrIsAnnounced) {
+  make_film("-c:a aac a.mp4");
+  const std::string piped = R"(-y -o a.nvc; rm -f p.mp4; mkfifo p.mp4
+                               nvc decode a.nvc -o p.mp4 & cat p.mp4 > b.mp4; wait $!)";
+  succeeds("nvc encode a.mp4 " + piped + "; ffmpeg -v error -i a.mp4 -c copy a.ts");
+  EXPECT_TRUE(sound_of("a.mp4") == sound_of("b.mp4"));
+  EXPECT_THAT(run("nvc encode a.ts " + piped).err, HasSubstr("a file keeps it"));
+}
+
 TEST_F(CliWithLibav, DroppedAudioIsAnnounced) {
   make_film("-c:a wmav2 a.mkv");
   EXPECT_THAT(run("nvc encode a.mkv --fps 30 -o b.nvc").err, HasSubstr("dropping audio (--fps"));
