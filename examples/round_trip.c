@@ -40,8 +40,9 @@ static void encode(const nvc_engine* engine, FILE* file) {
   uint8_t luma[HEIGHT][WIDTH];
   uint8_t chroma[HEIGHT / 2][WIDTH / 2];
   memset(chroma, 128, sizeof chroma);
-  nvc_frame frame = {
-      .struct_size = sizeof frame, .planes = {luma, chroma, chroma}, .strides = {WIDTH, WIDTH / 2, WIDTH / 2}};
+  nvc_frame frame = {.struct_size = sizeof frame,
+                     .planes = {luma, chroma, chroma},
+                     .strides = {WIDTH, WIDTH / 2, WIDTH / 2}};
   for (; frame.timestamp < FRAMES; ++frame.timestamp) {
     for (int y = 0; y < HEIGHT; ++y) {
       for (int x = 0; x < WIDTH; ++x) luma[y][x] = (uint8_t)(16 + x + y + 4 * frame.timestamp);

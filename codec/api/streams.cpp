@@ -78,7 +78,7 @@ struct nvc_reader {
   }
 
  private:
-  std::size_t fill(std::span<std::uint8_t> bytes) const {
+  [[nodiscard]] std::size_t fill(std::span<std::uint8_t> bytes) const {
     std::size_t filled = 0;
     for (std::int64_t count = 1; count > 0 && filled < bytes.size(); filled += count) {
       count = read_(user_, bytes.data() + filled, bytes.size() - filled);

@@ -17,8 +17,8 @@ inline void expect(bool holds) {
 
 }  // namespace nvc::test
 
-// NOLINTNEXTLINE(misc-definitions-in-headers, readability-identifier-naming): libFuzzer's entry, once a
-// program
+// libFuzzer's entry. Each program includes this file once.
+// NOLINTNEXTLINE(misc-definitions-in-headers, readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
     nvc::test::fuzz({data, size});

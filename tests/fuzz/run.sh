@@ -17,11 +17,11 @@ clip() {
 encode() { build/nvc encode - -y --quiet -o "$corpus/decoder/$1.nvc" "${@:2}"; }
 
 clip 16x16 5 -c:v ffv1 -c:a aac -b:a 8k -f nut | encode audio --keyint 3 -q 20
-clip 33x17 3 -pix_fmt yuv420p10le -f yuv4mpegpipe | encode deep --low-delay -q 90
+clip 34x17 3 -pix_fmt yuv420p10le -f yuv4mpegpipe | encode deep --low-delay -q 90
 clip 48x32 5 -f yuv4mpegpipe | encode plain
 cp $corpus/decoder/*.nvc $corpus/container
 for format in yuv420p yuv420p10le yuv444p gray; do
-  clip 3x3 2 -pix_fmt $format -f yuv4mpegpipe | tail -c +10 >$corpus/y4m/$format
+  clip 4x3 2 -pix_fmt $format -f yuv4mpegpipe | tail -c +10 >$corpus/y4m/$format
 done
 description_bytes=$(od -An -t u8 -j 16 -N 8 data/default.nvm)
 head -c $((24 + description_bytes)) data/default.nvm | tail -c +25 >$corpus/model/description
