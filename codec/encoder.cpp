@@ -46,8 +46,8 @@ class Encoder::Impl {
                    [this](const auto& group, const auto& next, bool ends) { submit(group, next, ends); }),
         pipeline_(
             limits(engine.device(), options),
-            [&engine, this, options] {
-              return make_frame_encoder(engine, layout_, search_plans(options).coding, options.profile);
+            [&engine, this, plan = search_plans(options).coding, profile = options.profile] {
+              return make_frame_encoder(engine, layout_, plan, profile);
             },
             [this](FrameJob& job) { emit(job); }) {}
 

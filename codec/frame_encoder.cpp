@@ -26,18 +26,19 @@ class FrameEncoder final : public FrameCoder {
 
   void code(FrameJob& job, const std::function<void()>& publish) override {
     if (job.max_bytes == SIZE_MAX) return code_once(job, publish);
-    for (code_once(job, [] {}); !fits(job); code_once(job, [] {})) raise_qp(job);
+    while (true) {
+      code_once(job, [] {});
+      // The picture check comes later.
+      const std::size_t packet_bytes = write_packet(job.coded).bytes.size() + sizeof(std::uint16_t);
+      if (packet_bytes <= job.max_bytes) break;
+      raise_qp(job, packet_bytes);
+    }
     publish();
   }
 
  private:
-  static std::size_t packet_bytes(const FrameJob& job) {
-    return write_packet(job.coded).bytes.size() + sizeof(std::uint16_t);  // the picture check comes later
-  }
-  static bool fits(const FrameJob& job) { return packet_bytes(job) <= job.max_bytes; }
-
   // By enough to fit, unless the size falls unusually slowly.
-  static void raise_qp(FrameJob& job) {
+  static void raise_qp(FrameJob& job, std::size_t packet_bytes) {
     int& qp_code = job.coded.header.qp_code;
     if (qp_code == kQpCodes - 1) {
       throw Error(
@@ -46,7 +47,7 @@ class FrameEncoder final : public FrameCoder {
               "frame {} does not fit the buffer at any quality; raise the maximum rate or the buffer size",
               job.place.index));
     }
-    const auto excess = static_cast<unsigned>(packet_bytes(job) * 8 / (job.max_bytes + 1));
+    const auto excess = static_cast<unsigned>(packet_bytes * 8 / (job.max_bytes + 1));
     const int raise =
         minimum<int>(excess < 10 ? 6 : 15 * (std::bit_width(excess) - 3), kQpCodes - 1 - qp_code);
     qp_code += raise;

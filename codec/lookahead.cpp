@@ -59,8 +59,10 @@ void Lookahead::take_group() {
   if (analysing_ && length > 0) length = frames_before_cut(length);
   Group group;
   for (const PlannedFrame& plan : planner_.take_group(length)) group.push_back(&adopt(plan));
-  if (analysing_) analyse(group);
-  release(group);
+  if (analysing_) {
+    analyse(group);
+    release(group);
+  }
   waiting_ = group;
   if (!analysing_) release({});
 }
