@@ -10,11 +10,7 @@ set(NVC_TORCH_DIR "" CACHE PATH "libtorch's folder; if set, nvc-train is built t
 
 include(cmake/compiler.cmake)
 include(cmake/cuda.cmake)
-
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+include(cmake/dependencies.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(nn)

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # One program for each folder, at build/tests/<folder>_tests.
 function(add_folder_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
