@@ -33,7 +33,8 @@ FrameJob read_job(const Packet& packet, FrameOrder& order) {
 class Decoder::Impl {
  public:
   Impl(const Engine& engine, const VideoFormat& format, FrameSink on_frame, const DecoderOptions& options)
-      : order_(format),
+      : keep_on_device_(options.keep_on_device),
+        order_(format),
         display_(std::move(on_frame)),
         pipeline_(
             options.profile != nullptr
@@ -51,6 +52,7 @@ class Decoder::Impl {
     } catch (const Error&) {
       bad_packet_ = std::current_exception();
     }
+    if (job) job->keep_on_device = keep_on_device_;
     job ? pipeline_.submit(std::move(*job)) : finish();
   }
 
@@ -71,6 +73,7 @@ class Decoder::Impl {
     display_.deliver();
   }
 
+  bool keep_on_device_;
   FrameOrder order_;
   std::exception_ptr bad_packet_;
   DisplayQueue display_;

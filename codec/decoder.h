@@ -12,6 +12,7 @@ namespace nvc {
 struct DecoderOptions {
   // If set, frames are decoded one at a time and each stage's time is added here.
   StageSeconds* profile = nullptr;
+  bool keep_on_device = false;  // frames have `device_samples` too
 };
 
 // On a bad packet, or pictures that differ from the encoder's, send() or finish() delivers the good frames

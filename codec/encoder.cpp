@@ -64,6 +64,8 @@ class Encoder::Impl {
     });
   }
 
+  void force_keyframe() { lookahead_.force_keyframe(); }
+  void retarget(const EncoderOptions& options) { rate_.retarget(options); }
   [[nodiscard]] const FirstPass& first_pass() const { return rate_.record(); }
 
  private:
@@ -136,6 +138,10 @@ Encoder::Encoder(const Engine& engine, const VideoFormat& format, const EncoderO
 Encoder::~Encoder() = default;
 
 void Encoder::send(const Frame& frame) { impl_->send(frame); }
+
+void Encoder::force_keyframe() { impl_->force_keyframe(); }
+
+void Encoder::retarget(const EncoderOptions& options) { impl_->retarget(checked_options(options)); }
 
 void Encoder::finish() { impl_->finish(); }
 

@@ -49,9 +49,13 @@ class Encoder {
   Encoder(const Encoder&) = delete;
   Encoder& operator=(const Encoder&) = delete;
 
-  // Shares the frame's samples for a while, so do not write to them again. Blocks when enough frames are in
-  // flight.
+  // Shares the frame's samples for a while, so do not write to them again. They may be the device's memory.
+  // Blocks when enough frames are in flight.
   void send(const Frame& frame);
+  // Makes the next frame that is sent a keyframe.
+  void force_keyframe();
+  // Takes a new quality, or a new bitrate if there was one, for the frames that have no QP yet.
+  void retarget(const EncoderOptions& options);
   // Codes and delivers all that is left.
   void finish();
   [[nodiscard]] const FirstPass& first_pass() const;

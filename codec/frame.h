@@ -41,7 +41,8 @@ struct FrameLayout {
 struct Frame {
   FrameLayout layout;
   std::shared_ptr<void> samples;
-  std::int64_t timestamp = 0;  // in VideoFormat::time_base
+  std::int64_t timestamp = 0;            // in VideoFormat::time_base
+  std::shared_ptr<void> device_samples;  // the same in the device's memory, if a decoder was asked for that
 
   // The samples are uninitialised.
   static Frame allocate(const FrameLayout& layout) {

@@ -41,6 +41,7 @@ struct FrameJob {
   std::shared_ptr<Reference> future;
   std::shared_ptr<Reference> own;
 
+  bool keep_on_device = false;
   Frame output;
   std::uint64_t output_hash = 0;
 

@@ -35,7 +35,9 @@ FramePlanner::FramePlanner(const VideoFormat& format, const EncoderOptions& opti
 
 std::int64_t FramePlanner::longest_group() const {
   if (planned_ == 0) return 0;
-  return minimum<std::int64_t>(low_delay_ ? 1 : kMaxGroupSize, keyint_ - (planned_ - last_keyframe_));
+  const auto longest =
+      minimum<std::int64_t>(low_delay_ ? 1 : kMaxGroupSize, keyint_ - (planned_ - last_keyframe_));
+  return forced_keyframes_.empty() ? longest : minimum(longest, *forced_keyframes_.begin() - planned_);
 }
 
 PlannedFrame FramePlanner::anchor(std::int64_t length) const {
@@ -58,6 +60,7 @@ std::vector<PlannedFrame> FramePlanner::take_group(std::int64_t length) {
   std::vector group{anchor(length)};
   add_between(planned_ - 1, group.front().index, 1, group);
   if (length == 0) last_keyframe_ = planned_;
+  forced_keyframes_.erase(planned_);
   planned_ += std::ssize(group);
   return group;
 }

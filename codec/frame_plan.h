@@ -1,6 +1,7 @@
 // The shapes of groups, and the QPs and searches that frames get before anything is known of their content.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "codec/encoder.h"
@@ -25,6 +26,8 @@ class FramePlanner {
   FramePlanner(const VideoFormat& format, const EncoderOptions& options);
 
   [[nodiscard]] std::int64_t planned_frames() const { return planned_; }
+  // The frame has not been planned yet.
+  void force_keyframe(std::int64_t index) { forced_keyframes_.insert(index); }
   // Zero if a keyframe is due.
   [[nodiscard]] std::int64_t longest_group() const;
   // The frame that would end a group of this length, and be coded first. A length of zero gives a keyframe.
@@ -37,6 +40,7 @@ class FramePlanner {
   bool low_delay_;
   std::int64_t planned_ = 0;
   std::int64_t last_keyframe_ = 0;
+  std::set<std::int64_t> forced_keyframes_;
 };
 
 // The QP code of what no other frame inherits from.

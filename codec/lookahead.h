@@ -23,6 +23,7 @@ class Lookahead {
   // `base` is the QP code that the next frames are likely to be coded at.
   void send(const Frame& frame, int base);
   void finish(int base);
+  void force_keyframe() { planner_.force_keyframe(received_); }
 
  private:
   [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }

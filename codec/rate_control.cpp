@@ -1,6 +1,7 @@
 #include "codec/rate_control.h"
 
 #include "codec/qp_choice.h"
+#include "kernels/float_environment.h"
 #include "nn/model.h"
 
 namespace nvc {
@@ -52,8 +53,9 @@ FrameForecast forecast(const SourceFrame& frame, int base) {
 }
 
 RateControl::RateControl(const VideoFormat& format, const EncoderOptions& options)
-    : frame_budget_(static_cast<double>(options.bitrate) / format.frame_rate.value()),
-      refill_(static_cast<double>(options.max_bitrate) / format.frame_rate.value()),
+    : frame_rate_(format.frame_rate.value()),
+      frame_budget_(static_cast<double>(options.bitrate) / frame_rate_),
+      refill_(static_cast<double>(options.max_bitrate) / frame_rate_),
       buffer_size_(static_cast<double>(options.buffer_bits)),
       buffer_level_(0.9 * buffer_size_),
       lag_(options.low_delay || refill_ > 0 ? 0 : kFeedbackLag),
@@ -70,6 +72,18 @@ RateControl::RateControl(const VideoFormat& format, const EncoderOptions& option
   first_pass_rest_.resize(options.first_pass.costs.size() + 1);
   for (std::size_t frame = options.first_pass.costs.size(); frame-- > 0;)
     first_pass_rest_[frame] = first_pass_rest_[frame + 1] + options.first_pass.costs[frame];
+}
+
+void RateControl::retarget(const EncoderOptions& options) {
+  const DefaultFloatEnvironment environment;
+  if (frame_budget_ == 0) {
+    base_ = quality_base_ = base_qp_code(options.quality);
+    return;
+  }
+  // The surplus or the debt so far stays as it is.
+  const double budget = static_cast<double>(options.bitrate) / frame_rate_;
+  spent_ += (budget - frame_budget_) * static_cast<double>(decided_);
+  frame_budget_ = budget;
 }
 
 double RateControl::corrected(const FrameForecast& frame) const {

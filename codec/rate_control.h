@@ -32,6 +32,9 @@ class RateControl {
 
   RateControl(const VideoFormat& format, const EncoderOptions& options);
 
+  // Takes the quality, or the bitrate if there was one.
+  void retarget(const EncoderOptions& options);
+
   [[nodiscard]] bool is_active() const { return frame_budget_ > 0 || refill_ > 0; }
   // All packets but this many must be reported before each decision.
   [[nodiscard]] std::size_t lag() const { return lag_; }
@@ -61,6 +64,7 @@ class RateControl {
   [[nodiscard]] int base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends) const;
   [[nodiscard]] bool fits_buffer(std::span<const FrameForecast> upcoming, int base) const;
 
+  double frame_rate_;
   double frame_budget_;  // bits
   double refill_;        // bits a frame
   double buffer_size_;

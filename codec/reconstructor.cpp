@@ -92,6 +92,9 @@ void Reconstructor::download(FrameJob& job) {
   job.output = {layout_, engine_.device().allocate_host(layout_.bytes()).owner(), job.place.timestamp};
   engine_.device().kernels().picture.export_frame(queue_, job.own->picture.view, staging_);
   queue_.copy(job.output.data(), staging_.samples, layout_.bytes());
+  if (!job.keep_on_device) return;
+  job.output.device_samples = engine_.device().allocate(layout_.bytes()).owner();
+  queue_.copy(job.output.device_samples.get(), staging_.samples, layout_.bytes());
 }
 
 void Reconstructor::finish(FrameJob& job) {

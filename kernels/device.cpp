@@ -46,7 +46,7 @@ int thread_count(int requested) {
 }  // namespace
 
 #ifndef NVC_HAVE_CUDA
-std::shared_ptr<Device> open_cuda_device(CudaLevel /*cap*/, int /*threads*/) {
+std::shared_ptr<Device> open_cuda_device(CudaLevel /*cap*/, int /*threads*/, int /*card*/) {
   throw Error(ErrorKind::kFailed, "no usable CUDA GPU: this build has no CUDA support");
 }
 #endif
@@ -57,7 +57,7 @@ std::shared_ptr<Device> open_device(const DeviceOptions& options) {
   const CudaLevel cuda_level = cuda_cap();
   if (options.choice != DeviceChoice::kCpu) {
     try {
-      return open_cuda_device(cuda_level, threads);
+      return open_cuda_device(cuda_level, threads, options.card);
     } catch (const Error& error) {
       if (options.choice == DeviceChoice::kCuda) throw;
       if (options.on_fallback) options.on_fallback(error.what());

@@ -21,6 +21,12 @@ class Queue {
   virtual ~Queue() = default;
   // Either side may be host or device memory.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  // The rows arrive back to back.
+  virtual void pack_rows(void* to, const void* from, std::size_t stride, std::size_t row_bytes, int rows) {
+    for (int row = 0; row < rows; ++row)
+      copy(static_cast<char*>(to) + row * row_bytes, static_cast<const char*>(from) + row * stride,
+           row_bytes);
+  }
   virtual void zero(void* device_memory, std::size_t bytes) = 0;
   virtual void wait() = 0;
 };
@@ -41,6 +47,8 @@ class Device {
   [[nodiscard]] virtual const KernelTable& kernels() const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() = 0;
+  // On a GPU, a queue that works on a cudaStream_t of the host program's, which must outlive it.
+  [[nodiscard]] virtual std::unique_ptr<Queue> borrow_queue(void* /*stream*/) { return make_queue(); }
   [[nodiscard]] virtual Buffer allocate(std::size_t bytes) = 0;
   // Host memory that copies to and from this device at full speed.
   [[nodiscard]] virtual Buffer allocate_host(std::size_t bytes) = 0;
@@ -67,6 +75,7 @@ struct DeviceOptions {
   int threads = 0;  // 0: one for each processor this process may use
   // Told why kAuto fell back to the CPU.
   std::function<void(const std::string&)> on_fallback;
+  int card = 0;  // CUDA's number for it
 };
 
 // Opens the fastest back end that the choice, NVC_CPU (scalar, avx2, avx512) and NVC_CUDA (sm80) allow.

@@ -30,27 +30,47 @@ KernelTable make_table(CudaLevel level) {
   return table;
 }
 
+void make_current(int card) {
+  int current = -1;
+  if (cudaGetDevice(&current) != cudaSuccess || current != card)
+    check(cudaSetDevice(card), "choosing the card");
+}
+
 class CudaQueue final : public Queue {
  public:
-  CudaQueue() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream"); }
+  explicit CudaQueue(int card) : card_(card) {
+    make_current(card);
+    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+  }
+  CudaQueue(int card, cudaStream_t borrowed) : card_(card), stream_(borrowed), is_borrowed_(true) {}
   ~CudaQueue() override {
+    cudaSetDevice(card_);
     cudaStreamSynchronize(stream_);
-    cudaStreamDestroy(stream_);
+    if (!is_borrowed_) cudaStreamDestroy(stream_);
   }
   CudaQueue(const CudaQueue&) = delete;
   CudaQueue& operator=(const CudaQueue&) = delete;
 
   void copy(void* to, const void* from, std::size_t bytes) override {
-    if (bytes != 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+    if (bytes != 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copying");
+  }
+  void pack_rows(void* to, const void* from, std::size_t stride, std::size_t row_bytes, int rows) override {
+    check(cudaMemcpy2DAsync(to, row_bytes, from, stride, row_bytes, rows, cudaMemcpyDefault, stream()),
+          "copying");
   }
   void zero(void* device_memory, std::size_t bytes) override {
-    check(cudaMemsetAsync(device_memory, 0, bytes, stream_), "clearing memory");
+    check(cudaMemsetAsync(device_memory, 0, bytes, stream()), "clearing memory");
   }
-  void wait() override { check(cudaStreamSynchronize(stream_), "running kernels"); }
-  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  void wait() override { check(cudaStreamSynchronize(stream()), "running kernels"); }
+  [[nodiscard]] cudaStream_t stream() const {
+    make_current(card_);
+    return stream_;
+  }
 
  private:
+  int card_;
   cudaStream_t stream_ = nullptr;
+  bool is_borrowed_ = false;
 };
 
 void* null_if_exhausted(cudaError_t status, void* const& memory) {
@@ -74,8 +94,9 @@ void* acquire_pinned_memory(std::size_t bytes) {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const cudaDeviceProp& properties, CudaLevel level, int threads)
-      : properties_(properties),
+  CudaDevice(const cudaDeviceProp& properties, CudaLevel level, int threads, int card)
+      : card_(card),
+        properties_(properties),
         level_(level),
         threads_(threads),
         table_(make_table(level)),
@@ -92,16 +113,26 @@ class CudaDevice final : public Device {
   [[nodiscard]] std::size_t memory_bytes() const override { return free_bytes_; }
   [[nodiscard]] const KernelTable& kernels() const override { return table_; }
 
-  [[nodiscard]] std::unique_ptr<Queue> make_queue() override { return std::make_unique<CudaQueue>(); }
-  [[nodiscard]] Buffer allocate(std::size_t bytes) override { return memory_->allocate(bytes); }
-  [[nodiscard]] Buffer allocate_host(std::size_t bytes) override { return pinned_->allocate(bytes); }
+  [[nodiscard]] std::unique_ptr<Queue> make_queue() override { return std::make_unique<CudaQueue>(card_); }
+  [[nodiscard]] std::unique_ptr<Queue> borrow_queue(void* stream) override {
+    return std::make_unique<CudaQueue>(card_, static_cast<cudaStream_t>(stream));
+  }
+  [[nodiscard]] Buffer allocate(std::size_t bytes) override {
+    make_current(card_);
+    return memory_->allocate(bytes);
+  }
+  [[nodiscard]] Buffer allocate_host(std::size_t bytes) override {
+    make_current(card_);
+    return pinned_->allocate(bytes);
+  }
 
   [[nodiscard]] double measure_int8_peak() override {
-    CudaQueue queue;
+    CudaQueue queue(card_);
     return cuda::measure_int8_peak(queue, properties_.multiProcessorCount, level_);
   }
 
  private:
+  int card_;
   cudaDeviceProp properties_;
   CudaLevel level_;
   int threads_;
@@ -123,7 +154,7 @@ cudaStream_t stream_of(Queue& cuda_queue) { return dynamic_cast<CudaQueue&>(cuda
 
 }  // namespace cuda
 
-std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads) {
+std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads, int card) {
   const auto unusable = [](const std::string& why) {
     return Error(ErrorKind::kFailed, "no usable CUDA GPU: " + why);
   };
@@ -131,12 +162,14 @@ std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads) {
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
     throw unusable("no NVIDIA driver is installed");
   cudaDeviceProp properties{};
-  if (const cudaError_t status = cudaGetDeviceProperties(&properties, 0); status != cudaSuccess) {
+  if (const cudaError_t status = cudaGetDeviceProperties(&properties, card); status != cudaSuccess) {
+    cudaGetLastError();  // or a launch on another card would report it
     throw unusable(cudaGetErrorString(status));
   }
   if (properties.major < 8) throw unusable(std::string(properties.name) + " is older than sm_80");
   const CudaLevel level = std::min(cap, properties.major == 9 ? CudaLevel::kSm90 : CudaLevel::kSm80);
-  return std::make_shared<cuda::CudaDevice>(properties, level, threads);
+  cuda::make_current(card);
+  return std::make_shared<cuda::CudaDevice>(properties, level, threads, card);
 }
 
 }  // namespace nvc

@@ -8,8 +8,8 @@ namespace nvc {
 // kSm80 runs on every card from Ampere on; kSm90 adds what only Hopper has.
 enum class CudaLevel { kSm80, kSm90 };
 
-// Opens the first visible card, at the highest level up to `cap` that it has. `threads` bounds the host
-// threads that feed it. Throws, with the reason, if there is no usable card.
-[[nodiscard]] std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads);
+// Opens a card at the highest level up to `cap` that it has. `threads` bounds the host threads that feed it,
+// and each that does is left with the card as its current one. Throws, with the reason, if it is not usable.
+[[nodiscard]] std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads, int card = 0);
 
 }  // namespace nvc
