@@ -54,7 +54,11 @@ std::shared_ptr<const Model> load_model(std::span<const std::uint8_t> file) {
 }
 
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {
-  const std::vector<std::uint8_t> file = read_model_file(path);
+  return load_model(read_model_file(path), path);
+}
+
+std::shared_ptr<const Model> load_model(std::span<const std::uint8_t> file,
+                                        const std::filesystem::path& path) {
   try {
     return load_model(file);
   } catch (const Error& error) {

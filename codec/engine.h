@@ -19,6 +19,9 @@ class DeviceTables;
 [[nodiscard]] std::shared_ptr<const Model> default_model();
 [[nodiscard]] std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
 [[nodiscard]] std::shared_ptr<const Model> load_model(std::span<const std::uint8_t> file);
+// Errors name the path that the bytes came from.
+[[nodiscard]] std::shared_ptr<const Model> load_model(std::span<const std::uint8_t> file,
+                                                      const std::filesystem::path& path);
 
 // The bytes of a model's file, for a stream to carry.
 [[nodiscard]] std::span<const std::uint8_t> default_model_file();

@@ -15,11 +15,13 @@ std::string Loss::describe() const {
 }
 
 RecoveringDecoder::RecoveringDecoder(const Engine& engine, const VideoFormat& format,
-                                     NumberedFrameSink on_frame, LossSink on_loss)
+                                     NumberedFrameSink on_frame, LossSink on_loss,
+                                     const DecoderOptions& options)
     : engine_(engine),
       format_(checked_format(format)),
       on_frame_(std::move(on_frame)),
-      on_loss_(std::move(on_loss)) {}
+      on_loss_(std::move(on_loss)),
+      options_(options) {}
 
 void RecoveringDecoder::send(Packet packet, std::int64_t number) {
   if (number != next_packet_) note_damage("packets are missing");
@@ -74,8 +76,8 @@ void RecoveringDecoder::drain() {
 void RecoveringDecoder::start(std::int64_t keyframe) {
   if (!cause_.empty()) on_loss_({next_frame_, keyframe, std::exchange(cause_, {})});
   decoder_start_ = next_frame_ = keyframe;
-  decoder_ = std::make_unique<Decoder>(engine_, format_,
-                                       [this](const Frame& frame) { on_frame_(frame, next_frame_++); });
+  decoder_ = std::make_unique<Decoder>(
+      engine_, format_, [this](const Frame& frame) { on_frame_(frame, next_frame_++); }, options_);
 }
 
 void RecoveringDecoder::fail(const std::string& cause) {

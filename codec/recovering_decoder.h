@@ -27,7 +27,7 @@ using LossSink = std::function<void(const Loss&)>;
 class RecoveringDecoder {
  public:
   RecoveringDecoder(const Engine& engine, const VideoFormat& format, NumberedFrameSink on_frame,
-                    LossSink on_loss);
+                    LossSink on_loss, const DecoderOptions& options = {});
 
   // `number` is how many of the stream's packets stand before this one.
   void send(Packet packet, std::int64_t number);
@@ -53,6 +53,7 @@ class RecoveringDecoder {
   VideoFormat format_;
   NumberedFrameSink on_frame_;
   LossSink on_loss_;
+  DecoderOptions options_;
 
   // A decoder fails some packets after the bad one, so those may be needed again.
   std::deque<Entry> backlog_;

@@ -40,7 +40,7 @@ class Countdown {
 class StreamDecoder {
  public:
   StreamDecoder(const Engine& engine, ContainerReader& reader, const FrameRange& range,
-                const StreamSinks& sinks)
+                const StreamSinks& sinks, const DecoderOptions& options)
       : reader_(reader),
         format_(reader.header().format),
         range_(range),
@@ -50,7 +50,8 @@ class StreamDecoder {
         audio_(reader.header().audio, format_.time_base),
         decoder_(
             engine, format_, [this](const Frame& frame, std::int64_t number) { show(frame, number); },
-            [this](const Loss& loss) { report(loss); }) {
+            [this](const Loss& loss) { report(loss); }, options) {
+    reader.set_audio_sink(nullptr);
     if (wants_audio_) reader.set_audio_sink([this](AudioPacket packet) { hear(std::move(packet)); });
   }
   ~StreamDecoder() { reader_.set_audio_sink(nullptr); }
@@ -183,8 +184,8 @@ class StreamDecoder {
 }  // namespace
 
 std::int64_t decode_stream(const Engine& engine, ContainerReader& reader, const FrameRange& range,
-                           const StreamSinks& sinks) {
-  return StreamDecoder(engine, reader, range, sinks).run();
+                           const StreamSinks& sinks, const DecoderOptions& options) {
+  return StreamDecoder(engine, reader, range, sinks, options).run();
 }
 
 }  // namespace nvc

@@ -26,6 +26,6 @@ struct StreamSinks {
 // The reader stands anywhere before the range's keyframe. Packets before that keyframe are not decoded.
 // Returns the duration of the last frame delivered, or 0 if that is unknown.
 std::int64_t decode_stream(const Engine& engine, ContainerReader& reader, const FrameRange& range,
-                           const StreamSinks& sinks);
+                           const StreamSinks& sinks, const DecoderOptions& options = {});
 
 }  // namespace nvc

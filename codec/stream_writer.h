@@ -1,9 +1,8 @@
 // Writes a stream whose audio stands beside its video, however long the encoder holds frames back.
 #pragma once
 
-#include <deque>
-
 #include "codec/container.h"
+#include "codec/packet_clock.h"
 
 namespace nvc {
 
@@ -15,22 +14,16 @@ class StreamWriter {
  public:
   StreamWriter(ByteSink sink, const StreamHeader& header, std::span<const std::uint8_t> model_file = {});
 
-  // Tells of a frame that goes into the encoder, before it does, and of the audio that came with it.
-  void announce(std::int64_t timestamp) { timestamps_.push_back(timestamp); }
-  void add_audio(std::vector<AudioPacket> packets);
+  // Before the packet of the first frame that starts after it.
+  void add_audio(AudioPacket packet);
   void write(const Packet& packet);
   void finish(std::int64_t last_duration);
-
-  [[nodiscard]] std::int64_t frames_written() const { return container_.frames_written(); }
-  [[nodiscard]] std::int64_t bytes_written() const { return container_.bytes_written(); }
-  // Without the header, the model and the audio.
-  [[nodiscard]] std::int64_t video_bytes() const { return video_bytes_; }
 
  private:
   ContainerWriter container_;
   AudioQueue audio_;
-  std::deque<std::int64_t> timestamps_;
-  std::int64_t video_bytes_ = 0;
+  std::optional<PacketClock> clock_;  // only with audio
+  std::int64_t latest_time_ = 0;      // since the last keyframe
 };
 
 }  // namespace nvc

@@ -31,11 +31,12 @@ static void write_packets(nvc_encoder* encoder, nvc_writer* writer) {
 
 static void encode(const nvc_engine* engine, FILE* file) {
   nvc_format format = {.struct_size = sizeof format};
+  const nvc_io io = {.struct_size = sizeof io, .user = file, .write = write_file};
   nvc_encoder* encoder;
   nvc_writer* writer;
   check(nvc_format_defaults(&format, WIDTH, HEIGHT));
-  check(nvc_encoder_create(engine, &format, "quality=60", &encoder));
-  check(nvc_writer_create(engine, &format, NULL, write_file, file, &writer));
+  check(nvc_encoder_create(engine, &format, "quality=60", NULL, &encoder));
+  check(nvc_writer_create(engine, &format, NULL, &io, &writer));
 
   uint8_t luma[HEIGHT][WIDTH];
   uint8_t chroma[HEIGHT / 2][WIDTH / 2];
@@ -71,11 +72,12 @@ static void print_frames(nvc_decoder* decoder, const nvc_format* format) {
 
 static void decode(const nvc_engine* engine, FILE* file) {
   nvc_format format = {.struct_size = sizeof format};
+  const nvc_io io = {.struct_size = sizeof io, .user = file, .read = read_file};
   nvc_reader* reader;
   nvc_decoder* decoder;
-  check(nvc_reader_create(NULL, read_file, NULL, file, &reader));
+  check(nvc_reader_create(NULL, &io, &reader));
   check(nvc_reader_format(reader, &format));
-  check(nvc_decoder_create(engine, &format, NULL, &decoder));
+  check(nvc_decoder_create(engine, &format, NULL, NULL, &decoder));
 
   nvc_packet packet = {.struct_size = sizeof packet};
   while (check(nvc_reader_read(reader, &packet)) == NVC_OK) {

@@ -20,6 +20,7 @@ struct WriterOptions {
 class VideoWriter {
  public:
   virtual ~VideoWriter() = default;
+  // Does not keep the frame.
   virtual void write(const Frame& frame) = 0;
   // The output starts with the first frame, or with audio that comes before it.
   virtual void write_audio(const AudioPacket& /*packet*/) {}

@@ -3,6 +3,7 @@
 #include "apps/nvc/command.h"
 #include "apps/nvc/console.h"
 #include "apps/nvc/interrupt.h"
+#include "apps/nvc/options.h"
 #include "apps/nvc/stream_file.h"
 #include "codec/stream_joiner.h"
 #include "io/output_file.h"
@@ -22,7 +23,7 @@ class Concat final : public Command {
   }
 
   void run() override {
-    StreamFile::check_output_name(output_);
+    check_stream_name(output_);
     for (const std::string& input : inputs_) refuse_same_file(input, output_);
     OutputFile file(output_, {.overwrite = overwrite_});
     std::unique_ptr<StreamJoiner> joiner;

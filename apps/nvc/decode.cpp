@@ -4,9 +4,10 @@
 #include "apps/nvc/console.h"
 #include "apps/nvc/interrupt.h"
 #include "apps/nvc/options.h"
-#include "apps/nvc/stream_file.h"
+#include "apps/nvc/stream_player.h"
 #include "io/output_file.h"
 #include "io/video_writer.h"
+#include "kernels/error.h"
 
 namespace nvc::cli {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 class Decode final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    StreamFile::declare_path(arguments, input_);
+    declare_stream(arguments, input_);
     declare_output(arguments, "A .y4m, .yuv, .mp4 or .mkv file, or - for Y4M on standard output", output_);
     declare_frame_range(arguments, first_, limit_);
     arguments.flag("--no-audio", "Leave the audio out of MP4 and MKV", no_audio_);
@@ -25,16 +26,16 @@ class Decode final : public Command {
 
   void run() override {
     refuse_same_file(input_, output_);
-    StreamFile stream(input_);
-    WriterOptions options{overwrite_, notice};
-    if (!no_audio_) options.audio = stream.container().header().audio;
-    const auto writer = open_video_writer(output_, stream.format(), options);
-    const Engine engine = stream.open_engine(engine_);
+    std::unique_ptr<VideoWriter> writer;
     AudioSink write_audio;
     if (!no_audio_) write_audio = [&](const AudioPacket& packet) { writer->write_audio(packet); };
-    const DecodeResult result =
-        stream.decode(engine, [&](const Frame& frame) { writer->write(frame); }, write_audio,
-                      {first_, limit_ ? first_ + *limit_ : FrameRange().end});
+    StreamPlayer stream(input_, write_audio);
+    WriterOptions options{overwrite_, notice};
+    if (!no_audio_) options.audio = stream.audio_tracks();
+    writer = open_video_writer(output_, stream.format(), options);
+    const LibraryEngine engine = stream.open_engine(engine_);
+    const DecodeResult result = stream.decode(
+        engine, [&](const Frame& frame) { writer->write(frame); }, first_, limit_);
 
     if (result.frames == 0) throw_if_interrupted();
     if (result.frames == 0 && result.damage)
@@ -46,7 +47,7 @@ class Decode final : public Command {
       throw Error(ErrorKind::kDamaged, fmt::format("{}; {} kept in {}", *result.damage, frames, name));
     notice(fmt::format("{}{}: {}; decoded at {:.1f} fps on {}",
                        interrupted() ? "interrupted; the shorter video is in " : "", name, frames,
-                       static_cast<double>(result.frames) / result.seconds, engine.device().name()));
+                       static_cast<double>(result.frames) / result.seconds, engine.info.device));
   }
 
  private:

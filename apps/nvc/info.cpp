@@ -180,7 +180,7 @@ std::string table_text(Json json) {
 class Info final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    StreamFile::declare_path(arguments, input_);
+    declare_stream(arguments, input_);
     declare_json(arguments, json_);
   }
 

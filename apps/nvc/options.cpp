@@ -4,8 +4,8 @@
 
 #include "apps/nvc/console.h"
 #include "apps/nvc/interrupt.h"
+#include "io/file_error.h"
 #include "io/parse.h"
-#include "kernels/error.h"
 
 namespace nvc::cli {
 namespace {
@@ -82,6 +82,18 @@ void declare_input(Arguments& arguments, ReaderOptions& options) {
                   text_into(options.raw_pixel_format));
 }
 
+void declare_stream(Arguments& arguments, std::string& path) {
+  arguments.value("INPUT", "", "An .nvc stream, or - for standard input", text_into(path), Count::kRequired);
+}
+
+void check_stream_name(const std::string& path) {
+  for (const char* other : {".mp4", ".mkv", ".y4m", ".yuv"}) {
+    if (lowercase_extension(path) == other)
+      throw file_error(path, "this command writes .nvc streams; decode writes this format",
+                       ErrorKind::kUsage);
+  }
+}
+
 void declare_output(Arguments& arguments, const std::string& help, std::string& path) {
   arguments.value("-o,--output", "FILE", help, text_into(path), Count::kRequired);
 }
@@ -93,7 +105,7 @@ void declare_overwrite(Arguments& arguments, bool& overwrite) {
 void declare_json(Arguments& arguments, bool& json) { arguments.flag("--json", "Print JSON", json); }
 
 void declare_device(Arguments& arguments, const std::string& help, DeviceOptions& options) {
-  options.on_fallback = [](const std::string& why) { notice("using the CPU: " + why); };
+  options.on_fallback = notice_fallback;
   arguments.value("--device", "auto|cpu|cuda", help + " (default: auto)",
                   [&options](const std::string& text) {
                     options.choice = valid(parse_device(text), "auto, cpu or cuda");
@@ -101,6 +113,8 @@ void declare_device(Arguments& arguments, const std::string& help, DeviceOptions
   arguments.value("--threads", "N", "CPU threads (default: 0, one for each processor)",
                   integer_into(options.threads, 0, kMaxThreads));
 }
+
+void notice_fallback(const std::string& why) { notice("using the CPU: " + why); }
 
 void EngineArguments::declare(Arguments& arguments) {
   declare_device(arguments, "Where to compute; the bytes are the same", device_);
@@ -111,12 +125,6 @@ std::shared_ptr<Device> EngineArguments::open_device() const { return nvc::open_
 
 std::shared_ptr<const Model> EngineArguments::load_model() const {
   return model_path_.empty() ? default_model() : nvc::load_model(model_path_);
-}
-
-std::vector<std::uint8_t> EngineArguments::model_file() const {
-  if (!model_path_.empty()) return read_model_file(model_path_);
-  const auto file = default_model_file();
-  return {file.begin(), file.end()};
 }
 
 Engine EngineArguments::open() const {

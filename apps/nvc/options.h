@@ -18,6 +18,10 @@ void declare_coding(Arguments& arguments, EncoderOptions& options);
 void declare_frame_range(Arguments& arguments, std::int64_t& first, std::optional<std::int64_t>& limit);
 // --seek, --frames, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.
 void declare_input(Arguments& arguments, ReaderOptions& options);
+// The stream that a command reads.
+void declare_stream(Arguments& arguments, std::string& path);
+// Refuses the extensions of other formats for a stream that a command writes.
+void check_stream_name(const std::string& path);
 // -o
 void declare_output(Arguments& arguments, const std::string& help, std::string& path);
 // -y
@@ -26,6 +30,7 @@ void declare_overwrite(Arguments& arguments, bool& overwrite);
 void declare_json(Arguments& arguments, bool& json);
 // --device and --threads
 void declare_device(Arguments& arguments, const std::string& help, DeviceOptions& options);
+void notice_fallback(const std::string& why);
 
 // --device, --threads and --model
 class EngineArguments {
@@ -36,7 +41,7 @@ class EngineArguments {
   [[nodiscard]] Engine open() const;
   // Empty for the built-in model.
   [[nodiscard]] const std::string& model_path() const { return model_path_; }
-  [[nodiscard]] std::vector<std::uint8_t> model_file() const;
+  [[nodiscard]] DeviceChoice device_choice() const { return device_.choice; }
   // 0 unless --threads was given.
   [[nodiscard]] int threads() const { return device_.threads; }
 

@@ -5,8 +5,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "apps/nvc/console.h"
-#include "apps/nvc/interrupt.h"
 #include "apps/nvc/options.h"
 #include "kernels/error.h"
 
@@ -35,58 +33,42 @@ void require(bool holds, const char* message) {
 
 }  // namespace
 
-void RateArguments::declare(Arguments& arguments, EncoderOptions& options) {
+void RateArguments::declare(Arguments& arguments) {
   Arguments recording = arguments.recorded_in(quality_given_);
-  declare_quality(recording, options);
+  declare_quality(recording, options_);
   arguments.value("--bitrate", "RATE", "Mean bits a second in place of a quality, like 800k or 2M",
-                  bits_into(options.bitrate));
+                  bits_into(options_.bitrate));
   arguments.flag("--two-pass", "Encode twice, for steadier quality and a closer bitrate", two_pass_);
   arguments.value("--maxrate", "RATE", "The rate that fills a decoder's buffer; needs --bufsize",
-                  bits_into(options.max_bitrate));
+                  bits_into(options_.max_bitrate));
   arguments.value("--bufsize", "BITS", "The size of that buffer, which never runs dry",
-                  bits_into(options.buffer_bits));
+                  bits_into(options_.buffer_bits));
 }
 
-void RateArguments::check(const EncoderOptions& options, const std::string& input) const {
-  require(quality_given_.empty() || options.bitrate == 0, "give -q or --bitrate, not both");
-  require((options.max_bitrate == 0) == (options.buffer_bits == 0),
+void RateArguments::check(const std::string& input) const {
+  require(quality_given_.empty() || options_.bitrate == 0, "give -q or --bitrate, not both");
+  require((options_.max_bitrate == 0) == (options_.buffer_bits == 0),
           "--maxrate and --bufsize need each other");
-  require(options.max_bitrate == 0 || options.bitrate <= options.max_bitrate, "--bitrate is above --maxrate");
+  require(options_.max_bitrate == 0 || options_.bitrate <= options_.max_bitrate,
+          "--bitrate is above --maxrate");
   if (!two_pass_) return;
-  require(options.bitrate > 0, "--two-pass needs --bitrate");
+  require(options_.bitrate > 0, "--two-pass needs --bitrate");
   std::error_code ignored;
   require(input != "-" && !std::filesystem::is_other(input, ignored),
           "--two-pass reads its input twice, so it needs a file");
 }
 
-void RateArguments::run_first_pass(const Engine& engine, const std::string& input,
-                                   ReaderOptions reader_options, EncoderOptions& options) const {
-  if (!two_pass_) return;
-  reader_options.on_notice = [](const std::string& /*said by the second pass*/) {};
-  reader_options.keep_audio = false;
-  VideoReader reader(input, reader_options);
-  EncoderOptions first = options;
-  first.record_first_pass = true;
-  Progress progress("first pass", reader.expected_frames());
-  std::int64_t packets = 0;
-  Encoder encoder(engine, reader.format(), first, [&](const Packet& /*packet*/) {
-    throw_if_interrupted();
-    progress.update(++packets);
-  });
-  try {
-    while (const auto frame = reader.read()) encoder.send(*frame);
-  } catch (const Error& error) {
-    // The second pass meets the same damage, and reports it.
-    if (error.kind() != ErrorKind::kDamaged) throw;
-  }
-  throw_if_interrupted();
-  encoder.finish();
-  options.first_pass = encoder.first_pass();
+std::string RateArguments::library_options() const {
+  const std::string target = options_.bitrate > 0 ? fmt::format("bitrate={}", options_.bitrate)
+                                                  : fmt::format("quality={}", options_.quality);
+  return fmt::format("{} maxrate={} bufsize={} two-pass={:d}", target, options_.max_bitrate,
+                     options_.buffer_bits, two_pass_);
 }
 
-std::string target_text(const EncoderOptions& options) {
-  return options.bitrate == 0 ? ""
-                              : fmt::format(" (target {:.1f})", static_cast<double>(options.bitrate) / 1000);
+std::string RateArguments::target_text() const {
+  return options_.bitrate == 0
+             ? ""
+             : fmt::format(" (target {:.1f})", static_cast<double>(options_.bitrate) / 1000);
 }
 
 }  // namespace nvc::cli

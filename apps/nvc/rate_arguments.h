@@ -3,25 +3,24 @@
 
 #include "apps/nvc/arguments.h"
 #include "codec/encoder.h"
-#include "io/video_reader.h"
 
 namespace nvc::cli {
 
 class RateArguments {
  public:
-  void declare(Arguments& arguments, EncoderOptions& options);
+  void declare(Arguments& arguments);
   // Throws ErrorKind::kUsage if the flags contradict each other or the input.
-  void check(const EncoderOptions& options, const std::string& input) const;
-  // With --two-pass, encodes the input once and leaves what it learns in the options.
-  void run_first_pass(const Engine& engine, const std::string& input, ReaderOptions reader_options,
-                      EncoderOptions& options) const;
+  void check(const std::string& input) const;
+
+  [[nodiscard]] bool has_two_passes() const { return two_pass_; }
+  [[nodiscard]] std::string library_options() const;
+  // Such as " (target 800.0)", or nothing.
+  [[nodiscard]] std::string target_text() const;
 
  private:
+  EncoderOptions options_;
   std::vector<std::string> quality_given_;
   bool two_pass_ = false;
 };
-
-// Such as " (target 800.0)", or nothing.
-[[nodiscard]] std::string target_text(const EncoderOptions& options);
 
 }  // namespace nvc::cli

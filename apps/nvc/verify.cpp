@@ -4,7 +4,8 @@
 #include "apps/nvc/console.h"
 #include "apps/nvc/interrupt.h"
 #include "apps/nvc/options.h"
-#include "apps/nvc/stream_file.h"
+#include "apps/nvc/stream_player.h"
+#include "kernels/error.h"
 
 namespace nvc::cli {
 namespace {
@@ -12,20 +13,20 @@ namespace {
 class Verify final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    StreamFile::declare_path(arguments, input_);
+    declare_stream(arguments, input_);
     engine_.declare(arguments);
     arguments.footer(
         "Exits with 0 if every checksum holds and the pictures are the encoder's, and 3 if not.");
   }
 
   void run() override {
-    StreamFile stream(input_);
-    const Engine engine = stream.open_engine(engine_);
+    StreamPlayer stream(input_);
+    const LibraryEngine engine = stream.open_engine(engine_);
     const DecodeResult result = stream.decode(engine, [](const Frame& /*frame*/) {});
     throw_if_interrupted();
     const std::string frames = count_of(result.frames, "frame");
     if (result.damage) throw Error(ErrorKind::kDamaged, fmt::format("{}; {} usable", *result.damage, frames));
-    notice(fmt::format("{}: intact, {}; decoded on {}", stream.name(), frames, engine.device().name()));
+    notice(fmt::format("{}: intact, {}; decoded on {}", stream.name(), frames, engine.info.device));
   }
 
  private:

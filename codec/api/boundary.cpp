@@ -41,6 +41,10 @@ void require(bool holds, const char* fault) {
   if (!holds) throw Error(ErrorKind::kUsage, fault);
 }
 
+void check_callback(int result, const char* name) {
+  if (result < 0) throw Error(ErrorKind::kFailed, fmt::format("{} returned {}", name, result));
+}
+
 void parse_options(const char* text, const OptionTable& table) {
   std::istringstream words(text != nullptr ? text : "");
   for (std::string word; words >> word;) {
@@ -69,16 +73,14 @@ Packet import_packet(const nvc_packet& packet) {
   return {{packet.data, packet.data + packet.size}, packet.keyframe != 0};
 }
 
-void export_packet(const Packet& packet, std::int64_t number, nvc_packet& to) {
-  to = {to.struct_size, packet.bytes.data(), packet.bytes.size(), number, packet.keyframe ? 1 : 0};
+nvc_packet export_packet(const Packet& packet, std::int64_t timestamp, std::int64_t number) {
+  return {sizeof(nvc_packet),     packet.bytes.data(), packet.bytes.size(), timestamp, number,
+          packet.keyframe ? 1 : 0};
 }
 
-bool is_device_memory(const Engine& engine, const nvc_frame& frame) {
-  require(frame.memory == NVC_MEMORY_HOST || frame.memory == NVC_MEMORY_CUDA,
-          "the frame's memory is unknown");
-  require(frame.memory == NVC_MEMORY_HOST || engine.device().is_gpu(),
-          "CUDA memory needs an engine on the GPU");
-  return frame.memory == NVC_MEMORY_CUDA;
+std::unique_ptr<Queue> borrow_queue(const Engine& engine, const nvc_io& io) {
+  require(engine.device().is_gpu(), "CUDA memory needs an engine on the GPU");
+  return engine.device().borrow_queue(io.cuda_stream);
 }
 
 }  // namespace nvc::api

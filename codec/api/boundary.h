@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 
+#include "codec/api/conversions.h"
 #include "codec/engine.h"
 #include "codec/packet.h"
 #include "kernels/error.h"
@@ -16,7 +17,11 @@ namespace nvc::api {
 
 struct SharedEngine {
   Engine engine;
-  std::vector<std::uint8_t> model_file;  // empty for the built-in model
+  std::vector<std::uint8_t> own_model_file;  // empty for the built-in model
+
+  [[nodiscard]] std::span<const std::uint8_t> model_file() const {
+    return own_model_file.empty() ? default_model_file() : own_model_file;
+  }
 };
 
 // Call it in a handler. It also sets this thread's last error.
@@ -51,11 +56,22 @@ T& sized(T* structure) {
   return *structure;
 }
 
+template <class T>
+void fill_in(T& structure, T value) {
+  value.struct_size = structure.struct_size;
+  structure = value;
+}
+
+[[nodiscard]] inline nvc_io import_io(const nvc_io* io) { return io != nullptr ? sized(io) : nvc_io{}; }
+// Throws if the result is negative.
+void check_callback(int result, const char* name);
+
 class Cancellation {
  public:
   struct Cancelled : std::exception {};
 
   void request() { requested_ = true; }
+  [[nodiscard]] bool is_requested() const { return requested_; }
   void check() const {
     if (requested_) throw Cancelled();
   }
@@ -86,16 +102,15 @@ template <class T>
   };
 }
 
-[[nodiscard]] VideoFormat import_format(const nvc_format& format);
-void export_format(const VideoFormat& format, std::uint64_t model_hash, nvc_format& to);
 [[nodiscard]] Packet import_packet(const nvc_packet& packet);
-void export_packet(const Packet& packet, std::int64_t number, nvc_packet& to);
-// Throws unless the engine can use this kind of memory. True for CUDA.
-[[nodiscard]] bool is_device_memory(const Engine& engine, const nvc_frame& frame);
+[[nodiscard]] nvc_packet export_packet(const Packet& packet, std::int64_t timestamp, std::int64_t number);
+// For the caller's CUDA stream. Throws unless the engine is on a GPU.
+[[nodiscard]] std::unique_ptr<Queue> borrow_queue(const Engine& engine, const nvc_io& io);
 
 }  // namespace nvc::api
 
 struct nvc_engine {
   std::shared_ptr<const nvc::api::SharedEngine> shared;
   std::string device;
+  std::string fallback;
 };

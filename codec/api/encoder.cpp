@@ -2,9 +2,9 @@
 
 #include <cstring>
 #include <deque>
-#include <limits>
 
 #include "codec/api/boundary.h"
+#include "codec/packet_clock.h"
 
 using namespace nvc;
 using namespace nvc::api;
@@ -12,22 +12,37 @@ using namespace nvc::api;
 namespace {
 
 // The names are those of the command line.
-EncoderOptions with_changes(EncoderOptions options, const char* text) {
+EncoderOptions parse_encoder_options(const char* text) {
+  EncoderOptions options;
   std::optional<int> quality;
-  std::optional<std::int64_t> bitrate;
   const std::map<std::string, Preset> presets{
       {"fast", Preset::kFast}, {"medium", Preset::kMedium}, {"slow", Preset::kSlow}};
   parse_options(text, {{"quality", number_into(quality, 0, kMaxQuality)},
-                       {"bitrate", number_into(bitrate, 1, kMaxBitrate)},
+                       {"bitrate", number_into(options.bitrate, 1, kMaxBitrate)},
                        {"maxrate", number_into(options.max_bitrate, 0, kMaxBitrate)},
                        {"bufsize", number_into(options.buffer_bits, 0, kMaxBitrate)},
                        {"preset", choice_into(options.preset, presets)},
-                       {"keyint", number_into(options.keyint, -1, std::numeric_limits<int>::max())},
-                       {"low-delay", number_into(options.low_delay, 0, 1)}});
-  require(!quality || !bitrate, "give quality or bitrate, not both");
+                       {"keyint", number_into(options.keyint, -1, INT32_MAX)},
+                       {"low-delay", number_into(options.low_delay, 0, 1)},
+                       {"two-pass", number_into(options.record_first_pass, 0, 1)}});
+  require(!quality || options.bitrate == 0, "give quality or bitrate, not both");
   options.quality = quality.value_or(options.quality);
-  options.bitrate = quality ? 0 : bitrate.value_or(options.bitrate);
   return options;
+}
+
+void check_planes(const nvc_frame& frame, const FrameLayout& layout) {
+  require(frame.memory == NVC_MEMORY_HOST || frame.memory == NVC_MEMORY_CUDA,
+          "the frame's memory is unknown");
+  for (int plane = 0; plane < 3; ++plane) {
+    require(frame.planes[plane] != nullptr && frame.strides[plane] >= layout.row_bytes(plane) &&
+                frame.strides[plane] <= INT32_MAX,
+            "a plane is NULL, or its stride is less than a row or over 31 bits");
+  }
+}
+
+bool has_same_planes(const nvc_frame& a, const nvc_frame& b) {
+  return a.memory == b.memory && std::equal(a.planes, a.planes + 3, b.planes) &&
+         std::equal(a.strides, a.strides + 3, b.strides);
 }
 
 void check_ten_bits(const Frame& frame) {
@@ -42,33 +57,66 @@ void check_ten_bits(const Frame& frame) {
 
 struct nvc_encoder {
  public:
-  nvc_encoder(const nvc_engine& engine, const nvc_format& format, const char* options)
+  nvc_encoder(const nvc_engine& engine, const nvc_format& format, const char* options, const nvc_io& io)
       : shared_(engine.shared),
         format_(import_format(format)),
-        options_(with_changes({}, options)),
-        encoder_(make_encoder(options_)) {}
+        options_(parse_encoder_options(options)),
+        io_(io),
+        clock_(format_) {
+    start();
+  }
 
-  void send(const nvc_frame& frame) { running().send(import_frame(frame)); }
+  void lend(nvc_frame& frame) {
+    running();
+    lent_frame_ = make_host_frame();
+    fill_in(frame, export_frame(lent_frame_));
+  }
+
+  void send(const nvc_frame& from) {
+    Encoder& encoder = running();
+    check_planes(from, format_.layout);
+    Frame frame = from.memory == NVC_MEMORY_CUDA ? copy_on_device(from) : take_or_copy(from);
+    frame.timestamp = from.timestamp;
+    if (from.keyframe != 0) encoder.force_keyframe();
+    encoder.send(frame);
+  }
 
   nvc_status receive(nvc_packet& packet) {
     cancellation_.check();
     if (ready_.empty()) return encoder_ ? NVC_NEED_MORE : NVC_END;
-    lent_ = std::move(ready_.front());
+    lent_packet_ = std::move(ready_.front());
     ready_.pop_front();
-    export_packet(lent_, packets_++, packet);
+    fill_in(packet, next_view(lent_packet_));
     return NVC_OK;
   }
 
-  // No frame refers across a keyframe, so a new encoder's packets can follow the old one's.
-  void restart(const char* changes) {
-    const EncoderOptions options = with_changes(options_, changes);
-    std::unique_ptr<Encoder> next = make_encoder(options);
+  void change(const char* text) {
+    EncoderOptions options = options_;
+    const bool has_bitrate = options.bitrate > 0;
+    const auto only_if = [](bool fits, const OptionTable::mapped_type& take) {
+      return [fits, take](const std::string& value) {
+        require(fits, "an encoder cannot switch between a quality and a bitrate");
+        take(value);
+      };
+    };
+    parse_options(text, {{"quality", only_if(!has_bitrate, number_into(options.quality, 0, kMaxQuality))},
+                         {"bitrate", only_if(has_bitrate, number_into(options.bitrate, 1, kMaxBitrate))}});
+    running().retarget(options);
+    options_ = std::move(options);
+  }
+
+  void rewind() {
+    require(options_.record_first_pass, "only the first of two passes can be rewound");
     running().finish();
-    encoder_ = std::move(next);
-    options_ = options;
+    options_.first_pass = running().first_pass();
+    options_.record_first_pass = false;
+    ready_.clear();
+    packets_ = 0;
+    start();
   }
 
   void finish() {
+    require(!options_.record_first_pass, "the first of two passes ends with nvc_encoder_rewind()");
     running().finish();
     encoder_.reset();
   }
@@ -82,60 +130,87 @@ struct nvc_encoder {
     return *encoder_;
   }
 
-  std::unique_ptr<Encoder> make_encoder(const EncoderOptions& options) {
-    return std::make_unique<Encoder>(shared_->engine, format_, options, [this](const Packet& packet) {
-      cancellation_.check();
-      ready_.push_back(packet);
-    });
+  void start() {
+    FrameSink show;
+    if (io_.on_frame != nullptr && !options_.record_first_pass) {
+      show = [this](const Frame& frame) {
+        const nvc_frame view = export_frame(frame, frames_shown_++);
+        check_callback(io_.on_frame(io_.user, &view), "on_frame");
+      };
+    }
+    // The first pass's memory serves the second.
+    encoder_.reset();
+    encoder_ = std::make_unique<Encoder>(
+        shared_->engine, format_, options_, [this](const Packet& packet) { deliver(packet); }, show);
   }
 
-  Frame import_frame(const nvc_frame& from) {
+  void deliver(const Packet& packet) {
+    cancellation_.check();
+    if (io_.on_packet == nullptr) return ready_.push_back(packet);
+    const nvc_packet view = next_view(packet);
+    check_callback(io_.on_packet(io_.user, &view), "on_packet");
+  }
+
+  nvc_packet next_view(const Packet& packet) {
+    return export_packet(packet, clock_.timestamp_of(packet), packets_++);
+  }
+
+  [[nodiscard]] Frame make_host_frame() const {
+    return {format_.layout, shared_->engine.device().allocate_host(format_.layout.bytes()).owner()};
+  }
+
+  Frame take_or_copy(const nvc_frame& from) {
+    if (lent_frame_.samples && has_same_planes(from, export_frame(lent_frame_)))
+      return std::exchange(lent_frame_, {});
     const FrameLayout& layout = format_.layout;
-    const bool on_device = is_device_memory(shared_->engine, from);
-    Frame frame{layout, shared_->engine.device().allocate_host(layout.bytes()).owner(), from.timestamp};
+    Frame frame = make_host_frame();
     for (int plane = 0; plane < 3; ++plane) {
       const std::size_t row_bytes = layout.row_bytes(plane);
-      const std::size_t stride = from.strides[plane];
-      const int rows = layout.plane_height(plane);
-      require(from.planes[plane] != nullptr && stride >= row_bytes && stride <= UINT32_MAX,
-              "a plane is NULL, or its stride is less than a row or over 32 bits");
-      // One copy with the padding costs less than one for each row.
-      const Buffer staged =
-          on_device ? download(from.planes[plane], (rows - 1) * stride + row_bytes) : Buffer();
-      const auto* samples = static_cast<const std::byte*>(on_device ? staged.data() : from.planes[plane]);
-      for (int row = 0; row < rows; ++row)
-        std::memcpy(frame.plane(plane) + row * row_bytes, samples + row * stride, row_bytes);
+      for (int row = 0; row < layout.plane_height(plane); ++row) {
+        std::memcpy(frame.plane(plane) + row * row_bytes,
+                    static_cast<const std::byte*>(from.planes[plane]) + row * from.strides[plane], row_bytes);
+      }
     }
     if (layout.bit_depth == 10) check_ten_bits(frame);
     return frame;
   }
 
-  Buffer download(const void* device_memory, std::size_t bytes) {
-    Device& device = shared_->engine.device();
-    if (!queue_) queue_ = device.make_queue();
-    Buffer buffer = device.allocate_host(bytes);
-    queue_->copy(buffer.data(), device_memory, bytes);
-    queue_->wait();
-    return buffer;
+  Frame copy_on_device(const nvc_frame& from) {
+    const FrameLayout& layout = format_.layout;
+    Frame frame{layout, shared_->engine.device().allocate(layout.bytes()).owner()};
+    const auto queue = borrow_queue(shared_->engine, io_);
+    for (int plane = 0; plane < 3; ++plane) {
+      queue->pack_rows(frame.plane(plane), from.planes[plane], from.strides[plane], layout.row_bytes(plane),
+                       layout.plane_height(plane));
+    }
+    queue->wait();
+    return frame;
   }
 
   std::shared_ptr<const SharedEngine> shared_;
   VideoFormat format_;
   EncoderOptions options_;
+  nvc_io io_;
   Cancellation cancellation_;
-  std::unique_ptr<Queue> queue_;
+  PacketClock clock_;
   std::deque<Packet> ready_;
-  Packet lent_;
+  Packet lent_packet_;
+  Frame lent_frame_;
   std::int64_t packets_ = 0;
+  std::int64_t frames_shown_ = 0;
   std::unique_ptr<Encoder> encoder_;  // none once finished
 };
 
 nvc_status nvc_encoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
-                              nvc_encoder** encoder) {
+                              const nvc_io* io, nvc_encoder** encoder) {
   return guarded([&] {
     required(encoder) = nullptr;
-    *encoder = new nvc_encoder(required(engine), sized(format), options);
+    *encoder = new nvc_encoder(required(engine), sized(format), options, import_io(io));
   });
+}
+
+nvc_status nvc_encoder_lend(nvc_encoder* encoder, nvc_frame* frame) {
+  return guarded([&] { required(encoder).lend(sized(frame)); });
 }
 
 nvc_status nvc_encoder_send(nvc_encoder* encoder, const nvc_frame* frame) {
@@ -146,8 +221,12 @@ nvc_status nvc_encoder_receive(nvc_encoder* encoder, nvc_packet* packet) {
   return guarded([&] { return required(encoder).receive(sized(packet)); });
 }
 
-nvc_status nvc_encoder_restart(nvc_encoder* encoder, const char* options) {
-  return guarded([&] { required(encoder).restart(options); });
+nvc_status nvc_encoder_change(nvc_encoder* encoder, const char* options) {
+  return guarded([&] { required(encoder).change(options); });
+}
+
+nvc_status nvc_encoder_rewind(nvc_encoder* encoder) {
+  return guarded([&] { required(encoder).rewind(); });
 }
 
 nvc_status nvc_encoder_finish(nvc_encoder* encoder) {

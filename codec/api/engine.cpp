@@ -8,16 +8,19 @@ DeviceOptions device_options(const char* text) {
   const std::map<std::string, DeviceChoice> choices{
       {"auto", DeviceChoice::kAuto}, {"cpu", DeviceChoice::kCpu}, {"cuda", DeviceChoice::kCuda}};
   parse_options(text, {{"device", choice_into(options.choice, choices)},
+                       {"card", number_into(options.card, 0, INT32_MAX)},
                        {"threads", number_into(options.threads, 0, kMaxThreads)}});
   return options;
 }
 
-nvc_engine make_engine(const DeviceOptions& options, std::shared_ptr<const Model> model,
+nvc_engine make_engine(DeviceOptions options, std::shared_ptr<const Model> model,
                        std::vector<std::uint8_t> file) {
+  std::string fallback;
+  options.on_fallback = [&](const std::string& why) { fallback = why; };
   Engine engine(open_device(options), std::move(model));
   std::string device = engine.device().name();
-  return {std::make_shared<SharedEngine>(SharedEngine{std::move(engine), std::move(file)}),
-          std::move(device)};
+  return {std::make_shared<SharedEngine>(SharedEngine{std::move(engine), std::move(file)}), std::move(device),
+          std::move(fallback)};
 }
 
 }  // namespace
@@ -40,13 +43,18 @@ nvc_status nvc_engine_create_from_file(const char* path, const char* options, nv
     required(engine) = nullptr;
     const nvc::DeviceOptions device = device_options(options);
     std::vector<std::uint8_t> file = nvc::read_model_file(&required(path));
-    auto loaded = nvc::load_model(file);
+    auto loaded = nvc::load_model(file, path);
     *engine = new nvc_engine(make_engine(device, std::move(loaded), std::move(file)));
   });
 }
 
-const char* nvc_engine_device(const nvc_engine* engine) {
-  return engine != nullptr ? engine->device.c_str() : "";
+nvc_status nvc_engine_describe(const nvc_engine* engine, nvc_engine_info* info) {
+  return guarded([&] {
+    const auto& [shared, device, fallback] = required(engine);
+    fill_in(sized(info), {.model_hash = shared->engine.model_hash(),
+                          .device = device.c_str(),
+                          .fallback = fallback.empty() ? nullptr : fallback.c_str()});
+  });
 }
 
 void nvc_engine_destroy(nvc_engine* engine) { delete engine; }

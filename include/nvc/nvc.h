@@ -4,8 +4,8 @@
  * - Options are text like "quality=60 keyint=-1", or NULL. An unknown name or a bad value is an error.
  * - Set a structure's struct_size to its sizeof, and zero the fields that you do not use. Later versions
  *   add fields only at the end.
- * - Memory that you pass is copied before the call returns. Memory that a handle gives you lasts until the
- *   same function is next called on it, or until it is destroyed.
+ * - Memory that you pass is yours again when the call returns. Memory that a handle gives you lasts until the
+ *   same function is next called on it or it is destroyed; in a callback, until that returns.
  * - The library prints nothing, handles no signals, and lets no exception out. */
 #ifndef NVC_NVC_H
 #define NVC_NVC_H
@@ -35,7 +35,7 @@ const char* nvc_version(void);
 /* One line about this thread's last error. */
 const char* nvc_last_error(void);
 
-/* Planar 4:2:0. Samples are bytes at 8 bits and uint16_t at 10; chroma sizes round up. */
+/* Planar 4:2:0. Samples are bytes at 8 bits, and uint16_t up to 1023 at 10; chroma sizes round up. */
 typedef struct nvc_format {
   size_t struct_size;
   uint64_t model_hash; /* a reader sets it, and a decoder then refuses another model; 0: not checked */
@@ -55,11 +55,12 @@ enum { NVC_MEMORY_HOST = 0, NVC_MEMORY_CUDA = 1 };
 
 typedef struct nvc_frame {
   size_t struct_size;
-  const void* planes[3];
+  void* planes[3];   /* write only to your own, and to those from nvc_encoder_lend() */
   size_t strides[3]; /* in bytes */
   int64_t timestamp; /* in the time base; it passes through unchanged */
-  int64_t number;    /* a decoder sets it: the frame's place in the stream, from 0 */
-  int64_t memory;    /* NVC_MEMORY_*. CUDA needs an engine on the GPU, and your writes to be complete. */
+  int64_t number;    /* the library sets it: the frame's place in the stream, from 0 */
+  int32_t memory;    /* NVC_MEMORY_*; CUDA means the engine's card */
+  int32_t keyframe;  /* 1 makes an encoder code it as one */
 } nvc_frame;
 
 /* One frame's code. Packets are in coding order, which is not the order of their timestamps. */
@@ -67,42 +68,94 @@ typedef struct nvc_packet {
   size_t struct_size;
   const uint8_t* data;
   size_t size;
-  int64_t number;   /* how many packets come before it; 0 also means "the next one" to a decoder */
-  int64_t keyframe; /* 1 if decoding may start here */
+  int64_t timestamp; /* the library sets it; the data holds it too */
+  int64_t number;    /* how many packets come before it; 0 also means "the next one" to a decoder */
+  int64_t keyframe;  /* 1 if decoding may start here */
 } nvc_packet;
 
-/* A model on a device. Options: device=auto|cpu|cuda, threads=N. */
+/* Compressed audio, which a stream carries untouched. container.md explains the fields. */
+typedef struct nvc_audio_track {
+  size_t struct_size;
+  const char *codec, *language, *title;
+  const uint8_t* setup;
+  size_t setup_size;
+  uint64_t channel_mask;
+  int32_t time_base[2], sample_rate, channels, bits_per_sample, block_bytes, frame_samples;
+  int32_t delay_samples, preroll_samples, bit_rate;
+  int64_t is_default;
+} nvc_audio_track;
+
+typedef struct nvc_audio_packet {
+  size_t struct_size;
+  const uint8_t* data;
+  size_t size;
+  int64_t track;                 /* counted from 0 */
+  int64_t timestamp, duration;   /* in the track's time base, from the same zero as the video's */
+  uint32_t skip_start, skip_end; /* decoded samples that are not played */
+} nvc_audio_packet;
+
+/* How a handle reaches your program. It is copied, and may be NULL where nothing of it is needed. Callbacks
+ * run inside your calls, on your thread, and may call only _cancel() on their own handle. A negative result
+ * makes the call fail. */
+typedef struct nvc_io {
+  size_t struct_size;
+  void* user;
+  /* Like write(), read() and lseek(). */
+  int64_t (*write)(void* user, const uint8_t* bytes, size_t size);
+  int64_t (*read)(void* user, uint8_t* bytes, size_t size);
+  int64_t (*seek)(void* user, int64_t offset, int whence);
+  /* These get results as soon as they exist, in place of _receive(). */
+  int (*on_packet)(void* user, const nvc_packet* packet);
+  int (*on_frame)(void* user, const nvc_frame* frame);
+  int (*on_audio)(void* user, const nvc_audio_packet* packet);
+  /* `count` frames from `first` on are lost: 0 if damage cost none, and -1 if the stream just stops. */
+  int (*on_loss)(void* user, int64_t first, int64_t count, const char* message);
+  /* A cudaStream_t that outlives the handle. A frame in CUDA memory that you send is read after the work
+   * queued there, and one that you were given is not reused before it. */
+  void* cuda_stream;
+} nvc_io;
+
+/* A model on a device. Options: device=auto|cpu|cuda, card=N (CUDA's number for it), threads=N. */
 typedef struct nvc_engine nvc_engine;
+typedef struct nvc_engine_info {
+  size_t struct_size;
+  uint64_t model_hash;
+  const char* device;   /* the back end, such as "avx2" or "sm90" */
+  const char* fallback; /* why device=auto took the CPU, or NULL */
+} nvc_engine_info;
 /* `model` is the contents of a model file, or NULL for the built-in model. */
 nvc_status nvc_engine_create(const void* model, size_t size, const char* options, nvc_engine** engine);
 nvc_status nvc_engine_create_from_file(const char* path, const char* options, nvc_engine** engine);
-/* The back end, such as "avx2" or "sm90". */
-const char* nvc_engine_device(const nvc_engine* engine);
-/* Encoders and decoders keep what they need of it. Like every _destroy(), it accepts NULL. */
+nvc_status nvc_engine_describe(const nvc_engine* engine, nvc_engine_info* info);
+/* Other handles keep what they need of it. Like every _destroy(), it accepts NULL. */
 void nvc_engine_destroy(nvc_engine* engine);
 
-/* Options: as for `nvc encode`: quality=0..100 or bitrate=N, maxrate=N, bufsize=N (all three in bits),
- * preset=fast|medium|slow, keyint=N, low-delay=1.
- * After each send, and after finishing, receive until the status is no longer NVC_OK. */
+/* Options, as for `nvc encode`: quality=0..100 or bitrate=N, maxrate=N, bufsize=N (all three in bits),
+ * preset=fast|medium|slow, keyint=N, low-delay=1, two-pass=1. Uses on_packet, and on_frame for the pictures
+ * that a decoder will give. After each send, and after finishing, receive while the status is NVC_OK. */
 typedef struct nvc_encoder nvc_encoder;
 nvc_status nvc_encoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
-                              nvc_encoder** encoder);
+                              const nvc_io* io, nvc_encoder** encoder);
+/* Points the frame at host memory to fill and send once, which saves the copy that other memory costs. */
+nvc_status nvc_encoder_lend(nvc_encoder* encoder, nvc_frame* frame);
 nvc_status nvc_encoder_send(nvc_encoder* encoder, const nvc_frame* frame);
 nvc_status nvc_encoder_receive(nvc_encoder* encoder, nvc_packet* packet);
-/* Codes all frames so far, and makes the next one a keyframe. The options given change from there on. */
-nvc_status nvc_encoder_restart(nvc_encoder* encoder, const char* options);
+/* A new quality=N or bitrate=N, whichever it began with, for the frames that are not being coded yet. */
+nvc_status nvc_encoder_change(nvc_encoder* encoder, const char* options);
+/* With two-pass=1: ends the first pass. Discard its packets, and send the same frames again. */
+nvc_status nvc_encoder_rewind(nvc_encoder* encoder);
 nvc_status nvc_encoder_finish(nvc_encoder* encoder);
 /* From any thread: a running call ends after its current frames, and all later ones fail. */
 void nvc_encoder_cancel(nvc_encoder* encoder);
 void nvc_encoder_destroy(nvc_encoder* encoder);
 
-/* Option: max-pixels=N refuses larger pictures. It is used like an encoder. */
+/* Options: max-pixels=N refuses larger pictures; memory=host|cuda. Uses on_frame and on_loss. */
 typedef struct nvc_decoder nvc_decoder;
 nvc_status nvc_decoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
-                              nvc_decoder** decoder);
+                              const nvc_io* io, nvc_decoder** decoder);
 nvc_status nvc_decoder_send(nvc_decoder* decoder, const nvc_packet* packet);
-/* Frames come in display order, in the memory that frame->memory asks for. NVC_ERROR_DAMAGED stands in the
- * place of lost frames; decoding goes on at the next keyframe. */
+/* Frames come in display order. NVC_ERROR_DAMAGED stands in the place of lost ones; decoding goes on at the
+ * next keyframe. */
 nvc_status nvc_decoder_receive(nvc_decoder* decoder, nvc_frame* frame);
 nvc_status nvc_decoder_finish(nvc_decoder* decoder);
 /* Forgets all packets and frames, as after a seek. */
@@ -110,31 +163,45 @@ nvc_status nvc_decoder_reset(nvc_decoder* decoder);
 void nvc_decoder_cancel(nvc_decoder* decoder);
 void nvc_decoder_destroy(nvc_decoder* decoder);
 
-/* Like write(), read() and lseek(): they return a count or an offset, or a negative number on failure. */
-typedef int64_t (*nvc_write_function)(void* user, const uint8_t* bytes, size_t size);
-typedef int64_t (*nvc_read_function)(void* user, uint8_t* bytes, size_t size);
-typedef int64_t (*nvc_seek_function)(void* user, int64_t offset, int whence);
-
-/* Packets into an .nvc stream. Option: embed-model=1. */
+/* Packets into an .nvc stream. Option: embed-model=1. Needs write. Without an engine, the format names the
+ * model. */
 typedef struct nvc_writer nvc_writer;
 nvc_status nvc_writer_create(const nvc_engine* engine, const nvc_format* format, const char* options,
-                             nvc_write_function write, void* user, nvc_writer** writer);
+                             const nvc_io* io, nvc_writer** writer);
+/* Before the first packet of either kind. */
+nvc_status nvc_writer_add_track(nvc_writer* writer, const nvc_audio_track* track);
 nvc_status nvc_writer_write(nvc_writer* writer, const nvc_packet* packet);
+/* Give it before encoding the first frame that starts after it; the writer holds it until its place comes. */
+nvc_status nvc_writer_write_audio(nvc_writer* writer, const nvc_audio_packet* packet);
 /* The last frame's duration is in the time base; 0 means one period of the frame rate. */
 nvc_status nvc_writer_finish(nvc_writer* writer, int64_t last_duration);
 void nvc_writer_destroy(nvc_writer* writer);
 
-/* An .nvc stream into packets. `seek` may be NULL. There are no options yet. */
+/* An .nvc stream into packets or frames. There are no options yet. Needs read; uses seek and on_audio. */
 typedef struct nvc_reader nvc_reader;
-nvc_status nvc_reader_create(const char* options, nvc_read_function read, nvc_seek_function seek, void* user,
-                             nvc_reader** reader);
+typedef struct nvc_stream_info {
+  size_t struct_size;
+  int64_t frames;        /* -1 until the end has been seen, which with seek is at once */
+  int64_t last_duration; /* of the stream's last frame, or of the last that was decoded; 0: not known */
+  const void* model;     /* the embedded model, for nvc_engine_create(), or NULL */
+  size_t model_size;
+  int32_t model_is_damaged;
+  int32_t audio_tracks;
+} nvc_stream_info;
+nvc_status nvc_reader_create(const char* options, const nvc_io* io, nvc_reader** reader);
+nvc_status nvc_reader_describe(const nvc_reader* reader, nvc_stream_info* info);
 nvc_status nvc_reader_format(const nvc_reader* reader, nvc_format* format);
-/* The embedded model, for nvc_engine_create(). NULL and 0 if there is none. */
-nvc_status nvc_reader_model(const nvc_reader* reader, const void** model, size_t* size);
+nvc_status nvc_reader_track(const nvc_reader* reader, int32_t index, nvc_audio_track* track);
 /* After NVC_ERROR_DAMAGED, the next call gives the next packet that can be trusted. */
 nvc_status nvc_reader_read(nvc_reader* reader, nvc_packet* packet);
 /* Goes to a keyframe that is not after this frame. Reset the decoder, and skip frames by their numbers. */
 nvc_status nvc_reader_seek(nvc_reader* reader, int64_t frame);
+/* In place of those two and a decoder: gives exactly the frames seek=N frames=N (by default all) to on_frame,
+ * their audio to on_audio and any losses to on_loss, and then returns NVC_OK or NVC_ERROR_DAMAGED. It takes a
+ * decoder's options too. */
+nvc_status nvc_reader_decode(nvc_reader* reader, const nvc_engine* engine, const char* options);
+/* A running decode still delivers the frames that it has read. */
+void nvc_reader_cancel(nvc_reader* reader);
 void nvc_reader_destroy(nvc_reader* reader);
 
 #ifdef __cplusplus

@@ -73,10 +73,16 @@ class Writer final : public VideoWriter {
   // A frame's duration is known only when the next one comes.
   void write(const Frame& frame) override {
     if (!zero_) start(frame.timestamp);
-    if (held_.samples && frame.timestamp <= held_.timestamp)
+    if (held_ && frame.timestamp <= held_time_)
       throw file_error(file_.name(), "the frames' timestamps do not rise");
-    if (held_.samples) encode_held(av_sat_sub64(frame.timestamp, held_.timestamp));
-    held_ = frame;
+    if (held_) encode_held(av_sat_sub64(frame.timestamp, held_time_));
+    held_ = make_picture(format_.layout);
+    held_time_ = frame.timestamp;
+    for (int plane = 0; plane < 3; ++plane) {
+      const int row_bytes = static_cast<int>(frame.layout.row_bytes(plane));
+      av_image_copy_plane(held_->data[plane], held_->linesize[plane], frame.plane(plane), row_bytes,
+                          row_bytes, frame.layout.plane_height(plane));
+    }
   }
 
   void write_audio(const AudioPacket& packet) override {
@@ -88,7 +94,7 @@ class Writer final : public VideoWriter {
 
   void finish(std::int64_t last_duration) override {
     const std::int64_t period = av_rescale_q(1, av_inv_q(encoder_->framerate), encoder_->time_base);
-    if (held_.samples) encode_held(last_duration > 0 ? last_duration : period);
+    if (held_) encode_held(last_duration > 0 ? last_duration : period);
     encode(nullptr);
     checked(audio_->finish());
     checked(av_write_trailer(context_.get()));
@@ -184,16 +190,10 @@ class Writer final : public VideoWriter {
   }
 
   void encode_held(std::int64_t duration) {
-    const Owned<AVFrame> picture = make_picture(format_.layout);
-    for (int plane = 0; plane < 3; ++plane) {
-      const int row_bytes = static_cast<int>(held_.layout.row_bytes(plane));
-      av_image_copy_plane(picture->data[plane], picture->linesize[plane], held_.plane(plane), row_bytes,
-                          row_bytes, held_.layout.plane_height(plane));
-    }
-    picture->pts = av_sat_sub64(held_.timestamp, zero_.value_or(0));
-    picture->sample_aspect_ratio = encoder_->sample_aspect_ratio;
+    held_->pts = av_sat_sub64(held_time_, zero_.value_or(0));
+    held_->sample_aspect_ratio = encoder_->sample_aspect_ratio;
     durations_.push_back(duration);
-    encode(picture.get());
+    encode(held_.get());
   }
 
   void encode(const AVFrame* picture) {
@@ -223,7 +223,8 @@ class Writer final : public VideoWriter {
   std::optional<AudioMuxer> audio_;
   std::vector<AudioPacket> early_audio_;
   std::optional<std::int64_t> zero_;  // the time at which the output starts
-  Frame held_;
+  Owned<AVFrame> held_;
+  std::int64_t held_time_ = 0;
   std::deque<std::int64_t> durations_;  // of the frames inside the encoder
 };
 

@@ -21,7 +21,7 @@ TEST_F(Api, RateOptionsReachTheEncoder) {
   EXPECT_EQ(encode_all("preset=fast bitrate=30000 maxrate=40000 bufsize=9000").stream(),
             encode(fastest_engine(), clip_, options).stream());
   nvc_encoder* none = nullptr;
-  EXPECT_TRUE(is_error(nvc_encoder_create(engine_.get(), &format_, "quality=1 bitrate=9", &none),
+  EXPECT_TRUE(is_error(nvc_encoder_create(engine_.get(), &format_, "quality=1 bitrate=9", nullptr, &none),
                        NVC_ERROR_USAGE, "not both"));
 }
 
@@ -32,23 +32,86 @@ TEST_F(Api, FramesMayBeInCudaMemory) {
     GTEST_SKIP() << "there is no GPU";
   }
   const Encoding expected = encode(fastest_engine(), clip_);
-  EXPECT_EQ(encode_all(nullptr, NVC_MEMORY_CUDA).stream(), expected.stream());
+  EXPECT_EQ(encode_all(make_encoder(nullptr).get(), NVC_MEMORY_CUDA).stream(), expected.stream());
   EXPECT_TRUE(decode_all(expected.packets, NVC_MEMORY_CUDA) == expected.pictures);
 }
 
-TEST_F(Api, RestartForcesAKeyframeAndChangesTheQuality) {
-  const auto encoder = make_encoder("low-delay=1 quality=10");
-  std::vector<Packet> packets;
-  for (int index = 0; index < kFrames; ++index) {
-    EXPECT_EQ(index == 5 ? nvc_encoder_restart(encoder.get(), "quality=90") : NVC_OK, NVC_OK);
-    EXPECT_EQ(send(encoder.get(), index), NVC_OK);
-    EXPECT_EQ(receive(encoder.get(), packets), NVC_NEED_MORE);
-    ASSERT_EQ(packets.size(), index + 1);
-    EXPECT_EQ(packets.back().keyframe, index % 5 == 0);
+TEST_F(Api, LentFramesAndCallbacksGiveTheSameResults) {
+  const Encoding expected = encode(fastest_engine(), clip_);
+  MemoryFile seen{.layout = clip_.format.layout};
+  nvc_io io = seen.io();
+  io.on_packet = [](void* user, const nvc_packet* packet) {
+    std::copy_n(packet->data, packet->size, std::back_inserter(MemoryFile::of(user).bytes));
+    return 0;
+  };
+  const auto encoder = make_encoder(nullptr, &io);
+  for (const Frame& source : clip_.frames) {
+    nvc_frame frame{.struct_size = sizeof frame};
+    ASSERT_EQ(nvc_encoder_lend(encoder.get(), &frame), NVC_OK);
+    // The program relies on this.
+    ASSERT_EQ(frame.planes[2], static_cast<char*>(frame.planes[0]) + source.layout.plane_offset(2));
+    std::memcpy(frame.planes[0], source.data(), source.layout.bytes());
+    frame.timestamp = source.timestamp;
+    EXPECT_EQ(nvc_encoder_send(encoder.get(), &frame), NVC_OK);
   }
-  EXPECT_GT(packets[5].bytes.size(), 2 * packets[0].bytes.size());
-  EXPECT_EQ(decode_all(packets).back().timestamp, clip_.frames.back().timestamp);
+  EXPECT_EQ(nvc_encoder_finish(encoder.get()), NVC_OK);
+  EXPECT_EQ(seen.bytes, expected.stream());
+  EXPECT_TRUE(std::exchange(seen.frames, {}) == expected.pictures);
+
+  const auto decoder = make_decoder(nullptr, &io);
+  for (const Packet& packet : expected.packets) {
+    const nvc_packet view = view_of(packet);
+    EXPECT_EQ(nvc_decoder_send(decoder.get(), &view), NVC_OK);
+  }
+  EXPECT_EQ(nvc_decoder_finish(decoder.get()), NVC_OK);
+  EXPECT_TRUE(seen.frames == expected.pictures);
+}
+
+TEST_F(Api, AForcedKeyframeIsLikeOneThatIsDue) {
+  forced_keyframe_ = 5;
+  for (const std::string mode : {"", "low-delay=1", "preset=fast"}) {
+    const Encoding forced = encode_all(mode.c_str());
+    EXPECT_TRUE(forced.packets.at(5).keyframe) << mode;
+    EXPECT_EQ(forced.stream(), encode_all((mode + " keyint=5").c_str()).stream()) << mode;
+  }
+}
+
+TEST_F(Api, QualityAndBitrateChangeWithoutAKeyframe) {
+  for (const auto& [start, change, other] :
+       {std::tuple("low-delay=1 quality=10", "quality=90", "bitrate=9"),
+        std::tuple("low-delay=1 bitrate=4000", "bitrate=400000", "quality=9")}) {
+    const Encoding unchanged = encode_all(start);
+    const auto encoder = make_encoder(start);
+    std::vector<Packet> packets;
+    for (int index = 0; index < kFrames; ++index) {
+      EXPECT_EQ(nvc_encoder_change(encoder.get(), index == 5 ? change : nullptr), NVC_OK);
+      EXPECT_EQ(send(encoder.get(), index), NVC_OK);
+      EXPECT_EQ(receive(encoder.get(), packets), NVC_NEED_MORE);
+      ASSERT_EQ(packets.size(), index + 1);
+      EXPECT_EQ(packets.back().keyframe, index == 0);
+      EXPECT_EQ(packets.back().bytes == unchanged.packets[index].bytes, index < 5);
+    }
+    EXPECT_GT(packets[5].bytes.size(), 2 * unchanged.packets[5].bytes.size());
+    EXPECT_TRUE(is_error(nvc_encoder_change(encoder.get(), other), NVC_ERROR_USAGE, "cannot switch"));
+    EXPECT_EQ(decode_all(packets).back().timestamp, clip_.frames.back().timestamp);
+  }
   EXPECT_EQ(losses_, "");
+}
+
+TEST_F(Api, TheSecondPassUsesTheFirst) {
+  Encoder first(fastest_engine(), clip_.format, {.bitrate = 30000, .record_first_pass = true},
+                [](const Packet&) {});
+  for (const Frame& frame : clip_.frames) first.send(frame);
+  first.finish();
+  const Encoding expected =
+      encode(fastest_engine(), clip_, {.bitrate = 30000, .first_pass = first.first_pass()});
+
+  const auto encoder = make_encoder("bitrate=30000 two-pass=1");
+  for (int index = 0; index < kFrames; ++index) EXPECT_EQ(send(encoder.get(), index), NVC_OK);
+  EXPECT_TRUE(is_error(nvc_encoder_finish(encoder.get()), NVC_ERROR_USAGE, "rewind"));
+  EXPECT_EQ(nvc_encoder_rewind(encoder.get()), NVC_OK);
+  EXPECT_TRUE(is_error(nvc_encoder_rewind(encoder.get()), NVC_ERROR_USAGE, "first of two"));
+  EXPECT_EQ(encode_all(encoder.get()).stream(), expected.stream());
 }
 
 TEST_F(Api, DecodingGoesOnAfterDamage) {
@@ -59,36 +122,30 @@ TEST_F(Api, DecodingGoesOnAfterDamage) {
   EXPECT_THAT(losses_, HasSubstr("frames 3 to 5 are lost"));
 }
 
-TEST_F(Api, StreamsKeepTheirFormatAndModelAndCanSeek) {
-  Encoding encoding = encode(fastest_engine(), clip_, {.keyint = 3});
-  format_.primaries = 9;
-  format_.quarter_turns = 3;
-  format_.mastering_xy[7] = 16450;
-  format_.max_fall = 400;
-  MemoryFile file = write_file(encoding.packets, "embed-model=1");
-  const auto reader =
-      make(nvc_reader_destroy, nvc_reader_create, nullptr, MemoryFile::read, MemoryFile::seek, &file);
-  ASSERT_EQ(nvc_reader_format(reader.get(), &(format_ = {.struct_size = sizeof format_})), NVC_OK);
-  EXPECT_EQ(std::tuple(format_.primaries, format_.quarter_turns, format_.mastering_xy[7], format_.max_fall),
-            std::tuple(9, 3, 16450, 400));
-  const void* model = nullptr;
-  std::size_t size = 0;
-  ASSERT_EQ(nvc_reader_model(reader.get(), &model, &size), NVC_OK);
-  EXPECT_EQ(size, default_model_file().size());
-  engine_ = make(nvc_engine_destroy, nvc_engine_create, model, size, nullptr);
-  const auto decoder = make_decoder();
-  engine_.reset();
-
-  for (const int first : {0, 3, 6}) {
-    ASSERT_EQ(nvc_reader_seek(reader.get(), first + 1), NVC_OK);
-    ASSERT_EQ(nvc_decoder_reset(decoder.get()), NVC_OK);
-    for (nvc_packet packet{.struct_size = sizeof packet}; nvc_reader_read(reader.get(), &packet) == NVC_OK;)
-      EXPECT_EQ(nvc_decoder_send(decoder.get(), &packet), NVC_OK);
-    std::fill_n(encoding.pictures.begin(), first, ShownFrame{});
-    EXPECT_TRUE(drain(decoder.get()) == encoding.pictures) << first;
+// Packets have no checksum of their own, so this damage reaches the kernels.
+TEST_F(Api, TwoThousandDamagedPayloadsAreSafeOnTheGpu) {
+  if (!fastest_engine().device().is_gpu()) GTEST_SKIP() << "there is no GPU";
+  Random random(5);
+  clip_ = make_clip(random, {200, 120, 10}, kFrames, 6);
+  format_ = api::export_format(clip_.format);
+  const Encoding good = encode(fastest_engine(), clip_, {.quality = 85, .keyint = 5});
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::vector<Packet> packets = good.packets;
+    Bytes& bytes = packets[random.between(0, kFrames - 1)].bytes;
+    const int last = static_cast<int>(bytes.size()) - 1;
+    const int at = random.between(1, trial % 2 == 0 ? last : std::min(last, 60));
+    if (trial % 3 == 0) bytes[at] ^= 1 << random.between(0, 7);
+    if (trial % 3 == 1) bytes.resize(at);
+    if (trial % 3 == 2)
+      std::generate(bytes.begin() + at, bytes.end(), [&] { return random.between(0, 255); });
+    losses_.clear();
+    const std::vector<ShownFrame> frames = decode_all(packets, NVC_MEMORY_CUDA);
+    for (int index = 0; index < kFrames; ++index) {
+      const Bytes& samples = frames[index].samples;
+      ASSERT_TRUE(samples.empty() ? !losses_.empty() : samples == good.pictures[index].samples)
+          << "trial " << trial;
+    }
   }
-  EXPECT_EQ(losses_, "");
-  EXPECT_TRUE(is_error(nvc_reader_seek(reader.get(), kFrames), NVC_ERROR_USAGE, "no such frame"));
 }
 
 TEST_F(Api, CancellingEndsEveryCall) {
@@ -104,9 +161,10 @@ TEST_F(Api, CancellingEndsEveryCall) {
 TEST_F(Api, MistakesAreNamedAndChangeNothing) {
   nvc_encoder* none = nullptr;
   for (const char* option : {"quality=101", "quality=5x", "quality", "speed=1", "preset=slower"})
-    EXPECT_TRUE(
-        is_error(nvc_encoder_create(engine_.get(), &format_, option, &none), NVC_ERROR_USAGE, option));
-  EXPECT_TRUE(is_error(nvc_encoder_create(nullptr, &format_, nullptr, &none), NVC_ERROR_USAGE, "NULL"));
+    EXPECT_TRUE(is_error(nvc_encoder_create(engine_.get(), &format_, option, nullptr, &none), NVC_ERROR_USAGE,
+                         option));
+  EXPECT_TRUE(
+      is_error(nvc_encoder_create(nullptr, &format_, nullptr, nullptr, &none), NVC_ERROR_USAGE, "NULL"));
   EXPECT_TRUE(is_error(nvc_format_defaults(&format_, 8193, 1), NVC_ERROR_USAGE, "8192"));
 
   const auto encoder = make_encoder(nullptr);
@@ -123,11 +181,11 @@ TEST_F(Api, MistakesAreNamedAndChangeNothing) {
 
 TEST_F(Api, UnusableModelsAndStreamsAreRefused) {
   nvc_decoder* decoder = nullptr;
-  EXPECT_TRUE(is_error(nvc_decoder_create(engine_.get(), &format_, "max-pixels=664", &decoder),
+  EXPECT_TRUE(is_error(nvc_decoder_create(engine_.get(), &format_, "max-pixels=664", nullptr, &decoder),
                        NVC_ERROR_FAILED, "35x19"));
   format_.model_hash = 0xABC;
-  EXPECT_TRUE(
-      is_error(nvc_decoder_create(engine_.get(), &format_, nullptr, &decoder), NVC_ERROR_FAILED, "0abc"));
+  EXPECT_TRUE(is_error(nvc_decoder_create(engine_.get(), &format_, nullptr, nullptr, &decoder),
+                       NVC_ERROR_FAILED, "0abc"));
 
   const ScratchFolder folder;
   folder.write("good.nvm", {default_model_file().begin(), default_model_file().end()});
@@ -137,23 +195,16 @@ TEST_F(Api, UnusableModelsAndStreamsAreRefused) {
   nvc_engine* engine = nullptr;
   EXPECT_TRUE(is_error(nvc_engine_create_from_file(folder.path("no.nvm").c_str(), "", &engine),
                        NVC_ERROR_FAILED, "no.nvm"));
+  EXPECT_TRUE(
+      is_error(nvc_engine_create(nullptr, 0, "device=cuda card=1000", &engine), NVC_ERROR_FAILED, "CUDA"));
   EXPECT_TRUE(is_error(nvc_engine_create("text", 4, "", &engine), NVC_ERROR_FAILED, "not an nvc model"));
-
-  MemoryFile text{{'t', 'e', 'x', 't'}};
-  nvc_reader* reader = nullptr;
-  EXPECT_TRUE(is_error(nvc_reader_create("", MemoryFile::read, nullptr, &text, &reader), NVC_ERROR_FAILED,
-                       "not an nvc"));
-  const auto full = [](void* /*user*/, const std::uint8_t* /*bytes*/, std::size_t /*size*/) {
-    return std::int64_t{-1};
-  };
-  nvc_writer* writer = nullptr;
-  EXPECT_TRUE(is_error(nvc_writer_create(engine_.get(), &format_, "", full, nullptr, &writer),
-                       NVC_ERROR_FAILED, "write"));
 }
 
 // Programs that are already built depend on these.
 static_assert(sizeof(void*) != 8 ||
-              (sizeof(nvc_format) == 88 && sizeof(nvc_frame) == 80 && sizeof(nvc_packet) == 40));
+              (sizeof(nvc_format) == 88 && sizeof(nvc_frame) == 80 && sizeof(nvc_packet) == 48 &&
+               sizeof(nvc_audio_track) == 104 && sizeof(nvc_audio_packet) == 56 && sizeof(nvc_io) == 80 &&
+               sizeof(nvc_engine_info) == 32 && sizeof(nvc_stream_info) == 48));
 
 }  // namespace
 }  // namespace nvc::test

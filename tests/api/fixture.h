@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <nvc/nvc.h>
 
+#include "codec/api/conversions.h"
 #include "tests/support/coding.h"
 
 namespace nvc::test {
@@ -27,26 +28,63 @@ inline testing::AssertionResult is_error(nvc_status status, nvc_status expected,
          << status << ": " << message;
 }
 
+// From either kind of memory.
+inline ShownFrame copy_of(const nvc_frame& frame, const FrameLayout& layout) {
+  ShownFrame shown{Bytes(layout.bytes()), frame.timestamp};
+  const auto queue = fastest_engine().device().make_queue();
+  for (int plane = 0; plane < 3; ++plane) {
+    queue->pack_rows(shown.samples.data() + layout.plane_offset(plane), frame.planes[plane],
+                     frame.strides[plane], layout.row_bytes(plane), layout.plane_height(plane));
+  }
+  queue->wait();
+  return shown;
+}
+
 // Moves a few bytes at a time, as a pipe may.
 struct MemoryFile {
   Bytes bytes;
   std::size_t position = 0;
+  // What a reader delivers.
+  FrameLayout layout;
+  std::vector<ShownFrame> frames;
+  std::vector<AudioPacket> audio;
+  std::vector<std::pair<std::int64_t, std::int64_t>> losses;
+  std::function<int()> after_frame = [] { return 0; };
+
+  nvc_io io() { return {sizeof(nvc_io), this, write, read, seek, nullptr, on_frame, on_audio, on_loss}; }
+
+  static MemoryFile& of(void* user) { return *static_cast<MemoryFile*>(user); }
+  static std::tuple<Bytes&, std::size_t&> cursor_of(void* user) {
+    return {of(user).bytes, of(user).position};
+  }
 
   static std::int64_t write(void* user, const std::uint8_t* from, std::size_t size) {
-    Bytes& bytes = static_cast<MemoryFile*>(user)->bytes;
+    Bytes& bytes = of(user).bytes;
     bytes.insert(bytes.end(), from, from + (size + 1) / 2);
     return static_cast<std::int64_t>(size + 1) / 2;
   }
   static std::int64_t read(void* user, std::uint8_t* to, std::size_t size) {
-    auto& [bytes, position] = *static_cast<MemoryFile*>(user);
+    auto [bytes, position] = cursor_of(user);
     const std::size_t count = std::min((size + 1) / 2, bytes.size() - position);
     std::copy_n(bytes.data() + std::exchange(position, position + count), count, to);
     return static_cast<std::int64_t>(count);
   }
   static std::int64_t seek(void* user, std::int64_t offset, int whence) {
-    auto& [bytes, position] = *static_cast<MemoryFile*>(user);
+    auto [bytes, position] = cursor_of(user);
     position = offset + (whence == SEEK_END ? bytes.size() : 0) + (whence == SEEK_CUR ? position : 0);
     return static_cast<std::int64_t>(position);
+  }
+  static int on_frame(void* user, const nvc_frame* frame) {
+    of(user).frames.push_back(copy_of(*frame, of(user).layout));
+    return of(user).after_frame();
+  }
+  static int on_audio(void* user, const nvc_audio_packet* packet) {
+    of(user).audio.push_back(api::import_audio(*packet));
+    return 0;
+  }
+  static int on_loss(void* user, std::int64_t first, std::int64_t count, const char* /*message*/) {
+    of(user).losses.emplace_back(first, count);
+    return 0;
   }
 };
 
@@ -60,17 +98,24 @@ class Api : public testing::Test {
     format_.bit_depth = 10;
   }
 
-  [[nodiscard]] Handle<nvc_encoder> make_encoder(const char* options) const {
-    return make(nvc_encoder_destroy, nvc_encoder_create, engine_.get(), &format_, options);
+  [[nodiscard]] Handle<nvc_encoder> make_encoder(const char* options, const nvc_io* io = nullptr) const {
+    return make(nvc_encoder_destroy, nvc_encoder_create, engine_.get(), &format_, options, io);
   }
-  [[nodiscard]] Handle<nvc_decoder> make_decoder() const {
-    return make(nvc_decoder_destroy, nvc_decoder_create, engine_.get(), &format_, nullptr);
+  [[nodiscard]] Handle<nvc_decoder> make_decoder(const char* options = nullptr,
+                                                 const nvc_io* io = nullptr) const {
+    return make(nvc_decoder_destroy, nvc_decoder_create, engine_.get(), &format_, options, io);
+  }
+  [[nodiscard]] static Handle<nvc_reader> make_reader(const nvc_io& io) {
+    return make(nvc_reader_destroy, nvc_reader_create, nullptr, &io);
   }
 
   // With padded rows, which are gone once the call returns.
-  nvc_status send(nvc_encoder* encoder, int index, std::int64_t memory = NVC_MEMORY_HOST) const {
+  nvc_status send(nvc_encoder* encoder, int index, int memory = NVC_MEMORY_HOST) const {
     const Frame& source = clip_.frames[index];
-    nvc_frame frame{.struct_size = sizeof frame, .timestamp = source.timestamp, .memory = memory};
+    nvc_frame frame{.struct_size = sizeof frame,
+                    .timestamp = source.timestamp,
+                    .memory = memory,
+                    .keyframe = index == forced_keyframe_ ? 1 : 0};
     Device& device = fastest_engine().device();
     std::array<Bytes, 3> planes;
     std::array<Buffer, 3> uploads;
@@ -95,50 +140,44 @@ class Api : public testing::Test {
     }
   }
 
-  [[nodiscard]] Encoding encode_all(const char* options, std::int64_t memory = NVC_MEMORY_HOST) const {
-    const auto encoder = make_encoder(options);
+  [[nodiscard]] Encoding encode_all(nvc_encoder* encoder, int memory = NVC_MEMORY_HOST) const {
     Encoding result;
     for (int index = 0; index < kFrames; ++index) {
-      EXPECT_EQ(send(encoder.get(), index, memory), NVC_OK) << nvc_last_error();
-      EXPECT_EQ(receive(encoder.get(), result.packets), NVC_NEED_MORE);
+      EXPECT_EQ(send(encoder, index, memory), NVC_OK) << nvc_last_error();
+      EXPECT_EQ(receive(encoder, result.packets), NVC_NEED_MORE);
     }
-    EXPECT_EQ(nvc_encoder_finish(encoder.get()), NVC_OK);
-    EXPECT_EQ(receive(encoder.get(), result.packets), NVC_END);
+    EXPECT_EQ(nvc_encoder_finish(encoder), NVC_OK);
+    EXPECT_EQ(receive(encoder, result.packets), NVC_END);
     return result;
+  }
+  [[nodiscard]] Encoding encode_all(const char* options) const {
+    return encode_all(make_encoder(options).get());
   }
 
   static nvc_packet view_of(const Packet& packet) {
-    return {sizeof(nvc_packet), packet.bytes.data(), packet.bytes.size(), 0, packet.keyframe ? 1 : 0};
+    return {sizeof(nvc_packet), packet.bytes.data(), packet.bytes.size(), 0, 0, packet.keyframe ? 1 : 0};
   }
 
   // Finishes the decoder. Frames land at their numbers, and `losses_` gets the reports.
-  std::vector<ShownFrame> drain(nvc_decoder* decoder, std::int64_t memory = NVC_MEMORY_HOST) {
+  std::vector<ShownFrame> drain(nvc_decoder* decoder, int memory = NVC_MEMORY_HOST) {
     EXPECT_EQ(nvc_decoder_finish(decoder), NVC_OK);
     std::vector<ShownFrame> frames(kFrames);
-    const auto queue = fastest_engine().device().make_queue();
-    nvc_frame frame{.struct_size = sizeof frame, .memory = memory};
+    nvc_frame frame{.struct_size = sizeof frame};
     nvc_status status = NVC_OK;
     while ((status = nvc_decoder_receive(decoder, &frame)) == NVC_OK || status == NVC_ERROR_DAMAGED) {
       if (status == NVC_ERROR_DAMAGED) {
         losses_ += nvc_last_error();
         continue;
       }
-      const FrameLayout& layout = clip_.format.layout;
-      ShownFrame& shown = frames.at(frame.number) = {Bytes(layout.bytes()), frame.timestamp};
-      for (int plane = 0; plane < 3; ++plane) {
-        EXPECT_EQ(frame.strides[plane], layout.row_bytes(plane));
-        queue->copy(shown.samples.data() + layout.plane_offset(plane), frame.planes[plane],
-                    layout.plane_bytes(plane));
-      }
-      queue->wait();
+      EXPECT_EQ(frame.memory, memory);
+      frames.at(frame.number) = copy_of(frame, clip_.format.layout);
     }
     EXPECT_EQ(status, NVC_END) << nvc_last_error();
     return frames;
   }
 
-  std::vector<ShownFrame> decode_all(const std::vector<Packet>& packets,
-                                     std::int64_t memory = NVC_MEMORY_HOST) {
-    const auto decoder = make_decoder();
+  std::vector<ShownFrame> decode_all(const std::vector<Packet>& packets, int memory = NVC_MEMORY_HOST) {
+    const auto decoder = make_decoder(memory == NVC_MEMORY_CUDA ? "memory=cuda" : "memory=host");
     for (const Packet& packet : packets) {
       const nvc_packet view = view_of(packet);
       EXPECT_EQ(nvc_decoder_send(decoder.get(), &view), NVC_OK);
@@ -147,18 +186,30 @@ class Api : public testing::Test {
   }
 
   [[nodiscard]] MemoryFile write_file(const std::vector<Packet>& packets, const char* options) const {
-    MemoryFile file;
-    const auto writer = make(nvc_writer_destroy, nvc_writer_create, engine_.get(), &format_, options,
-                             MemoryFile::write, &file);
+    MemoryFile file{.layout = clip_.format.layout};
+    const nvc_io io = file.io();
+    const auto writer = make(nvc_writer_destroy, nvc_writer_create, engine_.get(), &format_, options, &io);
+    if (!audio_.empty()) {
+      const nvc_audio_track track = api::export_track(track_);
+      EXPECT_EQ(nvc_writer_add_track(writer.get(), &track), NVC_OK);
+    }
+    for (const AudioPacket& packet : audio_) {
+      const nvc_audio_packet view = api::export_audio(packet);
+      EXPECT_EQ(nvc_writer_write_audio(writer.get(), &view), NVC_OK);
+    }
     for (const Packet& packet : packets) {
       const nvc_packet view = view_of(packet);
       EXPECT_EQ(nvc_writer_write(writer.get(), &view), NVC_OK);
     }
-    EXPECT_EQ(nvc_writer_finish(writer.get(), 0), NVC_OK);
+    EXPECT_EQ(nvc_writer_finish(writer.get(), 5), NVC_OK);
     return file;
   }
 
   Clip clip_;
+  int forced_keyframe_ = -1;
+  AudioTrack track_{"opus", "fra", "title", {1, 25}, 48000, 2,    16,       3,
+                    960,    312,   3840,    64000,   3,     true, {1, 2, 3}};
+  std::vector<AudioPacket> audio_;
   nvc_format format_{.struct_size = sizeof format_};
   Handle<nvc_engine> engine_ = make(nvc_engine_destroy, nvc_engine_create, nullptr, 0, "threads=2");
   std::string losses_;

@@ -5,6 +5,7 @@
 #include "io/video_reader.h"
 #include "nn/model_file.h"
 #include "tests/cli/cli.h"
+#include "tests/support/coding.h"
 
 namespace nvc::test {
 namespace {
@@ -72,6 +73,22 @@ TEST_F(Cli, ConcatOfSegmentsIsTheWholeEncode) {
   fails("head -c -1 4.nvc > cut.nvc; nvc concat 0.nvc cut.nvc -o x.nvc", 1, "cut.nvc: damaged");
   fails("nvc concat 0.nvc 4.nvc -y -o 4.nvc", 1, "is the input");
   EXPECT_FALSE(names().contains("x.nvc"));
+}
+
+TEST_F(Cli, SegmentsWithSceneCutsJoinIntoTheEncodeWithTheirKeyframes) {
+  Random random(4);
+  std::string text = "YUV4MPEG2 W32 H32 F25:1\n";
+  for (const int frames : {5, 34, 1, 7}) {
+    for (const Frame& frame : make_clip(random, {32, 32}, frames).frames)
+      text.append("FRAME\n").append(frame.data(), frame.data() + frame.layout.bytes());
+  }
+  write("cuts.y4m", text);
+  succeeds(R"(nvc encode cuts.y4m --keyframe-every 38 -o whole.nvc
+              for first in 0 38; do nvc encode cuts.y4m --seek $first --frames 38 -o $first.nvc; done
+              nvc concat 0.nvc 38.nvc -o - | cmp - whole.nvc)");
+  const std::vector<int> keyframes =
+      json::parse(output_of("nvc info --json whole.nvc")).at("keyframe_numbers");
+  EXPECT_THAT(keyframes, testing::IsSupersetOf({0, 5, 38}));
 }
 
 TEST_F(Cli, EmbeddedModelOutlivesItsFile) {

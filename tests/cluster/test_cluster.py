@@ -1,6 +1,7 @@
 """The cluster script, on local Dask clusters. It needs build/nvc, and the packages in scripts/requirements.txt."""
 
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -26,11 +27,18 @@ class ClusterTest(unittest.TestCase):
         self.folder = Path(folder.name)
         self.make_clip("a.y4m", 10)
 
-    def make_clip(self, name, frames):
-        pictures = (
-            bytes((x * 3 + y * 2 + t * 5) % 200 for y in range(24) for x in range(32)) for t in range(frames)
-        )
-        data = b"YUV4MPEG2 W32 H16 F25:1\n" + b"".join(b"FRAME\n" + picture for picture in pictures)
+    def make_clip(self, name, frames, cuts=()):
+        def picture(time):
+            scene = sum(time >= cut for cut in cuts)
+            pitch, level = (0.9, 60) if scene % 2 else (0.3, 170)
+            luma = (
+                level + 50 * math.sin((x + time) * pitch) * math.cos(y * pitch)
+                for y in range(16)
+                for x in range(32)
+            )
+            return bytes(map(int, luma)) + bytes([128] * 256)
+
+        data = b"YUV4MPEG2 W32 H16 F25:1\n" + b"".join(b"FRAME\n" + picture(time) for time in range(frames))
         (self.folder / name).write_bytes(data)
 
     def call(self, *command, status=0):
@@ -44,17 +52,20 @@ class ClusterTest(unittest.TestCase):
         return self.call(sys.executable, "-B", script, command, "--nvc", nvc, *more, *words, status=status)
 
     def assert_as_on_one_machine(self, clip, stream):
-        self.call(NVC, "encode", clip, "-o", "alone.nvc", "-q", "60", "--keyint", "4")
+        self.call(NVC, "encode", clip, "-o", "alone.nvc", "-q", "60", "--keyframe-every", "4")
         alone, joined = (self.call(NVC, "decode", name, "-o", "-").stdout for name in ("alone.nvc", stream))
         self.assertEqual(alone, joined)
 
     def test_encode_survives_a_killed_worker(self):
+        self.make_clip("a.y4m", 14, cuts=(2, 7))
         unlucky = self.folder / "unlucky"
         unlucky.write_text(UNLUCKY_NVC)
         unlucky.chmod(0o755)
         self.cluster("encode a.y4m -o a.nvc --segment 4 -- -q 60", nvc=unlucky)
         self.assertTrue((self.folder / "unlucky.struck").exists())
         self.assert_as_on_one_machine("a.y4m", "a.nvc")
+        info = json.loads(self.call(NVC, "info", "--json", "a.nvc").stdout)
+        self.assertEqual(info["keyframe_numbers"], [0, 2, 4, 7, 8, 12])
 
     def test_encode_on_a_running_scheduler_ends_with_a_full_segment(self):
         self.make_clip("b.y4m", 8)

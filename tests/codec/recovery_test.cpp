@@ -52,8 +52,7 @@ class Recovery : public testing::Test {
   [[nodiscard]] Bytes write_stream(const std::vector<Packet>& packets) const {
     Bytes bytes;
     StreamWriter writer([&](auto more) { bytes.insert(bytes.end(), more.begin(), more.end()); }, header_);
-    writer.add_audio(audio_);
-    for (const ShownFrame& picture : good_.pictures) writer.announce(picture.timestamp);
+    for (const AudioPacket& packet : audio_) writer.add_audio(packet);
     for (const Packet& packet : packets) writer.write(packet);
     writer.finish(1);
     return bytes;

@@ -1,0 +1,99 @@
+#include "codec/api/boundary.h"
+#include "codec/container_layout.h"
+#include "codec/stream_writer.h"
+
+using namespace nvc;
+using namespace nvc::api;
+
+struct nvc_writer {
+ public:
+  nvc_writer(const nvc_engine* engine, const nvc_format& format, const char* options, const nvc_io& io)
+      : io_(io),
+        header_{engine != nullptr ? engine->shared->engine.model_hash() : format.model_hash,
+                import_format(format)} {
+    bool embed = false;
+    parse_options(options, {{"embed-model", number_into(embed, 0, 1)}});
+    require(io.write != nullptr, "the write function is NULL");
+    require(engine != nullptr || (format.model_hash != 0 && !embed),
+            "without an engine, the format needs a model_hash and no model can be embedded");
+    check(header_);
+    if (engine != nullptr && embed) embedded_ = engine->shared;
+  }
+
+  void add_track(const nvc_audio_track& track) {
+    require(!stream_, "tracks come before the first packet");
+    StreamHeader header = header_;
+    header.audio.push_back(import_track(track));
+    check(header);
+    header_ = std::move(header);
+  }
+
+  void write(const nvc_packet& packet) {
+    const Packet own = import_packet(packet);
+    open().write(own);
+  }
+
+  void write_audio(const nvc_audio_packet& packet) {
+    AudioPacket own = import_audio(packet);
+    require(own.track < header_.audio.size(), "an audio packet has no track");
+    open().add_audio(std::move(own));
+  }
+
+  void finish(std::int64_t last_duration) {
+    require(last_duration >= 0, "the last frame's duration is negative");
+    open().finish(last_duration);
+    finished_ = true;
+  }
+
+ private:
+  static void check(const StreamHeader& header) { static_cast<void>(container::pack_header(header)); }
+
+  void emit(std::span<const std::uint8_t> bytes) const {
+    while (!bytes.empty()) {
+      const std::int64_t count = io_.write(io_.user, bytes.data(), bytes.size());
+      if (count <= 0 || count > std::ssize(bytes)) throw Error(ErrorKind::kFailed, "cannot write the stream");
+      bytes = bytes.subspan(count);
+    }
+  }
+
+  StreamWriter& open() {
+    require(!finished_, "the writer has been finished");
+    if (!stream_) {
+      stream_.emplace([this](auto bytes) { emit(bytes); }, header_,
+                      embedded_ ? embedded_->model_file() : std::span<const std::uint8_t>());
+    }
+    return *stream_;
+  }
+
+  nvc_io io_;
+  StreamHeader header_;
+  std::shared_ptr<const SharedEngine> embedded_;
+  std::optional<StreamWriter> stream_;  // none until the header is complete
+  bool finished_ = false;
+};
+
+nvc_status nvc_writer_create(const nvc_engine* engine, const nvc_format* format, const char* options,
+                             const nvc_io* io, nvc_writer** writer) {
+  return guarded([&] {
+    required(writer) = nullptr;
+    *writer = new nvc_writer(engine, sized(format), options, import_io(io));
+  });
+}
+
+nvc_status nvc_writer_add_track(nvc_writer* writer, const nvc_audio_track* track) {
+  return guarded([&] { required(writer).add_track(sized(track)); });
+}
+
+nvc_status nvc_writer_write(nvc_writer* writer, const nvc_packet* packet) {
+  return guarded([&] { required(writer).write(sized(packet)); });
+}
+
+nvc_status nvc_writer_write_audio(nvc_writer* writer, const nvc_audio_packet* packet) {
+  return guarded([&] { required(writer).write_audio(sized(packet)); });
+}
+
+nvc_status nvc_writer_finish(nvc_writer* writer, int64_t last_duration) {
+  return guarded([&] { required(writer).finish(last_duration); });
+}
+
+void nvc_writer_destroy(nvc_writer* writer) { delete writer; }
