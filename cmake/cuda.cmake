@@ -31,3 +31,13 @@ target_compile_options(nvc_options INTERFACE
   $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --expt-relaxed-constexpr
                              -Xcompiler=-ffp-contract=off,-Wall,-Wextra,-Wno-missing-field-initializers
                              $<$<BOOL:${NVC_WERROR}>:--Werror=all-warnings>>)
+
+# Adds cuda/hopper/*.cu to a library. Only sm_90a has wgmma, and its code runs on no other card.
+function(add_hopper_sources library)
+  file(GLOB sources CONFIGURE_DEPENDS cuda/hopper/*.cu)
+  add_library(${library}_hopper OBJECT ${sources})
+  target_link_libraries(${library}_hopper PRIVATE nvc_options)
+  set_target_properties(${library}_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(${library}_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:${library}_hopper>)
+endfunction()

@@ -15,6 +15,7 @@ constexpr int kMaxLinearDepth = 1280;  // all inputs' channels together
 struct MatrixView {
   const void* weights = nullptr;
   const float* scales = nullptr;  // one for each row
+  bool sparse = false;            // laid out by pack_sparse_matrix instead
 };
 
 // Where an output at (x, y) reads its input. Outside the input's grid it reads zeros.
@@ -115,6 +116,10 @@ struct NetworkKernels {
   void (*float_linear)(Queue&, const LinearArgs&);
   void (*block)(Queue&, const BlockArgs&);
   void (*pool)(Queue&, const PoolArgs&);
+
+  // Optional, for a block's matrices. It stands in for pack_matrix and returns true, if the weights are 2:4
+  // sparse and block() has instructions for them at this depth.
+  bool (*pack_sparse_matrix)(void* packed, const std::int8_t* weights, int rows, int depth) = nullptr;
 };
 
 }  // namespace nvc

@@ -30,6 +30,9 @@ class RansEncoder {
   NVC_INLINE explicit RansEncoder(std::uint8_t* end, bool writes = true, std::uint32_t state = 0)
       : cursor_(end), state_(state), writes_(writes) {}
 
+  [[nodiscard]] NVC_INLINE std::uint8_t* cursor() const { return cursor_; }
+  [[nodiscard]] NVC_INLINE std::uint32_t state() const { return state_; }
+
   NVC_INLINE void put(const RansRange& range) {
     while (state_ >= range.frequency << 15) emit();
     auto quotient = static_cast<std::uint32_t>(std::uint64_t{state_} * range.reciprocal >> 32);
@@ -85,6 +88,9 @@ class RansDecoder {
   [[nodiscard]] NVC_INLINE const RansLane& lane() const { return lane_; }
   // The next symbol is the one whose range holds this.
   [[nodiscard]] NVC_INLINE std::uint32_t slot() const { return lane_.state & (kFrequencyTotal - 1); }
+
+  // For a caller that has taken symbols by itself, none of which needed a byte.
+  NVC_INLINE void set_state(std::uint32_t state) { lane_.state = state; }
 
   NVC_INLINE void take(std::uint32_t start, std::uint32_t end) {
     lane_.state = (end - start) * (lane_.state >> kFrequencyBits) + slot() - start;

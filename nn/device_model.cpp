@@ -23,7 +23,7 @@ class Packer {
     const int channels = model_.graph.tensors[node.output].channels;
     NodeWeights weights;
     if (std::holds_alternative<BlockOp>(node.op)) {
-      weights = {{matrix(name("expand"), channels), matrix(name("project"), channels)},
+      weights = {{matrix(name("expand"), channels, true), matrix(name("project"), channels, true)},
                  floats(name("bias")),
                  floats(name("depthwise"))};
     } else if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
@@ -60,12 +60,15 @@ class Packer {
     }));
   }
 
-  MatrixView matrix(const std::string& name, int depth) {
+  MatrixView matrix(const std::string& name, int depth, bool of_block = false) {
     const std::vector<std::int8_t>& weights = model_.array<std::int8_t>(name + ".weights");
     const int rows = static_cast<int>(weights.size()) / depth;
-    return {add(kernels_.packed_matrix_bytes(rows, depth),
-                [&](void* to) { kernels_.pack_matrix(to, weights.data(), rows, depth); }),
-            floats(name + ".scales")};
+    bool sparse = of_block && kernels_.pack_sparse_matrix != nullptr;
+    const void* packed = add(kernels_.packed_matrix_bytes(rows, depth), [&](void* to) {
+      sparse = sparse && kernels_.pack_sparse_matrix(to, weights.data(), rows, depth);
+      if (!sparse) kernels_.pack_matrix(to, weights.data(), rows, depth);
+    });
+    return {packed, floats(name + ".scales"), sparse};
   }
 
   MatrixView float_matrix(const std::string& name, int depth) {

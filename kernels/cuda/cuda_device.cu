@@ -18,12 +18,12 @@ KernelTable make_table(CudaLevel level) {
   KernelTable table{};
   install_linear(table);
   install_float_linear(table);
-  install_block(table);
+  install_weight_packing(table);
+  level == CudaLevel::kSm90 ? install_hopper_block(table) : install_block(table);
   install_mix(table);
   install_pictures(table);
   install_latents(table);
   install_rans(table);
-  static_cast<void>(level);
   install_motion_compensation(table);
   install_motion_search(table);
   install_cells(table);

@@ -8,7 +8,9 @@ namespace nvc::cuda {
 
 void install_linear(KernelTable& table);
 void install_float_linear(KernelTable& table);
+void install_weight_packing(KernelTable& table);
 void install_block(KernelTable& table);
+void install_hopper_block(KernelTable& table);
 void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
@@ -16,6 +18,9 @@ void install_rans(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_search(KernelTable& table);
 void install_cells(KernelTable& table);
+
+// On mma.sync, for any width.
+void run_block(Queue& queue, const BlockArgs& args);
 
 double measure_int8_peak(Queue& queue, int multiprocessors, CudaLevel level);
 

@@ -1,70 +1,59 @@
-// A warp's share of an int8 product: quantised positions in shared memory times 32 rows of a matrix.
+// A warp's share of an int8 product: a strip of 32 rows of a matrix, times quantised positions in shared
+// memory.
 //
-// Weights go from global memory straight into registers. The packing orders them so that lane l ends up
-// with the eight consecutive outputs from 8 * (l % 4), at positions l / 4, l / 4 + 8 and so on.
+// The weights are the tensor cores' first operand, because only that one may be sparse. They go from global
+// memory straight into registers, in two halves of 16 rows. The packing orders the rows so that lane l ends
+// up with the four consecutive outputs from 4 * (l / 4), at two positions of every eight.
 #pragma once
 
 #include "kernels/cuda/mma.cuh"
-#include "kernels/cuda/octet.cuh"
+#include "kernels/cuda/quad.cuh"
 #include "kernels/network_kernels.h"
 
 namespace nvc::cuda {
 
 constexpr int kStripRows = 32;
 constexpr int kStepDepth = 32;
-// Added to each row of a shared tile, so that ldmatrix meets no bank conflict.
-constexpr int kTilePadding = 16;
+constexpr int kMinSparseDepth = 128;
 
-NVC_INLINE constexpr std::ptrdiff_t packed_weight_index(int row, int column, int depth) {
-  const int step = row / kStripRows * (depth / kStepDepth) + column / kStepDepth;
-  const int fragment = row % 8 / 2;
-  const int lane = (row % kStripRows / 8 * 2 + row % 2) * 4 + column % 16 / 4;
-  return row_offset((2 * step + fragment / 2) * kWarp + lane, 16) + fragment % 2 * 8 + column % 32 / 16 * 4 +
-         column % 4;
+// A strip is a row of steps, each with 16 bytes for every half and lane. A sparse strip holds the kept
+// weights like a strip of half the depth, and then a word of their places for every step, half and lane.
+NVC_INLINE constexpr int fragment_index(int step, int half) { return (2 * step + half) * kWarp; }
+
+__device__ __forceinline__ const uint4* strip_at(const MatrixView& matrix, int first_row, int depth) {
+  return static_cast<const uint4*>(matrix.weights) + first_row * (depth / 16);
 }
 
-// This lane's weights for one step along the depth.
-struct WeightStep {
-  uint4 low;
-  uint4 high;
+__device__ __forceinline__ int own_channel_in_strip() { return threadIdx.x % kWarp / 4 * 4; }
+
+// Where among the warp's positions this lane's `slot`th lies.
+__device__ __forceinline__ int own_position(int slot) {
+  return slot / 2 * 8 + threadIdx.x % 4 * 2 + slot % 2;
+}
+
+// One half's sums, for kSlots positions in each lane.
+template <int kSlots>
+struct HalfSums {
+  int values[2 * kSlots];
+
+  [[nodiscard]] __device__ __forceinline__ float at(int slot, int row) const {
+    return static_cast<float>(values[slot / 2 * 4 + 2 * row + slot % 2]);
+  }
 };
 
-__device__ __forceinline__ WeightStep load_weights(const MatrixView& matrix, int first_row, int depth,
-                                                   int step) {
-  const uint4* at = static_cast<const uint4*>(matrix.weights) +
-                    (first_row / kStripRows * (depth / kStepDepth) + step) * 2 * kWarp + threadIdx.x % kWarp;
-  return {__ldg(at), __ldg(at + kWarp)};
-}
+// One step's values of 16 positions, as the second operands of two products.
+struct PositionFragments {
+  uint2 eights[2];
 
-// The sums for 8 * kRows positions.
-template <int kRows>
-struct WarpSums {
-  int fragments[kRows / 2][4][4] = {};
-
-  // `tile` points at the warp's first position and this step's first channel.
-  __device__ __forceinline__ void add(const std::int8_t* tile, int stride, const WeightStep& weights) {
-    const int lane = threadIdx.x % kWarp;
-#pragma unroll
-    for (int m = 0; m < kRows / 2; ++m) {
-      unsigned positions[4];
-      load_matrices(positions, tile + (16 * m + lane % 16) * stride + lane / 16 * 16);
-      mma_int8(fragments[m][0], positions, weights.low.x, weights.low.y);
-      mma_int8(fragments[m][1], positions, weights.low.z, weights.low.w);
-      mma_int8(fragments[m][2], positions, weights.high.x, weights.high.y);
-      mma_int8(fragments[m][3], positions, weights.high.z, weights.high.w);
-    }
+  // Each lane points at the 16 bytes from byte() of position().
+  __device__ __forceinline__ explicit PositionFragments(const void* shared_bytes) {
+    unsigned words[4];
+    load_matrices(words, shared_bytes);
+    eights[0] = {words[0], words[1]};
+    eights[1] = {words[2], words[3]};
   }
-
-  // `total` plus this lane's outputs at position 8 * row + lane / 4.
-  __device__ __forceinline__ Octet added_to(Octet total, int row, float row_scale,
-                                            const Octet& weight_scales) const {
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const int sum = fragments[row / 2][i / 2][row % 2 * 2 + i % 2];
-      total[i] = add_product(total[i], static_cast<float>(sum), row_scale, weight_scales[i]);
-    }
-    return total;
-  }
+  static __device__ __forceinline__ int position() { return threadIdx.x % kWarp / 16 * 8 + threadIdx.x % 8; }
+  static __device__ __forceinline__ int byte() { return threadIdx.x / 8 % 2 * 16; }
 };
 
 }  // namespace nvc::cuda

@@ -56,11 +56,13 @@ __device__ __forceinline__ void store_with_skips(const LatentPass& pass, const P
 }
 
 __global__ void build_levels_kernel(const LatentPass pass) {
+  await_earlier_kernels();
   const Place place(pass.channels());
   if (place.at < pass.size()) store_with_skips(pass, place, look_up_levels(pass, place), {});
 }
 
 __global__ void quantise_kernel(const __grid_constant__ QuantiseArgs args) {
+  await_earlier_kernels();
   const LatentPass& pass = args.pass;
   const Place place(pass.channels());
   unsigned hidden_energy = 0;
@@ -88,12 +90,14 @@ __global__ void quantise_kernel(const __grid_constant__ QuantiseArgs args) {
 }
 
 __global__ void skip_kernel(const LatentPass pass, const PassTally* tally) {
+  await_earlier_kernels();
   const Place place(pass.channels());
   if (place.at >= pass.size() || !may_skip(*tally, pass.size())) return;
   store_with_skips(pass, place, levels_at(pass, place), symbols_at(pass, place));
 }
 
 __global__ void restore_kernel(const RestoreArgs args) {
+  await_earlier_kernels();
   const Place place(args.pass.channels());
   if (place.at >= args.pass.size()) return;
   const Symbols symbols = symbols_at(args.pass, place);
@@ -109,6 +113,7 @@ __global__ void restore_kernel(const RestoreArgs args) {
 }
 
 __global__ void merge_kernel(const __grid_constant__ MergeArgs args) {
+  await_earlier_kernels();
   const TensorView& output = args.output;
   const int channels = output.channels / args.pass_count;
   const Place place(channels);
@@ -121,23 +126,23 @@ __global__ void merge_kernel(const __grid_constant__ MergeArgs args) {
 }
 
 void build_levels(Queue& queue, const LatentPass& pass) {
-  launch(queue, build_levels_kernel, shape_for(pass.size()), pass);
+  launch_early<build_levels_kernel>(queue, shape_for(pass.size()), pass);
 }
 
 void quantise(Queue& queue, const QuantiseArgs& args) {
-  launch(queue, quantise_kernel, shape_for(args.pass.size()), args);
+  launch_early<quantise_kernel>(queue, shape_for(args.pass.size()), args);
   if (args.pass.skip_below > 0)
-    launch(queue, skip_kernel, shape_for(args.pass.size()), args.pass, args.tally);
+    launch_early<skip_kernel>(queue, shape_for(args.pass.size()), args.pass, args.tally);
 }
 
 void restore(Queue& queue, const RestoreArgs& args) {
-  launch(queue, restore_kernel, shape_for(args.pass.size()), args);
+  launch_early<restore_kernel>(queue, shape_for(args.pass.size()), args);
 }
 
 void merge(Queue& queue, const MergeArgs& args) {
   LaunchShape shape = shape_for(args.output.size() / args.pass_count);
   shape.blocks.y = args.pass_count;
-  launch(queue, merge_kernel, shape, args);
+  launch_early<merge_kernel>(queue, shape, args);
 }
 
 }  // namespace

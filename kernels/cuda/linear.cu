@@ -7,89 +7,200 @@ namespace nvc::cuda {
 namespace {
 
 constexpr int kTilePositions = 32;
-constexpr int kThreadsPerPosition = 8;
-constexpr int kThreads = kTilePositions * kThreadsPerPosition;
-constexpr int kRows = kTilePositions / 8;
+constexpr int kSlots = kTilePositions / 4;
+constexpr int kLanesPerPosition = 8;
+constexpr int kMaxWarps = 8;
+constexpr int kPiece = 16;
+// The least that a card gives a thread block is 99 KiB.
+constexpr int kMaxTileBytes = 96 << 10;
 
-// Holds a position's kOctets * 64 channels, or fewer, in registers between finding the peak and quantising.
-template <int kOctets>
-__device__ __forceinline__ float quantise_input(const LinearInput& input, std::ptrdiff_t at,
-                                                std::int8_t* to) {
-  const int first = threadIdx.x % kThreadsPerPosition * 8;
-  Octet values[kOctets];
-  float peak = 0;
+// Each position has a row of shared memory, into which all its inputs are copied at once. Each is then
+// quantised in place.
+struct TileShape {
+  int rows;  // fewer than kTilePositions for the deepest layers
+  int stride;
+};
+
+NVC_INLINE int row_bytes(const TensorView& tensor) { return tensor.channels * element_bytes(tensor.element); }
+
+__device__ __forceinline__ float largest_of_position(float value) {
 #pragma unroll
-  for (int i = 0; i < kOctets; ++i) {
-    const int channel = first + i * 8 * kThreadsPerPosition;
-    values[i] = at >= 0 && channel < input.tensor.channels ? load_octet(input.tensor, at + channel) : Octet{};
+  for (int distance = 1; distance < kLanesPerPosition; distance *= 2)
+    value = fmaxf(value, __shfl_xor_sync(kAllLanes, value, distance));
+  return value;
+}
+
+__device__ __forceinline__ float peak_of_bf16(const uint4* pieces, int count) {
+  unsigned peaks = 0;
+#pragma unroll 2
+  for (int i = threadIdx.x % kLanesPerPosition; i < count; i += kLanesPerPosition) {
+    const uint4 piece = pieces[i];
+    for (const unsigned pair : {piece.x, piece.y, piece.z, piece.w})
+      asm("max.bf16x2 %0, %0, %1;" : "+r"(peaks) : "r"(pair & 0x7FFF7FFF));
   }
-#pragma unroll
-  for (const Octet& octet : values) peak = fmaxf(peak, peak_of(octet));
-  const RowQuantiser quantiser(largest_in_group<kThreadsPerPosition>(peak));
+  return __uint_as_float(maximum(peaks << 16, peaks & 0xFFFF0000));
+}
+
+__device__ __forceinline__ float peak_of_floats(const uint4* pieces, int count) {
+  float peak = 0;
+#pragma unroll 2
+  for (int i = threadIdx.x % kLanesPerPosition; i < count; i += kLanesPerPosition)
+    peak = fmaxf(peak, peak_of(reinterpret_cast<const Quad*>(pieces)[i]));
+  return peak;
+}
+
+// Returns the scale. The whole warp calls it, for four positions.
+template <Element kElement>
+__device__ __forceinline__ float quantise_in_place(const LinearInput& input, std::int8_t* row) {
+  const auto* pieces = reinterpret_cast<const uint4*>(row);
+  const int count = input.tensor.channels * element_bytes(kElement) / kPiece;
+  const RowQuantiser quantiser(largest_of_position(
+      kElement == Element::kFloat ? peak_of_floats(pieces, count) : peak_of_bf16(pieces, count)));
   const float inverse = quantiser.inverse();
-#pragma unroll
-  for (int i = 0; i < kOctets; ++i) {
-    const int channel = first + i * 8 * kThreadsPerPosition;
-    if (channel < input.tensor.channels)
-      store_quantised(to + channel, input.absolute ? magnitudes(values[i]) : values[i], inverse);
+  const unsigned mask = !input.absolute ? ~0U : kElement == Element::kFloat ? 0x7FFFFFFF : 0x7FFF7FFF;
+#pragma unroll 2
+  for (int first = 0; first < count; first += kLanesPerPosition) {
+    const int i = first + threadIdx.x % kLanesPerPosition;
+    uint4 piece = pieces[minimum(i, count - 1)];
+    piece = {piece.x & mask, piece.y & mask, piece.z & mask, piece.w & mask};
+    __syncwarp();
+    if constexpr (kElement == Element::kFloat) {
+      reinterpret_cast<unsigned*>(row)[i] = quantise_four(reinterpret_bits<Quad>(piece), inverse);
+    } else {
+      // Past the last piece this still lies within the input's own bytes.
+      reinterpret_cast<uint2*>(row)[i] = {quantise_four(unpack_bf16(make_uint2(piece.x, piece.y)), inverse),
+                                          quantise_four(unpack_bf16(make_uint2(piece.z, piece.w)), inverse)};
+    }
   }
   return quantiser.scale();
 }
 
-__global__ void __launch_bounds__(kThreads, 2)
-    linear_kernel(const __grid_constant__ LinearArgs args, int stride) {
-  extern __shared__ __align__(16) std::int8_t tile[];
-  __shared__ float scales[kMaxLinearInputs][kTilePositions];
-  __shared__ int tile_positions[kTilePositions];
+// Weights are loaded a chunk ahead of their use, from one input's matrix on into the next.
+constexpr int kChunkSteps = 4;
 
-  const int row = threadIdx.x / kThreadsPerPosition;
-  const Position position = phase_position(args, blockIdx.x * kTilePositions + row);
-  const bool leads = threadIdx.x % kThreadsPerPosition == 0;
-  if (leads) tile_positions[row] = position.inside ? position.y * args.output.width + position.x : -1;
-  for (int i = 0, column = 0; i < args.input_count; column += args.inputs[i++].tensor.channels) {
-    const LinearInput& input = args.inputs[i];
-    const std::ptrdiff_t at = position.inside ? input.index_for(position.x, position.y) : -1;
-    std::int8_t* to = tile + row * stride + column;
-    const float scale = input.tensor.channels <= 128   ? quantise_input<2>(input, at, to)
-                        : input.tensor.channels <= 256 ? quantise_input<4>(input, at, to)
-                                                       : quantise_input<kMaxChannels / 64>(input, at, to);
-    if (leads) scales[i][row] = scale;
+struct Chunk {
+  const uint4* weights = nullptr;
+  int steps = 0;
+
+  __device__ __forceinline__ Chunk(const LinearArgs& args, int input, int first_row, int first_step) {
+    if (input == args.input_count) return;
+    const int depth = args.inputs[input].tensor.channels;
+    weights = strip_at(args.inputs[input].matrix, first_row, depth) + fragment_index(first_step, 0) +
+              threadIdx.x % kWarp;
+    steps = depth / kStepDepth - first_step;
   }
-  __syncthreads();
 
-  const int offset = threadIdx.x % kWarp / 4;
-  int positions[kRows];
+  __device__ __forceinline__ void load(int step, uint4 (&halves)[2]) const {
+    if (step >= steps) return;
+    halves[0] = __ldg(weights + fragment_index(step, 0));
+    halves[1] = __ldg(weights + fragment_index(step, 1));
+  }
+};
+
+__device__ __forceinline__ void multiply_step(HalfSums<kSlots> (&sums)[2], const uint4 (&weights)[2],
+                                              const std::int8_t* values, int to_second_sixteen) {
 #pragma unroll
-  for (int r = 0; r < kRows; ++r) positions[r] = tile_positions[8 * r + offset];
-  for (int strip = threadIdx.x / kWarp * kStripRows; strip < args.output.channels; strip += kThreads) {
-    const int channel = strip + threadIdx.x % 4 * 8;
-    const int first_row = phase_first_row(args) + strip;
-    Octet totals[kRows];
-    start_totals(args, positions, channel, totals);
-    const std::int8_t* values = tile;
-    for (int i = 0; i < args.input_count; ++i) {
-      const LinearInput& input = args.inputs[i];
-      const Octet weight_scales = load_octet(input.matrix.scales + phase_first_row(args) + channel);
-      WarpSums<kRows> sums;
-#pragma unroll 4
-      for (int step = 0; step < input.tensor.channels / kStepDepth; ++step, values += kStepDepth) {
-        sums.add(values, stride, load_weights(input.matrix, first_row, input.tensor.channels, step));
-      }
+  for (int sixteen = 0; sixteen < 2; ++sixteen) {
+    const PositionFragments positions(values + sixteen * to_second_sixteen);
 #pragma unroll
-      for (int r = 0; r < kRows; ++r)
-        totals[r] = sums.added_to(totals[r], r, scales[i][8 * r + offset], weight_scales);
-    }
-    write_totals(args, positions, channel, totals);
+    for (int i = 0; i < 4; ++i)
+      mma_int8(sums[i / 2].values + 8 * sixteen + i % 2 * 4, weights[i / 2], positions.eights[i % 2]);
   }
 }
 
+// A thread block takes 32 positions, and each warp one strip of outputs.
+__global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
+    linear_kernel(const __grid_constant__ LinearArgs args, TileShape shape) {
+  extern __shared__ __align__(16) std::int8_t tile[];
+  __shared__ __align__(8) float scales[kMaxLinearInputs][kTilePositions];
+  const int lane = threadIdx.x % kWarp;
+  const int rows_at_once = blockDim.x / kLanesPerPosition;
+  const int own_strip = (blockIdx.y * blockDim.x + threadIdx.x) / kWarp * kStripRows;
+  const int strip = minimum(own_strip, args.output.channels - kStripRows);
+  const int first_row = phase_first_row(args) + strip;
+
+  uint4 weights[kChunkSteps][2] = {};
+#pragma unroll
+  for (int step = 0; step < kChunkSteps; ++step) Chunk(args, 0, first_row, 0).load(step, weights[step]);
+  Position own = phase_position(args, blockIdx.x * shape.rows + lane);
+  if (lane >= shape.rows) own.index = -1;
+  await_earlier_kernels();
+
+  for (int i = 0, column = 0; i < args.input_count; column += row_bytes(args.inputs[i++].tensor)) {
+    const TensorView& tensor = args.inputs[i].tensor;
+    const std::ptrdiff_t own_at =
+        own.index < 0 ? -1 : args.inputs[i].index_for(own.x, own.y) * element_bytes(tensor.element);
+    for (int row = threadIdx.x / kLanesPerPosition; row < shape.rows; row += rows_at_once) {
+      const std::ptrdiff_t at = __shfl_sync(kAllLanes, own_at, row);
+#pragma unroll 2
+      for (int byte = lane % kLanesPerPosition * kPiece; byte < row_bytes(tensor);
+           byte += kLanesPerPosition * kPiece)
+        fetch_piece(tile + row * shape.stride + column + byte, static_cast<const std::byte*>(tensor.data), at,
+                    byte);
+    }
+  }
+  int positions[kSlots];
+#pragma unroll
+  for (int slot = 0; slot < kSlots; ++slot)
+    positions[slot] = __shfl_sync(kAllLanes, own.index, own_position(slot));
+  Quad totals[kSlots];
+  start_totals(args, positions, strip + own_channel_in_strip(), totals);
+  await_pieces();
+  __syncwarp();
+
+  for (int i = 0, column = 0; i < args.input_count; column += row_bytes(args.inputs[i++].tensor)) {
+    const LinearInput& input = args.inputs[i];
+    for (int row = threadIdx.x / kLanesPerPosition; row < shape.rows; row += rows_at_once) {
+      std::int8_t* values = tile + row * shape.stride + column;
+      const float scale = input.tensor.element == Element::kFloat
+                              ? quantise_in_place<Element::kFloat>(input, values)
+                              : quantise_in_place<Element::kBf16>(input, values);
+      if (lane % kLanesPerPosition == 0) scales[i][row] = scale;
+    }
+  }
+  __syncthreads();
+  if (strip != own_strip) return;
+
+  const std::int8_t* values = tile + PositionFragments::position() * shape.stride + PositionFragments::byte();
+  for (int i = 0; i < args.input_count; values += row_bytes(args.inputs[i++].tensor)) {
+    const int steps = args.inputs[i].tensor.channels / kStepDepth;
+    const Quad weight_scales = load_quad(args.inputs[i].matrix.scales + first_row + own_channel_in_strip());
+    HalfSums<kSlots> sums[2] = {};
+    for (int first = 0; first < steps; first += kChunkSteps) {
+      const bool ends = first + kChunkSteps >= steps;
+      const Chunk next(args, ends ? i + 1 : i, first_row, ends ? 0 : first + kChunkSteps);
+#pragma unroll
+      for (int step = 0; step < kChunkSteps; ++step) {
+        if (first + step < steps)
+          multiply_step(sums, weights[step], values + (first + step) * kStepDepth,
+                        (shape.rows - 16) * shape.stride);
+        next.load(step, weights[step]);
+      }
+    }
+#pragma unroll
+    for (int slot = 0; slot < kSlots; ++slot) {
+      const float scale = scales[i][own_position(slot)];
+#pragma unroll
+      for (int c = 0; c < 4; ++c)
+        totals[slot][c] = add_product(totals[slot][c], sums[c / 2].at(slot, c % 2), scale, weight_scales[c]);
+    }
+  }
+  write_totals(args, positions, strip + own_channel_in_strip(), totals);
+}
+
 void linear(Queue& queue, const LinearArgs& args) {
-  static_assert(kTilePositions * (kMaxLinearDepth + kTilePadding) < 46 << 10,
-                "shared memory past 48 KiB is opt-in");
-  int stride = kTilePadding;
-  for (int i = 0; i < args.input_count; ++i) stride += args.inputs[i].tensor.channels;
-  const dim3 blocks(ceil_div(positions_per_phase(args), kTilePositions), 1, args.phases);
-  launch(queue, linear_kernel, {blocks, kThreads, std::size_t{kTilePositions} * stride}, args, stride);
+  static_assert(kTilePositions / 2 * (kMaxLinearDepth * sizeof(float) + kPiece) <= kMaxTileBytes);
+  [[maybe_unused]] static const bool allowed = (allow_shared_memory(linear_kernel, kMaxTileBytes), true);
+  int stride = kPiece;  // against bank conflicts
+  for (int i = 0; i < args.input_count; ++i) stride += row_bytes(args.inputs[i].tensor);
+  const TileShape shape{kTilePositions * stride <= kMaxTileBytes ? kTilePositions : kTilePositions / 2,
+                        stride};
+  const int strips = args.output.channels / kStripRows;
+  const int shares = ceil_div(strips, kMaxWarps);
+  const dim3 blocks(ceil_div(positions_per_phase(args), shape.rows), shares, args.phases);
+  const dim3 threads(maximum(ceil_div(strips, shares), 4) * kWarp);
+  launch_early<linear_kernel>(queue, {blocks, threads, static_cast<std::size_t>(shape.rows) * stride}, args,
+                              shape);
 }
 
 __global__ void pool_kernel(const __grid_constant__ PoolArgs args) {
@@ -100,22 +211,9 @@ void pool(Queue& queue, const PoolArgs& args) {
   launch(queue, pool_kernel, {dim3(args.output.width, args.output.height), dim3(args.output.channels)}, args);
 }
 
-std::size_t packed_matrix_bytes(int rows, int depth) { return row_offset(rows, depth); }
-
-void pack_matrix(void* packed, const std::int8_t* weights, int rows, int depth) {
-  for (int row = 0; row < rows; ++row) {
-    for (int column = 0; column < depth; column += 4) {
-      memcpy(static_cast<std::int8_t*>(packed) + packed_weight_index(row, column, depth),
-             weights + row_offset(row, depth) + column, 4);
-    }
-  }
-}
-
 }  // namespace
 
 void install_linear(KernelTable& table) {
-  table.network.packed_matrix_bytes = packed_matrix_bytes;
-  table.network.pack_matrix = pack_matrix;
   table.network.linear = linear;
   table.network.pool = pool;
 }

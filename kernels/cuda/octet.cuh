@@ -66,44 +66,10 @@ __device__ __forceinline__ void store_octet(const TensorView& tensor, std::ptrdi
   }
 }
 
-__device__ __forceinline__ Octet limit_activations(Octet octet) {
-#pragma unroll
-  for (float& value : octet.values) value = limit_activation(value);
-  return octet;
-}
-
 __device__ __forceinline__ Octet magnitudes(Octet octet) {
 #pragma unroll
   for (float& value : octet.values) value = fabsf(value);
   return octet;
-}
-
-__device__ __forceinline__ float peak_of(const Octet& octet) {
-  float peak = fabsf(octet[0]);
-#pragma unroll
-  for (int i = 1; i < 8; ++i) peak = fmaxf(peak, fabsf(octet[i]));
-  return peak;
-}
-
-// The largest value among aligned groups of kLanes lanes. The whole warp must call it.
-template <int kLanes>
-__device__ __forceinline__ float largest_in_group(float value) {
-#pragma unroll
-  for (int distance = 1; distance < kLanes; distance *= 2)
-    value = fmaxf(value, __shfl_xor_sync(kAllLanes, value, distance));
-  return value;
-}
-
-__device__ __forceinline__ unsigned quantise_four(float a, float b, float c, float d, float inverse) {
-  const auto pair = [&](float low, float high) {
-    return __byte_perm(RowQuantiser::quantise(low, inverse), RowQuantiser::quantise(high, inverse), 0x0040);
-  };
-  return __byte_perm(pair(a, b), pair(c, d), 0x5410);
-}
-
-__device__ __forceinline__ void store_quantised(std::int8_t* to, const Octet& octet, float inverse) {
-  *reinterpret_cast<uint2*>(to) = make_uint2(quantise_four(octet[0], octet[1], octet[2], octet[3], inverse),
-                                             quantise_four(octet[4], octet[5], octet[6], octet[7], inverse));
 }
 
 }  // namespace nvc::cuda

@@ -16,11 +16,11 @@ __device__ int sink;
 __global__ void __launch_bounds__(kThreads) spin_mma(int rounds) {
   // Busy bits: zeros draw less power and would run at a higher clock.
   const unsigned noise = (threadIdx.x + 1) * 2654435761U;
-  const unsigned a[4] = {noise, noise * 3, noise * 5, noise * 7};
+  const uint4 a = {noise, noise * 3, noise * 5, noise * 7};
   int sums[kChains][4] = {};
   for (int round = 0; round < rounds; ++round) {
 #pragma unroll
-    for (int chain = 0; chain < kChains; ++chain) mma_int8(sums[chain], a, noise + chain, noise * 11);
+    for (int chain = 0; chain < kChains; ++chain) mma_int8(sums[chain], a, {noise + chain, noise * 11});
   }
   int total = 0;
 #pragma unroll

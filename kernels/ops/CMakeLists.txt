@@ -18,15 +18,9 @@ foreach(name avx2 avx512bw avx512vnni)
 endforeach()
 
 if(NVC_HAVE_CUDA)
-  # Only sm_90a has wgmma, and its code runs on no other card.
-  file(GLOB hopper_sources CONFIGURE_DEPENDS cuda/hopper/*.cu)
-  add_library(nvc_ops_hopper OBJECT ${hopper_sources})
-  target_link_libraries(nvc_ops_hopper PRIVATE nvc_options)
-  set_target_properties(nvc_ops_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
-  target_compile_options(nvc_ops_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
-
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu)
-  target_sources(nvc_ops PRIVATE ${cuda_sources} $<TARGET_OBJECTS:nvc_ops_hopper>)
+  target_sources(nvc_ops PRIVATE ${cuda_sources})
+  add_hopper_sources(nvc_ops)
   set_source_files_properties(context.cpp PROPERTIES COMPILE_DEFINITIONS NVC_HAVE_CUDA)
   target_link_libraries(nvc_ops PRIVATE CUDA::cudart_static)
 endif()

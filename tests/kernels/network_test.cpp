@@ -66,24 +66,72 @@ TEST(Linear, TheLargestSumsAreExact) {
   });
 }
 
+BlockArgs random_block(Trial& trial, Random& random, const TensorView& shape, bool sparse_expand,
+                       bool sparse_project) {
+  const int groups = random.between(1, 4);
+  const auto matrix = [&](bool sparse) {
+    return (sparse ? random_sparse_matrix : random_matrix)(trial, random, groups * shape.channels,
+                                                           shape.channels);
+  };
+  return {.input = random_tensor(trial, random, shape),
+          .output = output_tensor(trial, shape),
+          .groups = groups,
+          .depthwise = trial.input(random.reals(9 * shape.channels, -0.5F, 0.5F)),
+          .expand = matrix(sparse_expand),
+          .bias = trial.input(random.reals(groups * shape.channels, -3, 3)),
+          .project = matrix(sparse_project)};
+}
+
 TEST(Block, MatchesTheReference) {
   int seed = 0;
   for (const int channels : {32, 64, 128, 256}) {
     for (const auto& size : {std::pair{1, 1}, {2, 19}, {9, 3}, {24, 2}, {51, 10}}) {
       check_all_backends(++seed, [&](Trial& trial, Random& random) {
         const TensorView shape{nullptr, size.first, size.second, channels};
-        const int groups = random.between(1, 4);
-        trial.kernels().network.block(trial.queue(),
-                                      {.input = random_tensor(trial, random, shape),
-                                       .output = output_tensor(trial, shape),
-                                       .groups = groups,
-                                       .depthwise = trial.input(random.reals(9 * channels, -0.5F, 0.5F)),
-                                       .expand = random_matrix(trial, random, groups * channels, channels),
-                                       .bias = trial.input(random.reals(groups * channels, -3, 3)),
-                                       .project = random_matrix(trial, random, groups * channels, channels)});
+        trial.kernels().network.block(trial.queue(), random_block(trial, random, shape, false, false));
       });
     }
   }
+}
+
+TEST(Block, SparseWeightsMatchTheReference) {
+  int seed = 0;
+  for (const int channels : {64, 128, 256}) {
+    for (const auto& sparse : {std::pair{true, false}, {false, true}, {true, true}}) {
+      check_all_backends(++seed, [&](Trial& trial, Random& random) {
+        const BlockArgs args =
+            random_block(trial, random, {nullptr, 19, 6, channels}, sparse.first, sparse.second);
+        if (trial.device().is_gpu() && channels >= 128) {
+          EXPECT_EQ(std::pair(args.expand.sparse, args.project.sparse), sparse);
+        }
+        trial.kernels().network.block(trial.queue(), args);
+      });
+    }
+  }
+}
+
+TEST(Block, OneFullGroupOfFourMakesAMatrixDense) {
+  std::vector<std::int8_t> weights(128 * 128);
+  std::fill_n(weights.end() - 3, 3, 1);
+  for (const auto& device : all_devices()) {
+    const NetworkKernels& kernels = device->kernels().network;
+    std::vector<std::byte> packed(kernels.packed_matrix_bytes(128, 128));
+    EXPECT_FALSE(kernels.pack_sparse_matrix != nullptr &&
+                 kernels.pack_sparse_matrix(packed.data(), weights.data(), 128, 128));
+  }
+}
+
+TEST(Linear, TheDeepestLayerMatchesTheReference) {
+  check_all_backends(0, [](Trial& trial, Random& random) {
+    LinearArgs args{.bias = trial.input(random.reals(64, -1, 1)),
+                    .output = output_tensor(trial, {nullptr, 13, 3, 64})};
+    for (const int depth : {kMaxChannels, kMaxChannels, kMaxLinearDepth - 2 * kMaxChannels}) {
+      args.inputs[args.input_count++] = {
+          .tensor = random_tensor(trial, random, {nullptr, 13, 3, depth, Element::kFloat}),
+          .matrix = random_matrix(trial, random, 64, depth)};
+    }
+    trial.kernels().network.linear(trial.queue(), args);
+  });
 }
 
 TEST(Block, AddsTheActivatedNeighbour) {

@@ -50,4 +50,18 @@ inline MatrixView random_matrix(Trial& trial, Random& random, int rows, int dept
   return upload_matrix(trial, weights, random.reals(rows, 0, 0.002F));
 }
 
+// Each four weights keep two or fewer. Only a block takes it.
+inline MatrixView random_sparse_matrix(Trial& trial, Random& random, int rows, int depth) {
+  std::vector<std::int8_t> weights(row_offset(rows, depth));
+  const auto kept = random.integers<std::int8_t>(weights.size() / 2, -127, 127);
+  for (std::size_t i = 0; i < kept.size(); ++i) weights[i / 2 * 4 + random.between(0, 3)] = kept[i];
+  const std::vector<float> scales = random.reals(rows, 0, 0.002F);
+  const NetworkKernels& kernels = trial.kernels().network;
+  std::vector<std::byte> packed(kernels.packed_matrix_bytes(rows, depth));
+  if (kernels.pack_sparse_matrix == nullptr ||
+      !kernels.pack_sparse_matrix(packed.data(), weights.data(), rows, depth))
+    return upload_matrix(trial, weights, scales);
+  return {trial.input(packed), trial.input(scales), true};
+}
+
 }  // namespace nvc::test

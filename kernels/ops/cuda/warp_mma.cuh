@@ -1,6 +1,7 @@
 // The warp-wide tensor-core instructions that the codec's kernels do not use.
 #pragma once
 
+#include "kernels/cuda/mma.cuh"
 #include "kernels/ops/elements.h"
 
 namespace nvc::ops::cuda {
@@ -13,11 +14,6 @@ namespace nvc::ops::cuda {
       : NVC_MMA_SUMS                                                                               \
       : NVC_MMA_A, "r"(b[0]), "r"(b[1]))
 
-#if CUDART_VERSION >= 12050
-#define NVC_SPARSE_OPCODE "mma.sp::ordered_metadata.sync.aligned."
-#else
-#define NVC_SPARSE_OPCODE "mma.sp.sync.aligned."
-#endif
 #define NVC_SPARSE_MMA(shape_and_types)                                        \
   asm(NVC_SPARSE_OPCODE shape_and_types                                        \
       " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9,%10,%11}, {%0,%1,%2,%3}, %12, 0;" \

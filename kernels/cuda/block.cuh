@@ -1,0 +1,274 @@
+// A whole block in one kernel: the hidden layer never leaves the SM.
+//
+// A thread block takes four patches of 4x4 positions, a warp 32 of their channels, and a thread four channels
+// of one patch. `Cores` is the instruction that multiplies.
+#pragma once
+
+#include "kernels/cuda/int8_product.cuh"
+
+namespace nvc::cuda {
+
+constexpr int kPatchSide = 4;
+constexpr int kPatchSlots = kPatchSide * kPatchSide;
+constexpr int kTilePatches = 4;
+constexpr int kTilePositions = kTilePatches * kPatchSlots;
+
+// How a matrix is packed. These also name the kernels in a profile.
+struct Dense {
+  static constexpr bool kSparse = false;
+};
+struct Sparse2of4 {
+  static constexpr bool kSparse = true;
+};
+
+template <int kChannels, class Form>
+struct HalfStrip {
+  static constexpr int kDepthOfStep = Form::kSparse ? 2 * kStepDepth : kStepDepth;
+  static constexpr int kSteps = kChannels / kDepthOfStep;
+  uint4 weights[kSteps];
+  unsigned places[kSteps];
+
+  __device__ __forceinline__ void load(const MatrixView& matrix, int first_row, int half) {
+    const uint4* strip = strip_at(matrix, first_row, kChannels);
+    const auto* strip_places = reinterpret_cast<const unsigned*>(strip + fragment_index(kSteps, 0));
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      const int at = fragment_index(step, half) + threadIdx.x % kWarp;
+      weights[step] = __ldg(strip + at);
+      if constexpr (Form::kSparse) places[step] = __ldg(strip_places + at);
+    }
+  }
+};
+
+// Quantised positions, in panels of 128 channels, swizzled as wgmma reads them. That also suits ldmatrix.
+template <int kChannels>
+struct alignas(1024) QuantisedTile {
+  static constexpr int kLineBytes = 128;
+  std::int8_t bytes[ceil_div(kChannels, kLineBytes) * kTilePositions * kLineBytes];
+
+  static NVC_INLINE constexpr int index(int position, int channel) {
+    return (channel / kLineBytes * kTilePositions + position) * kLineBytes +
+           (channel % kLineBytes ^ position % 8 * 16);
+  }
+};
+
+// A value for each of the tile's positions: [slot / 4][patch][slot % 4].
+struct PositionValues {
+  Quad quads[kPatchSlots / 4][kTilePatches];
+
+  __device__ __forceinline__ Quad& own(int quad) { return quads[quad][threadIdx.x % kTilePatches]; }
+  // The lanes of a warp share all positions out, two to each.
+  __device__ __forceinline__ float2& pair() { return reinterpret_cast<float2*>(quads)[threadIdx.x % kWarp]; }
+};
+
+template <int kChannels>
+struct BlockTile {
+  static constexpr int kWarps = kChannels / kStripRows;
+  struct LanePeaks {
+    PositionValues values;
+    float padding[16];  // against bank conflicts
+  };
+  struct WarpSpace {
+    LanePeaks lane_peaks[kWarp / kTilePatches];
+    PositionValues peaks;
+    PositionValues inverses;
+    PositionValues filtered_scales;
+    PositionValues hidden_scales;
+  };
+
+  QuantisedTile<kChannels> filtered;
+  QuantisedTile<kChannels> hidden;
+  WarpSpace warps[kWarps];
+
+  __device__ __forceinline__ WarpSpace& own() { return warps[threadIdx.x / kWarp]; }
+};
+
+using Patch = Quad[kPatchSlots];
+
+// All threads call it. On return `to` is whole, and `scales` is ready for this warp.
+template <class Cores, int kChannels>
+__device__ __forceinline__ void quantise_tile(const Patch& values, BlockTile<kChannels>& tile,
+                                              QuantisedTile<kChannels>& to, PositionValues& scales) {
+  auto& space = tile.own();
+#pragma unroll
+  for (int quad = 0; quad < kPatchSlots / 4; ++quad) {
+    const Quad* four = values + 4 * quad;
+    space.lane_peaks[threadIdx.x % kWarp / kTilePatches].values.own(quad) = {
+        peak_of(four[0]), peak_of(four[1]), peak_of(four[2]), peak_of(four[3])};
+  }
+  __syncwarp();
+  const auto larger = [](float2 a, float2 b) { return make_float2(fmaxf(a.x, b.x), fmaxf(a.y, b.y)); };
+  float2 peaks = space.lane_peaks[0].values.pair();
+#pragma unroll
+  for (int i = 1; i < kWarp / kTilePatches; ++i) peaks = larger(peaks, space.lane_peaks[i].values.pair());
+  space.peaks.pair() = peaks;
+  __syncthreads();
+
+#pragma unroll
+  for (auto& other : tile.warps) peaks = larger(peaks, other.peaks.pair());
+  const RowQuantiser first(peaks.x);
+  const RowQuantiser second(peaks.y);
+  space.inverses.pair() = {first.inverse(), second.inverse()};
+  scales.pair() = {first.scale(), second.scale()};
+  __syncwarp();
+  const int channel = threadIdx.x / kTilePatches * 4;
+  std::int8_t* const firsts[2] = {to.bytes + to.index(own_position(0), channel),
+                                  to.bytes + to.index(own_position(1), channel)};
+#pragma unroll
+  for (int quad = 0; quad < kPatchSlots / 4; ++quad) {
+    const Quad inverses = space.inverses.own(quad);
+#pragma unroll
+    for (int slot = 4 * quad; slot < 4 * quad + 4; ++slot) {
+      *reinterpret_cast<unsigned*>(firsts[slot % 2] + to.index(slot / 2 * 8, 0)) =
+          quantise_four(values[slot], inverses[slot % 4]);
+    }
+  }
+  Cores::publish_stores();
+  __syncthreads();
+}
+
+// `corner` points at this thread's channels of the patch's first position. A column of inputs is loaded once
+// and feeds three columns of sums.
+template <int kChannels>
+__device__ __forceinline__ void depthwise(const BlockArgs& args, int2 place, const Bf16* corner, Patch& sums,
+                                          Patch& inputs) {
+  constexpr int kReach = kPatchSide + 2;
+  Quad taps[9];
+#pragma unroll
+  for (int tap = 0; tap < 9; ++tap)
+    taps[tap] = load_quad(args.depthwise + tap * kChannels + threadIdx.x / kTilePatches * 4);
+  await_earlier_kernels();
+  uint2 packed[kReach][kReach];
+#pragma unroll
+  for (int x = 0; x < kReach; ++x) {
+#pragma unroll
+    for (int y = 0; y < kReach; ++y) {
+      const Bf16* from = corner + (y - 1) * args.input.width * kChannels + (x - 1) * kChannels;
+      const bool inside = static_cast<unsigned>(place.x + x - 1) < args.input.width &&
+                          static_cast<unsigned>(place.y + y - 1) < args.input.height;
+      packed[x][y] = inside ? *reinterpret_cast<const uint2*>(from) : uint2{};
+    }
+  }
+#pragma unroll
+  for (Quad& sum : sums) sum = {};
+#pragma unroll
+  for (int at = 0; at < kReach * kReach; ++at) {
+    const Quad values = unpack_bf16(packed[at / kReach][at % kReach]);
+#pragma unroll
+    for (int tap = 0; tap < 9; ++tap) {
+      const int x = at / kReach - tap / 3;
+      const int y = at % kReach - tap % 3;
+      if (x < 0 || x >= kPatchSide || y < 0 || y >= kPatchSide) continue;
+      Quad& sum = sums[y * kPatchSide + x];
+#pragma unroll
+      for (int c = 0; c < 4; ++c) sum[c] = Math<float>::fma(values[c], taps[tap][c], sum[c]);
+      if (tap == 4) inputs[y * kPatchSide + x] = values;
+    }
+  }
+}
+
+// totals += the strip times the tile. Once a half's weights are spent, `refill(half)` may load the next.
+template <class Cores, int kChannels, class Form, class Refill>
+__device__ __forceinline__ void add_tile_product(Patch& totals, const HalfStrip<kChannels, Form> (&strip)[2],
+                                                 const Quad& weight_scales,
+                                                 const QuantisedTile<kChannels>& tile, PositionValues& scales,
+                                                 const Refill& refill) {
+  HalfSums<kPatchSlots> sums[2];
+  Cores::start(sums, strip, tile);
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    Cores::await(sums[half], half);
+    refill(half);
+#pragma unroll
+    for (int quad = 0; quad < kPatchSlots / 4; ++quad) {
+      const Quad position_scales = scales.own(quad);
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const int slot = 4 * quad + i / 2;
+        const int channel = 2 * half + i % 2;
+        totals[slot][channel] = add_product(totals[slot][channel], sums[half].at(slot, i % 2),
+                                            position_scales[i / 2], weight_scales[channel]);
+      }
+    }
+  }
+}
+
+// Eight warps of this size leave registers for the slow warps of rANS, which would otherwise shut them out of
+// an SM.
+#if CUDART_VERSION >= 12040
+#define NVC_BLOCK_BOUNDS __maxnreg__(224)
+#else
+#define NVC_BLOCK_BOUNDS __launch_bounds__(kChannels)
+#endif
+
+template <class Cores, int kChannels, class Expand, class Project>
+__global__ void NVC_BLOCK_BOUNDS block_kernel(const __grid_constant__ BlockArgs args) {
+  extern __shared__ __align__(1024) std::uint8_t block_memory[];
+  auto& tile = *reinterpret_cast<BlockTile<kChannels>*>(block_memory);
+  const int channel = threadIdx.x / kTilePatches * 4;
+  const int strip = threadIdx.x / kWarp * kStripRows;
+  const unsigned patch = blockIdx.x * kTilePatches + threadIdx.x % kTilePatches;
+  const unsigned across = ceil_div(args.input.width, kPatchSide);
+  const int2 place = make_int2(patch % across * kPatchSide, patch / across * kPatchSide);
+  const std::ptrdiff_t corner = row_offset(place.y * args.input.width + place.x, kChannels) + channel;
+
+  Patch values;
+  Patch totals;
+  HalfStrip<kChannels, Expand> expand[2];
+  HalfStrip<kChannels, Project> project[2];
+  depthwise<kChannels>(args, place, args.input.halves() + corner, values, totals);
+  expand[0].load(args.expand, strip, 0);
+  expand[1].load(args.expand, strip, 1);
+  quantise_tile<Cores>(values, tile, tile.filtered, tile.own().filtered_scales);
+
+#pragma unroll 1
+  for (int first_row = 0; first_row < args.groups * kChannels; first_row += kChannels) {
+    const Quad bias = load_quad(args.bias + first_row + channel);
+#pragma unroll
+    for (Quad& quad : values) quad = bias;
+    add_tile_product<Cores>(values, expand, load_quad(args.expand.scales + first_row + channel),
+                            tile.filtered, tile.own().filtered_scales,
+                            [&](int half) { project[half].load(args.project, first_row + strip, half); });
+#pragma unroll
+    for (int i = 0; i < 4 * kPatchSlots; ++i) values[i / 4][i % 4] = hardswish(values[i / 4][i % 4]);
+    quantise_tile<Cores>(values, tile, tile.hidden, tile.own().hidden_scales);
+    add_tile_product<Cores>(
+        totals, project, load_quad(args.project.scales + first_row + channel), tile.hidden,
+        tile.own().hidden_scales, [&](int half) {
+          // The last group loads its own again, which costs less than a branch.
+          expand[half].load(args.expand,
+                            minimum(first_row + kChannels, (args.groups - 1) * kChannels) + strip, half);
+        });
+  }
+
+#pragma unroll
+  for (int y = 0; y < kPatchSide; ++y) {
+    auto* row = reinterpret_cast<uint2*>(args.output.halves() + corner + y * args.output.width * kChannels);
+    const int count = place.y + y < args.output.height ? args.output.width - place.x : 0;
+#pragma unroll
+    for (int x = 0; x < kPatchSide; ++x) {
+      const uint2 packed = limited_bf16(totals[y * kPatchSide + x]);
+      if (x < count) row[x * kChannels / 4] = packed;
+    }
+  }
+}
+
+template <class Cores, int kChannels, class Expand = Dense, class Project = Dense>
+void launch_block(Queue& queue, const BlockArgs& args) {
+  constexpr auto kKernel = block_kernel<Cores, kChannels, Expand, Project>;
+  constexpr int kBytes = sizeof(BlockTile<kChannels>);
+  [[maybe_unused]] static const bool allowed = (allow_shared_memory(kKernel, kBytes), true);
+  const int patches = ceil_div(args.input.width, kPatchSide) * ceil_div(args.input.height, kPatchSide);
+  launch_early<kKernel>(queue, {dim3(ceil_div(patches, kTilePatches)), kChannels, kBytes}, args);
+}
+
+template <class Cores, int kChannels>
+void launch_block_of_any_form(Queue& queue, const BlockArgs& args) {
+  if (args.expand.sparse && args.project.sparse)
+    return launch_block<Cores, kChannels, Sparse2of4, Sparse2of4>(queue, args);
+  if (args.expand.sparse) return launch_block<Cores, kChannels, Sparse2of4, Dense>(queue, args);
+  if (args.project.sparse) return launch_block<Cores, kChannels, Dense, Sparse2of4>(queue, args);
+  launch_block<Cores, kChannels>(queue, args);
+}
+
+}  // namespace nvc::cuda
