@@ -16,6 +16,9 @@ void install(CpuBackend& backend);
 }  // namespace reference
 
 // kernels/cpu/simd is compiled once into each of these. They replace entries of the reference's table.
+namespace neon {
+void install(CpuBackend& backend);
+}  // namespace neon
 namespace avx2 {
 void install(CpuBackend& backend);
 }  // namespace avx2
@@ -25,5 +28,13 @@ void install(CpuBackend& backend);
 namespace avx512vnni {
 void install(CpuBackend& backend);
 }  // namespace avx512vnni
+
+// These differ from avx2 and avx512vnni only in their int8 products, so only those files are compiled again.
+namespace avxvnni {
+void install_int8_layers(CpuBackend& backend);
+}  // namespace avxvnni
+namespace amx {
+void install_int8_layers(CpuBackend& backend);
+}  // namespace amx
 
 }  // namespace nvc

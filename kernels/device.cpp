@@ -20,10 +20,13 @@ std::string environment(const char* name) {
 
 CpuLevel cpu_cap() {
   const std::string cap = environment("NVC_CPU");
-  if (cap == "scalar") return CpuLevel::kScalar;
-  if (cap == "avx2") return CpuLevel::kAvx2;
-  if (cap == "avx512" || cap.empty()) return CpuLevel::kAvx512Vnni;
-  throw Error(ErrorKind::kUsage, "NVC_CPU is '" + cap + "'; use scalar, avx2 or avx512");
+  if (cap.empty()) return kCpuLevels.back();
+  std::string names;
+  for (const CpuLevel level : kCpuLevels) {
+    if (cap == name_of(level)) return level;
+    names += (names.empty() ? "" : ", ") + name_of(level);
+  }
+  throw Error(ErrorKind::kUsage, "NVC_CPU is '" + cap + "'; use one of " + names);
 }
 
 CudaLevel cuda_cap() {
@@ -53,7 +56,7 @@ std::shared_ptr<Device> open_cuda_device(CudaLevel /*cap*/, int /*threads*/, int
 
 std::shared_ptr<Device> open_device(const DeviceOptions& options) {
   const int threads = thread_count(options.threads);
-  const CpuLevel cpu_level = std::min(best_cpu_level(), cpu_cap());
+  const CpuLevel cpu_level = cpu_cap();
   const CudaLevel cuda_level = cuda_cap();
   if (options.choice != DeviceChoice::kCpu) {
     try {
@@ -63,15 +66,14 @@ std::shared_ptr<Device> open_device(const DeviceOptions& options) {
       if (options.on_fallback) options.on_fallback(error.what());
     }
   }
-  return open_cpu_device(cpu_level, threads);
+  return open_cpu_device(best_cpu_level(cpu_level), threads);
 }
 
 std::vector<std::shared_ptr<Device>> open_all_devices(int threads) {
   threads = thread_count(threads);
   std::vector<std::shared_ptr<Device>> devices;
-  for (const CpuLevel level :
-       {CpuLevel::kScalar, CpuLevel::kAvx2, CpuLevel::kAvx512Bw, CpuLevel::kAvx512Vnni}) {
-    if (level <= best_cpu_level()) devices.push_back(open_cpu_device(level, threads));
+  for (const CpuLevel level : kCpuLevels) {
+    if (runs_here(level)) devices.push_back(open_cpu_device(level, threads));
   }
   try {
     for (const CudaLevel level : {CudaLevel::kSm80, CudaLevel::kSm90}) {

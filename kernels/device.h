@@ -36,7 +36,7 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  // The back end: "scalar", "avx2", "avx512bw", "avx512" (with VNNI), "sm80" or "sm90".
+  // The back end: one that kernels/cpu/cpu_level.cpp names, "sm80" or "sm90".
   [[nodiscard]] virtual std::string name() const = 0;
   // For people: the processor or card, and the thread count.
   [[nodiscard]] virtual std::string description() const = 0;
@@ -78,7 +78,7 @@ struct DeviceOptions {
   int card = 0;  // CUDA's number for it
 };
 
-// Opens the fastest back end that the choice, NVC_CPU (scalar, avx2, avx512) and NVC_CUDA (sm80) allow.
+// Opens the fastest back end that the choice, NVC_CPU and NVC_CUDA allow.
 [[nodiscard]] std::shared_ptr<Device> open_device(const DeviceOptions& options = {});
 
 // Every back end that runs on this machine, the scalar reference first.

@@ -39,7 +39,7 @@ The input is damaged or cut short; the usable frames were kept.
 Stopped by SIGINT or SIGTERM.
 .SH ENVIRONMENT
 .IP NVC_CPU 9
-The highest instruction set to use: scalar, avx2 or avx512.
+The highest instruction set to use: scalar, neon, avx2, avxvnni, avx512bw, avx512 or amx.
 .IP NVC_CUDA
 With sm80, use those kernels on a newer card.
 .SH EXAMPLES

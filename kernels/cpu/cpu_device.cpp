@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -31,17 +30,6 @@ class CpuQueue final : public Queue {
   ThreadPool& pool_;
 };
 
-CpuBackend make_backend([[maybe_unused]] CpuLevel level) {
-  CpuBackend backend{};
-  reference::install(backend);
-#ifdef __x86_64__
-  if (level == CpuLevel::kAvx2) avx2::install(backend);
-  if (level == CpuLevel::kAvx512Bw) avx512bw::install(backend);
-  if (level == CpuLevel::kAvx512Vnni) avx512vnni::install(backend);
-#endif
-  return backend;
-}
-
 std::string processor_name() {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {
@@ -60,10 +48,7 @@ class CpuDevice final : public Device {
         memory_(std::make_shared<MemoryPool>(
             "memory", [](std::size_t bytes) { return std::aligned_alloc(64, bytes); }, std::free)) {}
 
-  [[nodiscard]] std::string name() const override {
-    constexpr std::array kNames = {"scalar", "avx2", "avx512bw", "avx512"};
-    return kNames.at(static_cast<std::size_t>(level_));
-  }
+  [[nodiscard]] std::string name() const override { return name_of(level_); }
   [[nodiscard]] std::string description() const override {
     return processor_name() + ", " + std::to_string(pool_.size()) +
            (pool_.size() == 1 ? " thread" : " threads");
@@ -108,21 +93,6 @@ class CpuDevice final : public Device {
 
 void run_parallel(Queue& cpu_queue, int count, IndexedTask task) {
   dynamic_cast<CpuQueue&>(cpu_queue).pool().run(count, task);
-}
-
-CpuLevel best_cpu_level() {
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) {
-    return CpuLevel::kScalar;
-  }
-  if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512vl") ||
-      !__builtin_cpu_supports("avx512dq")) {
-    return CpuLevel::kAvx2;
-  }
-  return __builtin_cpu_supports("avx512vnni") ? CpuLevel::kAvx512Vnni : CpuLevel::kAvx512Bw;
-#else
-  return CpuLevel::kScalar;
-#endif
 }
 
 std::shared_ptr<Device> open_cpu_device(CpuLevel level, int threads) {

@@ -17,9 +17,10 @@ Context::Context(Device& device, Queue& queue) : device_(device), queue_(queue) 
   [[maybe_unused]] const std::string name = device.name();
   reference::install_ops(table_);
 #ifdef __x86_64__
-  if (name == "avx2") avx2::install_ops(table_);
+  if (name == "avx2" || name == "avxvnni") avx2::install_ops(table_);
   if (name == "avx512bw") avx512bw::install_ops(table_);
-  if (name == "avx512") avx512vnni::install_ops(table_);
+  if (name == "avx512" || name == "amx") avx512vnni::install_ops(table_);
+  if (name == "amx") avx512vnni::install_amx_gemm(table_);
 #endif
 #ifdef NVC_HAVE_CUDA
   if (device.is_gpu()) cuda::install_ops(table_, name == "sm90");

@@ -36,6 +36,7 @@ void install_ops(OpTable& table);
 }  // namespace avx512bw
 namespace avx512vnni {
 void install_ops(OpTable& table);
+void install_amx_gemm(OpTable& table);
 }  // namespace avx512vnni
 namespace cuda {
 void install_ops(OpTable& table, bool hopper);

@@ -13,8 +13,11 @@ namespace {
 TEST(Device, EnvironmentCapsTheCpuLevel) {
   setenv("NVC_CPU", "scalar", 1);
   EXPECT_EQ(open_device({.choice = DeviceChoice::kCpu})->name(), "scalar");
-  setenv("NVC_CPU", "avx2", 1);
-  EXPECT_FALSE(open_device({.choice = DeviceChoice::kCpu})->name().starts_with("avx512"));
+  for (const auto& device : all_devices()) {
+    if (device->is_gpu()) continue;
+    setenv("NVC_CPU", device->name().c_str(), 1);
+    EXPECT_EQ(open_device({.choice = DeviceChoice::kCpu})->name(), device->name());
+  }
   setenv("NVC_CPU", "sse9", 1);
   EXPECT_THROW(static_cast<void>(open_device()), Error);
   unsetenv("NVC_CPU");

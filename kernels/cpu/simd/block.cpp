@@ -6,31 +6,40 @@
 namespace nvc::NVC_ISA {
 namespace {
 
-// A task walks this many grid rows down one column of tiles, and so reads most inputs from its own cache.
-constexpr int kTaskRows = 8;
-
 struct Workspace {
   FloatTile hidden;
   FloatTile totals;
   QuantisedTile filtered;
   QuantisedTile activated;
+  RowPeaks peaks;
 };
 
-struct Activate {
-  const float* bias;
-  float* hidden;
-  int stride;
+struct Bias {
+  const float* values;
 
-  [[nodiscard]] NVC_INLINE Floats start(int /*row*/, int channel) const {
-    return load_floats(bias + channel);
+  [[nodiscard]] NVC_INLINE Floats load(int /*row*/, int channel) const {
+    return load_floats(values + channel);
   }
-  NVC_INLINE void finish(int row, int channel, Floats total) const {
-    store_vector(hidden + row_offset(row, stride) + channel, hardswish(total));
+};
+
+struct Activation {
+  TileRows hidden;
+  Floats* peaks;
+
+  template <int kVectors>
+  NVC_INLINE void store(int row, int channel, const Floats (&totals)[kVectors]) const {
+    Floats peak = peaks[row];
+    for (int v = 0; v < kVectors; ++v) {
+      const Floats activated = hardswish(totals[v]);
+      store_vector(hidden.at(row, channel) + v * kFloatLanes, activated);
+      peak = larger_magnitude(peak, activated);
+    }
+    peaks[row] = peak;
   }
 };
 
 // Slides a vector of channels along `count` positions from (x, y). Each column is loaded once and feeds three
-// sums; its middle value also starts the position's total.
+// sums.
 NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count, Workspace& work) {
   const TensorView input = args.input;
   const int channels = input.channels;
@@ -39,61 +48,52 @@ NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count,
   for (int row = 0; row < 3; ++row) {
     // Zero taps on some valid row stand for the padding.
     const bool inside = input.contains(x, y + row - 1);
-    rows[row] = input.halves() + input.index(0, inside ? y + row - 1 : y) + c;
+    rows[row] = input.halves() + input.index(x, inside ? y + row - 1 : y) + c;
     for (int column = 0; column < 3; ++column) {
       taps[column][row] =
           inside ? load_floats(args.depthwise + row_offset(3 * column + row, channels) + c) : Floats{};
     }
   }
-  Floats values[3];
-  const auto load_column = [&](int column) {
-    const bool inside = column >= 0 && column < input.width;
-    for (int row = 0; row < 3; ++row) {
-      values[row] = inside ? load_bf16(rows[row] + row_offset(column, channels)) : Floats{};
-    }
+  Floats values[3] = {};
+  const auto load_column = [&](int i) {
+    for (int row = 0; row < 3; ++row) values[row] = load_bf16(rows[row] + row_offset(i, channels));
   };
   const auto add_column = [&](Floats sum, int column) {
     for (int row = 0; row < 3; ++row) sum = Math<Floats>::fma(values[row], taps[column][row], sum);
     return sum;
   };
-  load_column(x - 1);
+  const auto finish = [&](int i, Floats sum) {
+    store_vector(work.hidden.values + row_offset(i, channels) + c, sum);
+    work.peaks.rows[i] = larger_magnitude(work.peaks.rows[i], sum);
+  };
+  if (x > 0) load_column(-1);
   Floats one_column = add_column(Floats{}, 0);
-  load_column(x);
-  for (int i = 0; i < count; ++i) {
+  load_column(0);
+  const int with_right_neighbour = minimum(count, input.width - 1 - x);
+  for (int i = 0; i < with_right_neighbour; ++i) {
     const Floats two_columns = add_column(one_column, 1);
     one_column = add_column(Floats{}, 0);
-    store_vector(work.totals.values + row_offset(i, channels) + c, values[1]);
-    load_column(x + i + 1);
-    store_vector(work.hidden.values + row_offset(i, channels) + c, add_column(two_columns, 2));
+    load_column(i + 1);
+    finish(i, add_column(two_columns, 2));
   }
+  if (with_right_neighbour < count) finish(count - 1, add_column(one_column, 1));
 }
 
-// Asks for share `part` of `parts` of a run of positions.
-void prefetch_run(const TensorView& tensor, int x, int y, int count, int part, int parts) {
-  if (y >= tensor.height) return;
-  const Bf16* run = tensor.halves() + tensor.index(x, y);
-  const int size = count * tensor.channels;
-  for (int at = size * part / parts; at < size * (part + 1) / parts; at += 32)
-    __builtin_prefetch(run + at, 0, 2);
-}
-
-void run_tile(const BlockArgs& args, int x, int y, int count, Workspace& work) {
+void run_tile(const BlockArgs& args, int x, int y, int count, Prefetcher& prefetcher, Workspace& work) {
   const int channels = args.input.channels;
+  const TileRows hidden{work.hidden.values, channels};
+  const ProductSum<TensorRows> sum{
+      {args.input, x, y}, {work.totals.values, channels}, {args.output, x, y}, args.groups};
+  work.peaks.clear();
   for (int c = 0; c < channels; c += kFloatLanes) depthwise(args, x, y, c, count, work);
-  clear_spare_rows(work.totals, count, channels);
-  quantise_tile(work.hidden, count, channels, work.filtered);
+  work.filtered.quantise(hidden, work.peaks, count, channels);
   for (int group = 0; group < args.groups; ++group) {
     const int first_row = group * channels;
-    prefetch_run(args.input, x, y + 2, count, group, args.groups);
-    multiply_tile(work.filtered, count, channels, args.expand, first_row, channels,
-                  Activate{args.bias + first_row, work.hidden.values, channels});
-    quantise_tile(work.hidden, count, channels, work.activated);
-    prefetch_run(args.output, x, y, count, group, args.groups);
-    accumulate_product(work.activated, count, channels, args.project, first_row, channels, work.totals);
-  }
-  Bf16* output = args.output.halves() + args.output.index(x, y);
-  for (int at = 0; at < count * channels; at += kFloatLanes) {
-    store_bf16(output + at, limit_activation(load_floats(work.totals.values + at)));
+    work.peaks.clear();
+    multiply_tile(work.filtered, {args.expand, first_row, channels}, Bias{args.bias + first_row},
+                  Activation{hidden, work.peaks.rows}, prefetcher);
+    work.activated.quantise(hidden, work.peaks, count, channels);
+    sum.add(group, work.activated, {args.project, first_row, channels}, prefetcher);
   }
 }
 
@@ -101,12 +101,26 @@ void block(Queue& queue, const BlockArgs& args) {
   const int width = args.input.width;
   const int height = args.input.height;
   const int columns = ceil_div(width, kTileRows);
-  parallel_for(queue, columns * ceil_div(height, kTaskRows), [&](int task) {
+  // A task walks down one column of tiles, and so reads most inputs from its own cache.
+  const int task_rows = args.input.channels > 128 ? 4 : 8;
+  parallel_for(queue, columns * ceil_div(height, task_rows), [&](int task) {
+    [[maybe_unused]] const ProductScope scope;
     auto& work = *static_cast<Workspace*>(thread_scratch(sizeof(Workspace)));
     const int x = task % columns * kTileRows;
-    const int top = task / columns * kTaskRows;
-    for (int y = top; y < minimum(top + kTaskRows, height); ++y)
-      run_tile(args, x, y, minimum(kTileRows, width - x), work);
+    const int count = minimum(kTileRows, width - x);
+    const int top = task / columns * task_rows;
+    const int bottom = minimum(top + task_rows, height);
+    for (int y = top; y < bottom; ++y) {
+      Prefetcher prefetcher;
+      if (y + 1 < bottom) {
+        prefetcher.add(args.output, x, y + 1, count);
+        prefetcher.add(args.input, maximum(x - 1, 0), y + 2, count + 2);
+      }
+      if (y == top) prefetcher.add(args.output, x, y, count);
+      prefetcher.spread_over(2 * args.groups *
+                             product_steps(count, args.input.channels, args.input.channels));
+      run_tile(args, x, y, count, prefetcher, work);
+    }
   });
 }
 

@@ -3,14 +3,15 @@
 namespace nvc::NVC_ISA {
 
 void install(CpuBackend& backend) {
-  install_int8_product(backend);
-  install_linear(backend.kernels);
-  install_block(backend.kernels);
+  install_int8_layers(backend);
+  install_float_linear(backend.kernels);
   install_mix(backend.kernels);
-  install_pictures(backend.kernels);
   install_latents(backend.kernels);
+#ifdef __x86_64__
+  install_pictures(backend.kernels);
   install_motion_compensation(backend.kernels);
   install_motion_search(backend.kernels);
+#endif
 }
 
 }  // namespace nvc::NVC_ISA

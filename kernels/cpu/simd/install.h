@@ -9,8 +9,9 @@
 
 namespace nvc::NVC_ISA {
 
-void install_int8_product(CpuBackend& backend);
+void install_int8_layers(CpuBackend& backend);
 void install_linear(KernelTable& table);
+void install_float_linear(KernelTable& table);
 void install_block(KernelTable& table);
 void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);

@@ -5,29 +5,42 @@
 namespace nvc::NVC_ISA {
 namespace {
 
-struct Accumulate {
-  float* totals;
-  int stride;
-
-  [[nodiscard]] NVC_INLINE float* at(int row, int channel) const {
-    return totals + row_offset(row, stride) + channel;
-  }
-  [[nodiscard]] NVC_INLINE Floats start(int row, int channel) const { return load_floats(at(row, channel)); }
-  NVC_INLINE void finish(int row, int channel, Floats total) const { store_vector(at(row, channel), total); }
-};
-
-std::size_t packed_matrix_bytes(int rows, int depth) { return rows / kStripRows * strip_bytes(depth); }
+std::size_t packed_matrix_bytes(int rows, int depth) {
+  return rows / kStripRows * strip_bytes(packed_depth(depth));
+}
 
 void pack_matrix(void* packed, const std::int8_t* weights, int rows, int depth) {
+  memset(packed, 0, packed_matrix_bytes(rows, depth));
   for (int row = 0; row < rows; ++row) {
     const std::int8_t* from = weights + row_offset(row, depth);
-    auto* to =
-        static_cast<std::int8_t*>(packed) + row / kStripRows * strip_bytes(depth) + row % kStripRows * 4;
+    auto* to = static_cast<std::int8_t*>(packed) + row / kStripRows * strip_bytes(packed_depth(depth)) +
+               row % kStripRows * 4;
     std::int32_t start = 0;
-    for (int k = 0; k < depth; ++k) start -= kActivationOffset * from[k];
+    for (int k = 0; k < depth; ++k) start -= kTileOffset * from[k];
     memcpy(to, &start, sizeof start);
     for (int k = 0; k < depth; k += 4) memcpy(to + row_offset(1 + k / 4, kStripLine), from + k, 4);
   }
+}
+
+#ifdef NVC_AMX
+double spin_int8_products(int rounds) {
+  const ProductScope scope;
+  alignas(64) std::uint8_t operands[tiles::kSquare * tiles::kDepth];
+  for (std::size_t at = 0; at < sizeof operands; ++at) operands[at] = static_cast<std::uint8_t>(at * 37);
+  tiles::clear_square();
+  tiles::multiply_step(operands, tiles::kDepth, operands, sizeof operands / 2);
+  const int steps = rounds / 4;
+  for (int step = 0; step < steps; ++step) tiles::repeat_step();
+  return 1.0 * tiles::kSquare * tiles::kSquare * tiles::kDepth * steps;
+}
+#else
+// Hides a value from the compiler, which would otherwise compute one product and reuse it.
+NVC_INLINE void hide(Ints& value) {
+#ifdef __aarch64__
+  asm volatile("" : "+w"(value));
+#else
+  asm volatile("" : "+v"(value));
+#endif
 }
 
 double spin_int8_products(int rounds) {
@@ -35,35 +48,32 @@ double spin_int8_products(int rounds) {
   Ints activations = Ints{} + 0x1F2E3D4C;
   Weights weights[kProductVectors];
   for (Weights& vector : weights) {
-    asm volatile("" : "+v"(activations));
+    hide(activations);
     vector = Weights::load(&activations);
   }
   for (int round = 0; round < rounds; ++round) {
 #pragma GCC unroll 6
     for (auto& row : sums) {
-      // Hides the values from the compiler, which would otherwise compute one product and reuse it.
-      asm volatile("" : "+v"(activations));
+      hide(activations);
 #pragma GCC unroll 4
       for (int v = 0; v < kProductVectors; ++v) {
         weights[v].multiply_add(row[v], activations);
-        asm volatile("" : "+v"(row[v]));
+        hide(row[v]);
       }
     }
   }
   return 4.0 * kFloatLanes * kProductVectors * kProductRows * rounds;
 }
+#endif
 
 }  // namespace
 
-void accumulate_product(const QuantisedTile& tile, int rows, int depth, const MatrixView& matrix,
-                        int first_row, int outputs, FloatTile& totals) {
-  multiply_tile(tile, rows, depth, matrix, first_row, outputs, Accumulate{totals.values, outputs});
-}
-
-void install_int8_product(CpuBackend& backend) {
+void install_int8_layers(CpuBackend& backend) {
   backend.kernels.network.packed_matrix_bytes = packed_matrix_bytes;
   backend.kernels.network.pack_matrix = pack_matrix;
   backend.spin_int8_products = spin_int8_products;
+  install_linear(backend.kernels);
+  install_block(backend.kernels);
 }
 
 }  // namespace nvc::NVC_ISA

@@ -1,116 +1,92 @@
-// Quantising a tile of positions and multiplying it by a packed matrix.
+// Multiplying a quantised tile by a packed matrix.
 #pragma once
 
-#include "kernels/cpu/simd/vector.h"
-#include "kernels/network_kernels.h"
+#include "kernels/cpu/simd/prefetcher.h"
+#include "kernels/cpu/simd/quantised_tile.h"
+
+#ifdef NVC_AMX
+#include "kernels/cpu/simd/tile_registers.h"
+#endif
 
 namespace nvc::NVC_ISA {
 
-// A Weights holds four int8 weights for each output lane; multiply_add() adds their dot products with one
-// position's four activations.
-#if defined(__AVX512VNNI__)
-constexpr int kProductRows = 6;
-constexpr int kProductVectors = 4;
-// The instruction wants unsigned activations. The packed matrix holds the sums that undo this.
-constexpr int kActivationOffset = 128;
+// `outputs` rows of a matrix, from `first_row` on.
+struct MatrixRows {
+  MatrixView matrix;
+  int first_row;
+  int outputs;
 
-struct Weights {
-  __m512i values;
-
-  static NVC_INLINE Weights load(const void* from) { return {load_vector<__m512i>(from)}; }
-  NVC_INLINE void multiply_add(Ints& sums, Ints activations) const {
-    // With the intrinsic, GCC copies every sum to another register and back.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(activations), "v"(values));
+  [[nodiscard]] NVC_INLINE const std::uint8_t* strip(int output, int packed_depth) const {
+    return static_cast<const std::uint8_t*>(matrix.weights) +
+           (first_row + output) / kStripRows * strip_bytes(packed_depth);
   }
 };
-#elif defined(__AVX512F__)
-constexpr int kProductRows = 6;
-constexpr int kProductVectors = 2;
-constexpr int kActivationOffset = 0;
 
-struct Weights {
-  __m512i magnitudes;
-  __mmask64 negative;
-
-  static NVC_INLINE Weights load(const void* from) {
-    const auto values = load_vector<__m512i>(from);
-    return {_mm512_abs_epi8(values), _mm512_movepi8_mask(values)};
-  }
-  NVC_INLINE void multiply_add(Ints& sums, Ints activations) const {
-    const auto bytes = reinterpret_bits<__m512i>(activations);
-    const __m512i signed_bytes = _mm512_mask_sub_epi8(bytes, negative, _mm512_setzero_si512(), bytes);
-    sums += reinterpret_bits<Ints>(
-        _mm512_madd_epi16(_mm512_maddubs_epi16(magnitudes, signed_bytes), _mm512_set1_epi16(1)));
-    asm("" : "+v"(sums));
-  }
-};
-#else
-constexpr int kProductRows = 4;
-constexpr int kProductVectors = 2;
-constexpr int kActivationOffset = 0;
-
-// Moving the weights' signs onto the activations keeps vpmaddubsw from saturating: 2 * 127 * 127 fits.
-struct Weights {
-  __m256i values;
-  __m256i magnitudes;
-
-  static NVC_INLINE Weights load(const void* from) {
-    const auto values = load_vector<__m256i>(from);
-    return {values, _mm256_abs_epi8(values)};
-  }
-  NVC_INLINE void multiply_add(Ints& sums, Ints activations) const {
-    const __m256i signed_bytes = _mm256_sign_epi8(reinterpret_bits<__m256i>(activations), values);
-    sums += reinterpret_bits<Ints>(
-        _mm256_madd_epi16(_mm256_maddubs_epi16(magnitudes, signed_bytes), _mm256_set1_epi16(1)));
-    asm("" : "+x"(sums));  // keeps the sum in one register
-  }
-};
-#endif
-
-// A packed matrix is strips of 16 rows: their 16 starting sums, then 16 x 4 weights for each 4 columns.
-constexpr int kStripRows = 16;
-constexpr int kStripLine = 64;
-NVC_INLINE constexpr std::ptrdiff_t strip_bytes(int depth) { return row_offset(1 + depth / 4, kStripLine); }
-
-// Positions that go through a layer together. Their activations and one panel of weights fit in L1.
-constexpr int kTileRows = 24;
-
-// Rows lie `depth` values apart, so that narrow layers use less of the cache.
-struct alignas(64) FloatTile {
-  float values[kTileRows * kMaxChannels];
-};
-
-struct alignas(64) QuantisedTile {
-  std::uint8_t values[kTileRows * kMaxChannels];
-  float scales[kTileRows];
-};
-
-NVC_INLINE void quantise_tile(const FloatTile& from, int rows, int depth, QuantisedTile& to) {
-  // Two loops, so that the rows' long chains of shuffles and a division overlap.
-  float inverses[kTileRows];
-  for (int row = 0; row < rows; ++row) {
-    const float* values = from.values + row_offset(row, depth);
-    Floats even{};
-    Floats odd{};
-    for (int k = 0; k < depth; k += 2 * kFloatLanes) {
-      even = larger_magnitude(even, load_floats(values + k));
-      odd = larger_magnitude(odd, load_floats(values + k + kFloatLanes));
+// Turns the sums of some rows and kVectors vectors of outputs into totals.
+template <int kVectors, class Source, class Sink>
+NVC_INLINE void finish_rows(const Ints (*sums)[kVectors], const QuantisedTile& tile, int first, int end,
+                            const MatrixRows& weights, int output, const Source& source, const Sink& sink) {
+  Floats weight_scales[kVectors];
+  for (int v = 0; v < kVectors; ++v)
+    weight_scales[v] = load_floats(weights.matrix.scales + weights.first_row + output + v * kFloatLanes);
+  for (int row = first; row < end; ++row, ++sums) {
+    const Floats row_scale = splat(tile.scales[row]);
+    Floats totals[kVectors];
+    for (int v = 0; v < kVectors; ++v) {
+      totals[v] = add_product(source.load(row, output + v * kFloatLanes), to_floats((*sums)[v]), row_scale,
+                              weight_scales[v]);
     }
-    const RowQuantiser quantiser(largest(Math<Floats>::max(even, odd)));
-    to.scales[row] = quantiser.scale();
-    inverses[row] = quantiser.inverse();
+    sink.store(row, output, totals);
   }
-  for (int row = rows; row < kTileRows; ++row) to.scales[row] = 0;
-  // The offset is even, so ties still round the same way.
-  const Floats bias = splat(kRoundingBias + kActivationOffset);
-  for (int row = 0; row < rows; ++row) {
-    const Floats inverse = splat(inverses[row]);
-    for (int at = row * depth; at < (row + 1) * depth; at += 2 * kFloatLanes) {
-      for (int half = at; half <= at + kFloatLanes; half += kFloatLanes) {
-        store_low_bytes(to.values + half, Math<Floats>::fma(load_floats(from.values + half), inverse, bias));
+}
+
+#ifdef NVC_AMX
+// Must exist on a thread while it multiplies.
+struct ProductScope {
+  ProductScope() { tiles::configure(); }
+  ~ProductScope() { tiles::release(); }
+  ProductScope(const ProductScope&) = delete;
+  ProductScope& operator=(const ProductScope&) = delete;
+};
+
+NVC_INLINE constexpr int packed_depth(int depth) { return round_up(depth, tiles::kDepth); }
+
+// How often multiply_tile() steps its prefetcher.
+NVC_INLINE constexpr int product_steps(int /*rows*/, int depth, int outputs) {
+  return outputs / tiles::kSquare * packed_depth(depth) / tiles::kDepth;
+}
+
+// Hands the sink each of the source's values plus its product. The matrix unit runs beside the vector units,
+// so each square of sums is finished, a few rows at a time, between the steps of the next.
+template <class Source, class Sink>
+[[gnu::noinline]] void multiply_tile(const QuantisedTile& tile, const MatrixRows weights, const Source source,
+                                     const Sink sink, Prefetcher& prefetcher) {
+  const int depth = packed_depth(tile.depth);
+  const int rows = tile.rows;
+  const int rows_per_step = ceil_div(rows, depth / tiles::kDepth);
+  Ints sums[tiles::kSquare][2];
+  for (int output = 0; output < weights.outputs; output += tiles::kSquare) {
+    const std::uint8_t* lines = weights.strip(output, depth) + kStripLine;
+    tiles::clear_square();
+    for (int k = 0, row = 0; k < depth; k += tiles::kDepth, row += rows_per_step) {
+      tiles::multiply_step(tile.values + k, depth, lines + row_offset(k, kStripRows), strip_bytes(depth));
+      prefetcher.step();
+      if (output > 0 && row < rows) {
+        finish_rows(sums + row, tile, row, minimum(rows, row + rows_per_step), weights,
+                    output - tiles::kSquare, source, sink);
       }
     }
+    tiles::store_square(sums, sizeof sums[0]);
   }
+  finish_rows(sums, tile, 0, rows, weights, weights.outputs - tiles::kSquare, source, sink);
+}
+#else
+struct ProductScope {};
+
+NVC_INLINE constexpr int packed_depth(int depth) { return depth; }
+
+NVC_INLINE constexpr int product_steps(int rows, int /*depth*/, int outputs) {
+  return ceil_div(rows, kProductRows) * ceil_div(outputs, kProductVectors * kFloatLanes);
 }
 
 // The sums of kProductRows positions by kVectors vectors of outputs. It is a function of its own because,
@@ -118,6 +94,7 @@ NVC_INLINE void quantise_tile(const FloatTile& from, int rows, int depth, Quanti
 template <int kVectors>
 [[gnu::noinline]] void sum_panel(const std::uint8_t* activations, const std::uint8_t* strips, int depth,
                                  Ints (&results)[kProductRows][kVectors]) {
+  const std::ptrdiff_t pitch = QuantisedTile::pitch_for(depth);
   const std::uint8_t* lines[kVectors];
   Ints sums[kProductRows][kVectors];
 #pragma GCC unroll 4
@@ -128,70 +105,71 @@ template <int kVectors>
   }
   std::ptrdiff_t k = 0;
   do {
-    Weights weights[kVectors];
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half, k += 4) {
+      Weights weights[kVectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) weights[v] = Weights::load(lines[v] + (k + 4) * kStripRows);
+      for (int v = 0; v < kVectors; ++v) weights[v] = Weights::load(lines[v] + (k + 4) * kStripRows);
 #pragma GCC unroll 6
-    for (int row = 0; row < kProductRows; ++row) {
-      const Ints four = Ints{} + load_vector<std::int32_t>(activations + row_offset(row, depth) + k);
+      for (int row = 0; row < kProductRows; ++row) {
+        const Ints four = Ints{} + load_vector<std::int32_t>(activations + row * pitch + k);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) weights[v].multiply_add(sums[row][v], four);
+        for (int v = 0; v < kVectors; ++v) weights[v].multiply_add(sums[row][v], four);
+      }
     }
-  } while ((k += 4) < depth);
+  } while (k < depth);
 #pragma GCC unroll 24
   for (int i = 0; i < kProductRows * kVectors; ++i)
     results[i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
 }
 
-template <int kVectors, class Epilogue>
-NVC_INLINE void multiply_panel(const QuantisedTile& tile, int first_position, int depth,
-                               const MatrixView& matrix, int first_row, int output,
-                               const Epilogue& epilogue) {
-  const auto* strips = static_cast<const std::uint8_t*>(matrix.weights) +
-                       (first_row + output) / kStripRows * strip_bytes(depth);
+template <int kVectors, class Source, class Sink>
+NVC_INLINE void multiply_panels(const QuantisedTile& tile, const MatrixRows& weights, int output,
+                                const Source& source, const Sink& sink, Prefetcher& prefetcher) {
+  const int rows = tile.rows;
+  const int depth = tile.depth;
   Ints sums[kProductRows][kVectors];
-  sum_panel(tile.values + row_offset(first_position, depth), strips, depth, sums);
-  Floats weight_scales[kVectors];
-  for (int v = 0; v < kVectors; ++v)
-    weight_scales[v] = load_floats(matrix.scales + first_row + output + v * kFloatLanes);
-#pragma GCC unroll 6
-  for (int row = 0; row < kProductRows; ++row) {
-    const Floats row_scale = splat(tile.scales[first_position + row]);
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      const int channel = output + v * kFloatLanes;
-      const Floats total = epilogue.start(first_position + row, channel);
-      epilogue.finish(first_position + row, channel,
-                      add_product(total, to_floats(sums[row][v]), row_scale, weight_scales[v]));
-    }
+  for (int row = 0; row < rows; row += kProductRows) {
+    prefetcher.step();
+    sum_panel(tile.values + row_offset(row, QuantisedTile::pitch_for(depth)), weights.strip(output, depth),
+              depth, sums);
+    finish_rows(sums, tile, row, minimum(rows, row + kProductRows), weights, output, source, sink);
   }
 }
 
-// For each position and vector of outputs, adds the product to epilogue.start() and hands the total to
-// epilogue.finish(). It works on whole panels, so up to kProductRows - 1 further positions hold rubbish.
-template <class Epilogue>
-NVC_INLINE void multiply_tile(const QuantisedTile& tile, int rows, int depth, const MatrixView matrix,
-                              int first_row, int outputs, const Epilogue epilogue) {
+template <class Source, class Sink>
+[[gnu::noinline]] void multiply_tile(const QuantisedTile& tile, const MatrixRows weights, const Source source,
+                                     const Sink sink, Prefetcher& prefetcher) {
+  constexpr int kWidth = kProductVectors * kFloatLanes;
   int output = 0;
-  for (; output + kProductVectors * kFloatLanes <= outputs; output += kProductVectors * kFloatLanes) {
-    for (int row = 0; row < rows; row += kProductRows) {
-      multiply_panel<kProductVectors>(tile, row, depth, matrix, first_row, output, epilogue);
-    }
-  }
-  if constexpr (kProductVectors * kFloatLanes > kChannelAlignment) {
-    for (int row = 0; output < outputs && row < rows; row += kProductRows) {
-      multiply_panel<kChannelAlignment / kFloatLanes>(tile, row, depth, matrix, first_row, output, epilogue);
-    }
+  for (; output + kWidth <= weights.outputs; output += kWidth)
+    multiply_panels<kProductVectors>(tile, weights, output, source, sink, prefetcher);
+  if constexpr (kWidth > kChannelAlignment) {
+    if (output < weights.outputs)
+      multiply_panels<kChannelAlignment / kFloatLanes>(tile, weights, output, source, sink, prefetcher);
   }
 }
+#endif
 
-// totals += the product.
-void accumulate_product(const QuantisedTile& tile, int rows, int depth, const MatrixView& matrix,
-                        int first_row, int outputs, FloatTile& totals);
+// A sum of `terms` products. It starts from `start`, ends in `output`, and rests in `partial` between them.
+template <class Start>
+struct ProductSum {
+  Start start;
+  TileRows partial;
+  TensorRows output;
+  int terms;
 
-// Clears what the products read past `rows`: stale bits there could be slow denormals.
-NVC_INLINE void clear_spare_rows(FloatTile& tile, int rows, int depth) {
-  memset(tile.values + row_offset(rows, depth), 0, sizeof(float) * depth * (kTileRows - rows));
-}
+  NVC_INLINE void add(int term, const QuantisedTile& tile, const MatrixRows& weights,
+                      Prefetcher& prefetcher) const {
+    const auto add_to = [&](const auto& source) {
+      if (term + 1 == terms) {
+        multiply_tile(tile, weights, source, output, prefetcher);
+      } else {
+        multiply_tile(tile, weights, source, partial, prefetcher);
+      }
+    };
+    term == 0 ? add_to(start) : add_to(partial);
+  }
+};
 
 }  // namespace nvc::NVC_ISA

@@ -89,10 +89,8 @@ void restore(Queue& queue, const RestoreArgs& args) {
 
 void list_coded(Queue& /*queue*/, const SymbolPass& pass, std::uint32_t* /*scratch*/) {
   std::uint32_t* next = pass.coded;
-  for (std::uint32_t at = 0; at < pass.size; at += sizeof(__m256i)) {
-    const __m256i skipped = _mm256_cmpeq_epi8(load_vector<__m256i>(pass.levels + at), _mm256_set1_epi8(-1));
-    for (auto coded = ~static_cast<std::uint32_t>(_mm256_movemask_epi8(skipped)); coded != 0;
-         coded &= coded - 1) {
+  for (std::uint32_t at = 0; at < pass.size; at += 32) {
+    for (std::uint32_t coded = bytes_other_than(pass.levels + at, kSkipped); coded != 0; coded &= coded - 1) {
       *next++ = at + __builtin_ctz(coded);
     }
   }

@@ -1,157 +1,92 @@
-// Linear layers and pooling, one tile of positions at a time.
+// Int8 linear layers, one tile of positions at a time.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/int8_product.h"
+#include "kernels/cpu/simd/linear_runs.h"
 #include "kernels/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {
 
 struct Workspace {
-  FloatTile input;
   FloatTile totals;
   QuantisedTile quantised;
+  RowPeaks peaks;
+  float offsets[kMaxChannels];
 };
 
-// Positions of one row that share their weights.
-struct Run {
-  int x;
-  int y;
-  int stride;
-  int count;
+template <class Value, bool kAbsolute>
+struct InputRows {
+  const Value* const* rows;
 
-  [[nodiscard]] int column(int i) const { return x + i * stride; }
-};
-
-void read_input(const LinearInput& input, const Run& run, FloatTile& tile) {
-  const TensorView tensor = input.tensor;
-  const bool absolute = input.absolute;
-  for (int i = 0; i < run.count; ++i) {
-    const std::ptrdiff_t at = input.index_for(run.column(i), run.y);
-    for (int k = 0; k < tensor.channels; k += kFloatLanes) {
-      const Floats values = at < 0 ? Floats{} : load_channels(tensor, at + k);
-      store_vector(tile.values + row_offset(i, tensor.channels) + k,
-                   absolute ? Math<Floats>::abs(values) : values);
+  [[nodiscard]] NVC_INLINE Floats load(int row, int channel) const {
+    Floats values;
+    if constexpr (sizeof(Value) == sizeof(float)) {
+      values = load_floats(rows[row] + channel);
+    } else {
+      values = load_bf16(rows[row] + channel);
     }
+    return kAbsolute ? Math<Floats>::abs(values) : values;
+  }
+};
+
+template <class Value>
+void quantise_input(const LinearInput& input, const Run& run, Workspace& work) {
+  const int depth = input.tensor.channels;
+  const Value* rows[kTileRows];
+  const InputRows<Value, false> source{rows};
+  work.peaks.clear();
+  for (int row = 0; row < run.count; ++row) {
+    rows[row] = input_row<Value>(input, run, row);
+    Floats even{};
+    Floats odd{};
+    for (int k = 0; k < depth; k += 2 * kFloatLanes) {
+      even = larger_magnitude(even, source.load(row, k));
+      odd = larger_magnitude(odd, source.load(row, k + kFloatLanes));
+    }
+    work.peaks.rows[row] = Math<Floats>::max(even, odd);
+  }
+  if (input.absolute) {
+    work.quantised.quantise(InputRows<Value, true>{rows}, work.peaks, run.count, depth);
+  } else {
+    work.quantised.quantise(source, work.peaks, run.count, depth);
   }
 }
 
-void start_totals(const LinearArgs& args, const Run& run, FloatTile& totals) {
-  const TensorView addend = args.addend;
+void run_tile(const LinearArgs& args, const Run& run, Prefetcher& prefetcher, Workspace& work) {
   const int outputs = args.output.channels;
-  const float* bias = args.bias + args.first_row(run.x, run.y);
-  const float* condition = args.condition;
-  for (int i = 0; i < run.count; ++i) {
-    const std::ptrdiff_t at = args.output.index(run.column(i), run.y);
-    for (int n = 0; n < outputs; n += kFloatLanes) {
-      Floats total = load_floats(bias + n);
-      if (condition != nullptr) total += load_floats(condition + n);
-      if (addend.data != nullptr) total += load_channels(addend, at + n);
-      store_vector(totals.values + row_offset(i, outputs) + n, total);
+  int steps = 0;
+  for (int i = 0; i < args.input_count; ++i)
+    steps += product_steps(run.count, args.inputs[i].tensor.channels, outputs);
+  prefetcher.spread_over(steps);
+
+  const ProductSum<RunStart> sum{{args, run, work.offsets},
+                                 {work.totals.values, outputs},
+                                 {args.output, run.x, run.y, run.stride},
+                                 args.input_count};
+  for (int i = 0; i < args.input_count; ++i) {
+    const LinearInput& input = args.inputs[i];
+    if (run.same_input) {
+      work.quantised.rows = run.count;
+    } else {
+      (input.tensor.element == Element::kFloat ? quantise_input<float> : quantise_input<Bf16>)(input, run,
+                                                                                               work);
     }
-  }
-  clear_spare_rows(totals, run.count, outputs);
-}
-
-void write_output(const TensorView output, const Run& run, const FloatTile& totals) {
-  for (int i = 0; i < run.count; ++i) {
-    const std::ptrdiff_t at = output.index(run.column(i), run.y);
-    for (int n = 0; n < output.channels; n += kFloatLanes) {
-      store_channels(output, at + n,
-                     limit_activation(load_floats(totals.values + row_offset(i, output.channels) + n)));
-    }
+    sum.add(i, work.quantised, {input.matrix, args.first_row(run.x, run.y), outputs}, prefetcher);
   }
 }
 
-void add_quantised_product(Workspace& work, int rows, int depth, const MatrixView& matrix, int first_row,
-                           int outputs) {
-  quantise_tile(work.input, rows, depth, work.quantised);
-  accumulate_product(work.quantised, rows, depth, matrix, first_row, outputs, work.totals);
-}
-
-constexpr int kFloatPanelRows = kFloatLanes == 16 ? 12 : 6;
-
-// kFloatPanelRows positions by two vectors of outputs, all in registers.
-void add_float_panel(const float* input, int depth, const float* weights, float* totals, int outputs) {
-  Floats sums[kFloatPanelRows][2];
-#pragma GCC unroll 12
-  for (int row = 0; row < kFloatPanelRows; ++row) {
-    sums[row][0] = load_floats(totals + row_offset(row, outputs));
-    sums[row][1] = load_floats(totals + row_offset(row, outputs) + kFloatLanes);
-  }
-  for (int k = 0; k < depth; ++k) {
-    const Floats low = load_floats(weights + float_weight_index(0, k, depth));
-    const Floats high = load_floats(weights + float_weight_index(kFloatLanes, k, depth));
-#pragma GCC unroll 12
-    for (int row = 0; row < kFloatPanelRows; ++row) {
-      const Floats value = splat(input[row_offset(row, depth) + k]);
-      sums[row][0] = Math<Floats>::fma(value, low, sums[row][0]);
-      sums[row][1] = Math<Floats>::fma(value, high, sums[row][1]);
-    }
-  }
-#pragma GCC unroll 12
-  for (int row = 0; row < kFloatPanelRows; ++row) {
-    store_vector(totals + row_offset(row, outputs), sums[row][0]);
-    store_vector(totals + row_offset(row, outputs) + kFloatLanes, sums[row][1]);
-  }
-}
-
-void add_float_product(Workspace& work, int rows, int depth, const MatrixView& matrix, int first_row,
-                       int outputs) {
-  clear_spare_rows(work.input, rows, depth);
-  for (int n = 0; n < outputs; n += 2 * kFloatLanes) {
-    const float* weights =
-        static_cast<const float*>(matrix.weights) + float_weight_index(first_row + n, 0, depth);
-    for (int row = 0; row < rows; row += kFloatPanelRows) {
-      add_float_panel(work.input.values + row_offset(row, depth), depth, weights,
-                      work.totals.values + row_offset(row, outputs) + n, outputs);
-    }
-  }
-}
-
-template <auto AddProduct>
 void linear(Queue& queue, const LinearArgs& args) {
-  const int width = args.output.width;
-  const int stride = args.phases == 1 ? 1 : 2;
-  parallel_for(queue, args.output.height, [&](int y) {
+  const LinearTasks tasks(args);
+  parallel_for(queue, tasks.count(), [&](int task) {
+    [[maybe_unused]] const ProductScope scope;
     auto& work = *static_cast<Workspace*>(thread_scratch(sizeof(Workspace)));
-    for (int left = 0; left < width; left += kTileRows * stride) {
-      for (int x = left; x < minimum(left + stride, width); ++x) {
-        const Run run{x, y, stride, minimum(kTileRows, ceil_div(width - x, stride))};
-        start_totals(args, run, work.totals);
-        for (int i = 0; i < args.input_count; ++i) {
-          const LinearInput& input = args.inputs[i];
-          read_input(input, run, work.input);
-          AddProduct(work, run.count, input.tensor.channels, input.matrix, args.first_row(x, y),
-                     args.output.channels);
-        }
-        write_output(args.output, run, work.totals);
-      }
-    }
-  });
-}
-
-void pool(Queue& queue, const PoolArgs& args) {
-  const TensorView& input = args.input;
-  for_each_position(queue, args.output, [&](int x, int y) {
-    const int columns = minimum(args.size, input.width - x * args.size);
-    const int rows = minimum(args.size, input.height - y * args.size);
-    for (int c = 0; c < input.channels; c += kFloatLanes) {
-      Floats sum{};
-      for (int row = 0; row < rows; ++row) {
-        const std::ptrdiff_t first = input.index(x * args.size, y * args.size + row) + c;
-        for (int i = 0; i < columns; ++i) sum += load_channels(input, first + row_offset(i, input.channels));
-      }
-      store_channels(args.output, args.output.index(x, y) + c, sum / static_cast<float>(columns * rows));
-    }
+    tasks.for_each_run(
+        task, [&](const Run& run, Prefetcher& prefetcher) { run_tile(args, run, prefetcher, work); });
   });
 }
 
 }  // namespace
 
-void install_linear(KernelTable& table) {
-  table.network.linear = linear<add_quantised_product>;
-  table.network.float_linear = linear<add_float_product>;
-  table.network.pool = pool;
-}
+void install_linear(KernelTable& table) { table.network.linear = linear; }
 
 }  // namespace nvc::NVC_ISA

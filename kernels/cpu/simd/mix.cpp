@@ -1,4 +1,4 @@
-// Channel-wise steps, a vector of channels at a time.
+// Channel-wise steps and pooling, a vector of channels at a time.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/vector.h"
 #include "kernels/parallel.h"
@@ -15,8 +15,27 @@ void mix(Queue& queue, const MixArgs& args) {
   });
 }
 
+void pool(Queue& queue, const PoolArgs& args) {
+  const TensorView& input = args.input;
+  for_each_position(queue, args.output, [&](int x, int y) {
+    const int columns = minimum(args.size, input.width - x * args.size);
+    const int rows = minimum(args.size, input.height - y * args.size);
+    for (int c = 0; c < input.channels; c += kFloatLanes) {
+      Floats sum{};
+      for (int row = 0; row < rows; ++row) {
+        const std::ptrdiff_t first = input.index(x * args.size, y * args.size + row) + c;
+        for (int i = 0; i < columns; ++i) sum += load_channels(input, first + row_offset(i, input.channels));
+      }
+      store_channels(args.output, args.output.index(x, y) + c, sum / static_cast<float>(columns * rows));
+    }
+  });
+}
+
 }  // namespace
 
-void install_mix(KernelTable& table) { table.mix = mix; }
+void install_mix(KernelTable& table) {
+  table.mix = mix;
+  table.network.pool = pool;
+}
 
 }  // namespace nvc::NVC_ISA

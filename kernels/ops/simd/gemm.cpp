@@ -9,16 +9,18 @@ constexpr int kLeastTaskRows = 32;
 // Waking the threads costs more than packing this much.
 constexpr std::ptrdiff_t kSerialPackBytes = 1 << 18;
 
+template <auto Int8Product>
 PanelProduct product_for(const GemmArgs& args) {
-  return args.b.type == DType::kI8 ? int8_panel_product() : float_panel_product();
+  return args.b.type == DType::kI8 ? Int8Product() : float_panel_product();
 }
 
 int packed_panels(const GemmArgs& args) {
   return (args.b.batch_stride == 0 ? 1 : args.batches) * ceil_div(args.n, kPanelColumns);
 }
 
+template <auto Int8Product>
 std::size_t scratch_bytes(const GemmArgs& args) {
-  return packed_panels(args) * product_for(args).panel_bytes(args.k);
+  return packed_panels(args) * product_for<Int8Product>(args).panel_bytes(args.k);
 }
 
 void multiply_block(const GemmArgs& args, const PanelProduct& product, RowBlock block, int first_panel,
@@ -41,8 +43,9 @@ void multiply_block(const GemmArgs& args, const PanelProduct& product, RowBlock 
   }
 }
 
+template <auto Int8Product>
 void multiply(Queue& queue, const GemmArgs& args) {
-  const PanelProduct product = product_for(args);
+  const PanelProduct product = product_for<Int8Product>(args);
   const int panels = ceil_div(args.n, kPanelColumns);
   const std::ptrdiff_t panel_bytes = product.panel_bytes(args.k);
   auto* packed = static_cast<std::uint8_t*>(args.scratch);
@@ -74,8 +77,15 @@ void multiply(Queue& queue, const GemmArgs& args) {
 }  // namespace
 
 void install_gemm(OpTable& table) {
-  table.gemm.scratch_bytes = scratch_bytes;
-  table.gemm.multiply = multiply;
+  table.gemm.scratch_bytes = scratch_bytes<int8_panel_product>;
+  table.gemm.multiply = multiply<int8_panel_product>;
 }
+
+#ifdef __AVX512VNNI__
+void install_amx_gemm(OpTable& table) {
+  table.gemm.scratch_bytes = scratch_bytes<amx_panel_product>;
+  table.gemm.multiply = multiply<amx_panel_product>;
+}
+#endif
 
 }  // namespace nvc::ops::NVC_ISA

@@ -90,6 +90,7 @@ struct PanelProduct {
 };
 
 PanelProduct int8_panel_product();
+PanelProduct amx_panel_product();
 PanelProduct float_panel_product();
 
 }  // namespace nvc::ops::NVC_ISA

@@ -1,11 +1,12 @@
 // Int8 operands, in the codec's strips and with its inner product. A strip's lines are also AMX's tiles.
-#include "kernels/cpu/simd/int8_product.h"
-#include "kernels/ops/simd/amx.h"
+#include "kernels/cpu/simd/dot_product.h"
+#include "kernels/cpu/simd/tile_registers.h"
 #include "kernels/ops/simd/gemm.h"
 
 namespace nvc::ops::NVC_ISA {
 namespace {
 
+constexpr int kRowsInCache = 24;
 constexpr int kDepthStep = kActivationOffset == 0 ? 4 : 64;
 
 int padded_depth(int depth) { return round_up(depth, kDepthStep); }
@@ -136,7 +137,7 @@ void multiply(const GemmArgs& args, const RowBlock& block, const std::uint8_t* p
 void prepare_tile_rows(const GemmArgs& args, RowBlock& block) {
   block.values = args.a.address(block.batch, block.top, 0);
   block.pitch = args.a.row_stride;
-  if (block.rows % amx::kSquare != 0 || args.k % amx::kDepth != 0)
+  if (block.rows % tiles::kSquare != 0 || args.k % tiles::kDepth != 0)
     copy_rows(args, block, [](std::int8_t value) { return value; });
 }
 
@@ -144,20 +145,20 @@ void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint
                     const Upcoming& upcoming, Backlog& backlog) {
   PanelSums& sums = backlog.sums();
   const int depth = padded_depth(args.k);
-  const int rows_per_step = ceil_div(amx::kSquare, kPanelVectors / 2 * depth / amx::kDepth);
+  const int rows_per_step = ceil_div(tiles::kSquare, kPanelVectors / 2 * depth / tiles::kDepth);
   int prefetched = 0;
   for (int v = 0; v < kPanelVectors; v += 2) {
     const std::uint8_t* lines = panel + vector_offset(v, depth) + kStripLine;
-    amx::clear_square();
-    for (int k = 0; k < depth; k += amx::kDepth) {
-      amx::multiply_step(block.values + k, block.pitch, lines + row_offset(k, kStripRows),
-                         strip_bytes(depth));
-      const int rows = minimum(rows_per_step, amx::kSquare - prefetched);
+    tiles::clear_square();
+    for (int k = 0; k < depth; k += tiles::kDepth) {
+      tiles::multiply_step(block.values + k, block.pitch, lines + row_offset(k, kStripRows),
+                           strip_bytes(depth));
+      const int rows = minimum(rows_per_step, tiles::kSquare - prefetched);
       upcoming.prefetch(prefetched, rows);
       prefetched += rows;
       backlog.finish_rows(rows);
     }
-    amx::store_square(&sums[0][v], sizeof sums[0]);
+    tiles::store_square(&sums[0][v], sizeof sums[0]);
   }
 }
 #endif
@@ -165,12 +166,14 @@ void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint
 }  // namespace
 
 PanelProduct int8_panel_product() {
-#ifdef __AVX512VNNI__
-  if (amx::is_usable())
-    return {amx::kSquare,      amx::kSquare,   panel_bytes,    pack_panel,
-            prepare_tile_rows, multiply_tiles, amx::configure, amx::release};
-#endif
-  return {kProductRows, kTileRows, panel_bytes, pack_panel, prepare_rows, multiply};
+  return {kProductRows, kRowsInCache, panel_bytes, pack_panel, prepare_rows, multiply};
 }
+
+#ifdef __AVX512VNNI__
+PanelProduct amx_panel_product() {
+  return {tiles::kSquare,    tiles::kSquare, panel_bytes,      pack_panel,
+          prepare_tile_rows, multiply_tiles, tiles::configure, tiles::release};
+}
+#endif
 
 }  // namespace nvc::ops::NVC_ISA

@@ -1,34 +1,13 @@
 // Intel's matrix extensions. They are written as assembly, so that no further compiler flags are needed.
 #pragma once
 
-#include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <cstdlib>
-
 #include "kernels/portable.h"
 
-namespace nvc::ops::NVC_ISA::amx {
+namespace nvc::NVC_ISA::tiles {
 
 // Four tiles of 16 x 16 sums, and the bytes of depth that one instruction takes.
 constexpr int kSquare = 32;
 constexpr int kDepth = 64;
-
-// NVC_CPU=avx512 keeps to VNNI. Linux lends the tile registers only to a process that asks.
-inline bool is_usable() {
-  static const bool usable = [] {
-    constexpr int kRequestPermission = 0x1023;
-    constexpr int kTileData = 18;
-    constexpr unsigned kTilesAndInt8 = 3U << 24;
-    unsigned registers[4] = {};
-    const char* cap = std::getenv("NVC_CPU");  // NOLINT(concurrency-mt-unsafe): nvc never sets a variable
-    __get_cpuid_count(7, 0, registers, registers + 1, registers + 2, registers + 3);
-    return (cap == nullptr || *cap == 0) && (registers[3] & kTilesAndInt8) == kTilesAndInt8 &&
-           syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-  }();
-  return usable;
-}
 
 inline void configure() {
   struct alignas(64) Shapes {
@@ -59,6 +38,13 @@ NVC_INLINE void multiply_step(const std::uint8_t* a, std::ptrdiff_t pitch, const
       : "memory");
 }
 
+// The same on the operands that are loaded already.
+NVC_INLINE void repeat_step() {
+  asm volatile(
+      "tdpbssd %tmm6, %tmm4, %tmm0; tdpbssd %tmm7, %tmm4, %tmm1;"
+      "tdpbssd %tmm6, %tmm5, %tmm2; tdpbssd %tmm7, %tmm5, %tmm3");
+}
+
 NVC_INLINE void store_square(void* sums, std::ptrdiff_t pitch) {
   asm volatile(
       "tilestored %%tmm0, (%0,%2); tilestored %%tmm1, 64(%0,%2);"
@@ -68,4 +54,4 @@ NVC_INLINE void store_square(void* sums, std::ptrdiff_t pitch) {
       : "memory");
 }
 
-}  // namespace nvc::ops::NVC_ISA::amx
+}  // namespace nvc::NVC_ISA::tiles

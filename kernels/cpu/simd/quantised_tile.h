@@ -1,0 +1,77 @@
+// A tile's positions in int8, each with its own scale.
+#pragma once
+
+#include "kernels/cpu/simd/dot_product.h"
+#include "kernels/cpu/simd/tile.h"
+
+namespace nvc::NVC_ISA {
+
+#ifdef NVC_AMX
+constexpr int kTileOffset = 0;  // both of its operands are signed
+#else
+constexpr int kTileOffset = kActivationOffset;
+#endif
+
+// The lanes of each row's vector together hold that row's largest magnitude.
+struct RowPeaks {
+  static constexpr int kRows = round_up(kTileRows, kFloatLanes);
+
+  NVC_INLINE void clear() {
+    for (Floats& row : rows) row = Floats{};
+  }
+
+  Floats rows[kRows];
+};
+
+// With kCount = kFloatLanes, lane i is the largest lane of rows[i].
+template <int kCount>
+NVC_INLINE Floats largest_of_each(const Floats* rows) {
+  if constexpr (kCount == 1) {
+    return *rows;
+  } else {
+    return larger_of_neighbours(largest_of_each<kCount / 2>(rows),
+                                largest_of_each<kCount / 2>(rows + kCount / 2));
+  }
+}
+
+struct alignas(64) QuantisedTile {
+  static NVC_INLINE constexpr int pitch_for(int depth) { return round_up(depth, 64); }
+
+  template <class Source>
+  NVC_INLINE void quantise(const Source source, const RowPeaks& peaks, int row_count, int channels) {
+    rows = row_count;
+    depth = channels;
+    float inverses[RowPeaks::kRows];
+    for (int first = 0; first < row_count; first += kFloatLanes) {
+      store_vector(inverses + first, largest_of_each<kFloatLanes>(peaks.rows + first));
+#pragma GCC unroll 1  // leaves the loop to the vectoriser
+      for (int lane = 0; lane < kFloatLanes; ++lane) {
+        const RowQuantiser quantiser(inverses[first + lane]);
+        scales[first + lane] = quantiser.scale();
+        inverses[first + lane] = quantiser.inverse();
+      }
+    }
+    // The offset is even, so ties still round the same way.
+    const Floats bias = splat(kRoundingBias + kTileOffset);
+    for (int row = 0; row < row_count; ++row) {
+      const Floats inverse = splat(inverses[row]);
+      const auto rounded = [&](int k, int v) {
+        return Math<Floats>::fma(source.load(row, k + v * kFloatLanes), inverse, bias);
+      };
+      std::uint8_t* to = values + row_offset(row, pitch_for(channels));
+      int k = 0;
+      for (; k + 4 * kFloatLanes <= channels; k += 4 * kFloatLanes)
+        store_low_bytes(to + k, rounded(k, 0), rounded(k, 1), rounded(k, 2), rounded(k, 3));
+      if (4 * kFloatLanes > kChannelAlignment && k < channels)
+        store_low_bytes(to + k, rounded(k, 0), rounded(k, 1), bias, bias);
+    }
+  }
+
+  // Products read whole panels of rows, and drop the sums of those past `rows`.
+  std::uint8_t values[kTileRows * kMaxChannels];
+  float scales[RowPeaks::kRows];
+  int rows;
+  int depth;
+};
+
+}  // namespace nvc::NVC_ISA
