@@ -43,7 +43,10 @@ class Decoder::Impl {
             [&engine, layout = format.layout, profile = options.profile] {
               return make_frame_decoder(engine, layout, profile);
             },
-            [this](const FrameJob& job) { show(job); }) {}
+            [this](const FrameJob& job) { show(job); },
+            [&engine, layout = format.layout](FrameJob& job) {
+              parse_motion(engine.device(), layout, job);
+            }) {}
 
   void send(const Packet& packet) {
     std::optional<FrameJob> job;

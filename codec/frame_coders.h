@@ -14,4 +14,7 @@ namespace nvc {
 [[nodiscard]] std::unique_ptr<FrameCoder> make_frame_decoder(const Engine& engine, const FrameLayout& layout,
                                                              StageSeconds* profile);
 
+// The part of decoding that needs no references. A decoder does it if it has not been done.
+void parse_motion(Device& device, const FrameLayout& layout, FrameJob& job);
+
 }  // namespace nvc

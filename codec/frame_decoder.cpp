@@ -9,11 +9,12 @@ namespace {
 class FrameDecoder final : public FrameCoder {
  public:
   FrameDecoder(const Engine& engine, const FrameLayout& layout, StageSeconds* profile)
-      : queue_(engine.device().make_queue()),
+      : device_(engine.device()),
+        layout_(layout),
+        queue_(engine.device().make_queue()),
         clock_(*queue_, profile),
         path_(engine, layout, Direction::kDecode, *queue_, clock_),
-        symbols_(engine.device(), engine.tables(), path_.pass_sizes()),
-        host_field_(engine.device().allocate_host(path_.field_bytes())) {}
+        symbols_(engine.device(), engine.tables(), path_.pass_sizes()) {}
 
   // After an error, work that uses the members' memory may still be queued.
   ~FrameDecoder() override { queue_.reset(); }
@@ -35,22 +36,31 @@ class FrameDecoder final : public FrameCoder {
   }
 
  private:
-  void read_motion(const FrameJob& job) {
+  void read_motion(FrameJob& job) {
     clock_.enter("motion coding");
-    const std::span field(host_field_.data<MotionCell>(), host_field_.size() / sizeof(MotionCell));
-    decode_motion(job.coded.motion, path_.width() / kCellSize, path_.height() / kCellSize,
-                  job.references() == 2, field);
-    queue_->copy(path_.field(), host_field_.data(), host_field_.size());
+    parse_motion(device_, layout_, job);
+    queue_->copy(path_.field(), job.parsed_motion.data(), job.parsed_motion.size());
   }
 
+  Device& device_;
+  FrameLayout layout_;
   std::unique_ptr<Queue> queue_;
   StageClock clock_;
   Reconstructor path_;
   SymbolDecoder symbols_;
-  Buffer host_field_;
 };
 
 }  // namespace
+
+void parse_motion(Device& device, const FrameLayout& layout, FrameJob& job) {
+  if (job.kind() == FrameKind::kIntra || job.parsed_motion.size() > 0) return;
+  const int columns = round_up(layout.width, kPictureAlignment) / kCellSize;
+  const int rows = round_up(layout.height, kPictureAlignment) / kCellSize;
+  const std::size_t cells = row_offset(rows, columns);
+  Buffer field = device.allocate_host(cells * sizeof(MotionCell));
+  decode_motion(job.coded.motion, columns, rows, job.references() == 2, {field.data<MotionCell>(), cells});
+  job.parsed_motion = std::move(field);
+}
 
 std::unique_ptr<FrameCoder> make_frame_decoder(const Engine& engine, const FrameLayout& layout,
                                                StageSeconds* profile) {

@@ -33,8 +33,9 @@ struct FrameJob {
   CodedFrame coded;                  // an encoder is given its header and QP map, and fills in the rest
   std::size_t max_bytes = SIZE_MAX;  // an encoder raises the QP until its packet fits
   int raised_by = 0;
-  Buffer search_start;  // the lookahead's motion, if there is any
-  Picture source;       // for an encoder
+  Buffer search_start;   // the lookahead's motion, if there is any
+  Buffer parsed_motion;  // for a decoder, in host memory
+  Picture source;        // for an encoder
 
   // The pipeline sets these. An intra frame has no references.
   std::shared_ptr<Reference> past;

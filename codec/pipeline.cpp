@@ -19,8 +19,11 @@ PipelineLimits PipelineLimits::for_device(const Device& device, const FrameLayou
 }
 
 Pipeline::Pipeline(const PipelineLimits& limits, CoderFactory make_coder,
-                   std::function<void(FrameJob&)> on_done)
-    : limits_(limits), make_coder_(std::move(make_coder)), on_done_(std::move(on_done)) {
+                   std::function<void(FrameJob&)> on_done, std::function<void(FrameJob&)> prepare)
+    : limits_(limits),
+      make_coder_(std::move(make_coder)),
+      on_done_(std::move(on_done)),
+      prepare_(std::move(prepare)) {
   try {
     for (int i = 0; i < limits.workers; ++i) threads_.emplace_back([this] { work(); });
   } catch (const std::system_error& error) {
@@ -92,15 +95,40 @@ Pipeline::Slot* Pipeline::next_ready() {
   return found == slots_.end() ? nullptr : &*found;
 }
 
+Pipeline::Slot* Pipeline::next_to_prepare() {
+  const auto found = std::find_if(slots_.begin(), slots_.end(), [](const Slot& slot) {
+    return slot.state == State::kWaiting && !slot.prepared;
+  });
+  return !prepare_ || found == slots_.end() ? nullptr : &*found;
+}
+
+void Pipeline::prepare(Slot& slot, std::unique_lock<std::mutex>& lock) {
+  slot.prepared = true;
+  lock.unlock();
+  try {
+    prepare_(slot.job);
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+    // Its coder will do the same work, and report the failure in its turn.
+  }
+  lock.lock();
+  slot.state = State::kWaiting;
+}
+
 void Pipeline::work() {
   const DefaultFloatEnvironment environment;
   std::unique_lock lock(mutex_);
   while (true) {
-    Slot* slot = nullptr;
-    work_ready_.wait(lock, [&] { return stopping_ || (slot = next_ready()) != nullptr; });
+    const auto has_work = [&] { return next_ready() != nullptr || next_to_prepare() != nullptr; };
+    work_ready_.wait(lock, [&] { return stopping_ || has_work(); });
     if (stopping_) return;
+    Slot* const ready = next_ready();
+    Slot* const slot = ready != nullptr ? ready : next_to_prepare();
     slot->state = State::kRunning;
-    if (next_ready() != nullptr) work_ready_.notify_one();
+    if (has_work()) work_ready_.notify_one();
+    if (ready == nullptr) {
+      prepare(*slot, lock);
+      continue;
+    }
     std::unique_ptr<FrameCoder> coder;
     if (!idle_coders_.empty()) {
       coder = std::move(idle_coders_.back());
@@ -135,7 +163,7 @@ void Pipeline::run(Slot& slot, std::unique_ptr<FrameCoder>& coder) {
   // This also waits for its queue, which may still be reading the pictures that are let go next.
   if (slot.error) coder.reset();
   job.source = {};
-  job.search_start = {};
+  job.search_start = job.parsed_motion = {};
   job.past = job.future = job.own = nullptr;
 }
 

@@ -26,8 +26,10 @@ class Pipeline {
  public:
   using CoderFactory = std::function<std::unique_ptr<FrameCoder>()>;
 
-  // `on_done` runs inside submit() and drain(), in coding order.
-  Pipeline(const PipelineLimits& limits, CoderFactory make_coder, std::function<void(FrameJob&)> on_done);
+  // `on_done` runs inside submit() and drain(), in coding order. An idle worker may call `prepare` on a job
+  // that still waits for its references.
+  Pipeline(const PipelineLimits& limits, CoderFactory make_coder, std::function<void(FrameJob&)> on_done,
+           std::function<void(FrameJob&)> prepare = {});
   ~Pipeline();
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
@@ -40,18 +42,22 @@ class Pipeline {
   struct Slot {
     FrameJob job;
     State state = State::kWaiting;
+    bool prepared = false;
     std::exception_ptr error;
   };
 
   void link_references(FrameJob& job);
   void collect(std::size_t window);
   [[nodiscard]] Slot* next_ready();
+  [[nodiscard]] Slot* next_to_prepare();
   void work();
+  void prepare(Slot& slot, std::unique_lock<std::mutex>& lock);
   void run(Slot& slot, std::unique_ptr<FrameCoder>& coder);
 
   PipelineLimits limits_;
   CoderFactory make_coder_;
   std::function<void(FrameJob&)> on_done_;
+  std::function<void(FrameJob&)> prepare_;
   std::map<std::int64_t, std::shared_ptr<Reference>> references_;  // that later frames may use
   FramePlace anchor_;
   std::exception_ptr failure_;
