@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <thread>
 
@@ -36,6 +37,16 @@ CudaLevel cuda_cap() {
   throw Error(ErrorKind::kUsage, "NVC_CUDA is '" + cap + "'; use sm80 or sm90");
 }
 
+std::size_t gpu_memory_cap() {
+  const std::string cap = environment("NVC_GPU_MEMORY");
+  if (cap.empty()) return SIZE_MAX;
+  std::uint32_t mebibytes = 0;
+  const char* const end = cap.data() + cap.size();
+  if (std::from_chars(cap.data(), end, mebibytes).ptr != end || mebibytes == 0)
+    throw Error(ErrorKind::kUsage, "NVC_GPU_MEMORY is '" + cap + "'; give a number of MiB, such as 4096");
+  return std::size_t{mebibytes} << 20;
+}
+
 int thread_count(int requested) {
   if (requested < 0 || requested > kMaxThreads) {
     throw Error(ErrorKind::kUsage, "the thread count must be 0 to " + std::to_string(kMaxThreads));
@@ -49,7 +60,8 @@ int thread_count(int requested) {
 }  // namespace
 
 #ifndef NVC_HAVE_CUDA
-std::shared_ptr<Device> open_cuda_device(CudaLevel /*cap*/, int /*threads*/, int /*card*/) {
+std::shared_ptr<Device> open_cuda_device(CudaLevel /*cap*/, int /*threads*/, int /*card*/,
+                                         std::size_t /*memory_cap*/) {
   throw Error(ErrorKind::kFailed, "no usable CUDA GPU: this build has no CUDA support");
 }
 #endif
@@ -58,9 +70,10 @@ std::shared_ptr<Device> open_device(const DeviceOptions& options) {
   const int threads = thread_count(options.threads);
   const CpuLevel cpu_level = cpu_cap();
   const CudaLevel cuda_level = cuda_cap();
+  const std::size_t memory_cap = options.gpu_memory_bytes > 0 ? options.gpu_memory_bytes : gpu_memory_cap();
   if (options.choice != DeviceChoice::kCpu) {
     try {
-      return open_cuda_device(cuda_level, threads, options.card);
+      return open_cuda_device(cuda_level, threads, options.card, memory_cap);
     } catch (const Error& error) {
       if (options.choice == DeviceChoice::kCuda) throw;
       if (options.on_fallback) options.on_fallback(error.what());

@@ -29,6 +29,9 @@ class Queue {
   }
   virtual void zero(void* device_memory, std::size_t bytes) = 0;
   virtual void wait() = 0;
+  // wait_for_mark() returns once the work before the last mark() is done.
+  virtual void mark() {}
+  virtual void wait_for_mark() { wait(); }
 };
 
 // Safe to share between threads. It must outlive its queues.
@@ -43,14 +46,19 @@ class Device {
   [[nodiscard]] virtual bool is_gpu() const = 0;
   // How many queues it takes to keep the device busy.
   [[nodiscard]] virtual int concurrency() const = 0;
+  // What it may use, and on a GPU the most that it has used so far.
   [[nodiscard]] virtual std::size_t memory_bytes() const = 0;
+  [[nodiscard]] virtual std::size_t peak_memory_bytes() const { return 0; }
   [[nodiscard]] virtual const KernelTable& kernels() const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() = 0;
+  // On a GPU, its work goes ahead of other queues'.
+  [[nodiscard]] virtual std::unique_ptr<Queue> make_urgent_queue() { return make_queue(); }
   // On a GPU, a queue that works on a cudaStream_t of the host program's, which must outlive it.
   [[nodiscard]] virtual std::unique_ptr<Queue> borrow_queue(void* /*stream*/) { return make_queue(); }
+  // What does not fit a GPU's memory_bytes() goes to host memory, which is only slower.
   [[nodiscard]] virtual Buffer allocate(std::size_t bytes) = 0;
-  // Host memory that copies to and from this device at full speed.
+  // Host memory that copies to and from this device at full speed. Kernels can use it too.
   [[nodiscard]] virtual Buffer allocate_host(std::size_t bytes) = 0;
 
   // Times the bare int8 product instructions on all threads or SMs; multiply-adds a second.
@@ -76,6 +84,8 @@ struct DeviceOptions {
   // Told why kAuto fell back to the CPU.
   std::function<void(const std::string&)> on_fallback;
   int card = 0;  // CUDA's number for it
+  // The most of the card's memory to use; 0: what NVC_GPU_MEMORY says, or else all that is free.
+  std::size_t gpu_memory_bytes = 0;
 };
 
 // Opens the fastest back end that the choice, NVC_CPU and NVC_CUDA allow.

@@ -30,7 +30,8 @@ struct RoundTrip {
   double encode_seconds = 0;
   double decode_seconds = 0;
   std::vector<std::uint8_t> stream;
-  std::uint64_t picture_hash = 0;  // only if checked
+  std::size_t peak_memory_bytes = 0;  // the device's, once the encode was over
+  std::uint64_t picture_hash = 0;     // only if checked
 };
 
 // A checked trip holds on to the pictures, and compares them once the clocks have stopped.
@@ -41,6 +42,7 @@ RoundTrip round_trip(const Engine& engine, const MemoryClip& clip, const Encoder
   const Stopwatch encode_clock;
   trip.stream = encode_in_memory(engine, clip, options, checked ? collect_into(pictures) : FrameSink());
   trip.encode_seconds = encode_clock.seconds();
+  trip.peak_memory_bytes = engine.device().peak_memory_bytes();
   trip.picture_hash = hash_frames(pictures);
   pictures.clear();
 
@@ -70,10 +72,43 @@ Json describe(const Timing& timing, std::size_t frames, std::size_t profiled_fra
           {"stage_milliseconds_per_frame", stages}};
 }
 
+Json describe_delays(const std::vector<double>& seconds) {
+  return {{"median", 1000 * median(seconds)},
+          {"worst", 1000 * *std::max_element(seconds.begin(), seconds.end())}};
+}
+
+// From each frame's or packet's going in until its result is out, with nothing else in flight. The first also
+// pays for setting up, and is left out.
+void add_delays(const Engine& engine, const MemoryClip& clip, const EncoderOptions& options, Json& report) {
+  std::vector<Packet> packets;
+  Encoder encoder(engine, clip.format, options, [&](const Packet& packet) { packets.push_back(packet); });
+  Decoder decoder(engine, clip.format, [](const Frame& /*frame*/) {});
+  const auto time_each = [](const auto& inputs, const auto& code) {
+    std::vector<double> seconds;
+    for (const auto& input : inputs) {
+      throw_if_interrupted();
+      const Stopwatch clock;
+      code(input);
+      if (&input != &inputs.front()) seconds.push_back(clock.seconds());
+    }
+    return describe_delays(seconds);
+  };
+  report["encode"]["delay_milliseconds"] =
+      time_each(clip.frames, [&](const Frame& frame) { encoder.send(frame); });
+  report["decode"]["delay_milliseconds"] = time_each(packets, [&](const Packet& packet) {
+    decoder.send(packet);
+    decoder.finish();
+  });
+}
+
 std::string direction_text(const char* direction, const Json& result) {
   std::string text =
       fmt::format("{:<9}{:.2f} fps, {:.1f}% of peak\n", direction, result.at("fps").get<double>(),
                   100 * result.at("share_of_peak").get<double>());
+  if (const auto delay = result.find("delay_milliseconds"); delay != result.end()) {
+    text += fmt::format("  a frame's delay is {:.2f} ms, and at worst {:.2f} ms\n",
+                        delay->at("median").get<double>(), delay->at("worst").get<double>());
+  }
   for (const auto& stage : result.at("stage_milliseconds_per_frame").items())
     text += fmt::format("  {:<22}{:10.3f} ms a frame\n", stage.key(), stage.value().get<double>());
   return text;
@@ -91,6 +126,10 @@ std::string report_text(const Json& report) {
          fmt::format("stream   {} bytes, {:.1f} kb/s, hash {}\n", number("bytes"),
                      number("kilobits_per_second"), text("stream_hash")) +
          fmt::format("pictures hash {}; the decode equals the reconstruction\n", text("picture_hash")) +
+         (report.contains("peak_gpu_memory_bytes")
+              ? fmt::format("memory   {:.0f} MiB of the GPU's to encode\n",
+                            number("peak_gpu_memory_bytes") / (1 << 20))
+              : "") +
          direction_text("encode", report.at("encode")) + direction_text("decode", report.at("decode")) +
          fmt::format("Speeds are the median of {}; stages come from a separate run on {}, one at a time.\n",
                      count_of(report.at("repeats"), "run"), count_of(report.at("profiled_frames"), "frame"));
@@ -180,17 +219,21 @@ class Bench final : public Command {
     const double peak = engine.device().measure_int8_peak();
     const auto [width, height, depth] = clip.format.layout;
     const std::size_t frames = clip.frames.size();
-    return {{"bytes", trip.stream.size()},
-            {"kilobits_per_second", kilobits_per_second(std::ssize(trip.stream), clip.seconds())},
-            {"stream_hash", hash_text(hash_bytes(trip.stream))},
-            {"picture_hash", hash_text(trip.picture_hash)},
-            {"int8_peak_multiply_adds_per_second", peak},
-            {"repeats", repeats},
-            {"profiled_frames", sample.frames.size()},
-            {"encode", describe(encode, frames, sample.frames.size(),
-                                engine.encode_multiply_adds(width, height), peak)},
-            {"decode", describe(decode, frames, sample.frames.size(),
-                                engine.decode_multiply_adds(width, height), peak)}};
+    Json report{{"bytes", trip.stream.size()},
+                {"kilobits_per_second", kilobits_per_second(std::ssize(trip.stream), clip.seconds())},
+                {"stream_hash", hash_text(hash_bytes(trip.stream))},
+                {"picture_hash", hash_text(trip.picture_hash)},
+                {"int8_peak_multiply_adds_per_second", peak},
+                {"repeats", repeats},
+                {"profiled_frames", sample.frames.size()},
+                {"encode", describe(encode, frames, sample.frames.size(),
+                                    engine.encode_multiply_adds(width, height), peak)},
+                {"decode", describe(decode, frames, sample.frames.size(),
+                                    engine.decode_multiply_adds(width, height), peak)}};
+    if (options_.low_delay && frames > 1)
+      add_delays(engine, engine.device().is_gpu() ? clip : sample, options_, report);
+    if (engine.device().is_gpu()) report["peak_gpu_memory_bytes"] = trip.peak_memory_bytes;
+    return report;
   }
 
   std::string input_;

@@ -42,6 +42,8 @@ Stopped by SIGINT or SIGTERM.
 The highest instruction set to use: scalar, neon, avx2, avxvnni, avx512bw, avx512 or amx.
 .IP NVC_CUDA
 With sm80, use those kernels on a newer card.
+.IP NVC_GPU_MEMORY
+The most GPU memory to use, in MiB. The default is all that is free.
 .SH EXAMPLES
 .nf
 nvc encode clip.mp4 \-o clip.nvc \-q 50

@@ -6,17 +6,18 @@ namespace nvc::cuda {
 
 struct MmaSync {
   static __device__ __forceinline__ void publish_stores() {}
-  static __device__ __forceinline__ void await(HalfSums<kPatchSlots>& /*sums*/, int /*half*/) {}
+  template <int kSlots>
+  static __device__ __forceinline__ void await(HalfSums<kSlots>& /*sums*/, int /*half*/) {}
 
   template <int kChannels, class Form>
-  static __device__ __forceinline__ void start(HalfSums<kPatchSlots> (&sums)[2],
+  static __device__ __forceinline__ void start(HalfSums<kPatchSlots<kChannels>> (&sums)[2],
                                                const HalfStrip<kChannels, Form> (&strip)[2],
                                                const QuantisedTile<kChannels>& tile) {
     sums[0] = sums[1] = {};
 #pragma unroll
     for (int step = 0; step < strip->kSteps; ++step) {
 #pragma unroll
-      for (int first = 0; first < kTilePositions; first += 16) {
+      for (int first = 0; first < kTilePositions<kChannels>; first += 16) {
         const auto load = [&](int channel) {
           return PositionFragments(
               tile.bytes + tile.index(first, 0) +

@@ -1,17 +1,23 @@
 // A whole block in one kernel: the hidden layer never leaves the SM.
 //
-// A thread block takes four patches of 4x4 positions, a warp 32 of their channels, and a thread four channels
-// of one patch. `Cores` is the instruction that multiplies.
+// A thread block takes four patches of positions, a warp 32 of their channels, and a thread four channels of
+// one patch. `Cores` is the instruction that multiplies.
 #pragma once
 
 #include "kernels/cuda/int8_product.cuh"
 
 namespace nvc::cuda {
 
-constexpr int kPatchSide = 4;
-constexpr int kPatchSlots = kPatchSide * kPatchSide;
+constexpr int kPatchWidth = 4;
 constexpr int kTilePatches = 4;
-constexpr int kTilePositions = kTilePatches * kPatchSlots;
+
+// Low patches let more warps share an SM. The widest blocks cannot afford to load their weights that often.
+template <int kChannels>
+constexpr int kPatchHeight = kChannels == 256 ? 4 : 2;
+template <int kChannels>
+constexpr int kPatchSlots = kPatchWidth* kPatchHeight<kChannels>;
+template <int kChannels>
+constexpr int kTilePositions = kTilePatches* kPatchSlots<kChannels>;
 
 // How a matrix is packed. These also name the kernels in a profile.
 struct Dense {
@@ -44,36 +50,40 @@ struct HalfStrip {
 template <int kChannels>
 struct alignas(1024) QuantisedTile {
   static constexpr int kLineBytes = 128;
-  std::int8_t bytes[ceil_div(kChannels, kLineBytes) * kTilePositions * kLineBytes];
+  std::int8_t bytes[ceil_div(kChannels, kLineBytes) * kTilePositions<kChannels> * kLineBytes];
 
   static NVC_INLINE constexpr int index(int position, int channel) {
-    return (channel / kLineBytes * kTilePositions + position) * kLineBytes +
+    return (channel / kLineBytes * kTilePositions<kChannels> + position) * kLineBytes +
            (channel % kLineBytes ^ position % 8 * 16);
   }
 };
 
 // A value for each of the tile's positions: [slot / 4][patch][slot % 4].
+template <int kChannels>
 struct PositionValues {
-  Quad quads[kPatchSlots / 4][kTilePatches];
+  Quad quads[kPatchSlots<kChannels> / 4][kTilePatches];
 
   __device__ __forceinline__ Quad& own(int quad) { return quads[quad][threadIdx.x % kTilePatches]; }
-  // The lanes of a warp share all positions out, two to each.
-  __device__ __forceinline__ float2& pair() { return reinterpret_cast<float2*>(quads)[threadIdx.x % kWarp]; }
+  // The lanes of a warp also share all positions out among themselves.
+  static constexpr int kShare = kTilePositions<kChannels> / kWarp;
+  __device__ __forceinline__ float& share(int i) {
+    return reinterpret_cast<float*>(quads)[threadIdx.x % kWarp * kShare + i];
+  }
 };
 
 template <int kChannels>
 struct BlockTile {
   static constexpr int kWarps = kChannels / kStripRows;
   struct LanePeaks {
-    PositionValues values;
+    PositionValues<kChannels> values;
     float padding[16];  // against bank conflicts
   };
   struct WarpSpace {
     LanePeaks lane_peaks[kWarp / kTilePatches];
-    PositionValues peaks;
-    PositionValues inverses;
-    PositionValues filtered_scales;
-    PositionValues hidden_scales;
+    PositionValues<kChannels> peaks;
+    PositionValues<kChannels> inverses;
+    PositionValues<kChannels> filtered_scales;
+    PositionValues<kChannels> hidden_scales;
   };
 
   QuantisedTile<kChannels> filtered;
@@ -83,39 +93,52 @@ struct BlockTile {
   __device__ __forceinline__ WarpSpace& own() { return warps[threadIdx.x / kWarp]; }
 };
 
-using Patch = Quad[kPatchSlots];
+template <int kChannels>
+using Patch = Quad[kPatchSlots<kChannels>];
 
 // All threads call it. On return `to` is whole, and `scales` is ready for this warp.
 template <class Cores, int kChannels>
-__device__ __forceinline__ void quantise_tile(const Patch& values, BlockTile<kChannels>& tile,
-                                              QuantisedTile<kChannels>& to, PositionValues& scales) {
+__device__ __forceinline__ void quantise_tile(const Patch<kChannels>& values, BlockTile<kChannels>& tile,
+                                              QuantisedTile<kChannels>& to,
+                                              PositionValues<kChannels>& scales) {
   auto& space = tile.own();
 #pragma unroll
-  for (int quad = 0; quad < kPatchSlots / 4; ++quad) {
+  for (int quad = 0; quad < kPatchSlots<kChannels> / 4; ++quad) {
     const Quad* four = values + 4 * quad;
     space.lane_peaks[threadIdx.x % kWarp / kTilePatches].values.own(quad) = {
         peak_of(four[0]), peak_of(four[1]), peak_of(four[2]), peak_of(four[3])};
   }
   __syncwarp();
-  const auto larger = [](float2 a, float2 b) { return make_float2(fmaxf(a.x, b.x), fmaxf(a.y, b.y)); };
-  float2 peaks = space.lane_peaks[0].values.pair();
+  constexpr int kShare = PositionValues<kChannels>::kShare;
+  float peaks[kShare];
 #pragma unroll
-  for (int i = 1; i < kWarp / kTilePatches; ++i) peaks = larger(peaks, space.lane_peaks[i].values.pair());
-  space.peaks.pair() = peaks;
+  for (int i = 0; i < kShare; ++i) {
+    peaks[i] = space.lane_peaks[0].values.share(i);
+#pragma unroll
+    for (int lane = 1; lane < kWarp / kTilePatches; ++lane)
+      peaks[i] = fmaxf(peaks[i], space.lane_peaks[lane].values.share(i));
+  }
+#pragma unroll
+  for (int i = 0; i < kShare; ++i) space.peaks.share(i) = peaks[i];
   __syncthreads();
 
 #pragma unroll
-  for (auto& other : tile.warps) peaks = larger(peaks, other.peaks.pair());
-  const RowQuantiser first(peaks.x);
-  const RowQuantiser second(peaks.y);
-  space.inverses.pair() = {first.inverse(), second.inverse()};
-  scales.pair() = {first.scale(), second.scale()};
+  for (int i = 0; i < kShare; ++i) {
+#pragma unroll
+    for (auto& other : tile.warps) peaks[i] = fmaxf(peaks[i], other.peaks.share(i));
+  }
+#pragma unroll
+  for (int i = 0; i < kShare; ++i) {
+    const RowQuantiser quantiser(peaks[i]);
+    space.inverses.share(i) = quantiser.inverse();
+    scales.share(i) = quantiser.scale();
+  }
   __syncwarp();
   const int channel = threadIdx.x / kTilePatches * 4;
   std::int8_t* const firsts[2] = {to.bytes + to.index(own_position(0), channel),
                                   to.bytes + to.index(own_position(1), channel)};
 #pragma unroll
-  for (int quad = 0; quad < kPatchSlots / 4; ++quad) {
+  for (int quad = 0; quad < kPatchSlots<kChannels> / 4; ++quad) {
     const Quad inverses = space.inverses.own(quad);
 #pragma unroll
     for (int slot = 4 * quad; slot < 4 * quad + 4; ++slot) {
@@ -130,57 +153,67 @@ __device__ __forceinline__ void quantise_tile(const Patch& values, BlockTile<kCh
 // `corner` points at this thread's channels of the patch's first position. A column of inputs is loaded once
 // and feeds three columns of sums.
 template <int kChannels>
-__device__ __forceinline__ void depthwise(const BlockArgs& args, int2 place, const Bf16* corner, Patch& sums,
-                                          Patch& inputs) {
-  constexpr int kReach = kPatchSide + 2;
+__device__ __forceinline__ void depthwise(const BlockArgs& args, int2 place, const Bf16* corner,
+                                          Patch<kChannels>& sums, Patch<kChannels>& inputs) {
+  constexpr int kColumns = kPatchWidth + 2;
+  constexpr int kRows = kPatchHeight<kChannels> + 2;
   Quad taps[9];
 #pragma unroll
   for (int tap = 0; tap < 9; ++tap)
     taps[tap] = load_quad(args.depthwise + tap * kChannels + threadIdx.x / kTilePatches * 4);
   await_earlier_kernels();
-  uint2 packed[kReach][kReach];
+  uint2 packed[kColumns][kRows];
+  const auto load = [&](const auto& is_inside) {
 #pragma unroll
-  for (int x = 0; x < kReach; ++x) {
-#pragma unroll
-    for (int y = 0; y < kReach; ++y) {
-      const Bf16* from = corner + (y - 1) * args.input.width * kChannels + (x - 1) * kChannels;
-      const bool inside = static_cast<unsigned>(place.x + x - 1) < args.input.width &&
-                          static_cast<unsigned>(place.y + y - 1) < args.input.height;
-      packed[x][y] = inside ? *reinterpret_cast<const uint2*>(from) : uint2{};
+    for (int at = 0; at < kColumns * kRows; ++at) {
+      const int x = at / kRows - 1;
+      const int y = at % kRows - 1;
+      const Bf16* from = corner + y * args.input.width * kChannels + x * kChannels;
+      packed[x + 1][y + 1] =
+          is_inside(place.x + x, place.y + y) ? *reinterpret_cast<const uint2*>(from) : uint2{};
     }
+  };
+  const auto in_grid = [&](unsigned x, unsigned y) { return x < args.input.width && y < args.input.height; };
+  // The branch also keeps the compiler from putting some of the loads off.
+  if (__all_sync(kAllLanes, in_grid(place.x - 1, place.y - 1) &&
+                                in_grid(place.x + kPatchWidth, place.y + kPatchHeight<kChannels>))) {
+    load([](int /*x*/, int /*y*/) { return true; });
+  } else {
+    load(in_grid);
   }
 #pragma unroll
   for (Quad& sum : sums) sum = {};
 #pragma unroll
-  for (int at = 0; at < kReach * kReach; ++at) {
-    const Quad values = unpack_bf16(packed[at / kReach][at % kReach]);
+  for (int at = 0; at < kColumns * kRows; ++at) {
+    const Quad values = unpack_bf16(packed[at / kRows][at % kRows]);
 #pragma unroll
     for (int tap = 0; tap < 9; ++tap) {
-      const int x = at / kReach - tap / 3;
-      const int y = at % kReach - tap % 3;
-      if (x < 0 || x >= kPatchSide || y < 0 || y >= kPatchSide) continue;
-      Quad& sum = sums[y * kPatchSide + x];
+      const int x = at / kRows - tap / 3;
+      const int y = at % kRows - tap % 3;
+      if (x < 0 || x >= kPatchWidth || y < 0 || y >= kPatchHeight<kChannels>) continue;
+      Quad& sum = sums[y * kPatchWidth + x];
 #pragma unroll
       for (int c = 0; c < 4; ++c) sum[c] = Math<float>::fma(values[c], taps[tap][c], sum[c]);
-      if (tap == 4) inputs[y * kPatchSide + x] = values;
+      if (tap == 4) inputs[y * kPatchWidth + x] = values;
     }
   }
 }
 
 // totals += the strip times the tile. Once a half's weights are spent, `refill(half)` may load the next.
 template <class Cores, int kChannels, class Form, class Refill>
-__device__ __forceinline__ void add_tile_product(Patch& totals, const HalfStrip<kChannels, Form> (&strip)[2],
+__device__ __forceinline__ void add_tile_product(Patch<kChannels>& totals,
+                                                 const HalfStrip<kChannels, Form> (&strip)[2],
                                                  const Quad& weight_scales,
-                                                 const QuantisedTile<kChannels>& tile, PositionValues& scales,
-                                                 const Refill& refill) {
-  HalfSums<kPatchSlots> sums[2];
+                                                 const QuantisedTile<kChannels>& tile,
+                                                 PositionValues<kChannels>& scales, const Refill& refill) {
+  HalfSums<kPatchSlots<kChannels>> sums[2];
   Cores::start(sums, strip, tile);
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     Cores::await(sums[half], half);
     refill(half);
 #pragma unroll
-    for (int quad = 0; quad < kPatchSlots / 4; ++quad) {
+    for (int quad = 0; quad < kPatchSlots<kChannels> / 4; ++quad) {
       const Quad position_scales = scales.own(quad);
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
@@ -193,12 +226,12 @@ __device__ __forceinline__ void add_tile_product(Patch& totals, const HalfStrip<
   }
 }
 
-// Eight warps of this size leave registers for the slow warps of rANS, which would otherwise shut them out of
+// The widest blocks leave registers for the slow warps of rANS, which would otherwise shut them out of
 // an SM.
 #if CUDART_VERSION >= 12040
-#define NVC_BLOCK_BOUNDS __maxnreg__(224)
+#define NVC_BLOCK_BOUNDS __maxnreg__(kChannels == 256 ? 224 : 128)
 #else
-#define NVC_BLOCK_BOUNDS __launch_bounds__(kChannels)
+#define NVC_BLOCK_BOUNDS __launch_bounds__(kChannels, kChannels == 256 ? 1 : 512 / kChannels)
 #endif
 
 template <class Cores, int kChannels, class Expand, class Project>
@@ -208,12 +241,12 @@ __global__ void NVC_BLOCK_BOUNDS block_kernel(const __grid_constant__ BlockArgs 
   const int channel = threadIdx.x / kTilePatches * 4;
   const int strip = threadIdx.x / kWarp * kStripRows;
   const unsigned patch = blockIdx.x * kTilePatches + threadIdx.x % kTilePatches;
-  const unsigned across = ceil_div(args.input.width, kPatchSide);
-  const int2 place = make_int2(patch % across * kPatchSide, patch / across * kPatchSide);
+  const unsigned across = ceil_div(args.input.width, kPatchWidth);
+  const int2 place = make_int2(patch % across * kPatchWidth, patch / across * kPatchHeight<kChannels>);
   const std::ptrdiff_t corner = row_offset(place.y * args.input.width + place.x, kChannels) + channel;
 
-  Patch values;
-  Patch totals;
+  Patch<kChannels> values;
+  Patch<kChannels> totals;
   HalfStrip<kChannels, Expand> expand[2];
   HalfStrip<kChannels, Project> project[2];
   depthwise<kChannels>(args, place, args.input.halves() + corner, values, totals);
@@ -230,7 +263,8 @@ __global__ void NVC_BLOCK_BOUNDS block_kernel(const __grid_constant__ BlockArgs 
                             tile.filtered, tile.own().filtered_scales,
                             [&](int half) { project[half].load(args.project, first_row + strip, half); });
 #pragma unroll
-    for (int i = 0; i < 4 * kPatchSlots; ++i) values[i / 4][i % 4] = hardswish(values[i / 4][i % 4]);
+    for (int i = 0; i < 4 * kPatchSlots<kChannels>; ++i)
+      values[i / 4][i % 4] = hardswish(values[i / 4][i % 4]);
     quantise_tile<Cores>(values, tile, tile.hidden, tile.own().hidden_scales);
     add_tile_product<Cores>(
         totals, project, load_quad(args.project.scales + first_row + channel), tile.hidden,
@@ -242,12 +276,12 @@ __global__ void NVC_BLOCK_BOUNDS block_kernel(const __grid_constant__ BlockArgs 
   }
 
 #pragma unroll
-  for (int y = 0; y < kPatchSide; ++y) {
+  for (int y = 0; y < kPatchHeight<kChannels>; ++y) {
     auto* row = reinterpret_cast<uint2*>(args.output.halves() + corner + y * args.output.width * kChannels);
     const int count = place.y + y < args.output.height ? args.output.width - place.x : 0;
 #pragma unroll
-    for (int x = 0; x < kPatchSide; ++x) {
-      const uint2 packed = limited_bf16(totals[y * kPatchSide + x]);
+    for (int x = 0; x < kPatchWidth; ++x) {
+      const uint2 packed = limited_bf16(totals[y * kPatchWidth + x]);
       if (x < count) row[x * kChannels / 4] = packed;
     }
   }
@@ -257,9 +291,9 @@ template <class Cores, int kChannels, class Expand = Dense, class Project = Dens
 void launch_block(Queue& queue, const BlockArgs& args) {
   constexpr auto kKernel = block_kernel<Cores, kChannels, Expand, Project>;
   constexpr int kBytes = sizeof(BlockTile<kChannels>);
-  [[maybe_unused]] static const bool allowed = (allow_shared_memory(kKernel, kBytes), true);
-  const int patches = ceil_div(args.input.width, kPatchSide) * ceil_div(args.input.height, kPatchSide);
-  launch_early<kKernel>(queue, {dim3(ceil_div(patches, kTilePatches)), kChannels, kBytes}, args);
+  const int patches =
+      ceil_div(args.input.width, kPatchWidth) * ceil_div(args.input.height, kPatchHeight<kChannels>);
+  launch_early<kKernel, kBytes>(queue, {dim3(ceil_div(patches, kTilePatches)), kChannels, kBytes}, args);
 }
 
 template <class Cores, int kChannels>

@@ -1,6 +1,8 @@
 #include "kernels/cuda/cuda_device.h"
 
 #include <algorithm>
+#include <atomic>
+#include <utility>
 
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
@@ -36,16 +38,24 @@ void make_current(int card) {
     check(cudaSetDevice(card), "choosing the card");
 }
 
+std::atomic<int> busy_queue_count = 0;
+
+// Stream priorities.
+enum class Urgency { kNormal = 0, kHigh = -1 };
+
 class CudaQueue final : public Queue {
  public:
-  explicit CudaQueue(int card) : card_(card) {
+  explicit CudaQueue(int card, Urgency urgency = Urgency::kNormal) : card_(card) {
     make_current(card);
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+    check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, static_cast<int>(urgency)),
+          "creating a stream");
   }
   CudaQueue(int card, cudaStream_t borrowed) : card_(card), stream_(borrowed), is_borrowed_(true) {}
   ~CudaQueue() override {
     cudaSetDevice(card_);
     cudaStreamSynchronize(stream_);
+    set_busy(false);
+    if (mark_ != nullptr) cudaEventDestroy(mark_);
     if (!is_borrowed_) cudaStreamDestroy(stream_);
   }
   CudaQueue(const CudaQueue&) = delete;
@@ -61,15 +71,32 @@ class CudaQueue final : public Queue {
   void zero(void* device_memory, std::size_t bytes) override {
     check(cudaMemsetAsync(device_memory, 0, bytes, stream()), "clearing memory");
   }
-  void wait() override { check(cudaStreamSynchronize(stream()), "running kernels"); }
-  [[nodiscard]] cudaStream_t stream() const {
+  void wait() override {
+    check(cudaStreamSynchronize(stream()), "running kernels");
+    set_busy(false);
+  }
+  void mark() override {
+    make_current(card_);
+    if (mark_ == nullptr)
+      check(cudaEventCreateWithFlags(&mark_, cudaEventDisableTiming), "creating an event");
+    check(cudaEventRecord(mark_, stream_), "marking a stream");
+  }
+  void wait_for_mark() override { check(cudaEventSynchronize(mark_), "running kernels"); }
+  [[nodiscard]] cudaStream_t stream() {
+    set_busy(true);
     make_current(card_);
     return stream_;
   }
 
  private:
+  void set_busy(bool busy) {
+    if (std::exchange(is_busy_, busy) != busy) busy_queue_count += busy ? 1 : -1;
+  }
+
   int card_;
+  bool is_busy_ = false;
   cudaStream_t stream_ = nullptr;
+  cudaEvent_t mark_ = nullptr;
   bool is_borrowed_ = false;
 };
 
@@ -92,34 +119,46 @@ void* acquire_pinned_memory(std::size_t bytes) {
   return null_if_exhausted(cudaMallocHost(&memory, bytes), memory);
 }
 
+std::size_t free_memory() {
+  // The driver needs some for kernels and streams.
+  constexpr std::size_t kHeadroom = std::size_t{128} << 20;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "opening the device");
+  return free - std::min(free, kHeadroom);
+}
+
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const cudaDeviceProp& properties, CudaLevel level, int threads, int card)
+  CudaDevice(const cudaDeviceProp& properties, CudaLevel level, int threads, int card, std::size_t memory_cap)
       : card_(card),
         properties_(properties),
         level_(level),
         threads_(threads),
         table_(make_table(level)),
-        memory_(std::make_shared<MemoryPool>("GPU memory", acquire_device_memory, cudaFree)),
-        pinned_(std::make_shared<MemoryPool>("pinned host memory", acquire_pinned_memory, cudaFreeHost)) {
-    std::size_t total = 0;
-    check(cudaMemGetInfo(&free_bytes_, &total), "opening the device");
-  }
+        memory_bytes_(std::min(memory_cap, free_memory())),
+        memory_(std::make_shared<MemoryPool>("GPU memory", acquire_device_memory, cudaFree, memory_bytes_)),
+        pinned_(std::make_shared<MemoryPool>("pinned host memory", acquire_pinned_memory, cudaFreeHost)) {}
 
   [[nodiscard]] std::string name() const override { return level_ == CudaLevel::kSm90 ? "sm90" : "sm80"; }
   [[nodiscard]] std::string description() const override { return properties_.name; }
   [[nodiscard]] bool is_gpu() const override { return true; }
   [[nodiscard]] int concurrency() const override { return std::min(threads_, kMaxQueues); }
-  [[nodiscard]] std::size_t memory_bytes() const override { return free_bytes_; }
+  [[nodiscard]] std::size_t memory_bytes() const override { return memory_bytes_; }
+  [[nodiscard]] std::size_t peak_memory_bytes() const override { return memory_->peak_bytes(); }
   [[nodiscard]] const KernelTable& kernels() const override { return table_; }
 
   [[nodiscard]] std::unique_ptr<Queue> make_queue() override { return std::make_unique<CudaQueue>(card_); }
+  [[nodiscard]] std::unique_ptr<Queue> make_urgent_queue() override {
+    return std::make_unique<CudaQueue>(card_, Urgency::kHigh);
+  }
   [[nodiscard]] std::unique_ptr<Queue> borrow_queue(void* stream) override {
     return std::make_unique<CudaQueue>(card_, static_cast<cudaStream_t>(stream));
   }
   [[nodiscard]] Buffer allocate(std::size_t bytes) override {
     make_current(card_);
-    return memory_->allocate(bytes);
+    std::optional<Buffer> on_card = memory_->try_allocate(bytes);
+    return on_card ? std::move(*on_card) : pinned_->allocate(bytes);
   }
   [[nodiscard]] Buffer allocate_host(std::size_t bytes) override {
     make_current(card_);
@@ -136,8 +175,8 @@ class CudaDevice final : public Device {
   cudaDeviceProp properties_;
   CudaLevel level_;
   int threads_;
-  std::size_t free_bytes_ = 0;
   KernelTable table_;
+  std::size_t memory_bytes_;
   std::shared_ptr<MemoryPool> memory_;
   std::shared_ptr<MemoryPool> pinned_;
 };
@@ -150,11 +189,13 @@ void check(cudaError_t status, const char* what) {
               std::string("the GPU failed while ") + what + ": " + cudaGetErrorString(status));
 }
 
+int busy_queues() { return busy_queue_count; }
+
 cudaStream_t stream_of(Queue& cuda_queue) { return dynamic_cast<CudaQueue&>(cuda_queue).stream(); }
 
 }  // namespace cuda
 
-std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads, int card) {
+std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads, int card, std::size_t memory_cap) {
   const auto unusable = [](const std::string& why) {
     return Error(ErrorKind::kFailed, "no usable CUDA GPU: " + why);
   };
@@ -169,7 +210,7 @@ std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads, int card) {
   if (properties.major < 8) throw unusable(std::string(properties.name) + " is older than sm_80");
   const CudaLevel level = std::min(cap, properties.major == 9 ? CudaLevel::kSm90 : CudaLevel::kSm80);
   cuda::make_current(card);
-  return std::make_shared<cuda::CudaDevice>(properties, level, threads, card);
+  return std::make_shared<cuda::CudaDevice>(properties, level, threads, card, memory_cap);
 }
 
 }  // namespace nvc

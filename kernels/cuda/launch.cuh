@@ -16,6 +16,9 @@ void check(cudaError_t status, const char* what);
 
 cudaStream_t stream_of(Queue& cuda_queue);
 
+// Those that were given work since they were last waited for.
+int busy_queues();
+
 struct LaunchShape {
   dim3 blocks;
   dim3 threads;
@@ -54,17 +57,25 @@ __device__ __forceinline__ void await_earlier_kernels() {
 #endif
 }
 
-// Starts early if the code that was loaded for the kernel does wait.
-template <auto kKernel, class... Arguments>
+// Starts early if the code that was loaded for the kernel does wait, and few other queues could use the room
+// that it takes meanwhile. A kernel that may need more than 48 KiB of shared memory says how much.
+template <auto kKernel, int kMostSharedBytes = 0, class... Arguments>
 void launch_early(Queue& queue, const LaunchShape& shape, const Arguments&... arguments) {
-  static const bool waits = [] {
+  const cudaStream_t stream = stream_of(queue);
+  thread_local int prepared_card = -1;
+  thread_local bool waits = false;
+  int card = 0;
+  check(cudaGetDevice(&card), "launching a kernel");
+  if (card != prepared_card) {
     cudaFuncAttributes code;
     check(cudaFuncGetAttributes(&code, kKernel), "loading a kernel");
-    return code.ptxVersion >= 90;
-  }();
+    if (code.maxDynamicSharedSizeBytes < kMostSharedBytes) allow_shared_memory(kKernel, kMostSharedBytes);
+    waits = code.ptxVersion >= 90;
+    prepared_card = card;
+  }
   cudaLaunchAttribute attribute = early_start();
-  const cudaLaunchConfig_t config{shape.blocks,     shape.threads, shape.shared_bytes,
-                                  stream_of(queue), &attribute,    waits ? 1U : 0U};
+  const cudaLaunchConfig_t config{shape.blocks, shape.threads, shape.shared_bytes,
+                                  stream,       &attribute,    waits && busy_queues() <= 2 ? 1U : 0U};
   check(cudaLaunchKernelEx(&config, kKernel, arguments...), "launching a kernel");
 }
 

@@ -1,4 +1,6 @@
 // The int8 linear layer: quantising, products and epilogue in one kernel.
+#include <type_traits>
+
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/int8_product.cuh"
 #include "kernels/cuda/linear_tile.cuh"
@@ -8,7 +10,8 @@ namespace {
 
 constexpr int kTilePositions = 32;
 constexpr int kSlots = kTilePositions / 4;
-constexpr int kLanesPerPosition = 8;
+constexpr int kLanesPerPosition = 4;
+constexpr int kRowsPerWarp = kWarp / kLanesPerPosition;
 constexpr int kMaxWarps = 8;
 constexpr int kPiece = 16;
 // The least that a card gives a thread block is 99 KiB.
@@ -30,46 +33,47 @@ __device__ __forceinline__ float largest_of_position(float value) {
   return value;
 }
 
-__device__ __forceinline__ float peak_of_bf16(const uint4* pieces, int count) {
-  unsigned peaks = 0;
-#pragma unroll 2
-  for (int i = threadIdx.x % kLanesPerPosition; i < count; i += kLanesPerPosition) {
-    const uint4 piece = pieces[i];
-    for (const unsigned pair : {piece.x, piece.y, piece.z, piece.w})
-      asm("max.bf16x2 %0, %0, %1;" : "+r"(peaks) : "r"(pair & 0x7FFF7FFF));
-  }
-  return __uint_as_float(maximum(peaks << 16, peaks & 0xFFFF0000));
-}
-
-__device__ __forceinline__ float peak_of_floats(const uint4* pieces, int count) {
+// `own` is the first of this lane's pieces, of which every fourth is its own.
+template <Element kElement>
+__device__ __forceinline__ float peak_of_pieces(const uint4* own, int count) {
+  unsigned pair_peaks = 0;
   float peak = 0;
-#pragma unroll 2
-  for (int i = threadIdx.x % kLanesPerPosition; i < count; i += kLanesPerPosition)
-    peak = fmaxf(peak, peak_of(reinterpret_cast<const Quad*>(pieces)[i]));
-  return peak;
+#pragma unroll 1
+  for (const uint4* end = own + count * kLanesPerPosition; own != end; own += kLanesPerPosition) {
+    const uint4 piece = *own;
+    if constexpr (kElement == Element::kFloat) {
+      peak = fmaxf(peak, peak_of(reinterpret_bits<Quad>(piece)));
+    } else {
+      for (const unsigned pair : {piece.x, piece.y, piece.z, piece.w})
+        asm("{ .reg .b32 size; abs.bf16x2 size, %1; max.bf16x2 %0, %0, size; }"
+            : "+r"(pair_peaks)
+            : "r"(pair));
+    }
+  }
+  return kElement == Element::kFloat ? peak
+                                     : __uint_as_float(maximum(pair_peaks << 16, pair_peaks & 0xFFFF0000));
 }
 
-// Returns the scale. The whole warp calls it, for four positions.
+// Returns the scale. The whole warp calls it, for eight positions.
 template <Element kElement>
 __device__ __forceinline__ float quantise_in_place(const LinearInput& input, std::int8_t* row) {
-  const auto* pieces = reinterpret_cast<const uint4*>(row);
-  const int count = input.tensor.channels * element_bytes(kElement) / kPiece;
-  const RowQuantiser quantiser(largest_of_position(
-      kElement == Element::kFloat ? peak_of_floats(pieces, count) : peak_of_bf16(pieces, count)));
+  using Bytes = std::conditional_t<kElement == Element::kFloat, unsigned, uint2>;
+  const uint4* from = reinterpret_cast<const uint4*>(row) + threadIdx.x % kLanesPerPosition;
+  Bytes* to = reinterpret_cast<Bytes*>(row) + threadIdx.x % kLanesPerPosition;
+  const int count = static_cast<unsigned>(input.tensor.channels) / (kLanesPerPosition * sizeof(Bytes));
+  const RowQuantiser quantiser(largest_of_position(peak_of_pieces<kElement>(from, count)));
   const float inverse = quantiser.inverse();
   const unsigned mask = !input.absolute ? ~0U : kElement == Element::kFloat ? 0x7FFFFFFF : 0x7FFF7FFF;
-#pragma unroll 2
-  for (int first = 0; first < count; first += kLanesPerPosition) {
-    const int i = first + threadIdx.x % kLanesPerPosition;
-    uint4 piece = pieces[minimum(i, count - 1)];
+#pragma unroll 1
+  for (int i = 0; i < count; ++i, from += kLanesPerPosition, to += kLanesPerPosition) {
+    uint4 piece = *from;
     piece = {piece.x & mask, piece.y & mask, piece.z & mask, piece.w & mask};
     __syncwarp();
     if constexpr (kElement == Element::kFloat) {
-      reinterpret_cast<unsigned*>(row)[i] = quantise_four(reinterpret_bits<Quad>(piece), inverse);
+      *to = quantise_four(reinterpret_bits<Quad>(piece), inverse);
     } else {
-      // Past the last piece this still lies within the input's own bytes.
-      reinterpret_cast<uint2*>(row)[i] = {quantise_four(unpack_bf16(make_uint2(piece.x, piece.y)), inverse),
-                                          quantise_four(unpack_bf16(make_uint2(piece.z, piece.w)), inverse)};
+      *to = {quantise_four(unpack_bf16(make_uint2(piece.x, piece.y)), inverse),
+             quantise_four(unpack_bf16(make_uint2(piece.z, piece.w)), inverse)};
     }
   }
   return quantiser.scale();
@@ -114,8 +118,14 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
   extern __shared__ __align__(16) std::int8_t tile[];
   __shared__ __align__(8) float scales[kMaxLinearInputs][kTilePositions];
   const int lane = threadIdx.x % kWarp;
-  const int rows_at_once = blockDim.x / kLanesPerPosition;
-  const int own_strip = (blockIdx.y * blockDim.x + threadIdx.x) / kWarp * kStripRows;
+  // Four warps share the rows of an input. If there are eight, they take the inputs in turns.
+  const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
+  const int row = warp % 4 * kRowsPerWarp + lane / kLanesPerPosition;
+  const auto loads = [&](int input) {
+    return warp % 4 * kRowsPerWarp < shape.rows &&
+           warp / 4 == (blockDim.x == kMaxWarps * kWarp ? input % 2 : 0);
+  };
+  const int own_strip = (blockIdx.y * blockDim.x / kWarp + warp) * kStripRows;
   const int strip = minimum(own_strip, args.output.channels - kStripRows);
   const int first_row = phase_first_row(args) + strip;
 
@@ -124,20 +134,22 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
   for (int step = 0; step < kChunkSteps; ++step) Chunk(args, 0, first_row, 0).load(step, weights[step]);
   Position own = phase_position(args, blockIdx.x * shape.rows + lane);
   if (lane >= shape.rows) own.index = -1;
+  const int x = __shfl_sync(kAllLanes, own.x, row);
+  const int y = __shfl_sync(kAllLanes, own.y, row);
   await_earlier_kernels();
 
+#pragma unroll 1
   for (int i = 0, column = 0; i < args.input_count; column += row_bytes(args.inputs[i++].tensor)) {
+    if (!loads(i)) continue;
     const TensorView& tensor = args.inputs[i].tensor;
-    const std::ptrdiff_t own_at =
-        own.index < 0 ? -1 : args.inputs[i].index_for(own.x, own.y) * element_bytes(tensor.element);
-    for (int row = threadIdx.x / kLanesPerPosition; row < shape.rows; row += rows_at_once) {
-      const std::ptrdiff_t at = __shfl_sync(kAllLanes, own_at, row);
-#pragma unroll 2
-      for (int byte = lane % kLanesPerPosition * kPiece; byte < row_bytes(tensor);
-           byte += kLanesPerPosition * kPiece)
-        fetch_piece(tile + row * shape.stride + column + byte, static_cast<const std::byte*>(tensor.data), at,
-                    byte);
-    }
+    const std::ptrdiff_t at = args.inputs[i].index_for(x, y);
+    const int first = lane % kLanesPerPosition * kPiece;
+    const std::byte* from = static_cast<const std::byte*>(tensor.data) +
+                            maximum<std::ptrdiff_t>(at, 0) * element_bytes(tensor.element) + first;
+    std::int8_t* to = tile + row * shape.stride + column + first;
+#pragma unroll 1
+    for (int byte = 0; byte < row_bytes(tensor); byte += kLanesPerPosition * kPiece)
+      fetch_piece(to + byte, from + byte, at >= 0);
   }
   int positions[kSlots];
 #pragma unroll
@@ -146,17 +158,15 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
   Quad totals[kSlots];
   start_totals(args, positions, strip + own_channel_in_strip(), totals);
   await_pieces();
-  __syncwarp();
 
+#pragma unroll 1
   for (int i = 0, column = 0; i < args.input_count; column += row_bytes(args.inputs[i++].tensor)) {
+    if (!loads(i)) continue;
     const LinearInput& input = args.inputs[i];
-    for (int row = threadIdx.x / kLanesPerPosition; row < shape.rows; row += rows_at_once) {
-      std::int8_t* values = tile + row * shape.stride + column;
-      const float scale = input.tensor.element == Element::kFloat
-                              ? quantise_in_place<Element::kFloat>(input, values)
-                              : quantise_in_place<Element::kBf16>(input, values);
-      if (lane % kLanesPerPosition == 0) scales[i][row] = scale;
-    }
+    std::int8_t* values = tile + row * shape.stride + column;
+    scales[i][row] = input.tensor.element == Element::kFloat
+                         ? quantise_in_place<Element::kFloat>(input, values)
+                         : quantise_in_place<Element::kBf16>(input, values);
   }
   __syncthreads();
   if (strip != own_strip) return;
@@ -190,7 +200,6 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
 
 void linear(Queue& queue, const LinearArgs& args) {
   static_assert(kTilePositions / 2 * (kMaxLinearDepth * sizeof(float) + kPiece) <= kMaxTileBytes);
-  [[maybe_unused]] static const bool allowed = (allow_shared_memory(linear_kernel, kMaxTileBytes), true);
   int stride = kPiece;  // against bank conflicts
   for (int i = 0; i < args.input_count; ++i) stride += row_bytes(args.inputs[i].tensor);
   const TileShape shape{kTilePositions * stride <= kMaxTileBytes ? kTilePositions : kTilePositions / 2,
@@ -199,8 +208,8 @@ void linear(Queue& queue, const LinearArgs& args) {
   const int shares = ceil_div(strips, kMaxWarps);
   const dim3 blocks(ceil_div(positions_per_phase(args), shape.rows), shares, args.phases);
   const dim3 threads(maximum(ceil_div(strips, shares), 4) * kWarp);
-  launch_early<linear_kernel>(queue, {blocks, threads, static_cast<std::size_t>(shape.rows) * stride}, args,
-                              shape);
+  launch_early<linear_kernel, kMaxTileBytes>(
+      queue, {blocks, threads, static_cast<std::size_t>(shape.rows) * stride}, args, shape);
 }
 
 __global__ void pool_kernel(const __grid_constant__ PoolArgs args) {

@@ -30,27 +30,36 @@ __device__ __forceinline__ int phase_first_row(const LinearArgs& args) {
   return blockIdx.z * args.output.channels;
 }
 
+// One multiply-add finds the channels at a position of a tensor that is shaped as the output.
+template <class T>
+__device__ __forceinline__ T* at_position(T* first, const LinearArgs& args, int position) {
+  const unsigned bytes = args.output.channels * (sizeof(T) / 4);
+  return reinterpret_cast<T*>(reinterpret_cast<char*>(first) +
+                              std::size_t{static_cast<unsigned>(position)} * bytes);
+}
+
 template <int kCount>
 __device__ __forceinline__ void start_totals(const LinearArgs& args, const int (&positions)[kCount],
                                              int channel, Quad (&totals)[kCount]) {
-  const auto add = [](Quad& sum, const Quad& more) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) sum[i] += more[i];
+  const auto sum = [](const Quad& a, const Quad& b) {
+    return Quad{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]};
   };
   Quad bias = load_quad(args.bias + phase_first_row(args) + channel);
-  if (args.condition != nullptr) add(bias, *reinterpret_cast<const Quad*>(args.condition + channel));
-#pragma unroll
-  for (Quad& total : totals) total = bias;
-  const auto add_addend = [&](Element element) {
-    TensorView addend = args.addend;
-    addend.element = element;
+  if (args.condition != nullptr) bias = sum(bias, *reinterpret_cast<const Quad*>(args.condition + channel));
+  const auto start_with = [&](auto* addend, const auto& convert) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i)
-      add(totals[i], load_quad(addend, row_offset(maximum(positions[i], 0), args.output.channels) + channel));
+      totals[i] = sum(bias, convert(*at_position(addend, args, maximum(positions[i], 0))));
   };
-  // One branch for all positions lets their loads overlap.
-  if (args.addend.data != nullptr)
-    args.addend.element == Element::kFloat ? add_addend(Element::kFloat) : add_addend(Element::kBf16);
+  if (args.addend.data == nullptr) {
+#pragma unroll
+    for (Quad& total : totals) total = bias;
+  } else if (args.addend.element == Element::kFloat) {
+    start_with(reinterpret_cast<Quad*>(args.addend.floats() + channel), [](Quad quad) { return quad; });
+  } else {
+    start_with(reinterpret_cast<uint2*>(args.addend.halves() + channel),
+               [](uint2 pairs) { return unpack_bf16(pairs); });
+  }
 }
 
 template <int kCount>
@@ -59,25 +68,26 @@ __device__ __forceinline__ void write_totals(const LinearArgs& args, const int (
   const auto write = [&](auto* output, const auto& convert) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      auto values = convert(totals[i]);
-      auto* to = reinterpret_cast<decltype(values)*>(output + row_offset(positions[i], args.output.channels) +
-                                                     channel);
-      if (positions[i] >= 0) *to = values;
+      const auto values = convert(totals[i]);
+      if (positions[i] >= 0) *at_position(output, args, positions[i]) = values;
     }
   };
   if (args.output.element == Element::kFloat) {
-    write(args.output.floats(), [](const Quad& quad) { return limited_floats(quad); });
+    write(reinterpret_cast<float4*>(args.output.floats() + channel),
+          [](const Quad& quad) { return limited_floats(quad); });
   } else {
-    write(args.output.halves(), [](const Quad& quad) { return limited_bf16(quad); });
+    write(reinterpret_cast<uint2*>(args.output.halves() + channel),
+          [](const Quad& quad) { return limited_bf16(quad); });
   }
 }
 
-// Starts copying 16 bytes, or zeros if `at` is negative.
-template <class T>
-__device__ __forceinline__ void fetch_piece(void* shared, const T* values, std::ptrdiff_t at, int offset) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
-               "l"(values + maximum<std::ptrdiff_t>(at, 0) + offset), "r"(at < 0 ? 0 : 16)
-               : "memory");
+// Starts copying 16 bytes, or zeros in their place.
+__device__ __forceinline__ void fetch_piece(void* shared, const void* from, bool exists = true) {
+  asm volatile(
+      "{ .reg .pred zeros; setp.eq.b32 zeros, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, zeros; }" ::
+          "r"(shared_address(shared)),
+      "l"(from), "r"(int{exists})
+      : "memory");
 }
 
 __device__ __forceinline__ void await_pieces() { asm volatile("cp.async.wait_all;" ::: "memory"); }

@@ -22,12 +22,6 @@ __device__ __forceinline__ Quad unpack_bf16(uint2 pairs) {
           __uint_as_float(pairs.y << 16), __uint_as_float(pairs.y & 0xFFFF0000)};
 }
 
-__device__ __forceinline__ Quad load_quad(const TensorView& tensor, std::ptrdiff_t at) {
-  return tensor.element == Element::kFloat
-             ? *reinterpret_cast<const Quad*>(tensor.floats() + at)
-             : unpack_bf16(*reinterpret_cast<const uint2*>(tensor.halves() + at));
-}
-
 // The limit is a bf16 number, so it may as well be applied after rounding, to two values at once.
 __device__ __forceinline__ uint2 limited_bf16(const Quad& quad) {
   static_assert(kActivationLimit == 0x1p16F);

@@ -49,6 +49,18 @@ TEST(Exactness, HoldsAtTheLimitsOfSize) {
   }
 }
 
+TEST(Exactness, HoldsUnderACapOnGpuMemory) {
+  if (!fastest_engine().device().is_gpu()) GTEST_SKIP() << "needs a GPU";
+  Random random(5);
+  const Clip clip = make_clip(random, {320, 192}, 9);
+  // With the first, not even the weights fit.
+  for (const std::size_t cap : {std::size_t{1} << 20, std::size_t{16} << 20}) {
+    const Engine capped(open_device({.gpu_memory_bytes = cap}));
+    expect_exact({fastest_engine(), capped}, clip, {});
+    EXPECT_LE(capped.device().peak_memory_bytes(), cap);
+  }
+}
+
 TEST(Exactness, HoldsWithManyLanes) {
   Random random(2);
   const Encoding encoding =

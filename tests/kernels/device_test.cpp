@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "kernels/error.h"
+#include "kernels/memory_pool.h"
 #include "kernels/parallel.h"
 #include "tests/support/harness.h"
 
@@ -22,6 +23,17 @@ TEST(Device, EnvironmentCapsTheCpuLevel) {
   EXPECT_THROW(static_cast<void>(open_device()), Error);
   unsetenv("NVC_CPU");
 }
+
+TEST(Device, EnvironmentCapsTheGpuMemory) {
+  for (const char* bad : {"0", "-1", "4G", "99999999999"}) {
+    setenv("NVC_GPU_MEMORY", bad, 1);
+    EXPECT_THROW(static_cast<void>(open_device()), Error) << bad;
+  }
+  setenv("NVC_GPU_MEMORY", "64", 1);
+  const auto device = open_device();
+  unsetenv("NVC_GPU_MEMORY");
+  EXPECT_EQ(device->memory_bytes() == 64 << 20, device->is_gpu());
+}
 // NOLINTEND(concurrency-mt-unsafe)
 
 TEST(Device, AutoSaysWhyItFellBack) {
@@ -35,6 +47,18 @@ TEST(Device, RunningOutOfMemoryIsAnError) {
     EXPECT_THROW(static_cast<void>(device->allocate(std::size_t{1} << 58)), Error);
     EXPECT_NE(device->allocate(100).data(), nullptr);
   }
+}
+
+TEST(MemoryPool, FreesIdleMemoryToStayWithinItsLimit) {
+  const auto pool = std::make_shared<MemoryPool>("memory", std::malloc, std::free, 4096);
+  Buffer first = pool->allocate(2048);
+  const Buffer second = pool->allocate(1024);
+  EXPECT_FALSE(pool->try_allocate(3072));
+  EXPECT_THROW(static_cast<void>(pool->allocate(3072)), Error);
+  EXPECT_EQ(pool->peak_bytes(), 3072);
+  first = {};
+  EXPECT_TRUE(pool->try_allocate(3072));
+  EXPECT_EQ(pool->peak_bytes(), 4096);
 }
 
 TEST(Device, ConcurrentLoopsVisitEveryIndexOnce) {
