@@ -46,8 +46,8 @@ class Encoder::Impl {
                    [this](const auto& group, const auto& next, bool ends) { submit(group, next, ends); }),
         pipeline_(
             limits(engine.device(), options),
-            [&engine, this, plan = search_plans(options).coding, profile = options.profile] {
-              return make_frame_encoder(engine, layout_, plan, profile);
+            [&engine, this, effort = frame_effort(options), profile = options.profile] {
+              return make_frame_encoder(engine, layout_, effort, profile);
             },
             [this](FrameJob& job) { emit(job); }) {}
 
@@ -97,16 +97,17 @@ class Encoder::Impl {
     }
     for (std::size_t place = 0; place < group.size(); ++place) {
       SourceFrame* frame = group[place];
+      if (rate_.is_settling(ends)) pipeline_.drain();
       const RateControl::Decision decision = rate_.is_active()
                                                  ? rate_.decide(std::span(forecasts).subspan(place), ends)
                                                  : RateControl::Decision{rate_.likely_base()};
-      const QpChoice qps = choose_qps(decision.base, *frame);
+      QpChoice qps = choose_qps(decision.base, *frame);
       FrameJob job{.coded = {.header = order_.describe(frame->plan, frame->timestamp)},
+                   .blocks = std::move(qps.map),
                    .max_bytes = decision.max_bytes,
                    .search_start = std::move(frame->search_result),
                    .source = std::move(frame->picture)};
       job.coded.header.qp_code = qps.qp_code;
-      if (qps.map) job.coded.qp_map = encode_qp_map(*qps.map);
       job.place = order_.advance(job.coded.header);
       pipeline_.submit(std::move(job));
     }

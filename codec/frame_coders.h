@@ -3,14 +3,15 @@
 
 #include "codec/engine.h"
 #include "codec/frame_job.h"
-#include "codec/motion_search.h"
+#include "codec/frame_plan.h"
 #include "kernels/stage_clock.h"
 
 namespace nvc {
 
 // If `profile` is set, each stage's time is added to it.
 [[nodiscard]] std::unique_ptr<FrameCoder> make_frame_encoder(const Engine& engine, const FrameLayout& layout,
-                                                             const MotionPlan& plan, StageSeconds* profile);
+                                                             const FrameEffort& effort,
+                                                             StageSeconds* profile);
 [[nodiscard]] std::unique_ptr<FrameCoder> make_frame_decoder(const Engine& engine, const FrameLayout& layout,
                                                              StageSeconds* profile);
 

@@ -20,24 +20,47 @@ class FrameDecoder final : public FrameCoder {
   ~FrameDecoder() override { queue_.reset(); }
 
   void code(FrameJob& job, const std::function<void()>& publish) override {
-    if (job.kind() != FrameKind::kIntra) read_motion(job);
-    clock_.enter("entropy coding");
-    symbols_.begin(*queue_, job.coded.symbols);
-    path_.predict(job);
-    path_.reconstruct(
-        job, [&](const TensorView& parameters, const TensorView& /*latent*/, const PassMask& /*mask*/) {
-          clock_.enter("entropy coding");
-          return symbols_.decode(*queue_, parameters);
-        });
-    symbols_.finish(*queue_);
+    if (job.repeats_base()) {
+      FrameJob base{.coded = parse_base_layer(job.coded), .own = std::make_shared<Reference>()};
+      job.past = job.future = base.own;
+      decode_layer(base);
+    }
+    decode_layer(job);
     publish();
     path_.download(job);
     path_.finish(job);
   }
 
  private:
+  void decode_layer(FrameJob& job) {
+    const CodedFrame& coded = job.coded;
+    job.blocks = coded.block_map ? decode_block_map(*coded.block_map, path_.width(), path_.height())
+                                 : BlockMap(path_.width(), path_.height());
+    if (job.references() > 0) read_motion(job);
+    path_.predict(job);
+    if (job.blocks.copies_all()) {
+      if (coded.symbols != CodedSymbols())
+        throw Error(ErrorKind::kDamaged, "it has symbols, but copies every block");
+      path_.copy_blocks(job);
+      return queue_->wait();
+    }
+    clock_.enter("entropy coding");
+    symbols_.begin(*queue_, coded.symbols);
+    path_.run_network(
+        job, [&](const TensorView& parameters, const TensorView& /*latent*/, const PassMask& /*mask*/) {
+          clock_.enter("entropy coding");
+          return symbols_.decode(*queue_, parameters);
+        });
+    path_.copy_blocks(job);
+    symbols_.finish(*queue_);
+  }
+
   void read_motion(FrameJob& job) {
     clock_.enter("motion coding");
+    if (job.repeats_base()) {
+      return decode_motion(job.coded.motion, path_.width() / kCellSize, path_.height() / kCellSize, false,
+                           path_.host_field());
+    }
     parse_motion(device_, layout_, job);
     queue_->copy(path_.field(), job.parsed_motion.data(), job.parsed_motion.size());
   }

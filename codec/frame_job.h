@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "codec/block_map.h"
 #include "codec/frame_order.h"
 #include "kernels/picture_view.h"
 
@@ -20,24 +21,34 @@ struct Picture {
     view.samples = memory.data<Sample>();
     return {std::move(memory), view};
   }
+  // A copy in host memory. It waits for the queue.
+  [[nodiscard]] static Picture download(Device& device, Queue& queue, PictureView view) {
+    Buffer memory = device.allocate_host(view.sample_count() * sizeof(Sample));
+    queue.copy(memory.data(), view.samples, memory.size());
+    queue.wait();
+    view.samples = memory.data<Sample>();
+    return {std::move(memory), view};
+  }
 };
 
 struct Reference {
   Picture picture;
   int qp_code = 0;
-  bool ready = false;  // the pipeline's lock guards it
+  KeyframeColour colour;  // of the last keyframe
+  bool ready = false;     // the pipeline's lock guards it
 };
 
 struct FrameJob {
   FramePlace place;
-  CodedFrame coded;                  // an encoder is given its header and QP map, and fills in the rest
+  CodedFrame coded;                  // an encoder is given its header, and fills in the rest
+  BlockMap blocks;                   // an encoder is given its QP offsets
   std::size_t max_bytes = SIZE_MAX;  // an encoder raises the QP until its packet fits
   int raised_by = 0;
   Buffer search_start;   // the lookahead's motion, if there is any
   Buffer parsed_motion;  // for a decoder, in host memory
   Picture source;        // for an encoder
 
-  // The pipeline sets these. An intra frame has no references.
+  // The pipeline sets these. An intra frame has no references, except for its own base layer.
   std::shared_ptr<Reference> past;
   std::shared_ptr<Reference> future;
   std::shared_ptr<Reference> own;
@@ -47,8 +58,10 @@ struct FrameJob {
   std::uint64_t output_hash = 0;
 
   [[nodiscard]] FrameKind kind() const { return coded.header.kind; }
-  // The kinds are numbered by their usual count of references.
-  [[nodiscard]] int references() const { return coded.header.second ? 2 : static_cast<int>(kind()); }
+  [[nodiscard]] int references() const {
+    return !past ? 0 : (coded.header.second || kind() == FrameKind::kBidirectional ? 2 : 1);
+  }
+  [[nodiscard]] bool repeats_base() const { return !coded.base_layer.empty(); }
 };
 
 // Codes one frame at a time, on a queue and with working memory of its own.

@@ -9,7 +9,7 @@
 namespace nvc {
 namespace {
 
-constexpr int qp_code_of(int qp) { return kQpZeroCode + qp * kCodesPerQp; }
+constexpr int kRateWeight = 200;
 
 std::int64_t keyframe_interval(const Rational& frame_rate, int keyint) {
   constexpr int kSeconds = 10;
@@ -84,17 +84,25 @@ int usual_qp_code(int base, const PlannedFrame& frame) {
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 
-SearchPlans search_plans(const EncoderOptions& options) {
-  const auto weighted = [](MotionPlan plan) {
-    plan.rate_weight = 200;
-    return plan;
-  };
-  if (options.preset == Preset::kFast) return {.coding = MotionPlan::quick()};
-  const MotionPlan thorough = weighted(MotionPlan::thorough());
-  if (options.low_delay) return {.coding = thorough};
-  if (options.preset == Preset::kSlow) return {thorough, thorough};
-  return {weighted({{{{4, 1, 0}, {2, 1, 0}, {2, 0}, {1, 0}}}}),
-          weighted({{{{0, 0}, {0, 0}, {0, 0}, {0, 0}}}})};
+std::optional<MotionPlan> lookahead_plan(const EncoderOptions& options) {
+  if (options.preset == Preset::kFast || options.low_delay) return std::nullopt;
+  if (options.preset == Preset::kSlow) return MotionPlan{MotionPlan::thorough().reaches, kRateWeight};
+  return MotionPlan{{{{4, 1, 0}, {2, 1, 0}, {2, 0}, {1, 0}}}, kRateWeight};
+}
+
+FrameEffort frame_effort(const EncoderOptions& options) {
+  if (options.preset == Preset::kFast) return {MotionPlan::quick()};
+  MotionPlan plan{MotionPlan::thorough().reaches, kRateWeight};
+  if (options.preset == Preset::kSlow) {
+    // Down and up the trees: splits make room for merges.
+    plan.polish = {{8, 2}, {4, 2}, {2, 2}};
+    for (int sweep = 0; sweep < 2; ++sweep)
+      plan.polish.insert(plan.polish.end(), {{2, 1}, {4, 1}, {8, 1}, {4, 1}, {2, 1}, {1, 1}});
+    plan.polish.push_back({2, 1});
+  } else if (!options.low_delay) {
+    plan.reaches.fill({0, 0});
+  }
+  return {plan, true};
 }
 
 }  // namespace nvc

@@ -47,11 +47,14 @@ class FramePlanner {
 [[nodiscard]] int base_qp_code(int quality);
 [[nodiscard]] int usual_qp_code(int base, const PlannedFrame& frame);
 
-struct SearchPlans {
-  std::optional<MotionPlan> lookahead;  // between source frames; without it there is no analysis
-  MotionPlan coding;                    // against the real references, from the lookahead's result if any
+// The search between source frames. Without one there is no analysis.
+[[nodiscard]] std::optional<MotionPlan> lookahead_plan(const EncoderOptions& options);
+
+struct FrameEffort {
+  MotionPlan motion;          // against the real references, from the lookahead's result if any
+  bool seeks_copies = false;  // copied blocks, and repeats in keyframes
 };
 
-[[nodiscard]] SearchPlans search_plans(const EncoderOptions& options);
+[[nodiscard]] FrameEffort frame_effort(const EncoderOptions& options);
 
 }  // namespace nvc

@@ -20,9 +20,9 @@ Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const Enco
     : model_(engine.model()),
       planner_(format, options),
       low_delay_(options.low_delay),
-      analysing_(search_plans(options).lookahead.has_value()),
+      analysing_(lookahead_plan(options).has_value()),
       on_group_(std::move(on_group)),
-      analyser_(engine.device(), format.layout, search_plans(options).lookahead.value_or(MotionPlan()),
+      analyser_(engine.device(), format.layout, lookahead_plan(options).value_or(MotionPlan()),
                 options.profile) {}
 
 void Lookahead::send(const Frame& frame, int base) {

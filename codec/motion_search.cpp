@@ -13,6 +13,7 @@ constexpr std::size_t kFewestLevels = 3;
 constexpr int kLargestTopLevel = 128;
 constexpr int kMaxReach = 1024;
 constexpr int kMaxRateWeight = 4096;
+constexpr int kMaxStrides = 8;
 constexpr int kMaxCount = 4096;
 
 void check_request(int width, int height, const MotionPlan& plan, int count) {
@@ -26,6 +27,12 @@ void check_request(int width, int height, const MotionPlan& plan, int count) {
   }
   if (!valid)
     throw Error(ErrorKind::kUsage, "a motion plan needs reaches of 0 to 1024 and a rate weight of 0 to 4096");
+  for (const MotionPlan::Polish& pass : plan.polish) {
+    if (count > 1 || pass.size < 1 || kRootCells % pass.size != 0 || pass.strides < 0 ||
+        pass.strides > kMaxStrides)
+      throw Error(ErrorKind::kUsage,
+                  "polishing needs a single picture, nodes of 1, 2, 4 or 8 cells and 0 to 8 strides");
+  }
 }
 
 // Whether a pass of the earlier reach takes every stride that one of the later reach does.
@@ -63,6 +70,11 @@ MotionSearch::MotionSearch(Device& device, int width, int height, MotionPlan pla
     if (size > kCellSize) field.cells = allocate<MotionCell>(device, row_offset(field.rows, field.columns));
   }
   states_ = allocate<BlockState>(device, row_offset(fields_.back().rows, fields_.back().columns));
+  if (plan_.polish.empty()) return;
+  const int cells = fields_.back().rows * fields_.back().columns;
+  tree_ = {allocate<MotionKey>(device, cells), allocate<std::uint8_t>(device, cells), fields_.back().columns,
+           fields_.back().rows};
+  choices_ = allocate<MotionKey>(device, cells);
 }
 
 void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
@@ -71,6 +83,7 @@ void MotionSearch::search(Queue& queue, const PictureView& source, const Picture
   const SearchBatch batch{.count = count_,
                           .shared = {.step = step, .two_references = two_references ? 1 : 0}};
   run(queue, {batch, source, past, future, planes_}, field, start);
+  if (!plan_.polish.empty()) polish(queue, batch.shared, field);
 }
 
 void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
@@ -144,6 +157,19 @@ void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>&
     args.first_pass = pass == 0;
     args.skip_settled = pass > 0 && covers(reaches[pass - 1], args.reach);
     for (args.parity = 0; args.parity < 2; ++args.parity) kernels_.refine(queue, args);
+  }
+}
+
+void MotionSearch::polish(Queue& queue, const SearchSettings& settings, MotionCell* field) const {
+  PolishArgs args{planes_, field, tree_, choices_, settings.step, settings.two_references != 0};
+  kernels_.survey(queue, args);
+  for (const MotionPlan::Polish& pass : plan_.polish) {
+    args.size = pass.size;
+    args.strides = pass.strides;
+    for (args.colour = 0; args.colour < 4; ++args.colour) {
+      kernels_.polish(queue, args);
+      kernels_.survey(queue, args);
+    }
   }
 }
 

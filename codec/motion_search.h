@@ -15,6 +15,12 @@ struct MotionPlan {
   std::array<std::vector<int>, 4> reaches;
   // What the vectors' bits count for, from 0 to 4096; 256 is neutral.
   int rate_weight = 256;
+  // Passes over the finished field's nodes, by the cost of overlapped predictions. Only for single pictures.
+  struct Polish {
+    int size;     // in cells: 1, 2, 4 or 8
+    int strides;  // 0 only tries neighbours and modes
+  };
+  std::vector<Polish> polish;
 
   [[nodiscard]] static MotionPlan thorough() {
     return {{{{8, 4, 2, 1, 0}, {4, 2, 1, 0}, {4, 2, 1, 0}, {2, 0}}}};
@@ -54,6 +60,7 @@ class MotionSearch {
   [[nodiscard]] std::size_t cells_in(const BlockField& field) const;
   void propose(Queue& queue, const SearchBatch& batch);
   void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) const;
+  void polish(Queue& queue, const SearchSettings& settings, MotionCell* field) const;
 
   const MotionKernels& kernels_;
   MotionPlan plan_;
@@ -63,6 +70,8 @@ class MotionSearch {
   std::vector<PyramidLevel> pyramid_;  // from half size down
   std::vector<BlockField> fields_;     // from the largest blocks down; the last one is the caller's
   BlockState* states_ = nullptr;
+  TreeField tree_;
+  MotionKey* choices_ = nullptr;
 };
 
 }  // namespace nvc

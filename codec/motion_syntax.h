@@ -57,16 +57,15 @@ class MotionSyntax {
         columns_(columns),
         rows_(rows),
         two_references_(two_references),
-        owners_(row_offset(rows + kRootSize + 1, columns + kRootSize + 1)) {}
+        owners_(row_offset(rows + kRootCells + 1, columns + kRootCells + 1)) {}
 
   void code() {
-    for (int y = 0; y < rows_; y += kRootSize) {
-      for (int x = 0; x < columns_; x += kRootSize) code_node({.x = x, .y = y});
+    for (int y = 0; y < rows_; y += kRootCells) {
+      for (int x = 0; x < columns_; x += kRootCells) code_node({.x = x, .y = y});
     }
   }
 
  private:
-  static constexpr int kRootSize = 8;
   static constexpr int kSpots = 7;
   static constexpr int kTellingSpots = 5;
   static constexpr int kPredictors = 4;
@@ -75,7 +74,7 @@ class MotionSyntax {
   struct Node {
     int x;
     int y;
-    int size = kRootSize;
+    int size = kRootCells;
     int depth = 0;
     int child = 0;
     bool odd_one_out = false;  // its three siblings are equal leaves, so it must differ
@@ -95,7 +94,7 @@ class MotionSyntax {
   [[nodiscard]] int width_of(const Node& node) const { return std::min(node.size, columns_ - node.x); }
   [[nodiscard]] int bottom_of(const Node& node) const { return std::min(node.y + node.size, rows_); }
   // The leaf that covers a cell; 0 outside the field, or where nothing is coded yet.
-  int& owner(int x, int y) { return owners_[row_offset(y + 1, columns_ + kRootSize + 1) + x + 1]; }
+  int& owner(int x, int y) { return owners_[row_offset(y + 1, columns_ + kRootCells + 1) + x + 1]; }
 
   [[nodiscard]] bool varies(const Node& node) const {
     const MotionCell* const top = cells_at(node.x, node.y);
@@ -235,7 +234,7 @@ class MotionSyntax {
   bool two_references_;
   std::vector<int> owners_;
   // The first stands for what is not coded; no cell has its key.
-  std::vector<Leaf> leaves_{{.key = ~MotionKey{0}, .depth = -1}};
+  std::vector<Leaf> leaves_{{.key = kNoKey, .depth = -1}};
   KeyList<32> recent_;
   int repeats_ = 0;
   int surprises_ = 0;

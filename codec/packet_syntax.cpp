@@ -1,5 +1,7 @@
 #include "codec/packet_syntax.h"
 
+#include <utility>
+
 #include "entropy/bytes.h"
 
 namespace nvc {
@@ -8,11 +10,12 @@ namespace {
 enum Flags : std::uint8_t {
   kKindBits = 3,
   kHasReferences = 1 << 2,
+  kHasBaseLayer = kHasReferences,  // in an intra frame
   kHasTimestampOffset = 1 << 3,
   kHasPictureCheck = 1 << 4,
   kHasUnskippedPasses = 1 << 5,
   kHasLanes = 1 << 6,
-  kHasQpMap = 1 << 7,
+  kHasBlockMap = 1 << 7,
 };
 
 // The kind that a P frame with two references is written as.
@@ -37,11 +40,12 @@ std::uint8_t flags_of(const CodedFrame& frame) {
   const auto flag_if = [](Flags flag, bool set) { return set ? flag : 0; };
   return (frame.header.second ? kTwoPastKind : static_cast<int>(frame.header.kind)) |
          flag_if(kHasReferences, reference_field(frame.header) != 0) |
+         flag_if(kHasBaseLayer, !frame.base_layer.empty()) |
          flag_if(kHasTimestampOffset, frame.header.timestamp_offset != 0) |
          flag_if(kHasPictureCheck, frame.picture_check.has_value()) |
          flag_if(kHasUnskippedPasses, frame.symbols.unskipped_passes != 0) |
          flag_if(kHasLanes, frame.symbols.lane_bytes.size() > 1) |
-         flag_if(kHasQpMap, frame.qp_map.has_value());
+         flag_if(kHasBlockMap, frame.block_map.has_value());
 }
 
 void write_sized(ByteWriter& out, const std::vector<std::uint8_t>& bytes) {
@@ -52,6 +56,24 @@ void write_sized(ByteWriter& out, const std::vector<std::uint8_t>& bytes) {
 std::vector<std::uint8_t> take_bytes(ByteReader& in, std::uint64_t count) {
   const auto bytes = in.take(count);
   return {bytes.begin(), bytes.end()};
+}
+
+constexpr int kLevelBits = 10;
+
+void write_colour(ByteWriter& out, const KeyframeColour& colour) {
+  out.u32(colour.ground[0] | colour.ground[1] << kLevelBits | colour.ground[2] << 2 * kLevelBits);
+  out.u8(colour.chroma_boosts[0] | colour.chroma_boosts[1] << 4);
+}
+
+KeyframeColour read_colour(ByteReader& in) {
+  KeyframeColour colour;
+  std::uint32_t levels = in.u32();
+  for (std::uint16_t& level : colour.ground)
+    level = std::exchange(levels, levels >> kLevelBits) % (1 << kLevelBits);
+  if (levels != 0) throw Error(ErrorKind::kDamaged, "its colour is out of range");
+  const std::uint8_t boosts = in.u8();
+  colour.chroma_boosts = {static_cast<std::uint8_t>(boosts % 16), static_cast<std::uint8_t>(boosts / 16)};
+  return colour;
 }
 
 // The last lane takes what the others leave.
@@ -74,11 +96,14 @@ Packet write_packet(const CodedFrame& frame) {
   ByteWriter out;
   out.u8(flags);
   out.u8(frame.header.qp_code);
-  if ((flags & kHasReferences) != 0) out.varint(reference_field(frame.header));
+  if (!intra && (flags & kHasReferences) != 0) out.varint(reference_field(frame.header));
   if ((flags & kHasTimestampOffset) != 0) out.signed_varint(frame.header.timestamp_offset);
   if (frame.picture_check) out.u16(*frame.picture_check);
-  if (frame.qp_map) write_sized(out, *frame.qp_map);
-  if (!intra) write_sized(out, frame.motion);
+  const bool layered = !frame.base_layer.empty();
+  if (layered) write_sized(out, frame.base_layer);
+  if (intra && !layered) write_colour(out, frame.colour);
+  if (frame.block_map) write_sized(out, *frame.block_map);
+  if (!intra || layered) write_sized(out, frame.motion);
   if ((flags & kHasUnskippedPasses) != 0) out.u8(frame.symbols.unskipped_passes);
   if ((flags & kHasLanes) != 0) {
     const auto sized = std::span(frame.symbols.lane_bytes).first(frame.symbols.lane_bytes.size() - 1);
@@ -99,14 +124,25 @@ CodedFrame parse_packet(const Packet& packet) {
   }
   const bool intra = frame.header.kind == FrameKind::kIntra;
   if (intra != packet.keyframe) throw Error(ErrorKind::kDamaged, "its kind and its keyframe mark disagree");
-  if ((flags & kHasReferences) != 0) read_reference_field(in, frame.header);
+  if (!intra && (flags & kHasReferences) != 0) read_reference_field(in, frame.header);
   if ((flags & kHasTimestampOffset) != 0) frame.header.timestamp_offset = in.signed_varint();
   if ((flags & kHasPictureCheck) != 0) frame.picture_check = in.u16();
-  if ((flags & kHasQpMap) != 0) frame.qp_map = take_bytes(in, in.varint());
-  if (!intra) frame.motion = take_bytes(in, in.varint());
+  const bool layered = intra && (flags & kHasBaseLayer) != 0;
+  if (layered) frame.base_layer = take_bytes(in, in.varint());
+  if (layered && frame.base_layer.empty()) throw Error(ErrorKind::kDamaged, "its base layer is empty");
+  if (intra && !layered) frame.colour = read_colour(in);
+  if ((flags & kHasBlockMap) != 0) frame.block_map = take_bytes(in, in.varint());
+  if (!intra || layered) frame.motion = take_bytes(in, in.varint());
   if ((flags & kHasUnskippedPasses) != 0) frame.symbols.unskipped_passes = in.u8();
   read_lanes(in, (flags & kHasLanes) != 0 ? in.varint_up_to(kMaxLanes - 1) : 0, frame.symbols);
   return frame;
+}
+
+CodedFrame parse_base_layer(const CodedFrame& frame) {
+  CodedFrame base = parse_packet({frame.base_layer, true});
+  if (!base.base_layer.empty() || base.picture_check || base.header.timestamp_offset != 0)
+    throw Error(ErrorKind::kDamaged, "its base layer has fields that only a whole frame may have");
+  return base;
 }
 
 }  // namespace nvc

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "codec/keyframe_colour.h"
 #include "codec/packet.h"
 #include "entropy/symbol_store.h"
 
@@ -25,7 +26,10 @@ struct FrameHeader {
 struct CodedFrame {
   FrameHeader header;
   std::optional<std::uint16_t> picture_check;
-  std::optional<std::vector<std::uint8_t>> qp_map;
+  // An intra frame has either a colour or a base layer: the packet of an intra frame with a colour.
+  KeyframeColour colour;
+  std::vector<std::uint8_t> base_layer;
+  std::optional<std::vector<std::uint8_t>> block_map;
   std::vector<std::uint8_t> motion;
   CodedSymbols symbols;
   bool operator==(const CodedFrame&) const = default;
@@ -34,5 +38,6 @@ struct CodedFrame {
 [[nodiscard]] Packet write_packet(const CodedFrame& frame);
 // Throws ErrorKind::kDamaged.
 [[nodiscard]] CodedFrame parse_packet(const Packet& packet);
+[[nodiscard]] CodedFrame parse_base_layer(const CodedFrame& frame);
 
 }  // namespace nvc

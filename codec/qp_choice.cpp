@@ -4,16 +4,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "codec/bit_price.h"
 #include "codec/encoder.h"
 #include "nn/model.h"
 
 namespace nvc {
 namespace {
-
-// Unlike std::log2, the same on every machine.
-float binary_log(float value) {
-  return static_cast<float>(energy_distortion(std::bit_cast<int>(value))) / (1 << kDistortionBits);
-}
 
 // Rounds halves up, and needs no library.
 int nearest(float value) { return static_cast<int>(std::floor(value + 0.5F)); }
@@ -23,23 +19,20 @@ struct BlockBonus {
   float weight = 0;  // the estimated bits, which is how much a wrong QP costs here
 };
 
-std::vector<BlockBonus> block_bonuses(const SourceFrame& frame, const QpMap& map) {
-  constexpr int kCells = kStepBlock / kCellSize;
+std::vector<BlockBonus> block_bonuses(const SourceFrame& frame, const BlockMap& map) {
   const CellGrid grid = cell_grid(frame.picture.view);
   std::vector<BlockBonus> blocks(map.offsets.size());
   for (int at = 0; at < grid.size(); ++at) {
     const float bits = 8 + frame.estimated_bits(at);
-    BlockBonus& block = blocks[at / grid.width / kCells * map.columns + at % grid.width / kCells];
+    BlockBonus& block = blocks[step_block_of(frame.picture.view, at % grid.width, at / grid.width)];
     block.codes += bits * frame.importance[at];
     block.weight += bits;
   }
-  // The best step goes with the inverse root of the importance: three QPs for each doubling.
-  for (BlockBonus& block : blocks)
-    block.codes = 3 * kCodesPerQp * binary_log(maximum(1.0F, block.codes / block.weight));
+  for (BlockBonus& block : blocks) block.codes = importance_codes(block.codes / block.weight);
   return blocks;
 }
 
-QpMap map_around(float mean, const std::vector<BlockBonus>& blocks, QpMap map) {
+BlockMap map_around(float mean, const std::vector<BlockBonus>& blocks, BlockMap map) {
   // A block's importance is less certain than a frame's.
   constexpr float kTrust = 0.7F;
   for (int at = 0; at < std::ssize(blocks); ++at) {
@@ -58,8 +51,8 @@ QpMap map_around(float mean, const std::vector<BlockBonus>& blocks, QpMap map) {
 QpChoice choose_qps(int base, const SourceFrame& frame) {
   // Deeper frames are too small to pay for a map.
   constexpr int kDeepestWithMap = 3;
-  if (frame.importance.empty()) return {usual_qp_code(base, frame.plan)};
-  const QpMap flat(frame.picture.view.width, frame.picture.view.height);
+  const BlockMap flat(frame.picture.view.width, frame.picture.view.height);
+  if (frame.importance.empty()) return {usual_qp_code(base, frame.plan), flat};
   const std::vector<BlockBonus> blocks = block_bonuses(frame, flat);
   BlockBonus total;
   for (const BlockBonus& block : blocks) {
@@ -67,10 +60,8 @@ QpChoice choose_qps(int base, const SourceFrame& frame) {
     total.weight += block.weight;
   }
   const float mean = total.codes / total.weight;
-  QpChoice choice{maximum(0, base - nearest(mean))};
-  if (frame.plan.depth > kDeepestWithMap) return choice;
-  if (QpMap map = map_around(mean, blocks, flat); map.offsets != flat.offsets) choice.map = std::move(map);
-  return choice;
+  return {maximum(0, base - nearest(mean)),
+          frame.plan.depth > kDeepestWithMap ? flat : map_around(mean, blocks, flat)};
 }
 
 }  // namespace nvc

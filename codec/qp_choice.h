@@ -1,14 +1,14 @@
 // From a quality and a frame's importance to its QPs.
 #pragma once
 
-#include "codec/qp_map.h"
+#include "codec/block_map.h"
 #include "codec/source_frame.h"
 
 namespace nvc {
 
 struct QpChoice {
   int qp_code = 0;
-  std::optional<QpMap> map;
+  BlockMap map;
 };
 
 // By the frame's importance, if that was measured.

@@ -131,7 +131,8 @@ RateControl::Decision RateControl::decide(std::span<const FrameForecast> upcomin
   // A first pass knows the costs better than any forecast.
   for (std::size_t i = 0, at = decided_; i < frames.size() && at + 1 < first_pass_rest_.size(); ++i, ++at)
     frames[i].bits = first_pass_rest_[at] - first_pass_rest_[at + 1];
-  for (; outstanding_.size() > lag_; outstanding_.pop_front(), --reported_) learn(outstanding_.front());
+  for (; outstanding_.size() > (is_settling(ends) ? 0 : lag_); outstanding_.pop_front(), --reported_)
+    learn(outstanding_.front());
 
   base_ = frame_budget_ > 0 ? base_for_bitrate(frames, ends) : quality_base_;
   // B frames that stray far from their references waste bits.

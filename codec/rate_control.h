@@ -38,6 +38,8 @@ class RateControl {
   [[nodiscard]] bool is_active() const { return frame_budget_ > 0 || refill_ > 0; }
   // All packets but this many must be reported before each decision.
   [[nodiscard]] std::size_t lag() const { return lag_; }
+  // No later frames can make up for the last ones, so then every packet must be reported.
+  [[nodiscard]] bool is_settling(bool ends) const { return ends && frame_budget_ > 0; }
   [[nodiscard]] int likely_base() const { return base_; }
 
   // `upcoming` starts with the frame to decide on, in coding order. With `ends`, no other frames follow.

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "codec/qp_map.h"
+#include "codec/repeats.h"
 #include "kernels/kernel_table.h"
 #include "nn/conditions.h"
 #include "nn/gates.h"
@@ -22,10 +22,12 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       clock_(clock),
       executor_(engine.weights(), direction, width_, height_),
       field_(engine.device().allocate(sizeof(MotionCell) * (width_ / kCellSize) * (height_ / kCellSize))),
-      grey_pixel_(engine.device().upload(queue, std::vector<std::uint8_t>(3, 128))),
+      host_field_(engine.device().allocate_host(field_.size())),
+      ground_(engine.device().allocate(sizeof(KeyframeColour::ground))),
+      copies_(engine.device().allocate(BlockMap(width_, height_).copies.size())),
       from_past_(Picture::allocate(engine.device(), width_, height_)),
       from_future_(Picture::allocate(engine.device(), width_, height_)),
-      host_steps_(engine.device().allocate_host(sizeof(float) * QpMap(width_, height_).offsets.size())),
+      host_steps_(engine.device().allocate_host(sizeof(float) * copies_.size())),
       steps_(engine.device().allocate(host_steps_.size())),
       host_conditions_(engine.device().allocate_host(sizeof(float) * condition_count(engine.model()))),
       conditions_(engine.device().allocate(host_conditions_.size())),
@@ -40,37 +42,62 @@ std::vector<std::uint32_t> Reconstructor::pass_sizes() const {
   return sizes;
 }
 
-const float* Reconstructor::upload_steps(const CodedFrame& frame) {
-  const QpMap map = decode_qp_map(*frame.qp_map, width_, height_);
+const float* Reconstructor::upload_steps(const FrameJob& job) {
+  const BlockMap& map = job.blocks;
   const std::vector<float>& steps = engine_.model().array<float>("steps");
   std::transform(map.offsets.begin(), map.offsets.end(), host_steps_.data<float>(), [&](int offset) {
-    return steps[clamped(frame.header.qp_code + offset * kQpMapUnit, 0, kQpCodes - 1)];
+    return steps[clamped(job.coded.header.qp_code + offset * kQpMapUnit, 0, kQpCodes - 1)];
   });
   queue_.copy(steps_.data(), host_steps_.data(), steps_.size());
   return steps_.data<float>();
 }
 
-const Prediction& Reconstructor::predict(const FrameJob& job) {
-  const KernelTable& kernels = engine_.device().kernels();
+void Reconstructor::fill_with_ground(const KeyframeColour& colour) {
+  queue_.copy(ground_.data(), colour.ground.data(), ground_.size());
+  // Padding spreads the one pixel.
+  engine_.device().kernels().picture.import_frame(queue_, {ground_.data(), 1, 1, 10}, from_past_.view);
+  queue_.zero(field(), field_.size());
+}
+
+// Each cell may depend on the one before, so this runs on the host.
+void Reconstructor::repeat_base(const PictureView& base) {
+  const Picture host = Picture::download(engine_.device(), queue_, base);
+  apply_repeats(host_field(), host.view);
+  queue_.copy(from_past_.view.samples, host.view.samples, host.memory.size());
+  // The network sees no motion.
+  std::ranges::fill(host_field(), still_cell(false));
+  queue_.copy(field(), host_field_.data(), field_.size());
+  queue_.wait();
+}
+
+const Prediction& Reconstructor::predict(FrameJob& job) {
   clock_.enter("motion compensation");
-  prediction_ = {from_past_.view, from_future_.view, engine_.model().step(job.coded.header.qp_code)};
-  if (job.coded.qp_map) prediction_.block_steps = upload_steps(job.coded);
-  if (job.kind() == FrameKind::kIntra) {
-    queue_.zero(field(), field_bytes());
-    kernels.picture.import_frame(queue_, {grey_pixel_.data(), 1, 1},
-                                 from_past_.view);  // padding does the rest
-    prediction_.future = prediction_.past;
+  Reference& own = *job.own;
+  own.qp_code = job.coded.header.qp_code;
+  own.colour = job.past ? job.past->colour : job.coded.colour;
+  own.picture = Picture::allocate(engine_.device(), width_, height_);
+  const bool intra = job.kind() == FrameKind::kIntra;
+  prediction_ = {from_past_.view,
+                 intra ? from_past_.view : from_future_.view,
+                 engine_.model().step(own.qp_code),
+                 job.blocks.varies_qp() ? upload_steps(job) : nullptr,
+                 own.colour.gain(1),
+                 own.colour.gain(2)};
+  if (!intra) {
+    engine_.device().kernels().motion.compensate(queue_, {job.past->picture.view, job.future->picture.view,
+                                                          field(), from_past_.view, from_future_.view});
+  } else if (job.repeats_base()) {
+    repeat_base(job.past->picture.view);
   } else {
-    kernels.motion.compensate(queue_, {job.past->picture.view, job.future->picture.view, field(),
-                                       from_past_.view, from_future_.view});
+    fill_with_ground(own.colour);
   }
-  clock_.enter("features");
-  kernels.picture.features(queue_,
-                           {prediction_, field(), port(kDetailPort), port(kDifferencePort), port(kSidePort)});
   return prediction_;
 }
 
-void Reconstructor::reconstruct(FrameJob& job, const SymbolSource& symbols) {
+void Reconstructor::run_network(FrameJob& job, const SymbolSource& symbols) {
+  clock_.enter("features");
+  engine_.device().kernels().picture.features(
+      queue_, {prediction_, field(), port(kDetailPort), port(kDifferencePort), port(kSidePort)});
   const FrameConditions frame{job.coded.header.qp_code, job.references(),
                               job.past ? job.past->qp_code + job.future->qp_code : 0};
   const std::vector<float> conditions = compute_conditions(engine_.model(), frame);
@@ -81,10 +108,16 @@ void Reconstructor::reconstruct(FrameJob& job, const SymbolSource& symbols) {
   clock_.enter("reconstruction");
   if (!uses_gates(engine_.model(), frame.qp_code))
     queue_.zero(port(kGatesPort).data, port(kGatesPort).size() * sizeof(float));
-  job.own->qp_code = job.coded.header.qp_code;
-  job.own->picture = Picture::allocate(engine_.device(), width_, height_);
   engine_.device().kernels().picture.reconstruct(
       queue_, {prediction_, port(kResidualPort), port(kGatesPort), job.own->picture.view});
+}
+
+void Reconstructor::copy_blocks(FrameJob& job) {
+  if (!job.blocks.copies_any()) return;
+  clock_.enter("reconstruction");
+  queue_.copy(copies_.data(), job.blocks.copies.data(), copies_.size());
+  engine_.device().kernels().copy.copy(queue_,
+                                       {prediction_, copies_.data<std::uint8_t>(), job.own->picture.view});
 }
 
 void Reconstructor::download(FrameJob& job) {

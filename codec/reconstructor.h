@@ -8,7 +8,7 @@
 
 namespace nvc {
 
-// Call the steps in the order they are declared. Only finish() waits for the queue.
+// Call the steps in the order they are declared. Wait for the queue before the next frame or layer.
 class Reconstructor {
  public:
   Reconstructor(const Engine& engine, const FrameLayout& layout, Direction direction, Queue& queue,
@@ -20,17 +20,25 @@ class Reconstructor {
   [[nodiscard]] std::vector<std::uint32_t> pass_sizes() const;
   [[nodiscard]] const TensorView& port(Port id) const { return executor_.tensor(id); }
 
-  // Fill this in first, unless the frame is intra. It is device memory.
+  // Fill this in first if the frame has references. It is device memory.
   [[nodiscard]] MotionCell* field() const { return field_.data<MotionCell>(); }
-  [[nodiscard]] std::size_t field_bytes() const { return field_.size(); }
+  // The same in host memory. A frame that repeats its base layer needs only this.
+  [[nodiscard]] std::span<MotionCell> host_field() const {
+    return {host_field_.data<MotionCell>(), host_field_.size() / sizeof(MotionCell)};
+  }
 
-  const Prediction& predict(const FrameJob& job);
-  void reconstruct(FrameJob& job, const SymbolSource& symbols);
+  // Also makes room for the job's own picture.
+  const Prediction& predict(FrameJob& job);
+  // Not needed if all blocks are copied.
+  void run_network(FrameJob& job, const SymbolSource& symbols);
+  void copy_blocks(FrameJob& job);
   void download(FrameJob& job);
   void finish(FrameJob& job);
 
  private:
-  const float* upload_steps(const CodedFrame& frame);
+  const float* upload_steps(const FrameJob& job);
+  void fill_with_ground(const KeyframeColour& colour);
+  void repeat_base(const PictureView& base);
 
   const Engine& engine_;
   FrameLayout layout_;
@@ -40,7 +48,9 @@ class Reconstructor {
   StageClock& clock_;
   Executor executor_;
   Buffer field_;
-  Buffer grey_pixel_;
+  Buffer host_field_;
+  Buffer ground_;
+  Buffer copies_;
   Picture from_past_;
   Picture from_future_;
   Prediction prediction_;

@@ -1,6 +1,7 @@
 // Every kernel of one back end. The scalar reference defines the results; the others give the same bytes.
 #pragma once
 
+#include "kernels/copy_kernels.h"
 #include "kernels/latent_kernels.h"
 #include "kernels/lookahead_kernels.h"
 #include "kernels/mix_kernels.h"
@@ -16,6 +17,7 @@ struct KernelTable {
   NetworkKernels network;
   MixKernel mix;
   PictureKernels picture;
+  CopyKernels copy;
   LatentKernels latent;
   RansKernels rans;
   MotionKernels motion;

@@ -49,6 +49,10 @@ NVC_INLINE constexpr bool within_vector_range(const MotionCell& cell) {
 // A cell within the vector range, packed so that comparing is cheap.
 using MotionKey = std::uint64_t;
 constexpr int kKeyComponentBits = 15;
+constexpr MotionKey kNoKey = ~MotionKey{0};
+
+// The side of the quadtrees in which a field is coded.
+constexpr int kRootCells = 8;
 
 NVC_INLINE constexpr MotionKey key_of(const MotionCell& cell) {
   const auto pair = [](int x, int y) {

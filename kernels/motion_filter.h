@@ -5,17 +5,18 @@
 
 namespace nvc {
 
+// A sinc under a Hann window.
 struct LumaFilter {
   static constexpr int kCell = kCellSize;
   static constexpr int kFractionBits = 2;
-  static constexpr int kTaps = 8;
-  static constexpr int kTapBits = 6;
+  static constexpr int kTaps = 12;
+  static constexpr int kTapBits = 8;
 
   static NVC_INLINE const std::int16_t* taps(int fraction) {
-    static constexpr std::int16_t kTable[4][kTaps] = {{0, 0, 0, 64, 0, 0, 0, 0},
-                                                      {-1, 4, -10, 58, 17, -5, 1, 0},
-                                                      {-1, 4, -11, 40, 40, -11, 4, -1},
-                                                      {0, 1, -5, 17, 58, -10, 4, -1}};
+    static constexpr std::int16_t kTable[4][kTaps] = {{0, 0, 0, 0, 0, 256, 0, 0, 0, 0, 0, 0},
+                                                      {-1, 4, -9, 19, -42, 230, 74, -28, 13, -6, 2, 0},
+                                                      {-1, 4, -10, 22, -48, 161, 161, -48, 22, -10, 4, -1},
+                                                      {0, 2, -6, 13, -28, 74, 230, -42, 19, -9, 4, -1}};
     return kTable[fraction];
   }
 };
@@ -64,6 +65,13 @@ template <class Filter>
 NVC_INLINE constexpr int overlap_weights(unsigned corners, int position) {
   return ((corners & 1U) != 0 ? overlap_weight<Filter>(0, position) : 0) +
          ((corners & 2U) != 0 ? overlap_weight<Filter>(1, position) : 0);
+}
+
+// The same in two dimensions, with bit 2 y + x for each corner.
+template <class Filter>
+NVC_INLINE constexpr int corner_weights(unsigned corners, int x, int y) {
+  return overlap_weights<Filter>(corners, x) * overlap_weight<Filter>(0, y) +
+         overlap_weights<Filter>(corners >> 2U, x) * overlap_weight<Filter>(1, y);
 }
 
 template <class Filter>
@@ -160,10 +168,7 @@ NVC_INLINE void add_overlap(const Patch& prediction, unsigned corners, int left,
   NVC_UNROLL
   for (int y = 0; y < kPatch; ++y) {
     for (int x = 0; x < kPatch; ++x) {
-      const int weight =
-          overlap_weights<Filter>(corners, left + x) * overlap_weight<Filter>(0, top + y) +
-          overlap_weights<Filter>(corners >> 2U, left + x) * overlap_weight<Filter>(1, top + y);
-      sums.at[y][x] += weight * prediction.at[y][x];
+      sums.at[y][x] += corner_weights<Filter>(corners, left + x, top + y) * prediction.at[y][x];
     }
   }
 }

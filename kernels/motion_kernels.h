@@ -118,6 +118,47 @@ struct RefineArgs {
   bool skip_settled;   // the last pass tried all that this one would, unless something changed
 };
 
+// One picture's field, as the leaves of its quadtrees.
+struct TreeField {
+  MotionKey* keys = nullptr;
+  std::uint8_t* leaf_sizes = nullptr;  // in cells, of the leaf that each cell lies in
+  int columns = 0;
+  int rows = 0;
+
+  [[nodiscard]] NVC_INLINE int index(int x, int y) const { return y * columns + x; }
+  [[nodiscard]] NVC_INLINE bool contains(int x, int y) const {
+    return x >= 0 && y >= 0 && x < columns && y < rows;
+  }
+  [[nodiscard]] NVC_INLINE MotionKey key(int x, int y) const {
+    return contains(x, y) ? keys[index(x, y)] : kNoKey;
+  }
+  // Also true of a node outside the field.
+  [[nodiscard]] NVC_INLINE bool is_leaf_of(int x, int y, int size, MotionKey wanted) const {
+    return !contains(x, y) || (leaf_sizes[index(x, y)] >= size && keys[index(x, y)] == wanted);
+  }
+};
+
+// `polish` chooses for the nodes of one size and colour, which lie too far apart to share samples. `survey`
+// then applies the choices, and brings `field` up to date with `cells`.
+struct PolishArgs {
+  SearchPlanes planes;
+  MotionCell* cells = nullptr;
+  TreeField field;
+  MotionKey* choices = nullptr;  // at each node's first cell; kNoKey keeps it
+  float step = 1;
+  bool two_references = false;
+  int size = 0;     // in cells; 0 for the first survey
+  int colour = 0;   // the place in a square of four nodes
+  int strides = 0;  // how many lengths of step to try, halving down to a quarter pel
+
+  [[nodiscard]] NVC_INLINE CellGrid nodes() const {
+    return {ceil_div(field.columns, 2 * size), ceil_div(field.rows, 2 * size)};
+  }
+  [[nodiscard]] NVC_INLINE CellGrid roots() const {
+    return {ceil_div(field.columns, kRootCells), ceil_div(field.rows, kRootCells)};
+  }
+};
+
 struct MotionKernels {
   void (*compensate)(Queue&, const CompensateArgs&);
   void (*interpolate)(Queue&, const InterpolateArgs&);
@@ -125,6 +166,8 @@ struct MotionKernels {
   void (*propose)(Queue&, const ProposeArgs&);
   void (*inherit)(Queue&, const InheritArgs&);
   void (*refine)(Queue&, const RefineArgs&);
+  void (*polish)(Queue&, const PolishArgs&);
+  void (*survey)(Queue&, const PolishArgs&);
 };
 
 }  // namespace nvc

@@ -59,6 +59,23 @@ class PredictionWindows {
   int y_;
 };
 
+// Four directions for the past vector, four for the future one, and four for both in opposite senses.
+constexpr int kStepKinds = 12;
+
+// False if the cell's mode has no such step.
+NVC_INLINE bool step_cell(MotionCell& cell, int kind, int stride) {
+  const int past = kind / 4 != 1 ? 1 : 0;
+  const int future = kind / 4 != 0 ? 1 : 0;
+  if ((past != 0 && cell.mode == MotionMode::kFuture) || (future != 0 && cell.mode == MotionMode::kPast))
+    return false;
+  const int length = kind % 2 == 0 ? stride : -stride;
+  const int x = kind % 4 < 2 ? length : 0;
+  const int y = length - x;
+  cell = make_cell(cell.mode, cell.past_x + past * x, cell.past_y + past * y, cell.future_x - future * x,
+                   cell.future_y - future * y);
+  return true;
+}
+
 // Use as: `while (r.advance()) r.judge(distortion of r.candidate()); r.store();`. It is a state machine so
 // that the blocks of a GPU's warp can all measure at the same time.
 class BlockRefinement {
@@ -124,7 +141,7 @@ class BlockRefinement {
   static constexpr int kProposals = 6;
   static constexpr int kModes = kProposals + 3;
   static constexpr int kSteps = kModes + 3;
-  static constexpr int kFinished = kSteps + 12;
+  static constexpr int kFinished = kSteps + kStepKinds;
 
   // At an edge, the neighbour opposite stands in for the missing one.
   static NVC_INLINE int reflected(int position, int size) {
@@ -162,7 +179,9 @@ class BlockRefinement {
       for (int k = kOwn; k <= kParent; ++k) candidate_ = k == turn_ ? known_[k] : candidate_;
     } else {
       MotionCell cell = cell_of(best_);
-      if (!(turn_ < kSteps ? change_mode(cell) : take_step(cell)) || !within_vector_range(cell)) return false;
+      if (!(turn_ < kSteps ? change_mode(cell) : step_cell(cell, turn_ - kSteps, stride_)) ||
+          !within_vector_range(cell))
+        return false;
       candidate_ = key_of(cell);
       if (candidate_ == best_ || candidate_ == beaten_) return false;
     }
@@ -191,21 +210,6 @@ class BlockRefinement {
     const PlanePlace centre{block_.picture, role, (block_.column * size + size / 2) / (2 * kProposalBlock),
                             (block_.row * size + size / 2) / (2 * kProposalBlock)};
     return args_.proposals[proposal_index(args_.planes.width / 2, args_.planes.height / 2, centre)];
-  }
-
-  // Four directions for the past vector, four for the future one, and four for both in opposite senses.
-  NVC_INLINE bool take_step(MotionCell& cell) const {
-    const int step = turn_ - kSteps;
-    const int past = step / 4 != 1 ? 1 : 0;
-    const int future = step / 4 != 0 ? 1 : 0;
-    if ((past != 0 && cell.mode == MotionMode::kFuture) || (future != 0 && cell.mode == MotionMode::kPast))
-      return false;
-    const int length = step % 2 == 0 ? stride_ : -stride_;
-    const int x = step % 4 < 2 ? length : 0;
-    const int y = length - x;
-    cell = make_cell(cell.mode, cell.past_x + past * x, cell.past_y + past * y, cell.future_x - future * x,
-                     cell.future_y - future * y);
-    return true;
   }
 
   NVC_INLINE void end_turn() {

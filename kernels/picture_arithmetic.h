@@ -14,14 +14,6 @@ NVC_INLINE void export_sample(Sample sample, std::uint8_t& level) {
 }
 NVC_INLINE void export_sample(Sample sample, std::uint16_t& level) { level = (sample + 8) >> 4; }
 
-// The square root of 1.5: a chroma error weighs 1.5 times a luma error.
-constexpr float kChromaGain = 1.2247449F;
-
-// The quantiser step in samples.
-NVC_INLINE float plane_step(float step, int plane) {
-  return plane == 0 ? 64 * step : 64 * step / kChromaGain;
-}
-
 NVC_INLINE constexpr int cell_side(int plane) { return plane == 0 ? kCellSize : kCellSize / 2; }
 NVC_INLINE constexpr int first_cell_channel(int plane) {
   return plane == 0 ? 0 : kCellLumaChannels + 16 * (plane - 1);
@@ -43,10 +35,11 @@ NVC_INLINE T predicted(T past, T future) {
   return (past + future) * 0.5F;
 }
 
-constexpr int kUsedSideChannels = 8;
+constexpr int kUsedSideChannels = 16;  // the last four are zero
 
 NVC_INLINE void side_features(const FeatureArgs& args, int x, int y, const CellSums& sums,
                               float (&side)[kUsedSideChannels]) {
+  constexpr float kChromaGain = 1.2247449F;
   const int columns = args.side.width;
   const MotionCell& cell = args.motion[y * columns + x];
   const auto distance = [&](const MotionCell& other) {
@@ -65,19 +58,28 @@ NVC_INLINE void side_features(const FeatureArgs& args, int x, int y, const CellS
   side[4] = cell.mode == MotionMode::kFuture ? 1 : 0;
   side[5] = minimum(jump * 0.125F, 2.0F);
   side[6] = minimum(distance(MotionCell{}) * 0.25F, 1.0F);
-  side[7] = minimum(spread / (plane_step(args.prediction.step_at(x, y), 0) * kCellChannels), 4.0F);
+  side[7] = minimum(spread / (args.prediction.step_at(x, y, 0) * kCellChannels), 4.0F);
+  const float step = args.prediction.luma_step(x, y);
+  side[8] = 2 * (step - args.prediction.step) / (step + args.prediction.step);
+  const auto is_fraction = [](int component) { return (component & 3) != 0 ? 1 : 0; };
+  side[9] = 0.25F * static_cast<float>(is_fraction(cell.past_x) + is_fraction(cell.past_y) +
+                                       is_fraction(cell.future_x) + is_fraction(cell.future_y));
+  side[10] = minimum(
+      distance(make_cell(MotionMode::kFuture, 0, 0, cell.future_x, cell.future_y)) * (1.0F / 16), 2.0F);
+  side[11] = minimum(distance(MotionCell{}) * (1.0F / 64), 2.0F);
+  side[12] = side[13] = side[14] = side[15] = 0;
 }
 
-// A luma sample and its neighbours, which repeat at the padded picture's edges.
+// A sample and its neighbours, which repeat at the padded picture's edges.
 template <class T>
 struct Cross {
   T centre, left, right, up, down;
 };
 
-NVC_INLINE Cross<float> load_cross(const PictureView& picture, int x, int y) {
-  const auto at = [&](int column, int row) { return static_cast<float>(picture.row(0, row)[column]); };
-  return {at(x, y), at(maximum(x - 1, 0), y), at(minimum(x + 1, picture.width - 1), y),
-          at(x, maximum(y - 1, 0)), at(x, minimum(y + 1, picture.height - 1))};
+NVC_INLINE Cross<float> load_cross(const PictureView& picture, int plane, int x, int y) {
+  const auto at = [&](int column, int row) { return static_cast<float>(picture.row(plane, row)[column]); };
+  return {at(x, y), at(maximum(x - 1, 0), y), at(minimum(x + 1, picture.plane_width(plane) - 1), y),
+          at(x, maximum(y - 1, 0)), at(x, minimum(y + 1, picture.plane_height(plane) - 1))};
 }
 
 // The references' difference; the prediction's two slopes and Laplacian; the difference's two slopes.

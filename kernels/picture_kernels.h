@@ -12,13 +12,24 @@ class Queue;
 // A cell's samples as channels: 8x8 luma, 4x4 U and 4x4 V, each in raster order.
 constexpr int kCellLumaChannels = 64;
 constexpr int kCellChannels = 96;
-constexpr int kSideChannels = 32;  // 8 are used
-// The decoder mixes six filtered copies of the references into the luma, with a gate for each 4x4 quarter
-// of a cell: channel 4 * basis + quarter.
+constexpr int kSideChannels = 32;  // 12 are used
+// The decoder mixes six filtered copies of the references into the picture, with a gate for each 4x4 patch.
 constexpr int kBases = 6;
-constexpr int kGateChannels = 32;  // 24 are used
+constexpr int kGateChannels = 32;  // 30 are used
+// After the quarters of a cell's luma. U and V share it.
+constexpr int kChromaPatch = 4;
+
+NVC_INLINE constexpr int gate_channel(int basis, int patch) {
+  return patch == kChromaPatch ? 4 * kBases + basis : 4 * basis + patch;
+}
 
 constexpr int kStepBlock = 32;
+
+// The index of a cell's block, in raster order.
+NVC_INLINE int step_block_of(const PictureView& picture, int cell_x, int cell_y) {
+  constexpr int kCells = kStepBlock / kCellSize;
+  return cell_y / kCells * ceil_div(picture.width, kStepBlock) + cell_x / kCells;
+}
 
 // An unpadded 4:2:0 frame, its planes back to back: bytes at 8 bits, 16-bit words at 10.
 struct FrameView {
@@ -48,11 +59,17 @@ struct Prediction {
   // If set, a raster of steps that replace `step`: one for each kStepBlock samples a side.
   const float* block_steps = nullptr;
 
-  [[nodiscard]] NVC_INLINE float step_at(int cell_x, int cell_y) const {
-    constexpr int kCells = kStepBlock / kCellSize;
-    return block_steps == nullptr
-               ? step
-               : block_steps[cell_y / kCells * ceil_div(past.width, kStepBlock) + cell_x / kCells];
+  // How many times finer the steps of U and V are.
+  float u_gain = 1;
+  float v_gain = 1;
+
+  [[nodiscard]] NVC_INLINE float luma_step(int cell_x, int cell_y) const {
+    return block_steps == nullptr ? step : block_steps[step_block_of(past, cell_x, cell_y)];
+  }
+  // In samples.
+  [[nodiscard]] NVC_INLINE float step_at(int cell_x, int cell_y, int plane) const {
+    const float luma = 64 * luma_step(cell_x, cell_y);
+    return plane == 0 ? luma : luma / (plane == 1 ? u_gain : v_gain);
   }
 };
 

@@ -19,6 +19,8 @@ constexpr int kQpCodes = 256;
 constexpr int kCodesPerQp = 3;
 constexpr int kQpZeroCode = 24;
 
+constexpr int qp_code_of(int qp) { return kQpZeroCode + qp * kCodesPerQp; }
+
 struct Model {
   using Array = std::variant<std::vector<std::int8_t>, std::vector<std::uint8_t>, std::vector<std::uint32_t>,
                              std::vector<float>>;

@@ -24,10 +24,32 @@ BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int 
       sources_(compute_.zeros({count, PictureView{nullptr, width, height}.sample_count()}, at::kShort)),
       store_(compute_.empty({slots, sources_.size(1)}, at::kShort).fill_(kSampleGrey)) {}
 
+Tensor BatchCoder::grounds() const {
+  const PictureView picture = view(sources_);
+  Tensor grounds = at::empty_like(sources_);
+  for (int plane = 0; plane < 3; ++plane) {
+    const auto plane_of = [&](const Tensor& pictures) {
+      return pictures.narrow(1, picture.row(plane, 0) - picture.samples,
+                             row_offset(picture.plane_height(plane), picture.plane_width(plane)));
+    };
+    const int side = cell_side(plane);
+    const Tensor corners = plane_of(sources_)
+                               .unflatten(1, {height_ / kCellSize, side, width_ / kCellSize, side})
+                               .select(4, 0)
+                               .select(2, 0);
+    plane_of(grounds).copy_(std::get<0>(corners.flatten(1).median(1, true)));
+  }
+  return grounds;
+}
+
 Compensated BatchCoder::compensate() {
   const int count = settings_.count();
-  const Tensor past = store_.index_select(0, integers(offsetof(FrameSetting, past)));
-  const Tensor future = store_.index_select(0, integers(offsetof(FrameSetting, future)));
+  const Tensor is_intra = settings_.field(offsetof(FrameSetting, references), at::kInt) == 0;
+  const Tensor ground = grounds();
+  const Tensor past =
+      at::where(is_intra, ground, store_.index_select(0, integers(offsetof(FrameSetting, past))));
+  const Tensor future =
+      at::where(is_intra, ground, store_.index_select(0, integers(offsetof(FrameSetting, future))));
   const Tensor searches = settings_.field(offsetof(FrameSetting, search), at::kInt, 2).contiguous();
   const std::int64_t cells = row_offset(height_ / kCellSize, width_ / kCellSize);
   Compensated result{compute_.empty({count, cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt),
@@ -59,14 +81,14 @@ CodedBatch BatchCoder::code(const Compensated& motion, bool learn, const float* 
 
   const Tensor steps = settings_.field(offsetof(FrameSetting, search), at::kFloat).squeeze(1);
   Tensor weights = (steps / kNeutralStep).pow(kRateExponent) / (width_ * height_);
-  const Tensor costs = (coded.bits + errors.sum(1) / kLambda) * weights;
+  const Tensor costs = (coded.bits + errors.sum(1) / kErrorPerBit) * weights;
   const Tensor excess = (costs / kCostKnee).clamp_min(1);
   coded.costs = costs.clamp_max(kCostKnee) + kCostKnee * excess.log();
   if (learn) {
     weights *= settings_.field(offsetof(FrameSetting, importance), at::kFloat).squeeze(1) /
                (excess * settings_.count());
     for (const Port id : {kResidualPort, kGatesPort})
-      run.gradient(id).mul_(weights.view({-1, 1, 1, 1}) / kLambda);
+      run.gradient(id).mul_(weights.view({-1, 1, 1, 1}) / kErrorPerBit);
     run.backward(weights);
   }
   return coded;

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "apps/train/network.h"
+#include "codec/bit_price.h"
 #include "codec/motion_search.h"
 
 namespace nvc::train {
-
-// One bit is worth this much squared error, in quantiser steps.
-constexpr double kLambda = 0.11;
 
 // Tensors of one value for each picture, unless they are pictures.
 struct CodedBatch {
@@ -41,6 +39,8 @@ class BatchCoder {
   CodedBatch code(const Compensated& motion, bool learn, const float* block_steps = nullptr);
 
  private:
+  // Pictures of the colours that codec/keyframe_colour.h would choose.
+  [[nodiscard]] Tensor grounds() const;
   [[nodiscard]] Tensor integers(std::size_t offset) const {
     return settings_.field(offset, at::kInt).squeeze(1);
   }

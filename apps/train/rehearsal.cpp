@@ -3,6 +3,7 @@
 #include "apps/train/batch_coder.h"
 #include "apps/train/lessons/curriculum.h"
 #include "codec/frame_plan.h"
+#include "codec/keyframe_colour.h"
 #include "kernels/kernel_table.h"
 
 namespace nvc::train {
@@ -44,7 +45,7 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
   const int length = model_clip.length();
   BatchCoder coder(parameters, round_up(model_clip.layout.width, kPictureAlignment),
                    round_up(model_clip.layout.height, kPictureAlignment), count,
-                   kGreySlot + 1 + count * length, search_plans({.preset = Preset::kFast}).coding);
+                   kGreySlot + 1 + count * length, frame_effort({.preset = Preset::kFast}).motion);
   std::vector<std::vector<Step>> plans;
   std::vector<Clip> decoded;
   for (int i = 0; i < count; ++i) {
@@ -52,6 +53,7 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
     decoded.push_back({model_clip.layout, at::empty_like(model_clip.frames)});
   }
 
+  std::vector<KeyframeColour> colours(count);
   Tensor totals = compute.zeros({2, count}, at::kDouble);
   for (int step = 0; step < length; ++step) {
     std::vector<FrameSetting> settings;
@@ -59,6 +61,9 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
       settings.push_back(plans[i][step].setting);
       kernels.import_frame(compute.queue(), trials[i].clip.view(plans[i][step].frame),
                            coder.view(coder.sources()[i]));
+      if (step == 0)
+        colours[i] = choose_keyframe_colour(coder.view(coder.sources()[i].cpu()), settings[i].search.step);
+      for (const int plane : {1, 2}) settings[i].chroma_gains[plane - 1] = colours[i].gain(plane);
     }
     coder.settings().assign(settings);
     const CodedBatch coded = coder.code(coder.compensate(), false);

@@ -1,7 +1,7 @@
 // How the scalar and SIMD motion searches walk their blocks.
 #pragma once
 
-#include "kernels/motion_refinement.h"
+#include "kernels/motion_polish.h"
 #include "kernels/parallel.h"
 
 namespace nvc {
@@ -11,6 +11,7 @@ struct SingleLane {
   static constexpr int kLanes = 1;
   static NVC_INLINE int lane() { return 0; }
   static NVC_INLINE int least(int value) { return value; }
+  static NVC_INLINE int sum(int value) { return value; }
 };
 
 // Calls body(picture, role, row) for the planes that are searched, in the first `roles` roles.
@@ -72,6 +73,14 @@ void refine_on_cpu(Queue& queue, const RefineArgs& args) {
     for (int column = checkerboard_column(args, 0, row); column < args.blocks.columns; column += 2) {
       refine_block<Meter>(args, {task / args.blocks.rows, column, row});
     }
+  });
+}
+
+template <class Error>
+void polish_on_cpu(Queue& queue, const PolishArgs& args) {
+  with_node_size(args.size, [&](auto size) {
+    for_each_position(queue, args.nodes(),
+                      [&](int x, int y) { polish_node<Error, SingleLane, size>(args, x, y); });
   });
 }
 

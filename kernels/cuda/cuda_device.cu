@@ -28,6 +28,7 @@ KernelTable make_table(CudaLevel level) {
   install_rans(table);
   install_motion_compensation(table);
   install_motion_search(table);
+  install_motion_polish(table);
   install_cells(table);
   return table;
 }

@@ -17,6 +17,7 @@ void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_search(KernelTable& table);
+void install_motion_polish(KernelTable& table);
 void install_cells(KernelTable& table);
 
 // On mma.sync, for any width.

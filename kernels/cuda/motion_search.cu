@@ -1,3 +1,4 @@
+#include "kernels/cuda/block_sum.cuh"
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/motion_refinement.h"
@@ -128,17 +129,8 @@ struct Team {
       for (int distance = kLanes / 2; distance > 0; distance /= 2)
         value += __shfl_xor_sync(kAllLanes, value, distance);
       return value;
-    } else if constexpr (kLanes == kWarp) {
-      return __reduce_add_sync(kAllLanes, value);
     } else {
-      __shared__ int warp_sums[kWarps];
-      value = __reduce_add_sync(kAllLanes, value);
-      __syncthreads();  // the last sums have been read
-      if (threadIdx.x % kWarp == 0) warp_sums[threadIdx.x / kWarp] = value;
-      __syncthreads();
-      int total = 0;
-      for (const int warp_sum : warp_sums) total += warp_sum;
-      return total;
+      return sum_in_block<kLanes>(value);
     }
   }
 };

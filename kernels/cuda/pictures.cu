@@ -81,12 +81,13 @@ struct CellRow {
   }
 
   [[nodiscard]] __device__ int luma_channel() const { return 8 * row; }
+  [[nodiscard]] __device__ int chroma_plane() const { return 1 + row / 4; }
   [[nodiscard]] __device__ int chroma_channel() const { return kCellLumaChannels + 4 * row; }
   [[nodiscard]] __device__ Samples<8>& luma(const PictureView& picture) const {
     return samples_at<8>(picture, 0, 8 * x, 8 * y + row);
   }
   [[nodiscard]] __device__ Samples<4>& chroma(const PictureView& picture) const {
-    return samples_at<4>(picture, 1 + row / 4, 4 * x, 4 * y + row % 4);
+    return samples_at<4>(picture, chroma_plane(), 4 * x, 4 * y + row % 4);
   }
 };
 
@@ -94,18 +95,18 @@ LaunchShape cell_shape(const TensorView& grid, int threads_per_cell = kCellSize)
   return {dim3(ceil_div(grid.width * threads_per_cell, kThreads), grid.height), kThreads};
 }
 
-// A run of luma with its neighbours.
+// A run of samples with its neighbours.
 template <int kCount>
 struct Surround {
   Samples<kCount> centre, up, down;
   Sample left, right;
 
-  __device__ Surround(const PictureView& picture, int x, int y)
-      : centre(samples_at<kCount>(picture, 0, x, y)),
-        up(samples_at<kCount>(picture, 0, x, maximum(y - 1, 0))),
-        down(samples_at<kCount>(picture, 0, x, minimum(y + 1, picture.height - 1))),
-        left(picture.row(0, y)[maximum(x - 1, 0)]),
-        right(picture.row(0, y)[minimum(x + kCount, picture.width - 1)]) {}
+  __device__ Surround(const PictureView& picture, int plane, int x, int y)
+      : centre(samples_at<kCount>(picture, plane, x, y)),
+        up(samples_at<kCount>(picture, plane, x, maximum(y - 1, 0))),
+        down(samples_at<kCount>(picture, plane, x, minimum(y + 1, picture.plane_height(plane) - 1))),
+        left(picture.row(plane, y)[maximum(x - 1, 0)]),
+        right(picture.row(plane, y)[minimum(x + kCount, picture.plane_width(plane) - 1)]) {}
 
   [[nodiscard]] __device__ __forceinline__ Cross<float> cross(int i) const {
     const auto as_float = [](Sample sample) { return static_cast<float>(sample); };
@@ -166,24 +167,28 @@ __global__ void __launch_bounds__(kThreads) features_kernel(const FeatureArgs ar
   if (!at.inside) return;
 
   const std::ptrdiff_t first = args.detail.index(at.x, at.y);
-  const float step = prediction.step_at(at.x, at.y);
   Octet detail;
   Octet difference;
-  detail_and_difference(past_luma, future_luma, sums.mean(0), plane_step(step, 0), detail.values,
-                        difference.values);
+  detail_and_difference(past_luma, future_luma, sums.mean(0), prediction.step_at(at.x, at.y, 0),
+                        detail.values, difference.values);
   store_octet(args.detail.halves() + first + at.luma_channel(), detail);
   store_octet(args.difference.halves() + first + at.luma_channel(), difference);
   float chroma_detail[4];
   float chroma_difference[4];
-  detail_and_difference(past_chroma, future_chroma, sums.mean(1), plane_step(step, 1), chroma_detail,
-                        chroma_difference);
+  detail_and_difference(past_chroma, future_chroma, sums.mean(1),
+                        prediction.step_at(at.x, at.y, at.chroma_plane()), chroma_detail, chroma_difference);
   store_four(args.detail.halves() + first + at.chroma_channel(), chroma_detail);
   store_four(args.difference.halves() + first + at.chroma_channel(), chroma_difference);
 
-  Octet side{};
-  if (at.row == 0) side_features(args, at.x, at.y, sums, side.values);
-  if (at.luma_channel() < kSideChannels)
-    store_octet(args.side.halves() + args.side.index(at.x, at.y) + at.luma_channel(), side);
+  Bf16* const side = args.side.halves() + args.side.index(at.x, at.y);
+  if (at.luma_channel() >= kUsedSideChannels && at.luma_channel() < kSideChannels)
+    store_octet(side + at.luma_channel(), Octet{});
+  if (at.row != 0) return;
+  float values[kUsedSideChannels];
+  side_features(args, at.x, at.y, sums, values);
+#pragma unroll
+  for (int c = 0; c < kUsedSideChannels; c += 4)
+    store_four(side + c, {values[c], values[c + 1], values[c + 2], values[c + 3]});
 }
 
 // Here a thread takes a quarter of a cell's luma, so that it has all terms of the fit, and half a chroma
@@ -194,21 +199,21 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   const int cell_y = blockIdx.y;
   const int quarter = threadIdx.x % 4;
   if (cell_x >= args.residual.width) return;
-  const float step = prediction.step_at(cell_x, cell_y);
   float* residual = args.residual.floats() + args.residual.index(cell_x, cell_y);
   const auto store_errors = [&](int channel, const float(&errors)[4], int plane) {
-    const float inverse = 1 / plane_step(step, plane);
+    const float inverse = 1 / prediction.step_at(cell_x, cell_y, plane);
     *reinterpret_cast<float4*>(residual + channel) =
         make_float4(errors[0] * inverse, errors[1] * inverse, errors[2] * inverse, errors[3] * inverse);
   };
 
+  const float luma_step = prediction.step_at(cell_x, cell_y, 0);
   FitSums<float> columns[4];
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     const int row = quarter / 2 * 4 + i;
     const int x = 8 * cell_x + quarter % 2 * 4;
-    const Surround<4> past(prediction.past, x, 8 * cell_y + row);
-    const Surround<4> future(prediction.future, x, 8 * cell_y + row);
+    const Surround<4> past(prediction.past, 0, x, 8 * cell_y + row);
+    const Surround<4> future(prediction.future, 0, x, 8 * cell_y + row);
     const Samples<4> source = samples_at<4>(args.source, 0, x, 8 * cell_y + row);
     float errors[4];
 #pragma unroll
@@ -222,7 +227,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   Bf16* fit = args.fit.halves() + args.fit.index(cell_x, cell_y) + quarter;
 #pragma unroll
   for (int b = 0; b < kGateChannels / 4; ++b) {
-    fit[4 * b] = b < kBases ? to_bf16(fitted_gate(columns, b % kBases, plane_step(step, 0))) : 0;
+    fit[4 * b] = b < kBases ? to_bf16(fitted_gate(columns, b % kBases, luma_step)) : 0;
   }
 
 #pragma unroll
@@ -240,7 +245,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
       errors[column] = static_cast<float>(source.values[column]) -
                        predicted<float>(past.values[column], future.values[column]);
     }
-    store_errors(kCellLumaChannels + 4 * row, errors, 1);
+    store_errors(kCellLumaChannels + 4 * row, errors, 1 + row / 4);
   }
 }
 
@@ -248,15 +253,15 @@ __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const Reconstruct
   const Prediction& prediction = args.prediction;
   const CellRow at(args.residual);
   if (!at.inside) return;
-  const float step = prediction.step_at(at.x, at.y);
-  const Surround<8> past(prediction.past, 8 * at.x, 8 * at.y + at.row);
-  const Surround<8> future(prediction.future, 8 * at.x, 8 * at.y + at.row);
+  const Surround<8> past(prediction.past, 0, 8 * at.x, 8 * at.y + at.row);
+  const Surround<8> future(prediction.future, 0, 8 * at.x, 8 * at.y + at.row);
   const float* residual = args.residual.floats() + args.residual.index(at.x, at.y);
   const Octet luma_residual = load_octet(residual + at.luma_channel());
   const float4 chroma_four = *reinterpret_cast<const float4*>(residual + at.chroma_channel());
-  const Samples<4> past_chroma = at.chroma(prediction.past);
-  const Samples<4> future_chroma = at.chroma(prediction.future);
+  const Surround<4> past_chroma(prediction.past, at.chroma_plane(), 4 * at.x, 4 * at.y + at.row % 4);
+  const Surround<4> future_chroma(prediction.future, at.chroma_plane(), 4 * at.x, 4 * at.y + at.row % 4);
 
+  float chroma_gates[kBases];
   float gates[2][kBases];
 #pragma unroll
   for (int b = 0; b < kBases; ++b) {
@@ -264,23 +269,26 @@ __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const Reconstruct
                                                          4 * b + at.row / 4 * 2);
     gates[0][b] = limit_gate(pair.x);
     gates[1][b] = limit_gate(pair.y);
+    chroma_gates[b] =
+        limit_gate(args.gates.floats()[args.gates.index(at.x, at.y) + gate_channel(b, kChromaPatch)]);
   }
+  const float luma_step = prediction.step_at(at.x, at.y, 0);
   Samples<8> luma;
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const float mixed = Bases<float>(past.cross(i), future.cross(i)).mix(gates[i / 4]);
-    luma.values[i] =
-        static_cast<Sample>(round_to_int(add_residual(mixed, luma_residual[i], plane_step(step, 0))));
+    luma.values[i] = static_cast<Sample>(round_to_int(add_residual(mixed, luma_residual[i], luma_step)));
   }
   at.luma(args.output) = luma;
 
   const float chroma_residual[4] = {chroma_four.x, chroma_four.y, chroma_four.z, chroma_four.w};
-  const float chroma_step = plane_step(step, 1);
+  const float chroma_step = prediction.step_at(at.x, at.y, at.chroma_plane());
   Samples<4> chroma;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    const float mean = predicted<float>(past_chroma.values[i], future_chroma.values[i]);
-    chroma.values[i] = static_cast<Sample>(round_to_int(add_residual(mean, chroma_residual[i], chroma_step)));
+    const float mixed = Bases<float>(past_chroma.cross(i), future_chroma.cross(i)).mix(chroma_gates);
+    chroma.values[i] =
+        static_cast<Sample>(round_to_int(add_residual(mixed, chroma_residual[i], chroma_step)));
   }
   at.chroma(args.output) = chroma;
 }

@@ -99,6 +99,10 @@ class Meter {
   BlockArea area_;
 };
 
+void survey(Queue& queue, const PolishArgs& args) {
+  for_each_position(queue, args.roots(), [&](int x, int y) { survey_root(args, x, y); });
+}
+
 }  // namespace
 
 void install_motion(KernelTable& table) {
@@ -107,7 +111,9 @@ void install_motion(KernelTable& table) {
                   .shrink = shrink,
                   .propose = propose_on_cpu<Matcher>,
                   .inherit = inherit,
-                  .refine = refine_on_cpu<Meter>};
+                  .refine = refine_on_cpu<Meter>,
+                  .polish = polish_on_cpu<PatchError>,
+                  .survey = survey};
 }
 
 }  // namespace nvc::reference

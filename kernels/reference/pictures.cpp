@@ -31,8 +31,8 @@ float prediction_at(const Prediction& prediction, const CellSample& at) {
   return predicted<float>(at.of(prediction.past), at.of(prediction.future));
 }
 
-Bases<float> bases_at(const Prediction& prediction, int x, int y) {
-  return {load_cross(prediction.past, x, y), load_cross(prediction.future, x, y)};
+Bases<float> bases_at(const Prediction& prediction, int plane, int x, int y) {
+  return {load_cross(prediction.past, plane, x, y), load_cross(prediction.future, plane, x, y)};
 }
 
 void features(Queue& queue, const FeatureArgs& args) {
@@ -44,7 +44,7 @@ void features(Queue& queue, const FeatureArgs& args) {
       sums.spread[at.plane] += std::abs(at.of(prediction.past) - at.of(prediction.future));
     });
     for_each_sample(x, y, [&](const CellSample& at) {
-      const float inverse = 1 / plane_step(prediction.step_at(x, y), at.plane);
+      const float inverse = 1 / prediction.step_at(x, y, at.plane);
       const std::ptrdiff_t index = args.detail.index(x, y) + at.channel;
       args.detail.store(index, (prediction_at(prediction, at) - sums.mean(at.plane)) * inverse);
       args.difference.store(index,
@@ -63,12 +63,12 @@ void fit_quarter(const ResidualArgs& args, int cell_x, int cell_y, int quarter) 
   for (int i = 0; i < 16; ++i) {
     const int x = cell_x * kCellSize + quarter % 2 * 4 + i % 4;
     const int y = cell_y * kCellSize + quarter / 2 * 4 + i / 4;
-    const Bases<float> bases = bases_at(args.prediction, x, y);
+    const Bases<float> bases = bases_at(args.prediction, 0, x, y);
     columns[i % 4].add(bases, static_cast<float>(args.source.row(0, y)[x]) - bases.prediction);
   }
   for (int b = 0; b < kBases; ++b) {
-    args.fit.store(args.fit.index(cell_x, cell_y) + 4 * b + quarter,
-                   fitted_gate(columns, b, plane_step(args.prediction.step_at(cell_x, cell_y), 0)));
+    args.fit.store(args.fit.index(cell_x, cell_y) + gate_channel(b, quarter),
+                   fitted_gate(columns, b, args.prediction.step_at(cell_x, cell_y, 0)));
   }
 }
 
@@ -77,7 +77,7 @@ void residual(Queue& queue, const ResidualArgs& args) {
     for_each_sample(x, y, [&](const CellSample& at) {
       const float error = static_cast<float>(at.of(args.source)) - prediction_at(args.prediction, at);
       args.residual.store(args.residual.index(x, y) + at.channel,
-                          error * (1 / plane_step(args.prediction.step_at(x, y), at.plane)));
+                          error * (1 / args.prediction.step_at(x, y, at.plane)));
     });
     for (int quarter = 0; quarter < 4; ++quarter) fit_quarter(args, x, y, quarter);
     for (int c = 4 * kBases; c < kGateChannels; ++c) args.fit.store(args.fit.index(x, y) + c, 0);
@@ -87,16 +87,14 @@ void residual(Queue& queue, const ResidualArgs& args) {
 void reconstruct(Queue& queue, const ReconstructArgs& args) {
   for_each_position(queue, args.residual, [&](int x, int y) {
     for_each_sample(x, y, [&](const CellSample& at) {
-      float prediction = prediction_at(args.prediction, at);
-      if (at.plane == 0) {
-        const std::ptrdiff_t first_gate = args.gates.index(x, y) + phase_of(at.x / 4, at.y / 4);
-        float gates[kBases];
-        for (int b = 0; b < kBases; ++b) gates[b] = limit_gate(args.gates.load(first_gate + 4 * b));
-        prediction = bases_at(args.prediction, at.x, at.y).mix(gates);
-      }
+      const int patch = at.plane == 0 ? phase_of(at.x / 4, at.y / 4) : kChromaPatch;
+      float gates[kBases];
+      for (int b = 0; b < kBases; ++b)
+        gates[b] = limit_gate(args.gates.load(args.gates.index(x, y) + gate_channel(b, patch)));
+      const float prediction = bases_at(args.prediction, at.plane, at.x, at.y).mix(gates);
       const float coded = args.residual.load(args.residual.index(x, y) + at.channel);
       at.of(args.output) = static_cast<Sample>(
-          round_to_int(add_residual(prediction, coded, plane_step(args.prediction.step_at(x, y), at.plane))));
+          round_to_int(add_residual(prediction, coded, args.prediction.step_at(x, y, at.plane))));
     });
   });
 }

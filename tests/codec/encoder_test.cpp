@@ -8,16 +8,6 @@
 namespace nvc::test {
 namespace {
 
-double luma_psnr(const Clip& clip, const std::vector<ShownFrame>& pictures) {
-  const std::size_t samples = clip.format.layout.plane_bytes(0);
-  double error = 0;
-  for (std::size_t index = 0; index < clip.frames.size(); ++index) {
-    for (std::size_t at = 0; at < samples; ++at)
-      error += std::pow(clip.frames[index].data()[at] - pictures.at(index).samples[at], 2);
-  }
-  return 10 * std::log10(255.0 * 255 * static_cast<double>(samples * clip.frames.size()) / error);
-}
-
 // Such as "I0 P2 B1".
 std::string coding_order(int frames, EncoderOptions options, Rational frame_rate = {25, 1}) {
   options.preset = Preset::kFast;  // the others follow the content
@@ -42,7 +32,7 @@ TEST(Encoder, SizeAndPsnrRiseWithQuality) {
   double last_psnr = 20;
   for (int quality = 0; quality <= kMaxQuality; quality += 20) {
     const Encoding encoding = encode(fastest_engine(), clip, {.quality = quality});
-    const double psnr = luma_psnr(clip, encoding.pictures);
+    const double psnr = psnr_of(clip, encoding.pictures, 0);
     EXPECT_GT(encoding.stream().size(), last_size) << quality;
     EXPECT_GT(psnr, last_psnr) << quality;
     last_size = encoding.stream().size();

@@ -5,8 +5,9 @@
 #include <xmmintrin.h>
 #endif
 
+#include "codec/packet_syntax.h"
 #include "nn/model.h"
-#include "tests/support/coding.h"
+#include "tests/support/screen.h"
 
 namespace nvc::test {
 namespace {
@@ -36,8 +37,15 @@ TEST(Exactness, HoldsOverSizesQualitiesAndFrameOrders) {
     expect_exact(all_engines(), make_clip(random, layout, frames, random.pick({0, 2, 40})),
                  {.quality = random.pick({0, 100, random.between(1, 99), random.between(1, 99)}),
                   .keyint = random.pick({0, 0, -1, 1, 2, 5}),
-                  .low_delay = random.one_in(3)});
+                  .low_delay = random.one_in(3),
+                  .preset = random.pick({Preset::kFast, Preset::kMedium, Preset::kSlow})});
   }
+}
+
+TEST(Exactness, HoldsOnScreens) {
+  Random random(5);
+  const Encoding encoding = expect_exact(all_engines(), make_screen(random, {100, 60}, 3), {});
+  EXPECT_FALSE(parse_packet(encoding.packets.front()).base_layer.empty());
 }
 
 TEST(Exactness, HoldsAtTheLimitsOfSize) {
@@ -84,7 +92,9 @@ std::shared_ptr<const Model> with_overdriven_encoder() {
 TEST(Exactness, HoldsWithExtremeSymbols) {
   Random random(3);
   const Clip clip = make_clip(random, {48, 32}, 3, 100);
-  const Encoding encoding = expect_exact(make_engines(with_overdriven_encoder()), clip, {.quality = 100});
+  // The other presets would drop such symbols, and copy every block.
+  const Encoding encoding =
+      expect_exact(make_engines(with_overdriven_encoder()), clip, {.quality = 100, .preset = Preset::kFast});
   // An escape to the largest symbol takes over four bytes.
   EXPECT_GT(encoding.packets.front().bytes.size(), 4 * 48 * 32);
   EXPECT_TRUE(decode(fastest_engine(), clip.format, encoding.packets) == encoding.pictures);

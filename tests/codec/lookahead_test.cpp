@@ -60,12 +60,11 @@ TEST(Lookahead, SpendsBitsWhereTheyAreReused) {
   const auto half_noise = [&](int x, int level) { return x < 96 ? level : level + random.between(-60, 60); };
   const QpChoice alone = keyframes_of(still_clip(picture, 1, half_noise)).at(0).qps;
   EXPECT_EQ(alone.qp_code, base_qp_code(50));
-  EXPECT_FALSE(alone.map);
+  EXPECT_FALSE(alone.map.varies_qp());
 
   const QpChoice reused = keyframes_of(still_clip(picture, 17, half_noise)).at(0).qps;
   EXPECT_LT(reused.qp_code, alone.qp_code - 9);
-  ASSERT_TRUE(reused.map);
-  EXPECT_LT(reused.map->offsets.front(), reused.map->offsets.back() - 1);
+  EXPECT_LT(reused.map.offsets.front(), reused.map.offsets.back() - 1);
 }
 
 TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
@@ -79,20 +78,6 @@ TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
     return sum;
   };
   EXPECT_LT(3 * noise_with({}), noise_with({.low_delay = true}));
-}
-
-TEST(QpMap, SurvivesCodingAndAnyBytes) {
-  for (int seed = 0; seed < 50; ++seed) {
-    Random random(seed);
-    const int width = 16 * random.between(1, 20);
-    const int height = 16 * random.between(1, 20);
-    QpMap map(width, height);
-    const int reach = random.pick({0, 1, kMaxQpOffset});
-    map.offsets = random.integers<int>(map.offsets.size(), -reach, reach);
-    EXPECT_EQ(decode_qp_map(encode_qp_map(map), width, height).offsets, map.offsets);
-    EXPECT_THAT(decode_qp_map(random.integers<std::uint8_t>(40, 0, 255), width, height).offsets,
-                testing::Each(testing::AllOf(testing::Ge(-kMaxQpOffset), testing::Le(kMaxQpOffset))));
-  }
 }
 
 }  // namespace

@@ -56,8 +56,9 @@ TEST(MotionCompensation, IsTheSameOnEveryBackEnd) {
 // The filters and the overlap from their definitions, in floating point.
 double tap(int plane, int distance) {
   // Both distances are in fractions of a sample: quarters for luma, eighths for chroma.
-  constexpr double kLuma[] = {64, 58, 40, 17, 0, -10, -11, -5, 0, 4, 4, 1, 0, -1, -1, 0, 0};
-  if (plane == 0) return std::abs(distance) <= 16 ? kLuma[std::abs(distance)] / 64 : 0;
+  constexpr double kLuma[] = {256, 230, 161, 74, 0, -42, -48, -28, 0, 19, 22, 13,
+                              0,   -9,  -10, -6, 0, 4,   4,   2,   0, -1, -1};
+  if (plane == 0) return std::abs(distance) < std::ssize(kLuma) ? kLuma[std::abs(distance)] / 256 : 0;
   const double t = std::abs(distance) / 8.0;
   if (t >= 2) return 0;
   return t < 1 ? (1.4 * t - 2.4) * t * t + 1 : -0.6 * (t - 1) * (t - 2) * (t - 2);
@@ -66,9 +67,9 @@ double tap(int plane, int distance) {
 double interpolated(const PictureView& view, int plane, int x, int y, int vector_x, int vector_y) {
   const int unit = plane == 0 ? 4 : 8;
   double sum = 0;
-  for (int down = vector_y / unit - 4; down <= vector_y / unit + 4; ++down) {
+  for (int down = vector_y / unit - 6; down <= vector_y / unit + 6; ++down) {
     const Sample* const row = view.row(plane, std::clamp(y + down, 0, view.plane_height(plane) - 1));
-    for (int across = vector_x / unit - 4; across <= vector_x / unit + 4; ++across) {
+    for (int across = vector_x / unit - 6; across <= vector_x / unit + 6; ++across) {
       sum += tap(plane, across * unit - vector_x) * tap(plane, down * unit - vector_y) *
              row[std::clamp(x + across, 0, view.plane_width(plane) - 1)];
     }
@@ -163,6 +164,7 @@ class SearchStages {
                     .rate_weight = 256};
     for (args.block_size = kLargestMotionBlock; args.block_size >= kCellSize; args.block_size /= 2)
       refine(args);
+    polish(args.blocks);
   }
 
  private:
@@ -209,6 +211,30 @@ class SearchStages {
       args.skip_settled = !args.first_pass;
       for (args.parity = 0; args.parity < 2; ++args.parity) kernels().refine(trial_.queue(), args);
       args.first_pass = false;
+    }
+  }
+
+  void polish(const BlockField& blocks) {
+    const int cells = blocks.columns * blocks.rows;
+    const bool two_references = random_.one_in(2);
+    // The future planes may not have been written, but all back ends have the same poison there.
+    PolishArgs args{
+        .planes = planes_,
+        .cells = trial_.input_and_output(random_field(random_, blocks.columns, blocks.rows, two_references,
+                                                      random_.pick({3, 60, kMaxVector}))),
+        .field = {trial_.output<MotionKey>(cells), trial_.output<std::uint8_t>(cells), blocks.columns,
+                  blocks.rows},
+        .choices = trial_.output<MotionKey>(cells),
+        .step = random_.pick({0.0F, 2.0F, 30.0F, 1e30F}),
+        .two_references = two_references};
+    kernels().survey(trial_.queue(), args);
+    for (const int size : {1, 2, 4, 8, 1}) {
+      args.size = size;
+      args.strides = random_.between(0, 2);
+      for (args.colour = 0; args.colour < 4; ++args.colour) {
+        kernels().polish(trial_.queue(), args);
+        kernels().survey(trial_.queue(), args);
+      }
     }
   }
 

@@ -19,8 +19,12 @@ Prediction random_prediction(Trial& trial, Random& random) {
   const PictureView shape{nullptr, random.pick({16, 48, 272, 528}), random.pick({16, 32, 48})};
   const auto steps = random.reals(
       row_offset(ceil_div(shape.width, kStepBlock), ceil_div(shape.height, kStepBlock)), 0.3F, 90);
-  return {random_picture(trial, random, shape), random_picture(trial, random, shape),
-          random.pick({0.3F, 11.3F, 900.0F}), random.one_in(2) ? trial.input(steps) : nullptr};
+  return {random_picture(trial, random, shape),
+          random_picture(trial, random, shape),
+          random.pick({0.3F, 11.3F, 900.0F}),
+          random.one_in(2) ? trial.input(steps) : nullptr,
+          random.real(1, 3),
+          random.real(1, 3)};
 }
 
 TensorView cells(const PictureView& picture, int channels, Element element) {
@@ -100,6 +104,28 @@ TEST(Pictures, TheResidualRebuildsTheSource) {
           {prediction, residual, upload_tensor(trial, gates, std::vector<float>(gates.size())), rebuilt});
       EXPECT_EQ(trial.read(rebuilt.samples, source.sample_count()),
                 trial.read(source.samples, source.sample_count()));
+    });
+  }
+}
+
+TEST(Pictures, ACopiedBlockImprovesOnNothing) {
+  for (int seed = 0; seed < 8; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const Prediction prediction = random_prediction(trial, random);
+      const PictureView source = random_picture(trial, random, prediction.past);
+      const PictureView picture{trial.input_and_output(trial.read(source.samples, source.sample_count())),
+                                source.width, source.height};
+      const CellGrid grid = cell_grid(source);
+      const auto copies =
+          random.integers<std::uint8_t>(step_block_of(source, grid.width - 1, grid.height - 1) + 1, 0, 1);
+      auto* const improvements = trial.output<float>(grid.size());
+      trial.kernels().copy.copy(trial.queue(), {prediction, trial.input(copies), picture});
+      trial.kernels().copy.improvement(trial.queue(), {prediction, source, picture, improvements});
+      const std::vector<float> found = trial.read(improvements, grid.size());
+      for (int at = 0; at < grid.size(); ++at) {
+        ASSERT_GE(found[at], 0);
+        ASSERT_EQ(found[at] == 0, copies[step_block_of(source, at % grid.width, at / grid.width)] == 1);
+      }
     });
   }
 }

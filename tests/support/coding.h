@@ -52,6 +52,18 @@ inline FrameSink append_to(std::vector<ShownFrame>& pictures) {
   };
 }
 
+// Of one plane of an 8-bit clip, over all its frames; infinite if it is exact.
+inline double psnr_of(const Clip& clip, const std::vector<ShownFrame>& pictures, int plane) {
+  const FrameLayout& layout = clip.format.layout;
+  double error = 0;
+  for (std::size_t index = 0; index < clip.frames.size(); ++index) {
+    for (std::size_t at = layout.plane_offset(plane); at < layout.plane_offset(plane + 1); ++at)
+      error += std::pow(clip.frames[index].data()[at] - pictures.at(index).samples[at], 2);
+  }
+  return 10 * std::log10(255.0 * 255 * static_cast<double>(layout.plane_bytes(plane) * clip.frames.size()) /
+                         error);
+}
+
 struct Encoding {
   std::vector<Packet> packets;
   std::vector<ShownFrame> pictures;

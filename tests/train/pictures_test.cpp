@@ -30,9 +30,9 @@ TEST(Pictures, TheBatchedKernelsGiveTheCodecsBytes) {
     const Tensor steps = uniform(compute, {2, step_blocks(kWidth, kHeight)}, at::kFloat, 2, 30);
     const Tensor gates = uniform(compute, cells(kGateChannels), at::kFloat, -1.2, 1.2);
     const Settings settings(compute, 2);
-    settings.assign({{.gate_gain = 0}, {}});
+    settings.assign({{.gate_gain = 0}, {.chroma_gains = {1.25F, 2}}});
     const PictureBatch batch{view(0, 0), view(1, 0), view(2, 0), settings.data(), data_of(steps)};
-    const Prediction prediction{view(1, 1), view(2, 1), 1, data_of(steps[1])};
+    const Prediction prediction{view(1, 1), view(2, 1), 1, data_of(steps[1]), 1.25F, 2};
 
     std::vector<Tensor> ours;
     std::vector<Tensor> theirs;

@@ -13,6 +13,7 @@ struct FrameSetting {
   float conditions[kConditionInputs] = {};
   std::int32_t references = 0;
   float gate_gain = 1;  // 0 in a frame without gates
+  float chroma_gains[2] = {1, 1};
   // Slots in the store of reconstructions.
   std::int32_t past = 0;
   std::int32_t future = 0;
@@ -25,7 +26,7 @@ NVC_INLINE int step_blocks(int width, int height) {
   return ceil_div(width, kStepBlock) * ceil_div(height, kStepBlock);
 }
 
-// The slot that intra frames refer to.
+// The slot that intra frames name as their reference. Nothing is written to it.
 constexpr int kGreySlot = 0;
 
 }  // namespace nvc::train

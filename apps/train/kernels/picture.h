@@ -28,6 +28,9 @@ struct Patch {
   [[nodiscard]] NVC_INLINE int channel(int line) const {
     return plane == 0 ? (number / 2 * 4 + line) * 8 + number % 2 * 4 : first_cell_channel(plane) + 4 * line;
   }
+  [[nodiscard]] NVC_INLINE float step(const Prediction& prediction) const {
+    return prediction.step_at(cell.x, cell.y, plane);
+  }
   // Its picture in a batch.
   [[nodiscard]] NVC_INLINE PictureView in(const PictureView& first) const {
     return {first.samples + cell.picture * first.sample_count(), first.width, first.height};
@@ -36,8 +39,8 @@ struct Patch {
     return picture.row(plane, top() + line)[left() + column];
   }
   [[nodiscard]] NVC_INLINE Bases<float> bases(const Prediction& prediction, int line, int column) const {
-    return {load_cross(prediction.past, left() + column, top() + line),
-            load_cross(prediction.future, left() + column, top() + line)};
+    return {load_cross(prediction.past, plane, left() + column, top() + line),
+            load_cross(prediction.future, plane, left() + column, top() + line)};
   }
 };
 
@@ -49,12 +52,13 @@ struct PictureBatch {
   const FrameSetting* settings;
   const float* block_steps = nullptr;  // optional: a raster for each picture
 
-  // With the step that holds at this patch.
   [[nodiscard]] NVC_INLINE Prediction prediction(const Patch& patch) const {
-    Prediction frame{patch.in(past), patch.in(future), settings[patch.cell.picture].search.step};
-    if (block_steps != nullptr)
-      frame.block_steps = block_steps + patch.cell.picture * step_blocks(past.width, past.height);
-    return {frame.past, frame.future, frame.step_at(patch.cell.x, patch.cell.y)};
+    const FrameSetting& setting = settings[patch.cell.picture];
+    const float* steps = block_steps == nullptr
+                             ? nullptr
+                             : block_steps + patch.cell.picture * step_blocks(past.width, past.height);
+    return {patch.in(past), patch.in(future),        setting.search.step,
+            steps,          setting.chroma_gains[0], setting.chroma_gains[1]};
   }
 };
 
@@ -75,7 +79,7 @@ struct Describe {
     const PictureView source = patch.in(pictures.source);
     const CellSums sums = sum_cell(prediction, patch.cell);
     const float mean = patch.plane == 0 ? sums.mean(0) : (patch.plane == 1 ? sums.mean(1) : sums.mean(2));
-    const float inverse = 1 / plane_step(prediction.step, patch.plane);
+    const float inverse = 1 / patch.step(prediction);
     for (int line = 0; line < 4; ++line) {
       Quad details;
       Quad differences;
@@ -136,8 +140,7 @@ struct Describe {
     }
     Bf16* gates = static_cast<Bf16*>(fit.data) + row_offset(patch.row, kGateChannels) + patch.number;
     NVC_UNROLL
-    for (int b = 0; b < kBases; ++b)
-      gates[4 * b] = to_bf16(fitted_gate(columns, b, plane_step(prediction.step, 0)));
+    for (int b = 0; b < kBases; ++b) gates[4 * b] = to_bf16(fitted_gate(columns, b, patch.step(prediction)));
   }
 };
 
@@ -149,45 +152,48 @@ struct Reconstruct {
   PictureView output;
   float* errors;  // one for each patch
   Grid residual_gradient;
-  float* gate_gradient;  // its unused channels are left alone
+  float* gate_gradient;  // zero at first
 
-  [[nodiscard]] int count() const { return residual.rows() * kCellPatches; }
-  NVC_INLINE void operator()(int index) const {
+  // One thread takes U and V, as they share their gates.
+  static constexpr int kCellThreads = kChromaPatch + 1;
+  [[nodiscard]] int count() const { return residual.rows() * kCellThreads; }
+  NVC_INLINE void operator()(int thread) const {
+    const int first = thread / kCellThreads * kCellPatches + thread % kCellThreads;
+    for (int i = 0; i < (thread % kCellThreads == kChromaPatch ? 2 : 1); ++i) finish_patch(first + i);
+  }
+
+  NVC_INLINE void finish_patch(int index) const {
     const Patch patch(residual, index);
     const Prediction prediction = pictures.prediction(patch);
-    const float step = plane_step(prediction.step, patch.plane);
-    const std::ptrdiff_t first_gate = row_offset(patch.row, kGateChannels) + patch.number % 4;
+    const float step = patch.step(prediction);
+    const std::ptrdiff_t first_gate = row_offset(patch.row, kGateChannels);
+    const auto gate = [&](int basis) {
+      return first_gate + gate_channel(basis, minimum(patch.number, kChromaPatch));
+    };
     const float gain = pictures.settings[patch.cell.picture].gate_gain;
     float mix[kBases];
     float slopes[kBases] = {};
-    for (int b = 0; b < kBases; ++b) mix[b] = gain * limit_gate(gates[first_gate + 4 * b]);
+    for (int b = 0; b < kBases; ++b) mix[b] = gain * limit_gate(gates[gate(b)]);
     float squares = 0;
     for (int line = 0; line < 4; ++line) {
       const Quad coded = residual.load(patch.row, patch.channel(line));
       Quad gradient;
-      const auto emit = [&](int i, float predicted_sample) {
-        const float sample = add_residual(predicted_sample, coded[i], step);
+      NVC_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const Bases<float> bases = patch.bases(prediction, line, i);
+        const float sample = add_residual(bases.mix(mix), coded[i], step);
         patch.at(patch.in(output), line, i) = static_cast<Sample>(round_to_int(sample));
         const float error =
             (sample - static_cast<float>(patch.at(patch.in(pictures.source), line, i))) / step;
         squares += error * error;
         gradient[i] = 2 * error;
-      };
-      NVC_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        if (patch.plane == 0) {
-          const Bases<float> bases = patch.bases(prediction, line, i);
-          emit(i, bases.mix(mix));
-          for (int b = 0; b < kBases; ++b) slopes[b] += gradient[i] * bases.values[b];
-        } else {
-          emit(i, predicted<float>(patch.at(prediction.past, line, i), patch.at(prediction.future, line, i)));
-        }
+        for (int b = 0; b < kBases; ++b) slopes[b] += gradient[i] * bases.values[b];
       }
       residual_gradient.store(patch.row, patch.channel(line), gradient);
     }
     errors[index] = squares;
-    for (int b = 0; b < kBases && patch.plane == 0; ++b)
-      gate_gradient[first_gate + 4 * b] = Math<float>::abs(mix[b]) < 1 ? gain * slopes[b] / step : 0;
+    for (int b = 0; b < kBases; ++b)
+      gate_gradient[gate(b)] += Math<float>::abs(mix[b]) < 1 ? gain * slopes[b] / step : 0;
   }
 };
 

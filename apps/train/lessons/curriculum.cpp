@@ -1,7 +1,7 @@
 #include "apps/train/lessons/curriculum.h"
 
 #include "apps/train/model/tables.h"
-#include "codec/qp_map.h"
+#include "codec/block_map.h"
 #include "nn/gates.h"
 
 namespace nvc::train {
@@ -14,8 +14,6 @@ constexpr float kPhotosForFullShare = 100;
 constexpr float kGraphicsImportance = 0.3F;
 constexpr int kShortestChain = 8;
 constexpr int kLongestChain = 48;
-
-constexpr int code_of(int qp) { return kQpZeroCode + kCodesPerQp * qp; }
 
 }  // namespace
 
@@ -48,7 +46,7 @@ const Reel& Curriculum::pick_reel(float video_share) {
 
 Curriculum::Picture Curriculum::add_task(Lane& lane, int time, int qp_code, const Picture& past,
                                          const Picture& future) {
-  Picture picture{time, clamped(qp_code, code_of(kLowestQp), code_of(kHighestQp))};
+  Picture picture{time, clamped(qp_code, qp_code_of(kLowestQp), qp_code_of(kHighestQp))};
   while (picture.slot == past.slot || picture.slot == future.slot) ++picture.slot;
   lane.tasks.push_back({picture, past.slot == future.slot ? 1 : 2, past, future});
   return picture;
@@ -56,6 +54,8 @@ Curriculum::Picture Curriculum::add_task(Lane& lane, int time, int qp_code, cons
 
 Curriculum::Picture Curriculum::start_scene(Lane& lane, const Reel& reel, int duration) {
   const Scene& scene = lane.scene.emplace(dice_, reel, side_, duration);
+  const float gain = dice_.chance(0.5F) ? 1.25F : dice_.log_uniform(1, 2.4F);
+  lane.chroma_gains = {gain * dice_.uniform(0.9F, 1.1F), gain * dice_.uniform(0.9F, 1.1F)};
   // Most effort goes where people encode. Patterns test the limits of the transforms, which show at low QPs.
   constexpr std::array<float, 4> kEdges = {kLowestQp, 15, 37, 47};
   const int range = dice_.pick({scene.is_pattern() ? 90.0 : 13.0, 78, 9});
@@ -146,6 +146,7 @@ Lesson Curriculum::next() {
     setting.past = task.references == 0 ? kGreySlot : first_slot + task.past.slot;
     setting.future = task.references == 0 ? kGreySlot : first_slot + task.future.slot;
     setting.output = first_slot + task.picture.slot;
+    std::ranges::copy(lane.chroma_gains, setting.chroma_gains);
     setting.seed = dice_.bits();
     setting.importance = lesson.shots.back().panel_count == 0 ? 1 : kGraphicsImportance;
     add_block_steps(lane, lesson.block_steps);

@@ -50,6 +50,7 @@ class Curriculum {
   struct Lane {
     std::optional<Scene> scene;
     std::deque<Task> tasks;
+    std::array<float, 2> chroma_gains{};
     std::array<Point, 2> waves;  // shape the QP maps
   };
 

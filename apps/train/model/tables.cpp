@@ -73,7 +73,7 @@ void add_entropy_tables(Model& model) {
 
 void set_limits(Model& model) {
   model.arrays["condition.limits"] = std::vector<float>{kLowestQp, kHighestQp, kLowestGap, kHighestGap};
-  model.arrays[kGatesFromArray] = std::vector<std::uint8_t>{kQpZeroCode + kCodesPerQp * kLowestGatedQp};
+  model.arrays[kGatesFromArray] = std::vector<std::uint8_t>{qp_code_of(kLowestGatedQp)};
 }
 
 void add_tables(Model& model) {

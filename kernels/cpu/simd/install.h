@@ -18,5 +18,6 @@ void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_search(KernelTable& table);
+void install_motion_polish(KernelTable& table);
 
 }  // namespace nvc::NVC_ISA

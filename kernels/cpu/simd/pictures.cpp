@@ -54,6 +54,20 @@ NVC_INLINE Bases<Floats8> load_bases(const Prediction& prediction, int cell_x, i
   return {load_crosses(prediction.past, x, y), load_crosses(prediction.future, x, y)};
 }
 
+// Of two rows of a cell's chroma, from (x, y).
+NVC_INLINE Cross<Floats8> load_chroma_crosses(const PictureView& picture, int plane, int x, int y) {
+  const auto at = [&](int column, int upper, int lower) {
+    return floats_from_int16(_mm_set_epi64x(load_vector<std::int64_t>(picture.row(plane, lower) + column),
+                                            load_vector<std::int64_t>(picture.row(plane, upper) + column)));
+  };
+  const Floats8 centre = at(x, y, y + 1);
+  return {
+      centre, x > 0 ? at(x - 1, y, y + 1) : __builtin_shufflevector(centre, centre, 0, 0, 1, 2, 4, 4, 5, 6),
+      x + 4 < picture.plane_width(plane) ? at(x + 1, y, y + 1)
+                                         : __builtin_shufflevector(centre, centre, 1, 2, 3, 3, 5, 6, 7, 7),
+      at(x, maximum(y - 1, 0), y), at(x, y + 1, minimum(y + 2, picture.plane_height(plane) - 1))};
+}
+
 // Every lane gets its half's (0 + 1) + (2 + 3).
 NVC_INLINE Floats8 sum_halves(Floats8 values) {
   values += __builtin_shufflevector(values, values, 1, 0, 3, 2, 5, 4, 7, 6);
@@ -94,7 +108,8 @@ void cell_features(const FeatureArgs& args, const float (&inverses)[3], int x, i
   side_features(args, x, y, sums, side);
   Bf16* side_channels = args.side.halves() + args.side.index(x, y);
   memset(side_channels, 0, sizeof(Bf16) * kSideChannels);
-  store_bf16(side_channels, load_vector<Floats8>(side));
+  for (int c = 0; c < kUsedSideChannels; c += 8)
+    store_bf16(side_channels + c, load_vector<Floats8>(side + c));
 }
 
 void cell_residual(const ResidualArgs& args, const float (&inverses)[3], int x, int y) {
@@ -112,7 +127,7 @@ void cell_residual(const ResidualArgs& args, const float (&inverses)[3], int x, 
     }
     for (int b = 0; b < kBases; ++b) {
       const Floats8 gates = fitted_gate(sum_halves(sums.products[b]), sum_halves(sums.energies[b]),
-                                        plane_step(prediction.step_at(x, y), 0));
+                                        prediction.step_at(x, y, 0));
       fit[4 * b + 2 * half] = to_bf16(gates[0]);
       fit[4 * b + 2 * half + 1] = to_bf16(gates[4]);
     }
@@ -137,13 +152,19 @@ void reconstruct_cell(const ReconstructArgs& args, int x, int y) {
       gates[b] = limit_gate<Floats8>(_mm256_set_m128(_mm_set1_ps(pair[1]), _mm_set1_ps(pair[0])));
     }
     for (int row = 4 * half; row < 4 * half + 4; ++row) {
-      finish(row, load_bases(prediction, x, y, row).mix(gates), plane_step(prediction.step_at(x, y), 0));
+      finish(row, load_bases(prediction, x, y, row).mix(gates), prediction.step_at(x, y, 0));
     }
   }
-  const float chroma_step = plane_step(prediction.step_at(x, y), 1);
+  Floats8 gates[kBases];
+  for (int b = 0; b < kBases; ++b)
+    gates[b] = Math<Floats8>::splat(
+        limit_gate(args.gates.floats()[args.gates.index(x, y) + gate_channel(b, kChromaPatch)]));
   for (int v = kLumaVectors; v < kCellVectors; ++v) {
-    finish(v, predicted(load_samples(prediction.past, x, y, v), load_samples(prediction.future, x, y, v)),
-           chroma_step);
+    const auto crosses = [&](const PictureView& picture) {
+      return load_chroma_crosses(picture, plane_of(v), 4 * x, 4 * y + v % 2 * 2);
+    };
+    finish(v, Bases<Floats8>(crosses(prediction.past), crosses(prediction.future)).mix(gates),
+           prediction.step_at(x, y, plane_of(v)));
   }
 }
 
@@ -155,8 +176,7 @@ void with_inverse_steps(Queue& queue, const Args& shared_args) {
     float inverses[3] = {};
     for (int x = 0; x < picture.width / kCellSize; ++x) {
       if (x % (kStepBlock / kCellSize) == 0) {
-        for (int plane = 0; plane < 3; ++plane)
-          inverses[plane] = 1 / plane_step(args.prediction.step_at(x, y), plane);
+        for (int plane = 0; plane < 3; ++plane) inverses[plane] = 1 / args.prediction.step_at(x, y, plane);
       }
       Cell(args, inverses, x, y);
     }

@@ -1,4 +1,4 @@
-#include "codec/qp_map.h"
+#include "codec/block_map.h"
 
 #include <cstdlib>
 
@@ -11,11 +11,30 @@ constexpr LogOdds kOne = 1 << kLogOddsBits;
 
 // Written once for both directions; a decoder's `wanted` values are arbitrary.
 template <class Coder>
-class QpMapSyntax {
+class BlockMapSyntax {
  public:
-  explicit QpMapSyntax(Coder& coder) : coder_(coder) {}
+  explicit BlockMapSyntax(Coder& coder) : coder_(coder) {}
 
-  void code(QpMap& map) {
+  // No bytes at all say that every block is copied.
+  void code(BlockMap& map) {
+    if (!coder_.code(!map.copies_all(), kEvenChance))
+      return std::fill(map.copies.begin(), map.copies.end(), 1);
+    if (coder_.code(map.varies_qp(), kEvenChance)) code_offsets(map);
+    if (coder_.code(map.copies_any(), kEvenChance)) code_copies(map);
+  }
+
+ private:
+  void code_copies(BlockMap& map) {
+    for (int at = 0; at < std::ssize(map.copies); ++at) {
+      const int first = at >= map.columns ? map.copies[at - map.columns] : 0;
+      const int left = at % map.columns > 0 ? map.copies[at - 1] : first;
+      map.copies[at] =
+          code_adaptive(coder_, map.copies[at] != 0, copied_[left + (at >= map.columns ? first : left)]) ? 1
+                                                                                                         : 0;
+    }
+  }
+
+  void code_offsets(BlockMap& map) {
     std::vector<int>& offsets = map.offsets;
     for (int at = 0; at < std::ssize(offsets); ++at) {
       const bool has_above = at >= map.columns;
@@ -30,7 +49,6 @@ class QpMapSyntax {
     }
   }
 
- private:
   // `pull` is how far the other neighbour lies from the usual value.
   int code_change(int wanted, int pull) {
     const int context = minimum(std::abs(pull), 2);
@@ -44,6 +62,7 @@ class QpMapSyntax {
   }
 
   Coder& coder_;
+  LogOdds copied_[3] = {-3 * kOne, 0, 3 * kOne};
   LogOdds changes_[3] = {-2 * kOne, -kOne / 2, kOne / 2};
   LogOdds follows_pull_[3] = {0, 2 * kOne, kOne};
   LogOdds larger_[3] = {-2 * kOne, -2 * kOne, -kOne / 2};
@@ -51,16 +70,16 @@ class QpMapSyntax {
 
 }  // namespace
 
-std::vector<std::uint8_t> encode_qp_map(QpMap map) {
+std::vector<std::uint8_t> encode_block_map(BlockMap map) {
   BinaryEncoder encoder;
-  QpMapSyntax(encoder).code(map);
+  BlockMapSyntax(encoder).code(map);
   return std::move(encoder).finish();
 }
 
-QpMap decode_qp_map(std::span<const std::uint8_t> bytes, int width, int height) {
+BlockMap decode_block_map(std::span<const std::uint8_t> bytes, int width, int height) {
   BinaryDecoder decoder(bytes);
-  QpMap map(width, height);
-  QpMapSyntax(decoder).code(map);
+  BlockMap map(width, height);
+  BlockMapSyntax(decoder).code(map);
   return map;
 }
 

@@ -1,0 +1,46 @@
+#include "codec/copy_choice.h"
+
+#include <numeric>
+
+#include "codec/bit_price.h"
+
+namespace nvc {
+
+void choose_copies(std::span<const float> improvements, const PictureView& picture, BlockMap& map) {
+  // What a flag that differs from a neighbour's costs, and a map's framing.
+  constexpr float kEdgeBits = 2;
+  constexpr int kFramingBytes = 1;
+  const CellGrid grid = cell_grid(picture);
+  std::vector<float> savings(map.copies.size());
+  for (int y = 0; y < grid.height; ++y) {
+    for (int x = 0; x < grid.width; ++x)
+      savings[step_block_of(picture, x, y)] -= improvements[y * grid.width + x] / kErrorPerBit;
+  }
+
+  BlockMap mixed = map;
+  float saving = 0;
+  for (int at = 0; at < std::ssize(savings); ++at) {
+    const auto pull = [&](bool exists, int other) {
+      return !exists ? 0 : (mixed.copies[other] != 0 ? kEdgeBits : -kEdgeBits);
+    };
+    if (savings[at] + pull(at % map.columns > 0, at - 1) + pull(at >= map.columns, at - map.columns) <= 0)
+      continue;
+    mixed.copies[at] = 1;
+    saving += savings[at];
+  }
+  const auto bits = [](const BlockMap& coded) {
+    return coded.varies_qp() || coded.copies_any()
+               ? 8 * static_cast<float>(encode_block_map(coded).size() + kFramingBytes)
+               : 0;
+  };
+  if (saving > 0) saving -= bits(mixed) - bits(map);
+
+  // Copying everything also saves the symbols.
+  if (std::accumulate(savings.begin(), savings.end(), 0.0F) >= maximum(saving, 0.0F)) {
+    std::fill(map.copies.begin(), map.copies.end(), 1);
+  } else if (saving > 0) {
+    map = std::move(mixed);
+  }
+}
+
+}  // namespace nvc

@@ -1,0 +1,130 @@
+// Copied blocks, repeats in keyframes, and a keyframe's colour.
+#include "tests/support/screen.h"
+
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "codec/block_map.h"
+#include "codec/packet_syntax.h"
+#include "codec/repeat_search.h"
+#include "codec/repeats.h"
+#include "tests/support/expect_error.h"
+
+namespace nvc::test {
+namespace {
+
+// Of a clip whose sides are multiples of 16.
+std::vector<Sample> first_picture(const Clip& clip) {
+  const Frame& frame = clip.frames.front();
+  std::vector<Sample> samples(frame.data(), frame.data() + frame.layout.bytes());
+  for (Sample& sample : samples) sample *= 64;
+  return samples;
+}
+
+TEST(BlockMap, SurvivesCodingAndAnyBytes) {
+  for (int seed = 0; seed < 50; ++seed) {
+    Random random(seed);
+    const int width = 16 * random.between(1, 20);
+    const int height = 16 * random.between(1, 20);
+    BlockMap map(width, height);
+    map.copies =
+        random.integers<std::uint8_t>(map.copies.size(), seed % 5 == 0 ? 1 : 0, seed % 5 == 1 ? 0 : 1);
+    const int reach = map.copies_all() ? 0 : random.pick({0, 1, kMaxQpOffset});
+    map.offsets = random.integers<int>(map.offsets.size(), -reach, reach);
+    EXPECT_TRUE(decode_block_map(encode_block_map(map), width, height) == map);
+    EXPECT_THAT(decode_block_map(random.integers<std::uint8_t>(40, 0, 255), width, height).offsets,
+                testing::Each(testing::AllOf(testing::Ge(-kMaxQpOffset), testing::Le(kMaxQpOffset))));
+  }
+}
+
+TEST(Repeats, RestoreWhatWasFlattened) {
+  for (int seed = 0; seed < 8; ++seed) {
+    Random random(seed);
+    const std::vector<Sample> original = first_picture(make_screen(random, {160, 96}, 1));
+    std::vector<Sample> samples = original;
+    const PictureView picture{samples.data(), 160, 96};
+    const Repeats repeats = find_repeats(picture, 10).value_or(Repeats());
+    ASSERT_GT(std::accumulate(repeats.uses.begin(), repeats.uses.end(), 0.0F), 0);
+    flatten_repeats(repeats, picture);
+    EXPECT_FALSE(samples == original);
+    apply_repeats(repeats.field, picture);
+    EXPECT_TRUE(samples == original);
+  }
+}
+
+TEST(Repeats, AreNotSoughtInCameraPictures) {
+  Random random(0);
+  std::vector<Sample> samples = first_picture(make_clip(random, {96, 64}, 1, 3));
+  EXPECT_FALSE(find_repeats({samples.data(), 96, 64}, 10));
+}
+
+TEST(Repeats, TakeTheNearestSampleOutsideThePicture) {
+  Random random(1);
+  std::vector<Sample> samples = random.integers<Sample>(picture_samples(16, 16), 0, kSampleMax);
+  const PictureView picture{samples.data(), 16, 16};
+  std::vector<MotionCell> field(4, still_cell(false));
+  field[1] = make_cell(MotionMode::kPast, -kMaxVector, kMaxVector, 0, 0);
+  apply_repeats(field, picture);
+  EXPECT_EQ(picture.row(0, 3)[12], picture.row(0, 15)[0]);
+  EXPECT_EQ(picture.row(2, 1)[5], picture.row(2, 7)[0]);
+}
+
+TEST(Screens, RepeatedLettersAreCodedOnce) {
+  Random random(2);
+  const Clip clip = make_screen(random, {256, 128}, 1);
+  // The fast preset seeks no repeats, and gives a lone keyframe a finer step.
+  const Encoding plain = encode(fastest_engine(), clip, {.quality = 20, .preset = Preset::kFast});
+  const Encoding repeated = encode(fastest_engine(), clip, {.quality = 50});
+  EXPECT_LT(2 * repeated.stream().size(), plain.stream().size());
+  EXPECT_GT(psnr_of(clip, repeated.pictures, 0), psnr_of(clip, plain.pictures, 0));
+}
+
+TEST(Screens, ADamagedBaseLayerIsRefused) {
+  Random random(3);
+  const Clip clip = make_screen(random, {96, 64}, 1);
+  const Packet good = encode(fastest_engine(), clip).packets.front();
+  const auto refuses = [&](const char* words, const Bytes& base_layer) {
+    CodedFrame frame = parse_packet(good);
+    frame.base_layer = base_layer;
+    return fails_with(ErrorKind::kDamaged, words,
+                      [&] { decode(fastest_engine(), clip.format, std::vector{write_packet(frame)}); });
+  };
+  EXPECT_TRUE(refuses("only a whole frame", good.bytes));
+  EXPECT_TRUE(refuses("kind", {1, 0, 0}));
+  EXPECT_TRUE(refuses("colour is out of range", {0, 99, 0, 0, 0, 0xFF, 0}));
+}
+
+TEST(Screens, AFlatPictureIsExactAtEveryQuality) {
+  for (const int depth : {8, 10}) {
+    for (const int quality : {0, 37, 100}) {
+      const Clip clip = draw_clip({70, 40, depth}, 3,
+                                  [&](int, int plane, int, int) { return ((1 << depth) - 1) / (plane + 1); });
+      const Encoding encoding = encode(fastest_engine(), clip, {.quality = quality});
+      EXPECT_LT(encoding.stream().size(), 32);
+      for (const ShownFrame& picture : decode(fastest_engine(), clip.format, encoding.packets))
+        EXPECT_TRUE(std::equal(picture.samples.begin(), picture.samples.end(), clip.frames[0].data()));
+    }
+  }
+}
+
+TEST(Screens, AStillPictureNeverGetsWorse) {
+  Random random(4);
+  Clip clip = make_clip(random, {64, 32}, 1, 4);
+  const Clip one = clip;
+  clip.frames.resize(40, clip.frames[0]);
+  const std::vector<ShownFrame> pictures = encode(fastest_engine(), clip, {.low_delay = true}).pictures;
+  EXPECT_GT(psnr_of(one, {pictures.back()}, 0), psnr_of(one, {pictures.front()}, 0) - 0.05);
+}
+
+TEST(KeyframeColour, GivesFinerStepsToChromaWithLittleDetail) {
+  Random random(5);
+  std::vector<Sample> samples = first_picture(draw_clip(
+      {64, 64}, 1, [&](int, int plane, int, int) { return plane == 1 ? 77 : random.between(0, 255); }));
+  const KeyframeColour colour = choose_keyframe_colour({samples.data(), 64, 64}, 20);
+  EXPECT_EQ(colour.ground[1], 4 * 77);
+  EXPECT_GT(colour.gain(1), 1.5 * colour.gain(2));
+}
+
+}  // namespace
+}  // namespace nvc::test
