@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,6 +15,8 @@ namespace nvc {
 struct Model;
 class DeviceModel;
 class DeviceTables;
+class Executor;
+struct Node;
 
 // The model that is built into the library.
 [[nodiscard]] std::shared_ptr<const Model> default_model();
@@ -41,6 +44,9 @@ class Engine {
   [[nodiscard]] std::uint64_t model_hash() const;
   [[nodiscard]] double encode_multiply_adds(int width, int height) const;
   [[nodiscard]] double decode_multiply_adds(int width, int height) const;
+
+  // For calibration: called on a frame's thread once each node is queued. Set it before making a coder.
+  std::function<void(Queue&, const Executor&, const Node&)> on_node;
 
  private:
   std::shared_ptr<Device> device_;

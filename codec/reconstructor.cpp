@@ -103,7 +103,9 @@ void Reconstructor::run_network(FrameJob& job, const SymbolSource& symbols) {
   const std::vector<float> conditions = compute_conditions(engine_.model(), frame);
   std::copy(conditions.begin(), conditions.end(), host_conditions_.data<float>());
   queue_.copy(conditions_.data(), host_conditions_.data(), conditions_.size());
-  executor_.run(queue_, conditions_.data<float>(), symbols, clock_);
+  std::function<void(const Node&)> on_node;
+  if (engine_.on_node) on_node = [this](const Node& node) { engine_.on_node(queue_, executor_, node); };
+  executor_.run(queue_, conditions_.data<float>(), symbols, clock_, on_node);
 
   clock_.enter("reconstruction");
   if (!uses_gates(engine_.model(), frame.qp_code))

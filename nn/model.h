@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <variant>
@@ -30,6 +31,8 @@ struct Model {
   std::uint64_t hash = 0;               // of the file
   // The coded form of those int8 arrays that have one. It is saved for as long as it decodes to the array.
   std::map<std::string, TrellisArray> trellises;
+  // The float arrays that are saved in 16 bits, for as long as that loses nothing.
+  std::set<std::string> halves;
 
   template <class T>
   [[nodiscard]] const std::vector<T>& array(const std::string& name) const {

@@ -23,6 +23,7 @@ constexpr std::array<char, 4> kMagic = {'N', 'V', 'C', 'M'};
 constexpr std::uint32_t kVersion = 1;
 constexpr std::size_t kMaxDescriptionBytes = std::size_t{1} << 20;
 constexpr int kMaxDescriptionDepth = 8;
+constexpr int kHalfBits = 16;
 constexpr int kMaxPackedCount = 1 << 22;
 // In the order of Model::Array's alternatives.
 constexpr std::array<std::string_view, 4> kArrayTypes = {"int8", "uint8", "uint32", "float"};
@@ -64,7 +65,12 @@ std::span<const std::uint8_t> take(std::span<const std::uint8_t>& data, std::siz
 // `room` is how many more weights may be unpacked, as they take more memory than the file does.
 Model::Array read_packed(JsonFields& fields, std::span<const std::uint8_t>& data, std::size_t& room,
                          Model& model) {
-  if (fields.text("type") != kArrayTypes[0]) refuse("only int8 arrays can be packed");
+  if (fields.text("type") == kArrayTypes[3]) {
+    if (fields.integer("bits") != kHalfBits) refuse("a packed float array has 16 bits");
+    model.halves.insert(fields.text("name"));
+    return unpack_halves(take(data, std::size_t{kHalfBits / 8} * fields.integer("count")));
+  }
+  if (fields.text("type") != kArrayTypes[0]) refuse("only int8 and float arrays can be packed");
   const int count = json_integer(fields.at("count"), 0, kMaxPackedCount);
   if (std::cmp_greater(count, room)) refuse("its arrays unpack to more than 256 MiB");
   room -= count;
@@ -83,6 +89,13 @@ Model::Array read_packed(JsonFields& fields, std::span<const std::uint8_t>& data
 
 // Returns nothing, and adds no fields, if the array is smallest as it is.
 std::vector<std::uint8_t> write_packed(const Model& model, const std::string& name, json& fields) {
+  if (const auto* floats = std::get_if<std::vector<float>>(&model.arrays.at(name))) {
+    if (floats->empty() || !model.halves.contains(name)) return {};
+    std::vector<std::uint8_t> packed = pack_halves(*floats);
+    if (unpack_halves(packed) != *floats) return {};
+    fields["bits"] = kHalfBits;
+    return packed;
+  }
   const auto* weights = std::get_if<std::vector<std::int8_t>>(&model.arrays.at(name));
   if (weights == nullptr || weights->size() > kMaxPackedCount) return {};
   if (const auto found = model.trellises.find(name);
@@ -157,10 +170,17 @@ Model parse_model(std::span<const std::uint8_t> file) {
 StoredForm stored_form(const Model& model, const std::string& array) {
   json fields;
   const std::size_t packed_bytes = write_packed(model, array, fields).size();
-  if (fields.contains("trellis")) return {packed_bytes, "trellis"};
-  if (packed_bytes != 0) return {packed_bytes, fields.contains("sparse") ? "2:4" : "low-bit"};
-  return {std::visit([](const auto& values) { return values.size() * sizeof values[0]; },
-                     model.arrays.at(array))};
+  if (packed_bytes == 0) {
+    return std::visit(
+        [](const auto& values) {
+          return StoredForm{values.size() * sizeof values[0], Packing::kNone, 8 * sizeof values[0]};
+        },
+        model.arrays.at(array));
+  }
+  const Packing packing = fields.contains("trellis")  ? Packing::kTrellis
+                          : fields.contains("sparse") ? Packing::kSparse
+                                                      : Packing::kNarrow;
+  return {packed_bytes, packing, fields["bits"]};
 }
 
 std::vector<std::uint8_t> serialise_model(const Model& model) {

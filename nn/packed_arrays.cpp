@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "kernels/bit_packing.h"
 #include "kernels/error.h"
+#include "kernels/float_environment.h"
 #include "kernels/sparse_pattern.h"
 
 namespace nvc {
@@ -20,13 +22,60 @@ unsigned nibble_of(std::span<const std::int8_t> weights, std::size_t first) {
   return sparse_nibble(nonzero);
 }
 
-// Multiplies by Sylvester's matrix along the axis whose entries lie `stride` apart.
-void transform_blocks(std::vector<std::int32_t>& values, int stride) {
-  for (int span = 1; span < TrellisArray::kBlock; span *= 2)
-    butterfly_level(values.data(), static_cast<int>(values.size()), span * stride);
+constexpr int kSide = TrellisArray::kBlock;
+constexpr int kTileSide = 16;
+constexpr int kTileSteps = kTileSide * kTileSide;
+
+// Its sums reach 510 * 1024, so floats hold them exactly, and every processor has vectors of those.
+using Square = float[kSide][kSide];
+
+void decode_tile(const std::uint8_t* steps, int bits, Square& square, int top, int left) {
+  std::uint16_t states[kTileSteps];
+  // The string is a circle, so its last steps make up the first state.
+  std::uint32_t state = 0;
+  for (int step = kTileSteps - 16; step < kTileSteps; ++step) state = state << bits | steps[step];
+  for (int step = 0; step < kTileSteps; ++step) states[step] = state = state << bits | steps[step];
+  for (int y = 0; y < kTileSide; ++y) {
+    for (int x = 0; x < kTileSide; ++x)
+      square[top + y][left + x] = static_cast<float>(one_mad_code(states[y * kTileSide + x]));
+  }
+}
+
+// Multiplies by Sylvester's matrix from the left, and transposes.
+void transform_columns(Square& square) {
+  for (int span = 1; span < kSide; span *= 2) {
+    for (int pair = 0; pair < kSide / 2; ++pair) {
+      float* __restrict low = square[pair + (pair & -span)];
+      float* __restrict high = square[pair + (pair & -span) + span];
+      for (int x = 0; x < kSide; ++x)
+        std::tie(low[x], high[x]) = std::pair(low[x] + high[x], low[x] - high[x]);
+    }
+  }
+  for (int y = 0; y < kSide; ++y) {
+    for (int x = 0; x < y; ++x) std::swap(square[y][x], square[x][y]);
+  }
 }
 
 }  // namespace
+
+std::vector<std::uint8_t> pack_halves(std::span<const float> values) {
+  constexpr float kLargest = 65504;
+  const DefaultFloatEnvironment environment;
+  std::vector<std::uint8_t> packed;
+  for (const float value : values) {
+    const std::uint16_t half = ops::to_f16(std::clamp(value, -kLargest, kLargest));
+    packed.insert(packed.end(), {static_cast<std::uint8_t>(half), static_cast<std::uint8_t>(half >> 8)});
+  }
+  return packed;
+}
+
+std::vector<float> unpack_halves(std::span<const std::uint8_t> packed) {
+  const DefaultFloatEnvironment environment;
+  std::vector<float> values(packed.size() / 2);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = ops::from_f16(packed[2 * i] | packed[2 * i + 1] << 8);
+  return values;
+}
 
 std::vector<std::uint8_t> pack_values(std::vector<std::uint8_t> values, int bits) {
   std::vector<std::uint8_t> packed(packed_bytes(values.size(), bits));
@@ -107,32 +156,39 @@ std::vector<std::int32_t> TrellisArray::rotated() const {
         ErrorKind::kFailed,
         "a trellis array needs sides that are multiples of 32, 1 to 8 bits and a divisor of 1 to 2^20");
   }
-  const TrellisLayout shape = layout();
-  const int length = shape.tile_size();
   std::vector<std::int32_t> values(steps.size());
-  for (int tile = 0; tile < shape.tiles(); ++tile) {
-    const std::ptrdiff_t corner =
-        row_offset(tile / shape.tiles_across() * 16, columns) + row_offset(tile % shape.tiles_across(), 16);
-    // The string is a circle, so its last steps make up the first state.
-    std::uint32_t state = 0;
-    for (int step = -16; step < length; ++step) {
-      state = (state << bits | steps[row_offset(tile, length) + (step + length) % length]) & 0xFFFF;
-      if (step >= 0) values[corner + row_offset(step / 16, columns) + step % 16] = one_mad_code(state);
+  std::vector<float> column_signs(columns);
+  for (int column = 0; column < columns; ++column) column_signs[column] = static_cast<float>(sign(column));
+  for (int top = 0; top < rows; top += kSide) {
+    for (int left = 0; left < columns; left += kSide) {
+      Square square;
+      for (int y = 0; y < kSide; y += kTileSide) {
+        for (int x = 0; x < kSide; x += kTileSide)
+          decode_tile(&steps[row_offset(top + y, columns) + row_offset(left + x, kTileSide)], bits, square, y,
+                      x);
+      }
+      transform_columns(square);
+      transform_columns(square);
+      for (int y = 0; y < kSide; ++y) {
+        const auto row_sign = static_cast<float>(sign(-1 - top - y));
+        std::int32_t* to = &values[row_offset(top + y, columns) + left];
+        for (int x = 0; x < kSide; ++x)
+          to[x] = static_cast<std::int32_t>(square[y][x] * column_signs[left + x] * row_sign);
+      }
     }
   }
-  transform_blocks(values, 1);
-  transform_blocks(values, columns);
-  for (int at = 0; at < std::ssize(values); ++at) values[at] *= sign(at % columns) * sign(-1 - at / columns);
   return values;
 }
 
 std::vector<std::int8_t> TrellisArray::decode() const {
   const std::vector<std::int32_t> values = rotated();
   std::vector<std::int8_t> weights(values.size());
-  const int limit = 127 * divisor;
-  std::transform(values.begin(), values.end(), weights.begin(), [&](int value) {
-    return static_cast<std::int8_t>(
-        (2 * (std::clamp(value, -limit, limit) + limit) + divisor) / (2 * divisor) - 127);
+  // An integer division, which vectors lack. The added quarter keeps each quotient 2^-22 from a whole number,
+  // far more than any rounding mode moves it.
+  const double inverse = 1.0 / divisor;
+  const double offset = 127.5 + inverse / 4;
+  std::transform(values.begin(), values.end(), weights.begin(), [inverse, offset](int value) {
+    return static_cast<std::int8_t>(clamped(static_cast<int>(value * inverse + offset), 0, 254) - 127);
   });
   return weights;
 }

@@ -1,5 +1,4 @@
-// The compact forms in which a model file stores int8 weights. All go through kernels/bit_packing.h, and all
-// decode in integers, once, at load.
+// The compact forms in which a model file stores its arrays. All decode exactly, once, at load.
 #pragma once
 
 #include <cstdint>
@@ -45,6 +44,10 @@ struct TrellisArray {
   [[nodiscard]] std::vector<std::int32_t> rotated() const;
   [[nodiscard]] std::vector<std::int8_t> decode() const;
 };
+
+// Floats as IEEE 754's binary16, to nearest even. Those too large for it become its largest.
+[[nodiscard]] std::vector<std::uint8_t> pack_halves(std::span<const float> values);
+[[nodiscard]] std::vector<float> unpack_halves(std::span<const std::uint8_t> packed);
 
 [[nodiscard]] std::vector<std::uint8_t> pack_values(std::vector<std::uint8_t> values, int bits);
 // `packed` must hold that many.

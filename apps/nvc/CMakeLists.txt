@@ -9,7 +9,7 @@ file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${shared_sources})
 add_executable(nvc ${sources})
 # libnvc is linked in, since the commands that measure need the core behind it too.
-target_link_libraries(nvc PRIVATE nvc_api nvc_cli nvc_eval fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(nvc PRIVATE nvc_api nvc_cli nvc_eval nvc_layers fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(nvc SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 set_source_files_properties(program.cpp manual.cpp PROPERTIES COMPILE_DEFINITIONS NVC_VERSION="${PROJECT_VERSION}")
 # Optimising CLI11 and the JSON library doubles their compile time and gains nothing.

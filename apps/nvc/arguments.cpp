@@ -35,8 +35,8 @@ void Arguments::value(const std::string& names, const std::string& value_name, c
   };
   CLI::Option* option = app_.add_option(names, CLI::callback_t(parse_all), help)->type_name(value_name);
   option->required(count == Count::kRequired || count == Count::kOneOrMore);
-  if (count == Count::kAny || count == Count::kOneOrMore)
-    option->expected(1, -1)->allow_extra_args(option->get_positional())->take_all();
+  if (count != Count::kOptional && count != Count::kRequired)
+    option->expected(1, -1)->allow_extra_args(option->get_positional() || count == Count::kList)->take_all();
 }
 
 void Arguments::flag(const std::string& names, const std::string& help, bool& target) {

@@ -16,7 +16,7 @@ namespace nvc::cli {
 // Stores a value. If the text is invalid it throws an Error saying what was expected.
 using ValueParser = std::function<void(const std::string&)>;
 
-enum class Count { kOptional, kRequired, kAny, kOneOrMore };
+enum class Count { kOptional, kRequired, kAny, kOneOrMore, kList };
 
 struct OptionDescription {
   std::vector<std::string> names;  // the short one first
@@ -41,7 +41,8 @@ class Arguments {
   explicit Arguments(CLI::App& app) : app_(app) {}
 
   // Names are like "-q,--quality"; one without a dash, like "INPUT", is positional. `value_name` is for
-  // the help. With Count::kAny or kOneOrMore, `parse` is called for each occurrence.
+  // the help. With Count::kAny or kOneOrMore, `parse` is called for each occurrence; with kList, for each
+  // of the values that follow the option.
   void value(const std::string& names, const std::string& value_name, const std::string& help,
              const ValueParser& parse, Count count = Count::kOptional);
   void flag(const std::string& names, const std::string& help, bool& target);

@@ -11,7 +11,7 @@ constexpr CommandEntry kCommands[] = {
     {"concat", "Join streams end to end, without encoding them again", make_concat_command},
     {"eval", "Compare nvc with x264, x265 and SVT-AV1: curves, BD-rates and a report", make_eval_command},
     {"compare", "Measure PSNR, SSIM, MS-SSIM and VMAF between two videos", make_compare_command},
-    {"model", "List a model's layers: 'nvc model info [MODEL]'", make_model_command},
+    {"model", "List a model's layers (info), or make the model smaller (compress)", make_model_command},
     {"bench", "Measure encoding and decoding speed", make_bench_command},
     {"demo", "Make a clip, round-trip it, and print its size and PSNR", make_demo_command},
     {"manual", "Print the man page or a shell's completions", make_manual_command},

@@ -25,15 +25,7 @@ void check_problem(const Tensor& weights, const Tensor& hessian) {
 
 // A of H = A D A^T, unit block-lower-triangular: the Cholesky factor over its diagonal blocks.
 Values block_factor(const Values& hessian, std::ptrdiff_t n, int block) {
-  std::vector<double> lower(hessian.size());
-  for (std::ptrdiff_t i = 0; i < n; ++i) {
-    for (std::ptrdiff_t j = 0; j <= i; ++j) {
-      const double rest =
-          hessian[i * n + j] - std::inner_product(&lower[i * n], &lower[i * n + j], &lower[j * n], 0.0);
-      kCheck.that(i != j || rest > 0, "H is not positive definite");
-      lower[i * n + j] = i == j ? std::sqrt(rest) : rest / lower[j * n + j];
-    }
-  }
+  const std::vector<double> lower = cholesky_factor(hessian, n);
   Values factor(hessian.size());
   for (std::ptrdiff_t i = 0; i < n; ++i) {
     for (std::ptrdiff_t j = i; j >= 0; --j) {
@@ -78,6 +70,19 @@ Values normalise(Context& context, const Tensor& weights, int axis, int shards, 
 }
 
 }  // namespace
+
+std::vector<double> cholesky_factor(const Values& hessian, std::ptrdiff_t n) {
+  std::vector<double> lower(hessian.size());
+  for (std::ptrdiff_t i = 0; i < n; ++i) {
+    for (std::ptrdiff_t j = 0; j <= i; ++j) {
+      const double rest =
+          hessian[i * n + j] - std::inner_product(&lower[i * n], &lower[i * n + j], &lower[j * n], 0.0);
+      kCheck.that(i != j || rest > 0, "H is not positive definite");
+      lower[i * n + j] = i == j ? std::sqrt(rest) : rest / lower[j * n + j];
+    }
+  }
+  return lower;
+}
 
 Tensor ldlq(Context& context, const Tensor& weights, const Tensor& hessian, int block,
             const BlockQuantiser& quantise) {

@@ -8,6 +8,9 @@
 
 namespace nvc::ops {
 
+// The lower triangular L of H = L L^T, row-major. The loss of a row of errors e is |e L|^2.
+[[nodiscard]] std::vector<double> cholesky_factor(const std::vector<float>& hessian, std::ptrdiff_t n);
+
 // Returns the quantised values of `targets`, which are fp32 (m, block) and the columns of block `index`.
 using BlockQuantiser = std::function<Tensor(const Tensor& targets, int index)>;
 

@@ -1,16 +1,19 @@
 #include "nn/layers/weight_compression.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "nn/layers/ldlq.h"
+#include "nn/layers/pruning.h"
 
 namespace nvc::ops {
 namespace {
 
 constexpr Checker kCheck("weight compression");
+
+// Of the code's deviation, for the weights. LDLQ's feedback takes the rest.
+constexpr float kCodebookShare = 0.9F;
 
 struct Matrix {
   std::string name;
@@ -32,11 +35,36 @@ struct Matrix {
     return std::span(weights).subspan(row_offset(index, depth), depth);
   }
 
+  // The rows of each band.
+  [[nodiscard]] int band_rows(const Hessians& hessians) const {
+    for (const std::vector<float>& hessian : hessians)
+      kCheck.that(std::ssize(hessian) == row_offset(depth, depth), "H does not match the matrix's depth");
+    const int bands = std::max(1, static_cast<int>(hessians.size()));
+    kCheck.that(rows() % bands == 0, "the bands do not divide the rows");
+    return rows() / bands;
+  }
+
   void store(Model& model) const {
     model.arrays[name + ".weights"] = weights;
     model.arrays[name + ".scales"] = scales;
   }
 };
+
+// Clamping a few large values can cost less than rounding all of them coarsely.
+int best_divisor(const std::vector<std::int32_t>& values) {
+  const auto squared_error = [&](int divisor) {
+    double sum = static_cast<double>(values.size()) * divisor * divisor / 12;
+    for (const int value : values) {
+      const double excess = std::max(std::abs(value) - 127 * divisor, 0);
+      sum += excess * excess;
+    }
+    return sum;
+  };
+  int divisor = 1;
+  for (const int value : values) divisor = std::max(divisor, ceil_div(std::abs(value), 127));
+  while (divisor > 1 && squared_error(divisor - 1) < squared_error(divisor)) --divisor;
+  return divisor;
+}
 
 }  // namespace
 
@@ -63,34 +91,44 @@ void round_matrix(Model& model, const std::string& matrix, int bits) {
   own.store(model);
 }
 
-void prune_matrix(Model& model, const std::string& matrix) {
+void prune_matrix(Model& model, const std::string& matrix, const Hessians& hessians) {
   Matrix own(model, matrix);
-  for (std::size_t first = 0; first < own.weights.size(); first += 4) {
-    std::array order = {first, first + 1, first + 2, first + 3};
-    std::stable_sort(order.begin(), order.end(),
-                     [&](auto a, auto b) { return std::abs(own.weights[a]) < std::abs(own.weights[b]); });
-    own.weights[order[0]] = own.weights[order[1]] = 0;
+  const int band_rows = own.band_rows(hessians);
+  for (int top = 0; top < own.rows(); top += band_rows) {
+    const RowPruner pruner(own.depth, hessians.empty() ? std::vector<float>() : hessians[top / band_rows]);
+    for (int row = top; row < top + band_rows; ++row) {
+      const std::span<std::int8_t> weights = own.row(row);
+      const std::vector<float> kept = pruner.prune({weights.begin(), weights.end()});
+      float peak = 127;
+      for (const float value : kept) peak = std::max(peak, std::abs(value));
+      for (int k = 0; k < own.depth; ++k)
+        weights[k] = static_cast<std::int8_t>(round_to_int(kept[k] * (127 / peak)));
+      own.scales[row] *= peak / 127;
+    }
   }
   own.store(model);
 }
 
 void trellis_code_matrix(Context& context, Model& model, const std::string& matrix, int bits,
-                         const Tensor& hessian) {
+                         const Hessians& hessians) {
   Matrix own(model, matrix);
   TrellisArray coded{own.rows(), own.depth, bits};
-  kCheck.that(coded.rows % TrellisArray::kBlock == 0 && coded.columns % TrellisArray::kBlock == 0,
+  const int band_rows = own.band_rows(hessians);
+  kCheck.that(band_rows % TrellisArray::kBlock == 0 && coded.columns % TrellisArray::kBlock == 0,
               "the sides must be multiples of 32");
-  const TrellisLayout layout = coded.layout();
-  check_layout(layout);
+  TrellisLayout band = coded.layout();
+  band.rows = band_rows;
+  check_layout(band);
 
   // Rows are rotated into each other, so they are first brought to one size.
   std::vector<float> values;
   for (int row = 0; row < own.rows(); ++row) {
     const std::span<std::int8_t> weights = own.row(row);
-    const float rms = std::sqrt(std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0F) /
-                                static_cast<float>(own.depth));
-    for (const float weight : weights) values.push_back(rms > 0 ? weight / rms : 0);
-    own.scales[row] *= rms;
+    const float unit = std::sqrt(std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0F) /
+                                 static_cast<float>(own.depth)) /
+                       kCodebookShare;
+    for (const float weight : weights) values.push_back(unit > 0 ? weight / unit : 0);
+    own.scales[row] *= unit;
   }
   // Each row's S (signs * row), as a column.
   const auto rotate_rows = [&](const Tensor& rows, bool row_signs) {
@@ -104,20 +142,34 @@ void trellis_code_matrix(Context& context, Model& model, const std::string& matr
   };
   const Tensor rotated =
       rotate_rows(rotate_rows(context.upload(DType::kF32, {coded.rows, coded.columns}, values), false), true);
-  if (hessian.present()) kCheck.matches("H", hessian, DType::kF32, {coded.columns, coded.columns});
-  const Tensor curvature = hessian.present() ? rotate_rows(rotate_rows(hessian, false), false) : Tensor{};
-  const Tensor states =
-      unpack_trellis(context, layout, find_strings(context, layout, {}, rotated, curvature));
-  for (const std::uint16_t state : context.download<std::uint16_t>(states))
-    coded.steps.push_back(state & ((1 << bits) - 1));
+  for (int top = 0; top < coded.rows; top += band_rows) {
+    Tensor curvature;
+    if (!hessians.empty()) {
+      const Tensor hessian = context.upload(DType::kF32, {own.depth, own.depth}, hessians[top / band_rows]);
+      curvature = rotate_rows(rotate_rows(hessian, false), false);
+    }
+    const Tensor strings = find_strings(context, band, {}, rotated.slice(0, top, band_rows), curvature);
+    for (const std::uint16_t state : context.download<std::uint16_t>(unpack_trellis(context, band, strings)))
+      coded.steps.push_back(state & ((1 << bits) - 1));
+  }
 
-  for (const std::int32_t value : coded.rotated())
-    coded.divisor = std::max(coded.divisor, ceil_div(std::abs(value), 127));
+  coded.divisor = best_divisor(coded.rotated());
   for (float& scale : own.scales)
     scale *= static_cast<float>(coded.divisor) / (TrellisArray::kBlock * kByteSumDeviation);
   own.weights = coded.decode();
   own.store(model);
   model.trellises[matrix + ".weights"] = std::move(coded);
+}
+
+void halve_floats(Model& model) {
+  for (auto& [name, array] : model.arrays) {
+    auto* values = std::get_if<std::vector<float>>(&array);
+    if (values == nullptr ||
+        !(name.ends_with(".weights") || name.ends_with(".bias") || name.ends_with(".depthwise")))
+      continue;
+    *values = unpack_halves(pack_halves(*values));
+    model.halves.insert(name);
+  }
 }
 
 }  // namespace nvc::ops

@@ -10,12 +10,18 @@ namespace nvc::ops {
 // Rounds each row to `bits` bits, 2 to 8, with the step that suits it best.
 void round_matrix(Model& model, const std::string& matrix, int bits);
 
-// Keeps the two largest of each four weights.
-void prune_matrix(Model& model, const std::string& matrix);
+// H = E[x x^T] of a matrix's inputs, row-major and positive definite. The rows fall into as many equal bands
+// as there are of these, such as a layer's phases or a block's groups. Without any, H is the identity.
+using Hessians = std::vector<std::vector<float>>;
 
-// Rotates it and codes it at `bits` bits a weight, 1 to 8. Given H = E[x x^T] of the layer's inputs, fp32 and
-// positive definite, it uses LDLQ.
+// Keeps two of each four weights, and moves them to make up for the others.
+void prune_matrix(Model& model, const std::string& matrix, const Hessians& hessians = {});
+
+// Rotates it and codes it with LDLQ at `bits` bits a weight, 1 to 8.
 void trellis_code_matrix(Context& context, Model& model, const std::string& matrix, int bits,
-                         const Tensor& hessian = {});
+                         const Hessians& hessians = {});
+
+// Rounds the layers' and the conditions' float weights, biases and taps to 16 bits. Scales and tables stay.
+void halve_floats(Model& model);
 
 }  // namespace nvc::ops

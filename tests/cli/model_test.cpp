@@ -3,6 +3,7 @@
 #include "codec/engine.h"
 #include "nn/model_file.h"
 #include "tests/cli/cli.h"
+#include "tests/support/tiny_model.h"
 
 namespace nvc::test {
 namespace {
@@ -23,9 +24,41 @@ TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {
     EXPECT_DOUBLE_EQ(sum(list, "decode_multiply_adds_per_pixel") * 256 * 256,
                      model->graph.multiply_adds(Direction::kDecode, 256, 256));
   }
-  EXPECT_THAT(output_of("nvc model info"), testing::ContainsRegex("dec8.0 +block +dense int8 +98304 "));
+  EXPECT_THAT(output_of("nvc model info"), testing::ContainsRegex("dec8.0 +block +dense int8 +8 +98304 "));
   fails("nvc model list", 2, "expected info");
   fails("nvc model info in.y4m", 1, "not an nvc model file");
+}
+
+TEST_F(Cli, ACompressedModelMeetsItsGoalsAndCodes) {
+  const std::vector<std::uint8_t> file = serialise_model(random_tiny_model());
+  write("m.nvm", {file.begin(), file.end()});
+  const std::size_t kilobytes = file.size() / 1000 - 12;
+  const std::string compress = "nvc model compress m.nvm --calibrate in.y4m in.y4m --frames 3 --kilobytes " +
+                               std::to_string(kilobytes);
+  const auto info = nlohmann::json::parse(output_of(compress + " -o small.nvm --json"));
+  const auto share = [&](const char* kind, const char* key) {
+    double part = 0;
+    for (const auto& item : info["kinds"]) part += item["kind"] == kind ? item[key].get<double>() : 0;
+    return part / info["total"][key].get<double>();
+  };
+  EXPECT_GE(share("2:4", "decode_multiply_adds_per_pixel"), 0.2);
+  EXPECT_GE(share("trellis", "weights"), 0.5);
+  EXPECT_LE(std::filesystem::file_size(path("small.nvm")), 1000 * kilobytes);
+  EXPECT_THAT(output_of("nvc model info small.nvm"), testing::ContainsRegex("block +2:4 +8 +4096 "));
+  succeeds(
+      "nvc encode in.y4m -o out.nvc --model small.nvm; NVC_CPU=scalar nvc verify out.nvc --model small.nvm");
+  succeeds(compress + " -o again.nvm --threads 1; cmp small.nvm again.nvm");
+}
+
+TEST_F(Cli, ModelCompressSaysWhatItCannotDo) {
+  const std::string compress = "nvc model compress -o small.nvm --calibrate in.y4m ";
+  fails(compress + "--kilobytes 100", 2, "needs --kilobytes");
+  fails(compress + "--sparse 100", 2, "allow --sparse");
+  fails(compress + "--trellis 100", 2, "allow --trellis");
+  fails(compress + "missing.y4m", 1, "missing.y4m");
+  fails("nvc model compress -o small.nvm", 2, "needs --calibrate");
+  fails("nvc model info --sparse 5", 2, "is for 'nvc model compress'");
+  EXPECT_FALSE(std::filesystem::exists(path("small.nvm")));
 }
 
 }  // namespace

@@ -138,8 +138,32 @@ TEST(PackedWeights, TheFileShrinksAndTheModelStillCodes) {
         static_cast<std::ptrdiff_t>(count) / std::ssize(model.array<float>(matrix + ".scales"));
     Values identity(depth * depth);
     for (std::ptrdiff_t i = 0; i < depth; ++i) identity[i * depth + i] = 1;
-    trellis_code_matrix(t.context, model, matrix, 3, t.tensor(kF32, {depth, depth}, identity));
+    trellis_code_matrix(t.context, model, matrix, 3, {identity});
   });
+}
+
+TEST(PackedWeights, EveryQuotientIsThatOfTheIntegerDivision) {
+  Random random(6);
+  for (const int divisor : {1, 2, 3, 49, 98, 150, 4096, (1 << 20) - 1}) {
+    const TrellisArray coded{64, 96, 8, divisor, random.integers<std::uint8_t>(64 * 96, 0, 255)};
+    Weights expected;
+    for (const int value : coded.rotated()) {
+      const int above_least = std::clamp(value, -127 * divisor, 127 * divisor) + 127 * divisor;
+      expected.push_back(static_cast<std::int8_t>((2 * above_least + divisor) / (2 * divisor) - 127));
+    }
+    EXPECT_EQ(coded.decode(), expected) << divisor;
+  }
+}
+
+TEST(PackedWeights, FloatsTakeSixteenBitsOnlyWhileThatLosesNothing) {
+  Model model = *default_model();
+  model.arrays["spare.bias"] = Values{1, -0.1F, 0x1p-24F, 65536};
+  halve_floats(model);
+  Model loaded = parse_model(serialise_model(model));
+  EXPECT_EQ(loaded.array<float>("spare.bias"), (Values{1, -0.0999755859375F, 0x1p-24F, 65504}));
+  EXPECT_EQ(stored_form(loaded, "spare.bias").bytes, 8);
+  loaded.arrays["spare.bias"] = Values{0.1F};
+  EXPECT_EQ(parse_model(serialise_model(loaded)).array<float>("spare.bias"), Values{0.1F});
 }
 
 TEST(PackedWeights, AnArrayThatWasChangedIsNotSavedInItsOldCodedForm) {

@@ -1,0 +1,41 @@
+// What a model's int8 matrices are multiplied by in use, and the statistics of that.
+#pragma once
+
+#include <random>
+
+#include "nn/executor.h"
+#include "nn/layers/weight_compression.h"
+
+namespace nvc::ops {
+
+// What the names of the arrays of a node's matrices start with. Only blocks and int8 linear layers have any.
+[[nodiscard]] std::vector<std::string> compressible_matrices(const Graph& graph, const Node& node);
+
+// One thread uses it at a time. The model must outlive it.
+class InputSamples {
+ public:
+  InputSamples(const Model& model, int positions_per_frame, std::uint32_t seed);
+
+  // Takes random positions of a node that was just queued. Waits for the queue.
+  void take(Queue& queue, const Executor& executor, const Node& node);
+  void add(const InputSamples& other);
+
+  // For each of the node's compressible matrices.
+  [[nodiscard]] std::vector<Hessians> hessians(Context& context, const Node& node) const;
+
+ private:
+  // A node's output, one of its inputs, and a phase. For a block, the input is that of its first product.
+  using Key = std::tuple<TensorId, int, int>;
+
+  void take_block(Queue& queue, const Executor& executor, const Node& node, const BlockOp& block);
+  void take_linear(Queue& queue, const Executor& executor, const Node& node, const LinearOp& linear);
+  [[nodiscard]] const std::vector<float>& rows_of(const Key& key) const;
+  [[nodiscard]] std::vector<float> hidden_layer(Context& context, const Node& block, int group) const;
+
+  const Model& model_;
+  int positions_per_frame_;
+  std::mt19937 random_;
+  std::map<Key, std::vector<float>> rows_;
+};
+
+}  // namespace nvc::ops

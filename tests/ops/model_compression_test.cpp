@@ -1,0 +1,105 @@
+// Calibration, pruning with it, and the choice of each layer's form.
+#include <numeric>
+
+#include "nn/layers/compression_plan.h"
+#include "nn/layers/input_samples.h"
+#include "nn/layers/pruning.h"
+#include "tests/ops/support.h"
+#include "tests/support/coding.h"
+#include "tests/support/tiny_model.h"
+
+namespace nvc::test {
+namespace {
+
+TEST(Pruning, MovesAWeightOntoTheInputThatCopiesIt) {
+  // Inputs 0 and 3 are all but equal, and so are 1 and 2.
+  const Values hessian = {1.001F, 0, 0, 1, 0, 1.001F, 1, 0, 0, 1, 1.001F, 0, 1, 0, 0, 1.001F};
+  const Values kept = RowPruner(4, hessian).prune({5, 1, 2, 4});
+  EXPECT_EQ(std::count(kept.begin(), kept.end(), 0.0F), 2);
+  EXPECT_NEAR(kept[0] + kept[3], 9, 0.01);
+  EXPECT_NEAR(kept[1] + kept[2], 3, 0.01);
+  EXPECT_EQ(RowPruner(4, {}).prune({5, 1, 2, -4}), (Values{5, 0, 0, -4}));
+  EXPECT_EQ(RowPruner(4, hessian).prune({5, 0, 0, 4}), (Values{5, 0, 0, 4}));
+}
+
+// The squared error of a matrix's outputs, over all bands.
+double output_error(const Model& changed, const Model& original, const std::string& matrix,
+                    const Hessians& hessians) {
+  const std::size_t rows = original.array<float>(matrix + ".scales").size();
+  const std::size_t depth = original.array<std::int8_t>(matrix + ".weights").size() / rows;
+  const auto weight = [&](const Model& model, std::size_t at) {
+    return model.array<float>(matrix + ".scales")[at / depth] *
+           static_cast<float>(model.array<std::int8_t>(matrix + ".weights")[at]);
+  };
+  double total = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    Values errors;
+    for (std::size_t at = row * depth; at < (row + 1) * depth; ++at)
+      errors.push_back(weight(changed, at) - weight(original, at));
+    const Values& hessian = hessians[row * hessians.size() / rows];
+    for (std::size_t k = 0; k < depth; ++k)
+      total += errors[k] * std::inner_product(errors.begin(), errors.end(), &hessian[k * depth], 0.0);
+  }
+  return total;
+}
+
+TEST(Calibration, SamplesOfOneClipLessenTheErrorOnAnother) {
+  const auto model = std::make_shared<const Model>(random_tiny_model());
+  Trial trial(*all_devices().back());
+  Case t(trial, 1);
+  const auto sample = [&](std::uint32_t seed) {
+    InputSamples samples(*model, 300, seed);
+    Engine engine(all_devices().back(), model);
+    engine.on_node = [&](Queue& queue, const Executor& executor, const Node& node) {
+      samples.take(queue, executor, node);
+    };
+    static_cast<void>(encode(engine, make_clip(t.random, {160, 128}, 3), {.low_delay = true}));
+    return samples;
+  };
+  const InputSamples seen = sample(1);
+  const InputSamples unseen = sample(2);
+  for (const Node& node : model->graph.nodes) {
+    const std::string& name = model->graph.tensors[node.output].name;
+    if (name != "late" && name != "up") continue;
+    const std::string matrix = compressible_matrices(model->graph, node).at(1);
+    const Hessians known = seen.hessians(t.context, node).at(1);
+    const Hessians actual = unseen.hessians(t.context, node).at(1);
+    ASSERT_EQ(known.size(), name == "late" ? 2 : 4);
+    const auto error = [&](bool prunes, const Hessians& hessians) {
+      Model changed = *model;
+      prunes ? prune_matrix(changed, matrix, hessians)
+             : trellis_code_matrix(t.context, changed, matrix, 3, hessians);
+      return output_error(changed, *model, matrix, actual);
+    };
+    for (const bool prunes : {true, false})
+      EXPECT_LT(error(prunes, known), 0.85 * error(prunes, {})) << name << prunes;
+  }
+}
+
+LayerChoices layer_of(double weights, double loss_at_two_bits, double sparse_loss) {
+  LayerChoices layer{
+      weights, weights, {{Packing::kNone, 8, weights}, {Packing::kSparse, 8, weights * 5 / 8, sparse_loss}}};
+  for (int bits = 2; bits <= 6; ++bits)
+    layer.forms.push_back(
+        {Packing::kTrellis, bits, weights * bits / 8, loss_at_two_bits * std::pow(4, 2 - bits)});
+  return layer;
+}
+
+TEST(CompressionPlan, SpendsBitsWhereTheyLoseLeast) {
+  const std::vector layers = {layer_of(800, 0.16, 1), layer_of(800, 0.01, 1), layer_of(800, 0.16, 0.2)};
+  const auto forms = [&](const CompressionGoals& goals) {
+    std::string text;
+    for (const LayerForm& form : plan_compression(layers, goals))
+      text += form.packing == Packing::kSparse ? "s" : std::to_string(form.bits);
+    return text;
+  };
+  EXPECT_EQ(forms({2400, 0, 0}), "888");
+  EXPECT_EQ(forms({2400, 0, 1}), "868");
+  EXPECT_EQ(forms({2400, 800, 801}), "66s");
+  EXPECT_EQ(forms({1300, 0, 0}), "535");
+  EXPECT_EQ(forms({1100, 1, 0}), "42s");
+  EXPECT_EQ(forms({1, 0, 0}), "222");
+}
+
+}  // namespace
+}  // namespace nvc::test

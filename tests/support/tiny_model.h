@@ -1,0 +1,75 @@
+// A small model with random weights, and the default model's tables.
+#pragma once
+
+#include "codec/engine.h"
+#include "nn/conditions.h"
+#include "nn/model.h"
+#include "tests/support/random.h"
+
+namespace nvc::test {
+
+class TinyModelBuilder {
+ public:
+  Model build() && {
+    for (const auto& [name, array] : default_model()->arrays) {
+      if (name == "steps" || name.starts_with("entropy.") || name.starts_with("condition."))
+        model_.arrays[name] = array;
+    }
+    floats("condition.hidden.weights", kConditionInputs);
+    for (const char* part : {"hidden.bias", "output.weights", "output.bias"})
+      floats(std::string("condition.") + part, 1);
+
+    const TensorId context = block("early", linear(declare({"context", 3, 32}), {{{kDetailPort}}}));
+    const TensorId latent =
+        linear(declare({"y", 4, 32, Element::kFloat}), {{{kSourceResidualPort, Sampling::kChild0}}});
+    const TensorId prior =
+        linear(declare({"prior", 4, 64, Element::kFloat}), {{{context, Sampling::kChild3}}});
+    const TensorId magnitudes = declare({"pass.size", 4, 32});
+    const TensorId restored = declare({"pass", 4, 32, Element::kFloat});
+    model_.graph.nodes.push_back({restored, LatentOp{latent, prior, {}, magnitudes}});
+    const TensorId hidden = block(
+        "late",
+        linear(declare({"up", 3, 32}), {.inputs = {{restored, Sampling::kParent}, {context}}, .phases = 4}));
+    linear(kResidualPort, {{{hidden}}});
+    linear(kGatesPort, {{{hidden}}});
+    check_model(model_);
+    return std::move(model_);
+  }
+
+ private:
+  TensorId declare(const TensorSpec& tensor) {
+    model_.graph.tensors.push_back(tensor);
+    return static_cast<TensorId>(model_.graph.tensors.size()) - 1;
+  }
+
+  void floats(const std::string& name, int count) { model_.arrays[name] = random_.reals(count, -0.3F, 0.3F); }
+
+  void matrix(const std::string& name, int rows, int depth) {
+    model_.arrays[name + ".weights"] = random_.integers<std::int8_t>(row_offset(rows, depth), -127, 127);
+    model_.arrays[name + ".scales"] = random_.reals(rows, 0.001F, 0.002F);
+  }
+
+  TensorId linear(TensorId output, const LinearOp& op) {
+    const TensorSpec& tensor = model_.graph.tensors[output];
+    floats(tensor.name + ".bias", op.phases * tensor.channels);
+    for (std::size_t i = 0; i < op.inputs.size(); ++i) {
+      matrix(tensor.name + "." + std::to_string(i), op.phases * tensor.channels,
+             model_.graph.tensors[op.inputs[i].tensor].channels);
+    }
+    return model_.graph.nodes.emplace_back(Node{output, op}).output;
+  }
+
+  TensorId block(const std::string& name, TensorId input) {
+    floats(name + ".depthwise", 9 * 32);
+    floats(name + ".bias", 64);
+    for (const char* part : {".expand", ".project"}) matrix(name + part, 64, 32);
+    return model_.graph.nodes.emplace_back(Node{declare({name, 3, 32}), BlockOp{input, 2}}).output;
+  }
+
+  Model model_;
+  Random random_{1};
+};
+
+inline Model random_tiny_model() { return TinyModelBuilder().build(); }
+
+}  // namespace nvc::test
