@@ -37,7 +37,7 @@ target_compile_definitions(cli_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_D
 add_dependencies(cli_tests nvc)
 
 if(TARGET nvc-train)
-  add_folder_tests(train nvc_train)
+  add_folder_tests(train nvc_train nvc_layers)
   target_compile_definitions(train_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_DIR:nvc>"
                                                  NVC_CONFIG_FOLDER="${PROJECT_SOURCE_DIR}/apps/train/configs")
   target_precompile_headers(train_tests REUSE_FROM nvc_train)

@@ -8,6 +8,7 @@ Parameters::Parameters(const Compute& compute, Model model)
       layout_(start_),
       values_(compute.upload(layout_.read(start_), at::kFloat)),
       runs_(compute.upload(layout_.int8_runs(), at::kInt)),
+      patterns_(compute.upload(layout_.patterns(start_), at::kChar)),
       rounded_(compute.zeros({layout_.int8_size()}, compute.product_type())),
       gradients_(at::zeros_like(values_)),
       int8_gradients_(at::zeros_like(rounded_)),
@@ -30,9 +31,17 @@ Model Parameters::to_model() const {
   return model;
 }
 
+int Parameters::run_count() const { return static_cast<int>(runs_.nbytes() / sizeof(WeightRun)); }
+
+void Parameters::constrain(const Tensor& weights) const {
+  if (!layout_.is_compressed()) return;
+  compute_.run(ConstrainWeights{grid_of(weights), data_of<std::int8_t>(patterns_), data_of<WeightRun>(runs_),
+                                run_count()});
+}
+
 void Parameters::round() const {
-  compute_.run(RoundWeights{data_of(values_), data_of<WeightRun>(runs_), static_cast<int>(runs_.numel() / 2),
-                            grid_of(rounded_)});
+  constrain(values_);
+  compute_.run(RoundWeights{data_of(values_), data_of<WeightRun>(runs_), run_count(), grid_of(rounded_)});
 }
 
 const Tensor& Parameters::collect_gradients() const {

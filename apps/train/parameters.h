@@ -18,9 +18,11 @@ class Parameters {
   // With the present weights. Waits for the device, and throws if training has diverged.
   [[nodiscard]] Model to_model() const;
 
-  // Call round() after changing the values.
+  // Call round() after changing the values. It first holds them to their forms.
   [[nodiscard]] const Tensor& values() const { return values_; }
   void round() const;
+  // Leaves of the gradients only what a compressed model's forms allow.
+  void constrain_gradients() const { constrain(int8_gradients_); }
   // What the network computes with, and where its gradient goes. Int8 matrices are in the product type.
   [[nodiscard]] Tensor weights(const std::string& name) const { return slice(name, rounded_, values_); }
   [[nodiscard]] Tensor gradient(const std::string& name) const {
@@ -30,6 +32,8 @@ class Parameters {
   [[nodiscard]] const Tensor& collect_gradients() const;
 
  private:
+  [[nodiscard]] int run_count() const;
+  void constrain(const Tensor& weights) const;
   [[nodiscard]] Tensor slice(const std::string& name, const Tensor& if_int8, const Tensor& otherwise) const;
 
   const Compute& compute_;
@@ -37,6 +41,7 @@ class Parameters {
   WeightLayout layout_;
   Tensor values_;
   Tensor runs_;
+  Tensor patterns_;
   Tensor rounded_;
   Tensor gradients_;
   Tensor int8_gradients_;

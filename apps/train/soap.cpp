@@ -14,6 +14,7 @@ constexpr double kClipRatio = 1.5;
 
 // The layers whose errors reach the picture undamped take smaller steps.
 float rate_factor(const std::string& name, const Parameter& parameter) {
+  if (parameter.learns_only_scales()) return 0.125F;  // a row's steps all add up in its scale
   return parameter.kind == ParameterKind::kTransform || name.starts_with("gates.") ? 0.25F : 1;
 }
 

@@ -39,6 +39,7 @@ void Trainer::queue_step() {
   compute_.runner().join();
   parameters_.round();
   cost_sum_ += coder_.code(motion, true, data_of(block_steps_)).costs.mean();
+  parameters_.constrain_gradients();
 }
 
 void Trainer::step(double learning_rate) {

@@ -2,6 +2,8 @@
 #include "apps/train/exam.h"
 #include "apps/train/model/tables.h"
 #include "apps/train/trainer.h"
+#include "nn/layers/weight_compression.h"
+#include "nn/model_file.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/train/fixtures.h"
@@ -45,6 +47,32 @@ TEST(Training, ImprovesANewModelWithAndWithoutACudaGraph) {
       EXPECT_LT(costs.back(), 0.9 * exam.first_score().cost) << device->name();
     }
     EXPECT_DOUBLE_EQ(costs[0], costs[1]) << device->name();
+  }
+}
+
+TEST(Training, ACompressedModelLearnsAndStaysCompressed) {
+  for (const auto& device : training_devices()) {
+    const Compute compute(device);
+    ops::Context context(*device, compute.queue());
+    Model start = tiny_model();
+    ops::halve_floats(start);
+    ops::prune_matrix(start, "dec8.0.expand");
+    ops::trellis_code_matrix(context, start, "dec8.0.project", 3);
+    const std::vector clips{wave_clip(compute, {64, 48}, 5)};
+    const Parameters parameters(compute, start);
+    const Exam exam(parameters, clips, false);
+    Trainer trainer(parameters, clips, {.pictures = 4, .side = 32, .seed = 1});
+    while (trainer.steps() < 40) trainer.step(2e-3);
+
+    const Model end = parse_model(serialise_model(parameters.to_model()));
+    for (const auto& [name, array] : start.arrays)
+      EXPECT_EQ(stored_form(end, name).bytes, stored_form(start, name).bytes) << name;
+    for (const char* name : {"dec8.0.expand.weights", "dec8.0.project.scales", "dec8.0.bias"})
+      EXPECT_FALSE(end.arrays.at(name) == start.arrays.at(name)) << name;
+    const Parameters resumed(compute, end);
+    for (const char* name : {"dec8.0.expand", "dec8.0.project"})
+      EXPECT_LT(relative_error(resumed.weights(name), parameters.weights(name)), 3e-3) << name;
+    EXPECT_LT(exam.take(resumed).cost, 0.95 * exam.first_score().cost) << device->name();
   }
 }
 

@@ -8,11 +8,12 @@
 #include "apps/train/kernels/linear.h"
 #include "apps/train/kernels/picture.h"
 #include "apps/train/kernels/render.h"
+#include "apps/train/kernels/weights.h"
 
 namespace nvc::train {
 
-using Kernel = std::variant<RoundWeights, Gather, GatherBackward, Finish, FinishBackward, Filter,
-                            FilterBackward, Activate, ActivateBackward, TallyHidden, Quantise,
+using Kernel = std::variant<ConstrainWeights, RoundWeights, Gather, GatherBackward, Finish, FinishBackward,
+                            Filter, FilterBackward, Activate, ActivateBackward, TallyHidden, Quantise,
                             QuantiseBackward, MergePass, Describe, Reconstruct, Render>;
 
 template <class Body>

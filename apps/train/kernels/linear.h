@@ -5,27 +5,6 @@
 
 namespace nvc::train {
 
-// The weights that share one int8 scale.
-struct WeightRun {
-  std::int32_t first = 0;
-  std::int32_t length = 0;
-};
-
-struct RoundWeights {
-  const float* weights;
-  const WeightRun* runs;
-  int run_count;
-  Grid rounded;  // one long row
-
-  [[nodiscard]] int count() const { return run_count; }
-  NVC_INLINE void operator()(int index, const Team& team) const {
-    const WeightRun run = runs[index];
-    round_row(
-        team, run.length, [&](int c) { return load_quad(weights + run.first + c); },
-        [&](int c, const Quad& quad) { rounded.store(0, run.first + c, quad); });
-  }
-};
-
 // The order of a product's rows: phase by phase, so that each phase meets its own weights. On a grid of odd
 // size, some rows lie outside it and hold zeros.
 struct ProductRows {

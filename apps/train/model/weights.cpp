@@ -1,9 +1,13 @@
 #include "apps/train/model/weights.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
+#include "kernels/sparse_pattern.h"
 #include "nn/conditions.h"
 #include "nn/graph_json.h"
+#include "nn/model_file.h"
 
 namespace nvc::train {
 namespace {
@@ -37,6 +41,26 @@ void write_int8_row(std::span<const float> values, Model& model, const std::stri
     *to++ = static_cast<std::int8_t>(RowQuantiser::quantise(value, quantiser.inverse()));
 }
 
+void write_scale(std::span<const float> values, Model& model, const std::string& array, int row) {
+  const auto* codes = row_of<std::int8_t>(model, array + ".weights", row, static_cast<int>(values.size()));
+  const double energy = std::inner_product(codes, codes + values.size(), codes, 0.0);
+  *row_of<float>(model, array + ".scales", row, 1) = static_cast<float>(
+      std::inner_product(values.begin(), values.end(), codes, 0.0) / std::max(energy, 1.0));
+}
+
+WeightForm form_of(const Model& model, const std::string& matrix) {
+  const Packing packing = stored_form(model, matrix + ".weights").packing;
+  if (packing == Packing::kTrellis) return WeightForm::kTrellis;
+  return packing == Packing::kSparse ? WeightForm::kSparse : WeightForm::kDense;
+}
+
+// Replaces four weights by ones at the two places that they keep.
+void mark_kept(std::int8_t* group) {
+  unsigned nonzero = 0;
+  for (int i = 0; i < 4; ++i) nonzero |= (std::exchange(group[i], 0) != 0 ? 1U : 0U) << i;
+  for (const int which : {0, 1}) group[kept_position(sparse_nibble(nonzero), which)] = 1;
+}
+
 }  // namespace
 
 WeightLayout::WeightLayout(const Graph& graph, int condition_width, int condition_count) {
@@ -58,7 +82,15 @@ WeightLayout::WeightLayout(const Graph& graph, int condition_width, int conditio
 
 WeightLayout::WeightLayout(const Model& model)
     : WeightLayout(model.graph, static_cast<int>(model.array<float>("condition.hidden.bias").size()),
-                   static_cast<int>(model.array<float>("condition.output.bias").size())) {}
+                   static_cast<int>(model.array<float>("condition.output.bias").size())) {
+  for (auto& [name, parameter] : parameters_) {
+    if (parameter.kind != ParameterKind::kInt8Matrix) continue;
+    for (Parameter::Piece& piece : parameter.pieces) {
+      piece.form = form_of(model, piece.array);
+      compressed_ = compressed_ || piece.form != WeightForm::kDense;
+    }
+  }
+}
 
 void WeightLayout::add_plain(const std::string& name, ParameterKind kind, int rows, int columns) {
   parameters_[name] = {kind, rows, {{name, 0, columns}}};
@@ -96,10 +128,24 @@ std::vector<WeightRun> WeightLayout::int8_runs() const {
   for (const auto& [name, parameter] : parameters_) {
     if (parameter.kind != ParameterKind::kInt8Matrix) continue;
     for_each_run(parameter, [&](const Parameter::Piece& piece, int /*row*/, int first) {
-      runs.push_back({first, piece.columns});
+      runs.push_back({first, piece.columns, piece.form});
     });
   }
   return runs;
+}
+
+std::vector<std::int8_t> WeightLayout::patterns(const Model& model) const {
+  std::vector<std::int8_t> patterns(int8_size_);
+  for (const auto& [name, parameter] : parameters_) {
+    for_each_run(parameter, [&](const Parameter::Piece& piece, int row, int first) {
+      if (piece.form == WeightForm::kDense) return;
+      std::copy_n(model.array<std::int8_t>(piece.array + ".weights").begin() + row_offset(row, piece.columns),
+                  piece.columns, patterns.begin() + first);
+      for (int c = 0; piece.form == WeightForm::kSparse && c < piece.columns; c += 4)
+        mark_kept(&patterns[first + c]);
+    });
+  }
+  return patterns;
 }
 
 std::vector<float> WeightLayout::read(const Model& model) const {
@@ -125,13 +171,17 @@ void WeightLayout::write(std::span<const float> values, Model& model) const {
     const bool int8 = parameter.kind == ParameterKind::kInt8Matrix;
     for_each_run(parameter, [&](const Parameter::Piece& piece, int row, int first) {
       const std::span<const float> run = values.subspan(first, piece.columns);
-      if (int8) {
+      if (piece.form == WeightForm::kTrellis) {
+        write_scale(run, model, piece.array, row);
+      } else if (int8) {
         write_int8_row(run, model, piece.array, row);
       } else {
         std::copy(run.begin(), run.end(), row_of<float>(model, piece.array, row, piece.columns));
       }
     });
   }
+  for (const std::string& name : model.halves)
+    model.arrays[name] = unpack_halves(pack_halves(model.array<float>(name)));
 }
 
 }  // namespace nvc::train

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/train/kernels/linear.h"
+#include "apps/train/kernels/weights.h"
 #include "nn/model.h"
 
 namespace nvc::train {
@@ -26,6 +26,7 @@ struct Parameter {
     std::string array;
     int first_row;  // in that array
     int columns;
+    WeightForm form = WeightForm::kDense;
   };
 
   ParameterKind kind = ParameterKind::kVector;
@@ -35,12 +36,14 @@ struct Parameter {
   int offset = 0;
 
   [[nodiscard]] int size() const { return rows * columns; }
+  [[nodiscard]] bool learns_only_scales() const { return pieces.front().form == WeightForm::kTrellis; }
 };
 
 class WeightLayout {
  public:
   // The conditions' network has `condition_width` hidden units and `condition_count` outputs.
   WeightLayout(const Graph& graph, int condition_width, int condition_count);
+  // Its 2:4 and trellis-coded matrices keep those forms.
   explicit WeightLayout(const Model& model);
 
   [[nodiscard]] const std::map<std::string, Parameter>& parameters() const { return parameters_; }
@@ -48,10 +51,13 @@ class WeightLayout {
   [[nodiscard]] int size() const { return size_; }
   // The int8 matrices come first.
   [[nodiscard]] int int8_size() const { return int8_size_; }
+  [[nodiscard]] bool is_compressed() const { return compressed_; }
   [[nodiscard]] std::vector<WeightRun> int8_runs() const;
+  // One for each int8 weight; see WeightForm.
+  [[nodiscard]] std::vector<std::int8_t> patterns(const Model& model) const;
 
   [[nodiscard]] std::vector<float> read(const Model& model) const;
-  // Rounds the int8 matrices as training does.
+  // Rounds the int8 matrices as training does, and the floats that the model keeps in 16 bits.
   void write(std::span<const float> values, Model& model) const;
 
  private:
@@ -61,6 +67,7 @@ class WeightLayout {
   std::map<std::string, Parameter> parameters_;
   int size_ = 0;
   int int8_size_ = 0;
+  bool compressed_ = false;
 };
 
 }  // namespace nvc::train
