@@ -22,11 +22,22 @@ endif()
 add_folder_tests(io nvc_io)
 add_folder_tests(eval nvc_eval nlohmann_json::nlohmann_json)
 
+add_folder_tests(golden nvc_codec)
+add_executable(make_golden golden/generator/main.cpp golden/generator/tiny_model.cpp)
+target_link_libraries(make_golden PRIVATE nvc_codec)
+target_compile_options(make_golden PRIVATE -O0)
+foreach(target golden_tests make_golden)
+  target_compile_definitions(${target} PRIVATE NVC_GOLDEN_FOLDER="${PROJECT_SOURCE_DIR}/data/golden")
+  target_include_directories(${target} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+endforeach()
+add_custom_target(update_golden COMMAND make_golden USES_TERMINAL)
+
 # Only the fuzz preset links and runs these. This keeps them compiling.
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(fuzzer_objects OBJECT ${fuzzer_sources})
 target_link_libraries(fuzzer_objects PRIVATE nvc_options)
 target_include_directories(fuzzer_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(fuzzer_objects PRIVATE NVC_TINY_MODEL="")
 target_compile_options(fuzzer_objects PRIVATE -O0)
 
 add_test(NAME scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/run.sh)

@@ -6,8 +6,10 @@ namespace nvc::test {
 
 void fuzz(std::span<const std::uint8_t> input) {
   // Larger pictures only take longer.
-  constexpr int kMaxSide = 48;
-  static const auto* const engine = new Engine(open_device({DeviceChoice::kCpu, 1}));
+  constexpr int kMaxSide = 64;
+  // The default model would take most of the time, and have the same few paths.
+  static const auto* const engine =
+      new Engine(open_device({DeviceChoice::kCpu, 1}), load_model(NVC_TINY_MODEL));
   ContainerReader reader(memory_source(input));
   const FrameLayout layout = reader.header().format.layout;
   if (std::max(layout.width, layout.height) > kMaxSide) return;

@@ -14,10 +14,11 @@ constexpr std::size_t kHashOffset = 8;
 constexpr std::size_t kSizeOffset = 16;
 constexpr std::size_t kHeaderBytes = 24;
 
-// The built-in model is too large to mutate whole. The input is its description, and after a zero byte,
-// bytes that replace some of its arrays.
+// Most changes to a whole file only break its sizes. So the input is the tiny model's description, and after
+// a zero byte, bytes that replace some of its arrays.
 std::vector<std::uint8_t> model_file_for(std::span<const std::uint8_t> input) {
-  const auto original = default_model_file();
+  static const std::vector<std::uint8_t> tiny = read_model_file(NVC_TINY_MODEL);
+  const std::span original(tiny);
   std::uint64_t size = 0;
   std::memcpy(&size, &original[kSizeOffset], sizeof size);
   const auto arrays = original.subspan(kHeaderBytes + size);

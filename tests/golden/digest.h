@@ -1,0 +1,53 @@
+// What a golden stream decodes to, as a line of data/golden/hashes.txt.
+#pragma once
+
+#define XXH_INLINE_ALL
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <fstream>
+
+#include "codec/stream_decoder.h"
+#include "kernels/error.h"
+
+namespace nvc::test {
+
+using Bytes = std::vector<std::uint8_t>;
+
+inline const std::filesystem::path kGoldenFolder = NVC_GOLDEN_FOLDER;
+
+inline Bytes read_golden(const std::string& name) {
+  std::ifstream file(kGoldenFolder / name, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+// With the stream's embedded model, or else the default one.
+inline std::string digest(const std::string& name, const std::shared_ptr<Device>& device) {
+  const Bytes stream = read_golden(name);
+  ContainerReader reader(memory_source(stream));
+  const Bytes model = reader.take_model();
+  const Engine engine(device, model.empty() ? default_model() : load_model(model));
+  if (engine.model_hash() != reader.header().model_hash)
+    throw Error(ErrorKind::kFailed, name + " needs another model; build the target update_golden");
+
+  Bytes pictures;
+  std::vector<std::int64_t> times;
+  Bytes audio;
+  const auto show = [&](const Frame& frame, std::int64_t /*number*/) {
+    pictures.insert(pictures.end(), frame.data(), frame.data() + frame.layout.bytes());
+    times.push_back(frame.timestamp);
+  };
+  const auto refuse = [&](const Loss& loss) {
+    throw Error(ErrorKind::kFailed, name + ": " + loss.describe());
+  };
+  const auto hear = [&](const AudioPacket& packet) {
+    audio.insert(audio.end(), packet.bytes.begin(), packet.bytes.end());
+  };
+  decode_stream(engine, reader, {}, {show, refuse, hear});
+  const auto hash = [](const auto& values) {
+    return XXH3_64bits(values.data(), values.size() * sizeof values[0]);
+  };
+  return fmt::format("{:016x} {:016x} {:016x} {}", hash(pictures), hash(times), hash(audio), name);
+}
+
+}  // namespace nvc::test

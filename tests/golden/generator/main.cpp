@@ -1,0 +1,127 @@
+// Writes data/golden anew, from generated pictures. Run it only when the format or the default model changes.
+#include <cstdio>
+
+#include "codec/encoder.h"
+#include "codec/stream_writer.h"
+#include "nn/model_file.h"
+#include "tests/golden/digest.h"
+#include "tests/golden/generator/tiny_model.h"
+#include "tests/support/motion.h"
+
+namespace nvc::test {
+namespace {
+
+struct Recipe {
+  const char* name;
+  FrameLayout layout;
+  int frames;
+  EncoderOptions options;
+  int noise = 0;            // in 8-bit levels
+  bool is_still = false;    // and without noise, but for the patch
+  bool has_extras = false;  // uneven times, tags and audio
+  bool has_model = false;
+};
+
+std::vector<Recipe> recipes() {
+  return {
+      {"pyramid.nvc", {64, 48}, 9, {.quality = 60}, 2},
+      {"low_delay.nvc", {48, 32}, 11, {.quality = 40, .low_delay = true}},
+      {"odd_10bit.nvc", {35, 19, 10}, 5, {.quality = 80, .preset = Preset::kSlow}, 3},
+      {"one_pixel.nvc", {1, 1}, 3, {}},
+      {"still.nvc", {128, 64}, 9, {.quality = 40}, 30, true},
+      {"lanes.nvc", {80, 48}, 2, {.quality = 100}, 20},
+      {"audio.nvc", {16, 16}, 7, {.quality = 20, .keyint = 4}, 0, false, true},
+      {"embedded.nvc", {40, 24}, 5, {.quality = 70}, 2, false, false, true},
+  };
+}
+
+// A patch moves one way, over a background that pans the other.
+Frame draw(const Recipe& recipe, int index, const Texture& texture, Random& random) {
+  const FrameLayout& layout = recipe.layout;
+  const PictureView shape{nullptr, round_up(layout.width, 2), round_up(layout.height, 2)};
+  const int pan = recipe.is_still ? 0 : index;
+  std::vector<Sample> background = texture.picture(shape.width, shape.height, 5 * pan, 3 * pan);
+  std::vector<Sample> patch = texture.picture(shape.width, shape.height, 900 - 7 * index, -2 * index);
+  Frame frame = Frame::allocate(layout);
+  frame.timestamp = recipe.has_extras ? 40 * index + index % 3 * 7 : index;
+  for (int plane = 0; plane < 3; ++plane) {
+    const int width = layout.plane_width(plane);
+    for (int at = 0; at < width * layout.plane_height(plane); ++at) {
+      const bool in_patch = 3 * (at % width) < width && 2 * (at / width) < layout.plane_height(plane);
+      const PictureView view{(in_patch ? patch : background).data(), shape.width, shape.height};
+      const int noise = in_patch || !recipe.is_still ? 64 * random.between(-recipe.noise, recipe.noise) : 0;
+      const int sample = view.row(plane, at / width)[at % width] + noise;
+      const int level = clamped(sample, 0, kSampleMax) >> (kSampleBits - layout.bit_depth);
+      std::memcpy(frame.plane(plane) + at * layout.sample_bytes(), &level, layout.sample_bytes());
+    }
+  }
+  return frame;
+}
+
+StreamHeader make_header(const Recipe& recipe, const Engine& engine) {
+  if (!recipe.has_extras) return {engine.model_hash(), {recipe.layout}};
+  const VideoFormat format{.layout = recipe.layout,
+                           .time_base = {1, 1000},
+                           .sample_aspect = {4, 3},
+                           .color = {ColorRange::kLimited, 9, 16, 9},
+                           .orientation = {1, true},
+                           .content_light = ContentLight{1000, 400}};
+  const AudioTrack track{.codec = "pcm_u8",
+                         .language = "fra",
+                         .time_base = {1, 1000},
+                         .sample_rate = 1000,
+                         .channels = 1,
+                         .bits_per_sample = 8};
+  return {engine.model_hash(), format, {track}};
+}
+
+Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::uint8_t> model) {
+  Random random(recipe.frames);
+  const Texture texture(random);
+  const StreamHeader header = make_header(recipe, engine);
+  Bytes stream;
+  StreamWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); }, header,
+                      model);
+  Encoder encoder(engine, header.format, recipe.options, [&](const Packet& packet) { writer.write(packet); });
+  for (int index = 0; index < recipe.frames; ++index) {
+    if (recipe.has_extras)
+      writer.add_audio({0, 40 * index, 40, 0, 0, random.integers<std::uint8_t>(40, 100, 150)});
+    encoder.send(draw(recipe, index, texture, random));
+  }
+  encoder.finish();
+  writer.finish(0);
+  return stream;
+}
+
+void write_golden(const std::string& name, const Bytes& bytes) {
+  std::ofstream file(kGoldenFolder / name, std::ios::binary);
+  if (!file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush())
+    throw Error(ErrorKind::kFailed, name + ": cannot write");
+  fmt::print("{}: {} bytes\n", name, bytes.size());
+}
+
+void make_all() {
+  const auto device = open_device({DeviceChoice::kCpu});
+  const Engine usual(device);
+  const Bytes model = serialise_model(make_tiny_model());
+  const Engine tiny(device, load_model(model));
+  write_golden("tiny.nvm", model);
+  std::string hashes;
+  for (const Recipe& recipe : recipes()) {
+    write_golden(recipe.name, recipe.has_model ? encode(recipe, tiny, model) : encode(recipe, usual, {}));
+    hashes += digest(recipe.name, device) + "\n";
+  }
+  write_golden("hashes.txt", {hashes.begin(), hashes.end()});
+}
+
+}  // namespace
+}  // namespace nvc::test
+
+int main() {
+  try {
+    nvc::test::make_all();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,56 @@
+// The streams in data/golden pin the format: every back end, compiler and processor decodes them alike.
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "codec/packet_syntax.h"
+#include "tests/golden/digest.h"
+
+namespace nvc::test {
+namespace {
+
+// By the name of their stream.
+std::map<std::string, std::string> expected_digests() {
+  std::map<std::string, std::string> lines;
+  std::ifstream file(kGoldenFolder / "hashes.txt");
+  for (std::string line; std::getline(file, line);) lines[line.substr(line.rfind(' ') + 1)] = line;
+  return lines;
+}
+
+TEST(Golden, EveryBackEndGivesTheHashes) {
+  const auto digests = expected_digests();
+  ASSERT_FALSE(digests.empty());
+  for (const auto& device : open_all_devices(2)) {
+    for (const auto& [name, expected] : digests) EXPECT_EQ(digest(name, device), expected) << device->name();
+  }
+}
+
+TEST(Golden, TheStreamsCoverTheSyntax) {
+  std::set<std::string> seen;
+  const auto note = [&](bool holds, const char* feature) {
+    if (holds) seen.insert(feature);
+  };
+  for (const auto& entry : expected_digests()) {
+    const Bytes stream = read_golden(entry.first);
+    ContainerReader reader(memory_source(stream));
+    note(reader.header().format.layout.bit_depth == 10, "10 bits");
+    note(reader.header().format.layout.width % 2 == 1, "odd size");
+    note(!reader.header().audio.empty(), "audio");
+    note(reader.header().has_model, "model");
+    while (const auto packet = reader.read()) {
+      const CodedFrame frame = parse_packet(*packet);
+      note(packet->keyframe && reader.frames_passed() > 1, "later keyframe");
+      note(frame.header.kind == FrameKind::kBidirectional, "B frame");
+      note(frame.header.second.has_value(), "second reference");
+      note(!packet->keyframe && frame.header.timestamp_offset != 0, "uneven times");
+      note(frame.qp_map.has_value(), "QP map");
+      note(frame.symbols.lane_bytes.size() > 1, "lanes");
+    }
+  }
+  EXPECT_THAT(
+      seen, testing::UnorderedElementsAre("10 bits", "odd size", "audio", "model", "later keyframe",
+                                          "B frame", "second reference", "uneven times", "QP map", "lanes"));
+}
+
+}  // namespace
+}  // namespace nvc::test
