@@ -3,7 +3,7 @@ project(nvc VERSION 0.1.0 DESCRIPTION "A bit-exact neural video codec" LANGUAGES
 
 option(NVC_WITH_CUDA "Build the CUDA back end when nvcc is found" ON)
 option(NVC_WITH_LIBAV "Read and write all video formats through libav when it is found" ON)
-option(NVC_BUILD_TESTS "Build the tests" ON)
+option(NVC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NVC_BUILD_FUZZERS "Build the libFuzzer programs; the fuzz preset has the flags for them" OFF)
 option(NVC_WERROR "Treat compiler warnings as errors" OFF)
 set(NVC_TORCH_DIR "" CACHE PATH "libtorch's folder; if set, nvc-train is built too")
