@@ -82,12 +82,15 @@ AudioMuxer::Output AudioMuxer::add_output(const std::string& name, const AudioTr
   if (codec != nullptr && codec->type == AVMEDIA_TYPE_AUDIO && track.sample_rate > 0) {
     const Owned<AVCodecParameters> coded = own(avcodec_parameters_alloc());
     fill_parameters(track, codec->id, *coded);
-    if (muxer_takes(context_.oformat, track, *coded)) return {add_stream(context_, track, *coded)};
-    if (auto packer = FlacPacker::open(name, *coded, track.time_base)) {
+    const bool fits = muxer_takes(context_.oformat, track, *coded);
+    // Later versions of libav put PCM into MP4, but FFmpeg 5.1 plays 24 bits of that as noise.
+    const bool is_mp4 = std::string_view(context_.oformat->name) == "mp4";
+    if (auto packer = fits && !is_mp4 ? nullptr : FlacPacker::open(name, *coded, track.time_base)) {
       on_notice(fmt::format("{}: packing the {} audio as FLAC, without loss", name, track.codec));
       check(avcodec_parameters_from_context(coded.get(), &packer->encoder()), name, "write");
       return {add_stream(context_, track, *coded), std::move(packer)};
     }
+    if (fits) return {add_stream(context_, track, *coded)};
     fits_mkv = muxer_takes(av_guess_format("matroska", nullptr, nullptr), track, *coded);
   }
   on_notice(fmt::format("{}: dropping the {} audio, which this libav cannot put in it{}", name, track.codec,
