@@ -69,7 +69,10 @@ struct nvc_encoder {
   void lend(nvc_frame& frame) {
     running();
     lent_frame_ = make_host_frame();
-    fill_in(frame, export_frame(lent_frame_));
+    const nvc_frame lent = export_frame(lent_frame_);
+    std::copy_n(lent.planes, 3, frame.planes);
+    std::copy_n(lent.strides, 3, frame.strides);
+    frame.memory = lent.memory;
   }
 
   void send(const nvc_frame& from) {

@@ -46,12 +46,11 @@ TEST_F(Api, LentFramesAndCallbacksGiveTheSameResults) {
   };
   const auto encoder = make_encoder(nullptr, &io);
   for (const Frame& source : clip_.frames) {
-    nvc_frame frame{.struct_size = sizeof frame};
+    nvc_frame frame{.struct_size = sizeof frame, .timestamp = source.timestamp};
     ASSERT_EQ(nvc_encoder_lend(encoder.get(), &frame), NVC_OK);
     // The program relies on this.
     ASSERT_EQ(frame.planes[2], static_cast<char*>(frame.planes[0]) + source.layout.plane_offset(2));
     std::memcpy(frame.planes[0], source.data(), source.layout.bytes());
-    frame.timestamp = source.timestamp;
     EXPECT_EQ(nvc_encoder_send(encoder.get(), &frame), NVC_OK);
   }
   EXPECT_EQ(nvc_encoder_finish(encoder.get()), NVC_OK);
