@@ -10,8 +10,11 @@ namespace {
 constexpr float kMeasureThreshold = 0.2F;
 constexpr float kFilterThreshold = 0.6F;
 // Larger pictures fill a GPU by themselves.
-constexpr int kLargestWithLanes = 4096 * 2304;
+constexpr std::size_t kLargestWithLanes = std::size_t{4096} * 2304;
 constexpr std::size_t kGpuLanes = 4;
+constexpr std::size_t kLaneBytesPerPixel = 48;
+// The frames of two groups wait here.
+constexpr int kSourceBytesPerPixel = 2 * kMaxGroupSize * 3;
 constexpr std::size_t kReturnBytesPerCell = sizeof(MotionCell) + 2;
 
 ReturnPath return_path_in(const Buffer& memory) {
@@ -28,7 +31,7 @@ Analyser::Lane::Lane(Device& device, int width, int height, const MotionPlan& pl
       from_future(Picture::allocate(device, width, height)),
       field(device.allocate(sizeof(MotionCell) * cell_grid(from_past.view).size())),
       statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_past.view).size())),
-      queue(device.make_queue()) {}
+      queue(device.make_urgent_queue()) {}
 
 Analyser::Analyser(Device& device, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile)
     : device_(device),
@@ -37,14 +40,19 @@ Analyser::Analyser(Device& device, const FrameLayout& layout, MotionPlan plan, S
       height_(round_up(layout.height, kPictureAlignment)),
       plan_(std::move(plan)),
       staging_(device.allocate(layout.bytes())),
-      lane_count_(device.is_gpu() && width_ * height_ <= kLargestWithLanes ? kGpuLanes : 1),
-      queue_(device.make_queue()),
+      keeps_sources_on_host_(device.is_gpu() && pixels() * kSourceBytesPerPixel > device.memory_bytes() / 3),
+      lane_count_(device.is_gpu() && pixels() <= kLargestWithLanes
+                      ? clamped<std::size_t>(device.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
+                                             kGpuLanes)
+                      : 1),
+      queue_(device.make_urgent_queue()),
       profile_(profile) {}
 
 Picture Analyser::import(const Frame& frame) {
   StageClock clock(*queue_, profile_);
   clock.enter("input");
-  Picture picture = Picture::allocate(device_, width_, height_);
+  Picture picture = Picture::allocate(device_, width_, height_,
+                                      keeps_sources_on_host_ ? &Device::allocate_host : &Device::allocate);
   if (device_.is_gpu()) uploading_.push_back(frame.samples);
   queue_->copy(staging_.data(), frame.data(), staging_.size());
   device_.kernels().picture.import_frame(
@@ -85,19 +93,31 @@ void Analyser::measure(SourceFrame& frame, float step) {
   clock.stop();
 }
 
-void Analyser::propagate(const SourceFrame& frame, float step, float boost) {
-  Lane& lane = lanes_.front();
-  Queue& queue = *lane.queue;
-  StageClock clock(queue, profile_);
+void Analyser::propagate(std::span<const Dependent> dependents) {
+  if (dependents.empty()) return;
+  StageClock clock(*lanes_.front().queue, profile_);
   clock.enter("lookahead");
   if (return_path_.size() == 0) {
     residual_ = Picture::allocate(device_, width_, height_);
     return_path_ = device_.allocate(kReturnBytesPerCell * cell_grid(residual_.view).size());
   }
-  const Buffer host_path = device_.allocate_host(return_path_.size());
-  propagate_importance(frame, boost, return_path_in(host_path));
+  std::vector<Buffer> host_paths;
+  std::vector<Propagation> propagations;
+  for (const Dependent& dependent : dependents) {
+    host_paths.push_back(device_.allocate_host(return_path_.size()));
+    propagations.push_back({dependent.frame, dependent.boost, return_path_in(host_paths.back())});
+  }
+  propagate_importance(propagations, device_.concurrency());
 
   clock.enter("temporal filter");
+  for (std::size_t i = 0; i < dependents.size(); ++i)
+    filter_references(*dependents[i].frame, dependents[i].step, host_paths[i]);
+  clock.stop();
+}
+
+void Analyser::filter_references(const SourceFrame& frame, float step, const Buffer& host_path) {
+  Lane& lane = lanes_.front();
+  Queue& queue = *lane.queue;
   const KernelTable& kernels = device_.kernels();
   if (device_.is_gpu()) uploading_.push_back(host_path.owner());
   queue.copy(return_path_.data(), host_path.data(), host_path.size());
@@ -109,7 +129,6 @@ void Analyser::propagate(const SourceFrame& frame, float step, float boost) {
   kernels.lookahead.correct(queue, {frame.past->picture.view, lane.from_past.view, path.past_gains});
   if (frame.plan.references == 2)
     kernels.lookahead.correct(queue, {frame.future->picture.view, lane.from_future.view, path.future_gains});
-  clock.stop();
 }
 
 void Analyser::wait() {

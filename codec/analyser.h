@@ -18,9 +18,15 @@ class Analyser {
   [[nodiscard]] Picture import(const Frame& frame);
   // Fills in the field and the statistics, against the frame's references.
   void measure(SourceFrame& frame, float step);
-  // Adds a measured frame's importance to its references'. It also moves them towards what
-  // the frame would leave uncoded, which takes out the noise that no later frame could use.
-  void propagate(const SourceFrame& frame, float step, float boost);
+  struct Dependent {
+    SourceFrame* frame;
+    float step;
+    float boost;  // of its importance
+  };
+  // Takes a group's measured frames against coding order, and adds each one's importance to its references'.
+  // It also moves them towards what the frame would leave uncoded, which takes out the noise that no later
+  // frame could use.
+  void propagate(std::span<const Dependent> dependents);
   void wait();
 
  private:
@@ -36,6 +42,8 @@ class Analyser {
   };
 
   [[nodiscard]] PredictedSource predict(Lane& lane, const SourceFrame& frame, float threshold);
+  void filter_references(const SourceFrame& frame, float step, const Buffer& host_path);
+  [[nodiscard]] std::size_t pixels() const { return row_offset(height_, width_); }
 
   Device& device_;
   FrameLayout layout_;
@@ -46,6 +54,8 @@ class Analyser {
   Picture residual_;
   Buffer return_path_;
   std::vector<std::shared_ptr<void>> uploading_;
+  // On a small card they would crowd out the memory that is used far more often.
+  bool keeps_sources_on_host_;
   std::size_t lane_count_;
   std::size_t next_lane_ = 0;
   std::deque<Lane> lanes_;  // made on demand

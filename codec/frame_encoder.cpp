@@ -63,14 +63,19 @@ class FrameEncoder final : public FrameCoder {
   void code_once(FrameJob& job, const std::function<void()>& publish) {
     if (job.kind() == FrameKind::kIntra) {
       prepare_keyframe(job);
+      start_picture(job);
     } else {
       search_motion(job);
+      start_picture(job);
+      // A GPU runs the network meanwhile.
+      clock_.enter("motion coding");
+      queue_->wait_for_mark();
+      code_motion(job);
     }
-    reconstruct(job);
+    complete_picture(job);
     publish();
 
     path_.download(job);
-    if (job.kind() != FrameKind::kIntra) code_motion(job);
     code_symbols(job);
     path_.finish(job);
   }
@@ -96,7 +101,8 @@ class FrameEncoder final : public FrameCoder {
     favour_repeated(repeats, host.view, base.coded.header.qp_code, base.blocks);
     flatten_repeats(repeats, host.view);
     queue_->copy(base.source.view.samples, host.view.samples, host.memory.size());
-    reconstruct(base);
+    start_picture(base);
+    complete_picture(base);
     code_symbols(base);
     job.coded.base_layer = write_packet(base.coded).bytes;
     job.past = job.future = base.own;
@@ -110,10 +116,10 @@ class FrameEncoder final : public FrameCoder {
                    job.references() == 2, engine_.model().step(job.coded.header.qp_code), path_.field(),
                    job.search_start.data<MotionCell>());
     queue_->copy(path_.host_field().data(), path_.field(), path_.host_field().size_bytes());
+    queue_->mark();
   }
 
-  // The job's own picture is complete when this returns.
-  void reconstruct(FrameJob& job) {
+  void start_picture(FrameJob& job) {
     const KernelTable& kernels = engine_.device().kernels();
     const Prediction& prediction = path_.predict(job);
     clock_.enter("features");
@@ -127,6 +133,12 @@ class FrameEncoder final : public FrameCoder {
       kernels.copy.improvement(
           *queue_, {prediction, job.source.view, job.own->picture.view, improvements_.data<float>()});
       queue_->copy(host_improvements_.data(), improvements_.data(), improvements_.size());
+    }
+  }
+
+  void complete_picture(FrameJob& job) {
+    clock_.enter("reconstruction");
+    if (seeks_copies_) {
       queue_->wait();
       std::ranges::fill(job.blocks.copies, 0);
       choose_copies({host_improvements_.data<float>(), path_.host_field().size()}, job.source.view,
@@ -137,7 +149,6 @@ class FrameEncoder final : public FrameCoder {
   }
 
   void code_motion(FrameJob& job) {
-    clock_.enter("motion coding");
     job.coded.motion = encode_motion(path_.host_field(), path_.width() / kCellSize,
                                      path_.height() / kCellSize, job.references() == 2);
   }

@@ -15,9 +15,10 @@ struct Picture {
   Buffer memory;
   PictureView view;
 
-  [[nodiscard]] static Picture allocate(Device& device, int width, int height) {
+  [[nodiscard]] static Picture allocate(Device& device, int width, int height,
+                                        Buffer (Device::*get_memory)(std::size_t) = &Device::allocate) {
     PictureView view{nullptr, width, height};
-    Buffer memory = device.allocate(view.sample_count() * sizeof(Sample));
+    Buffer memory = (device.*get_memory)(view.sample_count() * sizeof(Sample));
     view.samples = memory.data<Sample>();
     return {std::move(memory), view};
   }

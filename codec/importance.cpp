@@ -1,5 +1,10 @@
 #include "codec/importance.h"
 
+#include <atomic>
+#include <future>
+
+#include "kernels/float_environment.h"
+
 namespace nvc {
 namespace {
 
@@ -49,25 +54,78 @@ std::vector<Receipt> scatter(const SourceFrame& frame, float boost, bool to_futu
   return receipts;
 }
 
+// What one frame gives to one of its references.
+struct Link {
+  const Propagation* from;
+  bool to_future;
+  std::vector<Receipt> receipts;
+
+  [[nodiscard]] SourceFrame* reference() const { return to_future ? from->frame->future : from->frame->past; }
+};
+
+void deliver(Link& link) {
+  std::vector<float>& importance = link.reference()->importance;
+  const ReturnPath& path = link.from->path;
+  const std::vector<Receipt> receipts = std::move(link.receipts);
+  for (std::size_t at = 0; at < receipts.size(); ++at) {
+    const Receipt& receipt = receipts[at];
+    // The reference moves towards the mean of all that it stands for, weighted by importance.
+    const float pull = (receipt.inherited + receipt.referenced) / 2;
+    (link.to_future ? path.future_gains : path.past_gains)[at] =
+        static_cast<std::uint8_t>(kFullGain * pull / (importance[at] + pull));
+    (link.to_future ? path.field[at].future_x : path.field[at].past_x) = receipt.back_x;
+    (link.to_future ? path.field[at].future_y : path.field[at].past_y) = receipt.back_y;
+    importance[at] += receipt.inherited;
+  }
+}
+
+template <class Item, class Work>
+void share_out(const std::vector<Item>& items, int threads, const Work& work) {
+  std::atomic<std::size_t> next = 0;
+  const auto take_turns = [&] {
+    const DefaultFloatEnvironment environment;
+    for (std::size_t index = next++; index < items.size(); index = next++) work(items[index]);
+  };
+  std::vector<std::future<void>> others;
+  for (int i = 1; i < threads && i < std::ssize(items); ++i) others.push_back(std::async(take_turns));
+  take_turns();
+  for (std::future<void>& other : others) other.get();
+}
+
 }  // namespace
 
-void propagate_importance(const SourceFrame& frame, float boost, const ReturnPath& path) {
-  std::fill_n(path.field, frame.importance.size(), MotionCell{});
-  for (const bool to_future : {false, true}) {
-    if (to_future && frame.plan.references < 2) break;
-    std::vector<float>& importance = (to_future ? frame.future : frame.past)->importance;
-    const std::vector<Receipt> receipts = scatter(frame, boost, to_future);
-    for (std::size_t at = 0; at < receipts.size(); ++at) {
-      const Receipt& receipt = receipts[at];
-      // The reference moves towards the mean of all that it stands for, weighted by importance.
-      const float pull = (receipt.inherited + receipt.referenced) / 2;
-      (to_future ? path.future_gains : path.past_gains)[at] =
-          static_cast<std::uint8_t>(kFullGain * pull / (importance[at] + pull));
-      (to_future ? path.field[at].future_x : path.field[at].past_x) = receipt.back_x;
-      (to_future ? path.field[at].future_y : path.field[at].past_y) = receipt.back_y;
-      importance[at] += receipt.inherited;
-    }
+// Only deeper frames refer to a frame, so those of one depth are independent. Each reference takes its links
+// in the given order, whatever the threads do.
+void propagate_importance(std::span<const Propagation> group, int threads) {
+  constexpr std::size_t kCellsPerThread = 1024;
+  threads = minimum(threads, static_cast<int>(group.front().frame->importance.size() / kCellsPerThread));
+  std::vector<Link> links;
+  int deepest = 0;
+  for (const Propagation& from : group) {
+    deepest = maximum(deepest, from.frame->plan.depth);
+    for (int side = 0; side < from.frame->plan.references; ++side) links.push_back({&from, side == 1});
   }
+  const auto receive = [&](const SourceFrame* reference) {
+    for (Link& link : links) {
+      if (link.reference() == reference) deliver(link);
+    }
+  };
+  for (int depth = deepest; depth >= 0; --depth) {
+    std::vector<const SourceFrame*> frames;
+    std::vector<Link*> outgoing;
+    for (Link& link : links) {
+      if (link.from->frame->plan.depth != depth) continue;
+      outgoing.push_back(&link);
+      if (!link.to_future) frames.push_back(link.from->frame);
+    }
+    if (depth < deepest) share_out(frames, threads, receive);
+    share_out(outgoing, threads, [](Link* link) {
+      const Propagation& from = *link->from;
+      if (!link->to_future) std::fill_n(from.path.field, from.frame->importance.size(), MotionCell{});
+      link->receipts = scatter(*from.frame, from.boost, link->to_future);
+    });
+  }
+  receive(group.back().frame->past);
 }
 
 }  // namespace nvc

@@ -14,7 +14,14 @@ struct ReturnPath {
   std::uint8_t* future_gains;
 };
 
-// The frame's own importance must be complete; it counts `boost` times.
-void propagate_importance(const SourceFrame& frame, float boost, const ReturnPath& path);
+struct Propagation {
+  const SourceFrame* frame;
+  float boost;      // multiplies its importance
+  ReturnPath path;  // a result
+};
+
+// Takes a P frame and the B frames before it, against coding order, and adds what each inherits to its
+// references' importance.
+void propagate_importance(std::span<const Propagation> group, int threads);
 
 }  // namespace nvc

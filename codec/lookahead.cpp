@@ -110,10 +110,12 @@ void Lookahead::analyse(const Group& group) {
   // The frames that will refer to this group are taken to be as many as those in it.
   const bool continues =
       unplanned_frames() > 0 && planner_.longest_group() > 0 && known_cut_ != planner_.planned_frames();
+  std::vector<Analyser::Dependent> dependents;
   for (auto frame = group.rbegin(); frame != group.rend() && (*frame)->plan.references > 0; ++frame) {
     const float boost = (*frame)->plan.depth == 0 && continues ? 2 : 1;
-    analyser_.propagate(**frame, model_.step((*frame)->measured_qp_code), boost);
+    dependents.push_back({*frame, model_.step((*frame)->measured_qp_code), boost});
   }
+  analyser_.propagate(dependents);
 }
 
 void Lookahead::release(const Group& next) {

@@ -162,6 +162,17 @@ NVC_INLINE Patch filter_down(const FilteredRows<Filter>& rows, int fraction) {
   return patch;
 }
 
+// The prediction of the patch at (left, top). A back end may bring a faster way to the same result.
+template <class Filter>
+struct PlainPredictor {
+  static NVC_INLINE Patch predict(const SamplePlane& plane, int left, int top, const Displacement& moved) {
+    return filter_down<Filter>(
+        filter_across<Filter>(plane, left + first_tap_of<Filter>(moved.x),
+                              top + first_tap_of<Filter>(moved.y), fraction_of<Filter>(moved.x)),
+        fraction_of<Filter>(moved.y));
+  }
+};
+
 // Adds a prediction for a set of corners, bit 2 y + x each, at (left, top) of a tile.
 template <class Filter>
 NVC_INLINE void add_overlap(const Patch& prediction, unsigned corners, int left, int top, Patch& sums) {
@@ -191,7 +202,7 @@ struct PatchPlace {
 };
 
 // The weighted sum of a patch's predictions. Corners that move alike share one.
-template <class Filter>
+template <class Filter, class Predictor = PlainPredictor<Filter>>
 NVC_INLINE Patch overlap_patch(const CompensateArgs& args, const PatchPlace& place, int left, int top) {
   constexpr int kCell = Filter::kCell;
   const int tile_x = left + kCell / 2;
@@ -210,11 +221,8 @@ NVC_INLINE Patch overlap_patch(const CompensateArgs& args, const PatchPlace& pla
     pending &= ~alike;
     PictureView reference = args.past;
     if (moved.in_future) reference.samples = args.future.samples;
-    const auto rows = filter_across<Filter>(
-        plane_of(reference, place.picture, place.plane), left + first_tap_of<Filter>(moved.x),
-        top + first_tap_of<Filter>(moved.y), fraction_of<Filter>(moved.x));
-    add_overlap<Filter>(filter_down<Filter>(rows, fraction_of<Filter>(moved.y)), alike, tile_x % kCell,
-                        tile_y % kCell, sums);
+    add_overlap<Filter>(Predictor::predict(plane_of(reference, place.picture, place.plane), left, top, moved),
+                        alike, tile_x % kCell, tile_y % kCell, sums);
   }
   return sums;
 }

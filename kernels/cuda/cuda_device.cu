@@ -27,6 +27,7 @@ KernelTable make_table(CudaLevel level) {
   install_latents(table);
   install_rans(table);
   install_motion_compensation(table);
+  install_motion_planes(table);
   install_motion_search(table);
   install_motion_polish(table);
   install_cells(table);

@@ -16,6 +16,7 @@ void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
+void install_motion_planes(KernelTable& table);
 void install_motion_search(KernelTable& table);
 void install_motion_polish(KernelTable& table);
 void install_cells(KernelTable& table);

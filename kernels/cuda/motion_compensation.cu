@@ -1,7 +1,9 @@
-// Each thread compensates one patch for one side, by the reference's own code.
+// Each thread compensates one patch for one side.
+#include <type_traits>
+
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/motion_filter.h"
+#include "kernels/cuda/luma_taps.cuh"
 
 namespace nvc::cuda {
 namespace {
@@ -9,6 +11,61 @@ namespace {
 // A warp covers few tiles, because it takes as many rounds as the tile with the most vectors.
 constexpr int kPatchesAcross = 8;
 constexpr int kPatchesDown = 16;
+
+// Loads and multiplies samples in aligned pairs.
+struct LumaPredictor {
+  static constexpr int kSpan = kPatch + LumaFilter::kTaps - 1;
+  static constexpr int kPairs = (kSpan + 1) / 2;
+
+  static __device__ __forceinline__ Patch predict(const SamplePlane& plane, int left, int top,
+                                                  const Displacement& moved) {
+    const int first = left + first_tap_of<LumaFilter>(moved.x);
+    const int even = first & ~1;
+    const uint2 taps = packed_taps(fraction_of<LumaFilter>(moved.x));
+    const DelayedTaps across[2] = {{taps, first & 1}, {taps, (first & 1) + 1}};
+    int filtered[kSpan][kPatch];
+    const auto filter_rows = [&](const auto& pair_at) {
+#pragma unroll
+      for (int y = 0; y < kSpan; ++y) {
+        const auto* row =
+            reinterpret_cast<const unsigned*>(plane.clamped_row(top + first_tap_of<LumaFilter>(moved.y) + y));
+        unsigned pairs[kPairs];
+#pragma unroll
+        for (int i = 0; i < kPairs; ++i) pairs[i] = pair_at(row, i);
+#pragma unroll
+        for (int x = 0; x < kPatch; ++x)
+          filtered[y][x] = across[x % 2].apply(pairs + x / 2) >> LumaFilter::kTapBits;
+      }
+    };
+    if (even >= 0 && even + 2 * kPairs <= plane.width) {
+      filter_rows([&](const unsigned* row, int i) { return __ldg(row + even / 2 + i); });
+    } else {
+      filter_rows(
+          [&](const unsigned* row, int i) { return ClampedPair(even + 2 * i, plane.width).load(row); });
+    }
+    const uint2 down = packed_taps(fraction_of<LumaFilter>(moved.y));
+    Patch patch;
+#pragma unroll
+    for (int i = 0; i < kPatch * kPatch; ++i) {
+      const int sum = filter_column(filtered + i / kPatch, i % kPatch, down, kHalfTap);
+      patch.at[i / kPatch][i % kPatch] = clamped(sum >> LumaFilter::kTapBits, 0, kSampleMax);
+    }
+    return patch;
+  }
+};
+
+// Luma patches lie wholly inside their plane.
+__device__ __forceinline__ void compensate_luma(const CompensateArgs& args, const PatchPlace& place) {
+  const Patch sums =
+      overlap_patch<LumaFilter, LumaPredictor>(args, place, place.column * kPatch, place.row * kPatch);
+  const SamplePlane out = plane_of(place.future_side ? args.from_future : args.from_past, place.picture, 0);
+#pragma unroll
+  for (int y = 0; y < kPatch; ++y) {
+    const auto sample = [&](int x) { return rounding_shift(sums.at[y][x], kOverlapBits<LumaFilter>); };
+    reinterpret_cast<uint2*>(out.clamped_row(place.row * kPatch + y))[place.column] = {
+        pair_of(sample(0), sample(1)), pair_of(sample(2), sample(3))};
+  }
+}
 
 template <class Filter, int kFirstPlane, int kPlanes>
 __global__ void __launch_bounds__(kPatchesAcross* kPatchesDown)
@@ -22,7 +79,11 @@ __global__ void __launch_bounds__(kPatchesAcross* kPatchesDown)
       .row = static_cast<int>(blockIdx.y * kPatchesDown + threadIdx.y)};
   if (place.column < patches_along<Filter>(args.past.plane_width(kFirstPlane)) &&
       place.row < patches_along<Filter>(args.past.plane_height(kFirstPlane))) {
-    compensate_patch<Filter>(args, place);
+    if constexpr (std::is_same_v<Filter, LumaFilter>) {
+      compensate_luma(args, place);
+    } else {
+      compensate_patch<Filter>(args, place);
+    }
   }
 }
 

@@ -28,22 +28,6 @@ __device__ unsigned load_four(const std::uint8_t* bytes) {
   return __funnelshift_r(__ldg(words), __ldg(words + 1), 8 * skipped);
 }
 
-__global__ void __launch_bounds__(kThreads) interpolate_kernel(const __grid_constant__ InterpolateArgs args) {
-  const PlanePlace place =
-      layer_place(static_cast<int>(blockIdx.z), kSearchRoles, raster_column() * kPatch - kSearchBorder,
-                  static_cast<int>(blockIdx.y) * kPatch - kSearchBorder);
-  if (place.x < args.planes.width + kSearchBorder)
-    interpolate_patch(args, place, static_cast<int>(threadIdx.y));
-}
-
-void interpolate(Queue& queue, const InterpolateArgs& args) {
-  static_assert(kWarps == 4, "a warp for each fraction across");
-  const int columns = (args.planes.width + 2 * kSearchBorder) / kPatch;
-  const int rows = args.planes.rows() / kPatch;
-  launch(queue, interpolate_kernel, raster_shape(columns, rows * kWarps, args.batch.count * kSearchRoles),
-         args);
-}
-
 __global__ void shrink_kernel(const __grid_constant__ ShrinkArgs args) {
   const PlanePlace place =
       layer_place(static_cast<int>(blockIdx.z), kSearchRoles, raster_column() * kPatch - kSearchBorder,
@@ -227,7 +211,6 @@ void refine(Queue& queue, const RefineArgs& args) {
 }  // namespace
 
 void install_motion_search(KernelTable& table) {
-  table.motion.interpolate = interpolate;
   table.motion.shrink = shrink;
   table.motion.propose = propose;
   table.motion.inherit = inherit;
