@@ -24,6 +24,9 @@ void install_cells(KernelTable& table);
 // On mma.sync, for any width.
 void run_block(Queue& queue, const BlockArgs& args);
 
+// Queues products and nothing else, and returns their multiply-adds.
+double spin_wgmma(Queue& queue, int blocks);
+
 double measure_int8_peak(Queue& queue, int multiprocessors, CudaLevel level);
 
 }  // namespace nvc::cuda

@@ -10,48 +10,66 @@ constexpr int kHalfTap = 1 << (LumaFilter::kTapBits - 1);
 
 __device__ __forceinline__ unsigned pair_of(int low, int high) { return __byte_perm(low, high, 0x5410); }
 
-// A byte for each tap.
-__device__ __forceinline__ uint2 packed_taps(int fraction) {
-  uint2 found{};
-#pragma unroll
-  for (int each = 0; each < 1 << LumaFilter::kFractionBits; ++each) {
-    unsigned words[2] = {};
-#pragma unroll
-    for (int i = 0; i < LumaFilter::kTaps; ++i)
-      words[i / 4] |= (LumaFilter::taps(each)[i] & 0xFFU) << i % 4 * 8;
-    if (each == fraction) found = {words[0], words[1]};
-  }
-  return found;
-}
+// The two middle taps outgrow a signed byte, so these parts of them are multiplied apart, unsigned.
+constexpr int kMiddleTap = LumaFilter::kTaps / 2 - 1;
+constexpr unsigned kFirstMiddlePart = 129;
+constexpr unsigned kSecondMiddlePart = 128;
 
-__device__ __forceinline__ int add_four_products(unsigned first_pair, unsigned second_pair, unsigned taps,
-                                                 int sum) {
-  return __dp2a_hi(static_cast<int>(second_pair), static_cast<int>(taps),
-                   __dp2a_lo(static_cast<int>(first_pair), static_cast<int>(taps), sum));
-}
-
-// Taps that start up to two samples into five pairs.
-class DelayedTaps {
+class PackedTaps {
  public:
-  __device__ __forceinline__ DelayedTaps(uint2 taps, int delay)
-      : words_{taps.x << 8 * delay, __funnelshift_l(taps.x, taps.y, 8 * delay),
-               __funnelshift_l(taps.y, 0, 8 * delay)} {}
+  __device__ __forceinline__ explicit PackedTaps(int fraction) {
+#pragma unroll
+    for (int each = 0; each < 1 << LumaFilter::kFractionBits; ++each) {
+      unsigned words[kWords] = {};
+#pragma unroll
+      for (int i = 0; i < LumaFilter::kTaps; ++i) {
+        const unsigned part = i == kMiddleTap       ? kFirstMiddlePart
+                              : i == kMiddleTap + 1 ? kSecondMiddlePart
+                                                    : 0;
+        words[i / 4] |= ((LumaFilter::taps(each)[i] - part) & 0xFF) << i % 4 * 8;
+      }
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) words_[i] = each == 0 || each == fraction ? words[i] : words_[i];
+    }
+  }
 
-  // The sum includes the half that rounds it.
-  [[nodiscard]] __device__ __forceinline__ int apply(const unsigned* pairs) const {
-    const int sum = add_four_products(pairs[2], pairs[3], words_[1],
-                                      add_four_products(pairs[0], pairs[1], words_[0], kHalfTap));
-    return __dp2a_lo(static_cast<int>(pairs[4]), static_cast<int>(words_[2]), sum);
+  // `sum` plus the taps times the samples, where pair_at(i) holds samples i and i + 1.
+  template <class Pairs>
+  [[nodiscard]] __device__ __forceinline__ int apply(const Pairs& pair_at, int sum) const {
+    asm("dp2a.lo.s32.u32 %0, %1, %2, %0;"
+        : "+r"(sum)
+        : "r"(pair_at(kMiddleTap)), "r"(kFirstMiddlePart | kSecondMiddlePart << 8));
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      sum = __dp2a_lo(static_cast<int>(pair_at(4 * i)), words_[i], sum);
+      sum = __dp2a_hi(static_cast<int>(pair_at(4 * i + 2)), words_[i], sum);
+    }
+    return sum;
   }
 
  private:
-  unsigned words_[3];
+  static constexpr int kWords = LumaFilter::kTaps / 4;
+  int words_[kWords] = {};
 };
 
-// `sum` plus the taps times eight rows of a column.
-__device__ __forceinline__ int filter_column(const int (*rows)[kPatch], int x, uint2 taps, int sum) {
-  const auto pair = [&](int y) { return pair_of(rows[y][x], rows[y + 1][x]); };
-  return add_four_products(pair(4), pair(6), taps.y, add_four_products(pair(0), pair(2), taps.x, sum));
+// The aligned pairs that hold a row's samples for one patch.
+constexpr int kRowPairs = (kPatch + LumaFilter::kTaps) / 2;
+
+// The first taps lie `skipped` (0 or 1) samples into the pairs.
+__device__ __forceinline__ void filter_row(const unsigned (&pairs)[kRowPairs], int skipped,
+                                           const PackedTaps& taps, int (&filtered)[kPatch]) {
+#pragma unroll
+  for (int x = 0; x < kPatch; ++x) {
+    const auto pair_at = [&](int i) {
+      return __funnelshift_rc(pairs[(x + i) / 2], pairs[(x + i) / 2 + 1], 16 * ((x + i) % 2 + skipped));
+    };
+    filtered[x] = taps.apply(pair_at, kHalfTap) >> LumaFilter::kTapBits;
+  }
+}
+
+__device__ __forceinline__ int filter_column(const int (*rows)[kPatch], int x, const PackedTaps& taps,
+                                             int sum) {
+  return taps.apply([&](int y) { return pair_of(rows[y][x], rows[y + 1][x]); }, sum);
 }
 
 // The two samples from an even x, in a row whose ends repeat for ever.

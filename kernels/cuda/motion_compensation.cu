@@ -15,35 +15,31 @@ constexpr int kPatchesDown = 16;
 // Loads and multiplies samples in aligned pairs.
 struct LumaPredictor {
   static constexpr int kSpan = kPatch + LumaFilter::kTaps - 1;
-  static constexpr int kPairs = (kSpan + 1) / 2;
 
   static __device__ __forceinline__ Patch predict(const SamplePlane& plane, int left, int top,
                                                   const Displacement& moved) {
     const int first = left + first_tap_of<LumaFilter>(moved.x);
     const int even = first & ~1;
-    const uint2 taps = packed_taps(fraction_of<LumaFilter>(moved.x));
-    const DelayedTaps across[2] = {{taps, first & 1}, {taps, (first & 1) + 1}};
+    const PackedTaps across(fraction_of<LumaFilter>(moved.x));
     int filtered[kSpan][kPatch];
     const auto filter_rows = [&](const auto& pair_at) {
 #pragma unroll
       for (int y = 0; y < kSpan; ++y) {
         const auto* row =
             reinterpret_cast<const unsigned*>(plane.clamped_row(top + first_tap_of<LumaFilter>(moved.y) + y));
-        unsigned pairs[kPairs];
+        unsigned pairs[kRowPairs];
 #pragma unroll
-        for (int i = 0; i < kPairs; ++i) pairs[i] = pair_at(row, i);
-#pragma unroll
-        for (int x = 0; x < kPatch; ++x)
-          filtered[y][x] = across[x % 2].apply(pairs + x / 2) >> LumaFilter::kTapBits;
+        for (int i = 0; i < kRowPairs; ++i) pairs[i] = pair_at(row, i);
+        filter_row(pairs, first & 1, across, filtered[y]);
       }
     };
-    if (even >= 0 && even + 2 * kPairs <= plane.width) {
+    if (even >= 0 && even + 2 * kRowPairs <= plane.width) {
       filter_rows([&](const unsigned* row, int i) { return __ldg(row + even / 2 + i); });
     } else {
       filter_rows(
           [&](const unsigned* row, int i) { return ClampedPair(even + 2 * i, plane.width).load(row); });
     }
-    const uint2 down = packed_taps(fraction_of<LumaFilter>(moved.y));
+    const PackedTaps down(fraction_of<LumaFilter>(moved.y));
     Patch patch;
 #pragma unroll
     for (int i = 0; i < kPatch * kPatch; ++i) {

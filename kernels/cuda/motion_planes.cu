@@ -38,12 +38,12 @@ __global__ void __launch_bounds__(kFractions* kWarp)
     return;
 
   constexpr int kFirstTap = first_tap_of<LumaFilter>(0);
-  constexpr int kPairs = (kPatch + LumaFilter::kTaps) / 2;
+  static_assert(kFirstTap % 2 != 0);
   const SamplePlane plane = luma_of(args, picture, role);
-  const DelayedTaps across[2] = {{packed_taps(fraction_x), 1}, {packed_taps(fraction_x), 2}};
-  ClampedPair sources[kPairs];
+  const PackedTaps across(fraction_x);
+  ClampedPair sources[kRowPairs];
 #pragma unroll
-  for (int i = 0; i < kPairs; ++i) sources[i] = {left + kFirstTap - 1 + 2 * i, plane.width};
+  for (int i = 0; i < kRowPairs; ++i) sources[i] = {left + kFirstTap - 1 + 2 * i, plane.width};
 
   int filtered[kBandRows + kExtraRows][kPatch];
   const int stride = args.planes.stride();
@@ -51,12 +51,10 @@ __global__ void __launch_bounds__(kFractions* kWarp)
 #pragma unroll
   for (int y = -kExtraRows; y < kBandRows; ++y) {
     const auto* row = reinterpret_cast<const unsigned*>(plane.clamped_row(top + kFirstTap + kExtraRows + y));
-    unsigned pairs[kPairs];
+    unsigned pairs[kRowPairs];
 #pragma unroll
-    for (int i = 0; i < kPairs; ++i) pairs[i] = sources[i].load(row);
-#pragma unroll
-    for (int x = 0; x < kPatch; ++x)
-      filtered[kExtraRows + y][x] = across[x % 2].apply(pairs + x / 2) >> LumaFilter::kTapBits;
+    for (int i = 0; i < kRowPairs; ++i) pairs[i] = sources[i].load(row);
+    filter_row(pairs, 1, across, filtered[kExtraRows + y]);
     if (y < 0) continue;
 #pragma unroll
     for (int fraction_y = 0; fraction_y < kFractions; ++fraction_y) {
@@ -64,7 +62,7 @@ __global__ void __launch_bounds__(kFractions* kWarp)
 #pragma unroll
       for (int x = 0; x < kPatch; ++x) {
         sums[x] = fraction_y == 0 ? filtered[y - kFirstTap][x] * (1 << LumaFilter::kTapBits) + kBothHalves
-                                  : filter_column(filtered + y, x, packed_taps(fraction_y), kBothHalves);
+                                  : filter_column(filtered + y, x, PackedTaps(fraction_y), kBothHalves);
       }
       const unsigned bytes = saturated_bytes(sums);
       if (fraction_y == 0 || !is_source)

@@ -13,7 +13,7 @@ constexpr int kThreads = 256;
 
 __device__ int sink;
 
-__global__ void __launch_bounds__(kThreads) spin_mma(int rounds) {
+__global__ void __launch_bounds__(kThreads) spin_mma_kernel(int rounds) {
   // Busy bits: zeros draw less power and would run at a higher clock.
   const unsigned noise = (threadIdx.x + 1) * 2654435761U;
   const uint4 a = {noise, noise * 3, noise * 5, noise * 7};
@@ -28,17 +28,21 @@ __global__ void __launch_bounds__(kThreads) spin_mma(int rounds) {
   if (total == rounds) sink = total;
 }
 
+double spin_mma(Queue& queue, int blocks) {
+  constexpr int kRounds = 20'000;
+  launch(queue, spin_mma_kernel, {dim3(blocks), kThreads}, kRounds);
+  return 16.0 * 8 * 32 * kChains * kRounds * (kThreads / kWarp) * blocks;
+}
+
 }  // namespace
 
-double measure_int8_peak(Queue& queue, int multiprocessors, CudaLevel /*level*/) {
-  constexpr int kRounds = 20'000;
+double measure_int8_peak(Queue& queue, int multiprocessors, CudaLevel level) {
   constexpr int kTries = 4;
-  const int blocks = multiprocessors * 2;
-  const double multiply_adds = 16.0 * 8 * 32 * kChains * kRounds * (kThreads / kWarp) * blocks;
   double best = 0;
   for (int attempt = 0; attempt < kTries; ++attempt) {
     const auto began = std::chrono::steady_clock::now();
-    launch(queue, spin_mma, {blocks, kThreads}, kRounds);
+    const double multiply_adds =
+        (level == CudaLevel::kSm90 ? spin_wgmma : spin_mma)(queue, 2 * multiprocessors);
     queue.wait();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began;
     best = maximum(best, multiply_adds / elapsed.count());
