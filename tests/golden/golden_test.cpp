@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "codec/block_map.h"
 #include "codec/packet_syntax.h"
 #include "tests/golden/digest.h"
 
@@ -33,8 +34,9 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
   for (const auto& entry : expected_digests()) {
     const Bytes stream = read_golden(entry.first);
     ContainerReader reader(memory_source(stream));
-    note(reader.header().format.layout.bit_depth == 10, "10 bits");
-    note(reader.header().format.layout.width % 2 == 1, "odd size");
+    const FrameLayout& layout = reader.header().format.layout;
+    note(layout.bit_depth == 10, "10 bits");
+    note(layout.width % 2 == 1, "odd size");
     note(!reader.header().audio.empty(), "audio");
     note(reader.header().has_model, "model");
     while (const auto packet = reader.read()) {
@@ -43,13 +45,22 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
       note(frame.header.kind == FrameKind::kBidirectional, "B frame");
       note(frame.header.second.has_value(), "second reference");
       note(!packet->keyframe && frame.header.timestamp_offset != 0, "uneven times");
-      note(frame.qp_map.has_value(), "QP map");
+      note(!frame.base_layer.empty(), "repeats");
+      note((frame.base_layer.empty() ? frame : parse_base_layer(frame)).colour.chroma_boosts[0] > 0,
+           "chroma step");
+      if (frame.block_map) {
+        const BlockMap map = decode_block_map(*frame.block_map, round_up(layout.width, kPictureAlignment),
+                                              round_up(layout.height, kPictureAlignment));
+        note(map.varies_qp(), "QPs of blocks");
+        note(map.copies_any(), map.copies_all() ? "copied frame" : "copied blocks");
+      }
       note(frame.symbols.lane_bytes.size() > 1, "lanes");
     }
   }
-  EXPECT_THAT(
-      seen, testing::UnorderedElementsAre("10 bits", "odd size", "audio", "model", "later keyframe",
-                                          "B frame", "second reference", "uneven times", "QP map", "lanes"));
+  EXPECT_THAT(seen, testing::UnorderedElementsAre("10 bits", "odd size", "audio", "model", "later keyframe",
+                                                  "B frame", "second reference", "uneven times", "repeats",
+                                                  "chroma step", "QPs of blocks", "copied frame",
+                                                  "copied blocks", "lanes"));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "tests/golden/digest.h"
 #include "tests/golden/generator/tiny_model.h"
 #include "tests/support/motion.h"
+#include "tests/support/screen.h"
 
 namespace nvc::test {
 namespace {
@@ -20,6 +21,7 @@ struct Recipe {
   bool is_still = false;    // and without noise, but for the patch
   bool has_extras = false;  // uneven times, tags and audio
   bool has_model = false;
+  bool is_screen = false;  // text, in which every second frame is like the one before
 };
 
 std::vector<Recipe> recipes() {
@@ -32,6 +34,11 @@ std::vector<Recipe> recipes() {
       {"lanes.nvc", {80, 48}, 2, {.quality = 100}, 20},
       {"audio.nvc", {16, 16}, 7, {.quality = 20, .keyint = 4}, 0, false, true},
       {"embedded.nvc", {40, 24}, 5, {.quality = 70}, 2, false, false, true},
+      {.name = "screen.nvc",
+       .layout = {256, 128},
+       .frames = 4,
+       .options = {.quality = 70, .low_delay = true},
+       .is_screen = true},
   };
 }
 
@@ -43,7 +50,6 @@ Frame draw(const Recipe& recipe, int index, const Texture& texture, Random& rand
   std::vector<Sample> background = texture.picture(shape.width, shape.height, 5 * pan, 3 * pan);
   std::vector<Sample> patch = texture.picture(shape.width, shape.height, 900 - 7 * index, -2 * index);
   Frame frame = Frame::allocate(layout);
-  frame.timestamp = recipe.has_extras ? 40 * index + index % 3 * 7 : index;
   for (int plane = 0; plane < 3; ++plane) {
     const int width = layout.plane_width(plane);
     for (int at = 0; at < width * layout.plane_height(plane); ++at) {
@@ -83,10 +89,13 @@ Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::ui
   StreamWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); }, header,
                       model);
   Encoder encoder(engine, header.format, recipe.options, [&](const Packet& packet) { writer.write(packet); });
+  const Clip screen = make_screen(random, recipe.layout, recipe.is_screen ? 5 * recipe.frames : 0);
   for (int index = 0; index < recipe.frames; ++index) {
     if (recipe.has_extras)
       writer.add_audio({0, 40 * index, 40, 0, 0, random.integers<std::uint8_t>(40, 100, 150)});
-    encoder.send(draw(recipe, index, texture, random));
+    Frame frame = recipe.is_screen ? screen.frames[index / 2 * 5] : draw(recipe, index, texture, random);
+    frame.timestamp = recipe.has_extras ? 40 * index + index % 3 * 7 : index;
+    encoder.send(frame);
   }
   encoder.finish();
   writer.finish(0);
