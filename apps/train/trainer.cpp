@@ -5,9 +5,29 @@ namespace {
 
 // Libraries allocate and choose their kernels on first use, which cannot be recorded.
 constexpr int kUnrecordedSteps = 3;
+constexpr const char* kAnalysis = "analysis.weights";
+constexpr const char* kSynthesis = "synthesis.weights";
 
 // The bases start far from the eigenvectors, and later only have to follow them.
 bool refreshes_bases(std::int64_t step) { return step % (step < 100 ? 5 : 40) == 0; }
+
+// Footage never shows whether the synthesis transform undoes the analysis to better than a percent, but loud
+// noise at a fine step does. So the loss includes the error of that round trip, if the latent is complete.
+void penalise_round_trip(const Parameters& parameters) {
+  // As if every fiftieth picture were full-range noise at -q 100.
+  constexpr double kWeight = 100;
+  const auto& all = parameters.layout().parameters();
+  if (!all.contains(kAnalysis) || !all.contains(kSynthesis)) return;
+  const Tensor analysis = parameters.weights(kAnalysis);
+  const Tensor synthesis = parameters.weights(kSynthesis);
+  const std::int64_t side = analysis.size(0);
+  if (analysis.size(1) != side || synthesis.sizes() != analysis.sizes()) return;
+  const Tensor error = at::mm(synthesis, analysis);
+  error.diagonal().sub_(1);
+  const double slope = 2 * kWeight / static_cast<double>(side);
+  parameters.gradient(kSynthesis).addmm_(error, analysis.t(), 1, slope);
+  parameters.gradient(kAnalysis).addmm_(synthesis.t(), error, 1, slope);
+}
 
 std::vector<Reel> reels_of(const std::vector<Clip>& clips) {
   std::vector<Reel> reels;
@@ -33,7 +53,10 @@ Trainer::Trainer(const Parameters& parameters, const std::vector<Clip>& clips, c
 
 void Trainer::queue_step() {
   // The last batch's gradients are applied while the next one's motion is found.
-  compute_.runner().run_aside([this] { optimiser_.step(); });
+  compute_.runner().run_aside([this] {
+    penalise_round_trip(parameters_);
+    optimiser_.step();
+  });
   compute_.run(Render{data_of<Shot>(shots_), options_.pictures, coder_.view(coder_.sources())});
   const Compensated motion = coder_.compensate();
   compute_.runner().join();

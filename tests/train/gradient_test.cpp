@@ -78,6 +78,7 @@ TEST(Gradients, TheDistortionAgreesWithFiniteDifferences) {
     const std::array gradients = {at::zeros_like(inputs[0]), at::zeros_like(inputs[1])};
     const auto error = [&] {
       const Tensor errors = compute.empty({2 * 2 * 4 * kCellPatches});
+      gradients[1].zero_();
       compute.run(Reconstruct{{view(0), view(1), view(2), settings.data()},
                               grid_of(inputs[0]),
                               data_of(inputs[1]),

@@ -62,7 +62,7 @@ TEST(Training, ACompressedModelLearnsAndStaysCompressed) {
     const Parameters parameters(compute, start);
     const Exam exam(parameters, clips, false);
     Trainer trainer(parameters, clips, {.pictures = 4, .side = 32, .seed = 1});
-    while (trainer.steps() < 40) trainer.step(2e-3);
+    while (trainer.steps() < 100) trainer.step(1e-3);
 
     const Model end = parse_model(serialise_model(parameters.to_model()));
     for (const auto& [name, array] : start.arrays)
@@ -73,6 +73,22 @@ TEST(Training, ACompressedModelLearnsAndStaysCompressed) {
     for (const char* name : {"dec8.0.expand", "dec8.0.project"})
       EXPECT_LT(relative_error(resumed.weights(name), parameters.weights(name)), 3e-3) << name;
     EXPECT_LT(exam.take(resumed).cost, 0.95 * exam.first_score().cost) << device->name();
+  }
+}
+
+TEST(Training, MendsTransformsThatDoNotUndoEachOther) {
+  for (const auto& device : training_devices()) {
+    const Compute compute(device);
+    Architecture architecture = architecture_named("tiny");
+    architecture.latent = 384;
+    const Parameters parameters(compute, grow_model(tiny_model(), architecture, 2));
+    parameters.weights("synthesis.weights").mul_(1.02);
+    const std::vector clips{wave_clip(compute, {64, 48}, 5)};
+    Trainer trainer(parameters, clips, {.pictures = 1, .side = 32, .seed = 1});
+    while (trainer.steps() < 30) trainer.step(1e-3 * static_cast<double>(30 - trainer.steps()) / 30);
+    const Tensor round_trip =
+        at::mm(parameters.weights("synthesis.weights"), parameters.weights("analysis.weights"));
+    EXPECT_LT(relative_error(round_trip.cpu(), at::eye(384)), 0.01) << device->name();
   }
 }
 

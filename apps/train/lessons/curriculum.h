@@ -45,13 +45,13 @@ class Curriculum {
     int references = 0;
     Picture past;
     Picture future;
-    float unevenness = 0;  // how far its blocks' QPs stray, in units of the QP map
+    float unevenness = 0;  // how far its blocks' QPs stray, in a block map's units
   };
   struct Lane {
     std::optional<Scene> scene;
     std::deque<Task> tasks;
     std::array<float, 2> chroma_gains{};
-    std::array<Point, 2> waves;  // shape the QP maps
+    std::array<Point, 2> waves;  // shape the blocks' QPs
   };
 
   // Appends a picture, in the slot that its references leave free.
