@@ -54,9 +54,8 @@ KeyframeColour choose_keyframe_colour(const PictureView& picture, float step) {
   KeyframeColour colour;
   for (int plane = 0; plane < 3; ++plane) colour.ground.at(plane) = median_level(picture, plane);
   // In (6Y + U + V) / 8 dB, a chroma sample's error counts two thirds as much as a luma sample's, each
-  // relative to its plane's mean error. Its weight is the square of its gain. One half gets most of
-  // what two thirds would, at a third of the cost to luma.
-  constexpr float kChromaWeight = 0.5F;
+  // relative to its plane's mean error. Its weight is the square of its gain.
+  constexpr float kChromaWeight = 2.0F / 3;
   const float luma_error = expected_error(sampled_energies(picture, 0), step);
   for (const int plane : {1, 2}) {
     const std::vector<float> energies = sampled_energies(picture, plane);

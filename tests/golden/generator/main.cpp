@@ -35,9 +35,9 @@ std::vector<Recipe> recipes() {
       {"audio.nvc", {16, 16}, 7, {.quality = 20, .keyint = 4}, 0, false, true},
       {"embedded.nvc", {40, 24}, 5, {.quality = 70}, 2, false, false, true},
       {.name = "screen.nvc",
-       .layout = {256, 128},
+       .layout = {256, 192},
        .frames = 4,
-       .options = {.quality = 70, .low_delay = true},
+       .options = {.quality = 85, .low_delay = true},
        .is_screen = true},
   };
 }
