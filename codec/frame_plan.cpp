@@ -53,7 +53,8 @@ PlannedFrame FramePlanner::anchor(std::int64_t length) const {
           depth,
           past,
           last_keyframe_ + maximum<std::int64_t>(age - 2, 0) / kPeriod * kPeriod,
-          2};
+          2,
+          age % kMaxGroupSize == 0};
 }
 
 std::vector<PlannedFrame> FramePlanner::take_group(std::int64_t length) {
@@ -80,7 +81,8 @@ int usual_qp_code(int base, const PlannedFrame& frame) {
   constexpr int kHalvedAt = qp_code_of(9);
   constexpr int kSpan = qp_code_of(25) - kHalvedAt;
   const int bonus =
-      kCodesPerQp * (frame.kind == FrameKind::kIntra ? kIntraBonus : kDepthBonus.at(frame.depth));
+      kCodesPerQp *
+      (frame.kind == FrameKind::kIntra || frame.restores ? kIntraBonus : kDepthBonus.at(frame.depth));
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 

@@ -19,6 +19,7 @@ struct PlannedFrame {
   std::int64_t past = 0;
   std::int64_t future = 0;
   int references = 0;
+  bool restores = false;  // gets a keyframe's QP, to remove the errors that a chain of P frames gathers
 };
 
 class FramePlanner {

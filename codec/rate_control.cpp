@@ -59,6 +59,7 @@ RateControl::RateControl(const VideoFormat& format, const EncoderOptions& option
       buffer_size_(static_cast<double>(options.buffer_bits)),
       buffer_level_(0.9 * buffer_size_),
       lag_(options.low_delay || refill_ > 0 ? 0 : kFeedbackLag),
+      memory_(options.low_delay ? 0.9 : 0.98),
       keeps_record_(options.record_first_pass),
       quality_base_(base_qp_code(options.quality)),
       base_(quality_base_) {
@@ -165,10 +166,9 @@ void RateControl::learn(const Outstanding& frame) {
   };
   update(corrections_.at(frame.forecast.frame_class), 0.7);
   update(overall_, 0.95);
-  constexpr double kMemory = 0.98;
-  recent_cost_ = recent_cost_ * kMemory +
+  recent_cost_ = recent_cost_ * memory_ +
                  frame.bits / relative_size(frame.base) / (frame.forecast.frame_class == 0 ? 8 : 1);
-  recent_frames_ = recent_frames_ * kMemory + 1;
+  recent_frames_ = recent_frames_ * memory_ + 1;
 }
 
 }  // namespace nvc

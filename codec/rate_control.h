@@ -72,6 +72,7 @@ class RateControl {
   double buffer_size_;
   double buffer_level_;
   std::size_t lag_;
+  double memory_;  // of recent costs, from frame to frame; it spans one round of the depths
   bool keeps_record_;
   int quality_base_;
   int base_;
