@@ -31,6 +31,14 @@ const EncoderOptions& checked_options(const EncoderOptions& options) {
   return options;
 }
 
+// In low delay no other frame hides the time that a field takes to parse: about 0.4 ms for a band of this
+// size.
+int motion_bands(const FrameLayout& layout, const EncoderOptions& options) {
+  constexpr int kBandPixels = 1 << 19;
+  return options.low_delay ? minimum(ceil_div(layout.width * layout.height, kBandPixels), kMaxMotionBands)
+                           : 1;
+}
+
 }  // namespace
 
 class Encoder::Impl {
@@ -38,6 +46,7 @@ class Encoder::Impl {
   Impl(const Engine& engine, const VideoFormat& format, const EncoderOptions& options, PacketSink on_packet,
        FrameSink on_reconstruction)
       : layout_(format.layout),
+        motion_bands_(motion_bands(layout_, options)),
         rate_(format, options),
         order_(format),
         on_packet_(std::move(on_packet)),
@@ -108,6 +117,7 @@ class Encoder::Impl {
                    .search_start = std::move(frame->search_result),
                    .source = std::move(frame->picture)};
       job.coded.header.qp_code = qps.qp_code;
+      if (job.kind() != FrameKind::kIntra) job.coded.header.motion_bands = motion_bands_;
       job.place = order_.advance(job.coded.header);
       pipeline_.submit(std::move(job));
     }
@@ -122,6 +132,7 @@ class Encoder::Impl {
   }
 
   FrameLayout layout_;
+  int motion_bands_;
   RateControl rate_;
   FrameOrder order_;
   PacketSink on_packet_;

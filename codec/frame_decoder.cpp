@@ -57,10 +57,8 @@ class FrameDecoder final : public FrameCoder {
 
   void read_motion(FrameJob& job) {
     clock_.enter("motion coding");
-    if (job.repeats_base()) {
-      return decode_motion(job.coded.motion, path_.width() / kCellSize, path_.height() / kCellSize, false,
-                           path_.host_field());
-    }
+    if (job.repeats_base())
+      return decode_motion(job.coded.motion, job.field_format(layout_), path_.host_field());
     parse_motion(device_, layout_, job);
     queue_->copy(path_.field(), job.parsed_motion.data(), job.parsed_motion.size());
   }
@@ -77,11 +75,10 @@ class FrameDecoder final : public FrameCoder {
 
 void parse_motion(Device& device, const FrameLayout& layout, FrameJob& job) {
   if (job.kind() == FrameKind::kIntra || job.parsed_motion.size() > 0) return;
-  const int columns = round_up(layout.width, kPictureAlignment) / kCellSize;
-  const int rows = round_up(layout.height, kPictureAlignment) / kCellSize;
-  const std::size_t cells = row_offset(rows, columns);
+  const FieldFormat format = job.field_format(layout);
+  const std::size_t cells = row_offset(format.rows, format.columns);
   Buffer field = device.allocate_host(cells * sizeof(MotionCell));
-  decode_motion(job.coded.motion, columns, rows, job.references() == 2, {field.data<MotionCell>(), cells});
+  decode_motion(job.coded.motion, format, {field.data<MotionCell>(), cells}, device.concurrency());
   job.parsed_motion = std::move(field);
 }
 

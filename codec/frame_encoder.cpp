@@ -17,6 +17,7 @@ class FrameEncoder final : public FrameCoder {
   FrameEncoder(const Engine& engine, const FrameLayout& layout, const FrameEffort& effort,
                StageSeconds* profile)
       : engine_(engine),
+        layout_(layout),
         queue_(engine.device().make_queue()),
         clock_(*queue_, profile),
         path_(engine, layout, Direction::kEncode, *queue_, clock_),
@@ -149,8 +150,8 @@ class FrameEncoder final : public FrameCoder {
   }
 
   void code_motion(FrameJob& job) {
-    job.coded.motion = encode_motion(path_.host_field(), path_.width() / kCellSize,
-                                     path_.height() / kCellSize, job.references() == 2);
+    job.coded.motion =
+        encode_motion(path_.host_field(), job.field_format(layout_), engine_.device().concurrency());
   }
 
   void code_symbols(FrameJob& job) {
@@ -162,6 +163,7 @@ class FrameEncoder final : public FrameCoder {
   }
 
   const Engine& engine_;
+  FrameLayout layout_;
   std::unique_ptr<Queue> queue_;
   StageClock clock_;
   Reconstructor path_;

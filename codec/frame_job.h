@@ -6,6 +6,7 @@
 
 #include "codec/block_map.h"
 #include "codec/frame_order.h"
+#include "codec/motion_coding.h"
 #include "kernels/picture_view.h"
 
 namespace nvc {
@@ -61,6 +62,10 @@ struct FrameJob {
   [[nodiscard]] FrameKind kind() const { return coded.header.kind; }
   [[nodiscard]] int references() const {
     return !past ? 0 : (coded.header.second || kind() == FrameKind::kBidirectional ? 2 : 1);
+  }
+  [[nodiscard]] FieldFormat field_format(const FrameLayout& layout) const {
+    const auto cells = [](int samples) { return round_up(samples, kPictureAlignment) / kCellSize; };
+    return {cells(layout.width), cells(layout.height), references() == 2, coded.header.motion_bands};
   }
   [[nodiscard]] bool repeats_base() const { return !coded.base_layer.empty(); }
 };

@@ -1,9 +1,6 @@
 #include "codec/importance.h"
 
-#include <atomic>
-#include <future>
-
-#include "kernels/float_environment.h"
+#include "codec/share_out.h"
 
 namespace nvc {
 namespace {
@@ -79,19 +76,6 @@ void deliver(Link& link) {
   }
 }
 
-template <class Item, class Work>
-void share_out(const std::vector<Item>& items, int threads, const Work& work) {
-  std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
-    const DefaultFloatEnvironment environment;
-    for (std::size_t index = next++; index < items.size(); index = next++) work(items[index]);
-  };
-  std::vector<std::future<void>> others;
-  for (int i = 1; i < threads && i < std::ssize(items); ++i) others.push_back(std::async(take_turns));
-  take_turns();
-  for (std::future<void>& other : others) other.get();
-}
-
 }  // namespace
 
 // Only deeper frames refer to a frame, so those of one depth are independent. Each reference takes its links
@@ -118,8 +102,10 @@ void propagate_importance(std::span<const Propagation> group, int threads) {
       outgoing.push_back(&link);
       if (!link.to_future) frames.push_back(link.from->frame);
     }
-    if (depth < deepest) share_out(frames, threads, receive);
-    share_out(outgoing, threads, [](Link* link) {
+    if (depth < deepest)
+      share_out(static_cast<int>(frames.size()), threads, [&](int index) { receive(frames[index]); });
+    share_out(static_cast<int>(outgoing.size()), threads, [&](int index) {
+      Link* const link = outgoing[index];
       const Propagation& from = *link->from;
       if (!link->to_future) std::fill_n(from.path.field, from.frame->importance.size(), MotionCell{});
       link->receipts = scatter(*from.frame, from.boost, link->to_future);

@@ -1,33 +1,62 @@
 #include "codec/motion_coding.h"
 
 #include "codec/motion_syntax.h"
+#include "codec/share_out.h"
 #include "entropy/binary_coder.h"
+#include "entropy/bytes.h"
 
 namespace nvc {
 namespace {
 
-template <class BinaryCoder, class Cell>
-void code_field(BinaryCoder& coder, std::span<Cell> field, int columns, int rows, bool two_references) {
-  if (columns < 0 || rows < 0 || std::ssize(field) != row_offset(rows, columns)) {
+void check_size(std::size_t cells, const FieldFormat& format) {
+  if (format.columns < 0 || format.rows < 0 || format.bands < 1 ||
+      static_cast<std::ptrdiff_t>(cells) != row_offset(format.rows, format.columns)) {
     throw Error(ErrorKind::kUsage, "a motion field does not have the size that it is said to have");
   }
+}
+
+template <class BinaryCoder, class Cell>
+void code_band(BinaryCoder& coder, std::span<Cell> field, const FieldFormat& format, int band) {
+  const auto top_of = [&](int index) {
+    return minimum(format.rows, ceil_div(format.rows, kRootCells) * index / format.bands * kRootCells);
+  };
+  const int rows = top_of(band + 1) - top_of(band);
   MotionContexts contexts = initial_motion_contexts();
-  MotionSyntax(coder, contexts, field, columns, rows, two_references).code();
+  MotionSyntax(coder, contexts,
+               field.subspan(row_offset(top_of(band), format.columns), row_offset(rows, format.columns)),
+               format.columns, rows, format.two_references)
+      .code();
 }
 
 }  // namespace
 
-std::vector<std::uint8_t> encode_motion(std::span<const MotionCell> field, int columns, int rows,
-                                        bool two_references) {
-  BinaryEncoder encoder;
-  code_field(encoder, field, columns, rows, two_references);
-  return std::move(encoder).finish();
+std::vector<std::uint8_t> encode_motion(std::span<const MotionCell> field, const FieldFormat& format,
+                                        int threads) {
+  check_size(field.size(), format);
+  std::vector<std::vector<std::uint8_t>> bands(format.bands);
+  share_out(format.bands, threads, [&](int band) {
+    BinaryEncoder encoder;
+    code_band(encoder, field, format, band);
+    bands[band] = std::move(encoder).finish();
+  });
+  ByteWriter out;
+  for (const std::vector<std::uint8_t>& band : bands) {
+    if (&band != &bands.back()) out.varint(band.size());
+    out.append(band);
+  }
+  return out.release();
 }
 
-void decode_motion(std::span<const std::uint8_t> bytes, int columns, int rows, bool two_references,
-                   std::span<MotionCell> field) {
-  BinaryDecoder decoder(bytes);
-  code_field(decoder, field, columns, rows, two_references);
+void decode_motion(std::span<const std::uint8_t> bytes, const FieldFormat& format,
+                   std::span<MotionCell> field, int threads) {
+  check_size(field.size(), format);
+  ByteReader in(bytes);
+  std::vector<std::span<const std::uint8_t>> bands(format.bands);
+  for (auto& band : bands) band = in.take(&band != &bands.back() ? in.varint() : in.remaining());
+  share_out(format.bands, threads, [&](int band) {
+    BinaryDecoder decoder(bands[band]);
+    code_band(decoder, field, format, band);
+  });
 }
 
 }  // namespace nvc

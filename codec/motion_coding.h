@@ -9,13 +9,20 @@
 
 namespace nvc {
 
+struct FieldFormat {
+  int columns = 0;
+  int rows = 0;
+  bool two_references = false;
+  int bands = 1;  // of rows; each is coded by itself, so that threads can share a field
+};
+
 // The cells must be as make_cell gives them, within kMaxVector, and all kPast without `two_references`.
 // The result may be empty; its reader must be told its length.
-[[nodiscard]] std::vector<std::uint8_t> encode_motion(std::span<const MotionCell> field, int columns,
-                                                      int rows, bool two_references);
+[[nodiscard]] std::vector<std::uint8_t> encode_motion(std::span<const MotionCell> field,
+                                                      const FieldFormat& format, int threads = 1);
 
 // Any bytes give such a field or throw ErrorKind::kDamaged.
-void decode_motion(std::span<const std::uint8_t> bytes, int columns, int rows, bool two_references,
-                   std::span<MotionCell> field);
+void decode_motion(std::span<const std::uint8_t> bytes, const FieldFormat& format,
+                   std::span<MotionCell> field, int threads = 1);
 
 }  // namespace nvc

@@ -21,18 +21,21 @@ enum Flags : std::uint8_t {
 // The kind that a P frame with two references is written as.
 constexpr int kTwoPastKind = 3;
 constexpr int kSecondShift = 7;
+constexpr int kBandsShift = 9;
 
 int reference_field(const FrameHeader& header) {
-  return header.distance | static_cast<int>(header.second.value_or(SecondReference{})) << kSecondShift;
+  return header.distance | static_cast<int>(header.second.value_or(SecondReference{})) << kSecondShift |
+         (header.motion_bands - 1) << kBandsShift;
 }
 
 void read_reference_field(ByteReader& in, FrameHeader& header) {
   const std::uint64_t field = in.varint();
-  const std::uint64_t second = field >> kSecondShift;
+  const std::uint64_t second = field % (1 << kBandsShift) >> kSecondShift;
   header.distance = static_cast<int>(field % (1 << kSecondShift));
-  if (header.distance > kMaxFrameDistance ||
+  if (header.distance > kMaxFrameDistance || field >> kBandsShift >= kMaxMotionBands ||
       second > static_cast<std::uint64_t>(header.second ? SecondReference::kItself : SecondReference{}))
     throw Error(ErrorKind::kDamaged, "its references are out of range");
+  header.motion_bands = static_cast<int>(field >> kBandsShift) + 1;
   if (header.second) header.second = static_cast<SecondReference>(second);
 }
 

@@ -10,6 +10,7 @@
 namespace nvc {
 
 constexpr int kMaxFrameDistance = 64;
+constexpr int kMaxMotionBands = 16;
 
 // What a P frame uses in place of a future reference. All but the last are the past reference's own.
 enum class SecondReference : std::uint8_t { kItsSecond, kItsPast, kItself };
@@ -20,6 +21,7 @@ struct FrameHeader {
   int distance = 0;                       // in frames from the past reference; 0: the usual one
   std::int64_t timestamp_offset = 0;      // from the predicted timestamp
   std::optional<SecondReference> second;  // of a P frame
+  int motion_bands = 1;                   // only P and B frames can have more
   bool operator==(const FrameHeader&) const = default;
 };
 

@@ -72,6 +72,8 @@ TEST_F(Damage, BadFieldsAreNamed) {
   expect_refusal(edited(2, [](CodedFrame& f) { f.header.distance = 4; }), "place does not fit", 1);
   expect_refusal(edited(1, [](CodedFrame& f) { f.header.distance = kMaxFrameDistance + 1; }), "out of range",
                  1);
+  expect_refusal(edited(1, [](CodedFrame& f) { f.header.motion_bands = kMaxMotionBands + 1; }),
+                 "out of range", 1);
   expect_refusal(edited(1, [](CodedFrame& f) { f.symbols.unskipped_passes = 0x80; }), "frame 4 is damaged",
                  1);
   expect_refusal(edited(0,

@@ -114,10 +114,10 @@ TEST(MotionSearch, RefusesBadRequests) {
       Error);
 }
 
-std::vector<MotionCell> decode(std::span<const std::uint8_t> bytes, int columns, int rows,
-                               bool two_references) {
-  std::vector<MotionCell> field(row_offset(rows, columns), {1, 2, 3, 4, MotionMode::kFuture, 5});
-  decode_motion(bytes, columns, rows, two_references, field);
+std::vector<MotionCell> decode(std::span<const std::uint8_t> bytes, const FieldFormat& format, int threads) {
+  std::vector<MotionCell> field(row_offset(format.rows, format.columns),
+                                {1, 2, 3, 4, MotionMode::kFuture, 5});
+  decode_motion(bytes, format, field, threads);
   return field;
 }
 
@@ -129,8 +129,9 @@ TEST(MotionCoding, RoundTrips) {
     const bool two = !random.one_in(3);
     const std::vector<MotionCell> field =
         random_field(random, columns, rows, two, random.pick({1, 20, kMaxVector}));
+    const FieldFormat format{columns, rows, two, random.pick({1, 1, 2, 3, 16})};
     const std::vector<MotionCell> decoded =
-        decode(encode_motion(field, columns, rows, two), columns, rows, two);
+        decode(encode_motion(field, format, random.between(1, 3)), format, random.between(1, 3));
     ASSERT_EQ(std::memcmp(decoded.data(), field.data(), field.size() * sizeof(MotionCell)), 0)
         << "trial " << trial;
   }
@@ -138,7 +139,7 @@ TEST(MotionCoding, RoundTrips) {
 
 TEST(MotionCoding, AStillFieldTakesNoBytes) {
   for (const bool two : {false, true})
-    EXPECT_TRUE(encode_motion(std::vector(240 * 136, still_cell(two)), 240, 136, two).empty());
+    EXPECT_TRUE(encode_motion(std::vector(240 * 136, still_cell(two)), {240, 136, two}).empty());
 }
 
 TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
@@ -149,7 +150,7 @@ TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
     const bool two = random.one_in(2);
     try {
       const auto bytes = random.integers<std::uint8_t>(random.between(0, 300), random.pick({0, 0, 255}), 255);
-      for (const MotionCell& cell : decode(bytes, 18, 10, two)) {
+      for (const MotionCell& cell : decode(bytes, {18, 10, two, random.between(1, 2)}, 2)) {
         ASSERT_TRUE(within_vector_range(cell) && (two || cell.mode == MotionMode::kPast));
         ASSERT_TRUE(cell == make_cell(cell.mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y));
       }

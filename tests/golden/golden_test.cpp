@@ -45,6 +45,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
       note(frame.header.kind == FrameKind::kBidirectional, "B frame");
       note(frame.header.second.has_value(), "second reference");
       note(!packet->keyframe && frame.header.timestamp_offset != 0, "uneven times");
+      note(frame.header.motion_bands > 1, "bands");
       note(!frame.base_layer.empty(), "repeats");
       note((frame.base_layer.empty() ? frame : parse_base_layer(frame)).colour.chroma_boosts[0] > 0,
            "chroma step");
@@ -59,7 +60,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
   }
   EXPECT_THAT(seen, testing::UnorderedElementsAre("10 bits", "odd size", "audio", "model", "later keyframe",
                                                   "B frame", "second reference", "uneven times", "repeats",
-                                                  "chroma step", "QPs of blocks", "copied frame",
+                                                  "chroma step", "bands", "QPs of blocks", "copied frame",
                                                   "copied blocks", "lanes"));
 }
 

@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "codec/encoder.h"
+#include "codec/frame_job.h"
 #include "codec/stream_writer.h"
 #include "nn/model_file.h"
 #include "tests/golden/digest.h"
@@ -21,6 +22,7 @@ struct Recipe {
   bool is_still = false;    // and without noise, but for the patch
   bool has_extras = false;  // uneven times, tags and audio
   bool has_model = false;
+  bool has_bands = false;
   bool is_screen = false;  // text, in which every second frame is like the one before
 };
 
@@ -28,6 +30,11 @@ std::vector<Recipe> recipes() {
   return {
       {"pyramid.nvc", {64, 48}, 9, {.quality = 60}, 2},
       {"low_delay.nvc", {48, 32}, 11, {.quality = 40, .low_delay = true}},
+      {.name = "bands.nvc",
+       .layout = {32, 144},
+       .frames = 3,
+       .options = {.low_delay = true},
+       .has_bands = true},
       {"odd_10bit.nvc", {35, 19, 10}, 5, {.quality = 80, .preset = Preset::kSlow}, 3},
       {"one_pixel.nvc", {1, 1}, 3, {}},
       {"still.nvc", {128, 64}, 9, {.quality = 40}, 30, true},
@@ -81,6 +88,18 @@ StreamHeader make_header(const Recipe& recipe, const Engine& engine) {
   return {engine.model_hash(), format, {track}};
 }
 
+// The encoder only does this for large pictures in low delay.
+Packet with_motion_in_bands(const Packet& packet, const FrameLayout& layout) {
+  if (packet.keyframe) return packet;
+  FrameJob job{.coded = parse_packet(packet), .past = std::make_shared<Reference>()};
+  const FieldFormat whole = job.field_format(layout);
+  std::vector<MotionCell> field(row_offset(whole.rows, whole.columns));
+  decode_motion(job.coded.motion, whole, field);
+  job.coded.header.motion_bands = 2;
+  job.coded.motion = encode_motion(field, job.field_format(layout));
+  return write_packet(job.coded);
+}
+
 Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::uint8_t> model) {
   Random random(recipe.frames);
   const Texture texture(random);
@@ -88,7 +107,9 @@ Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::ui
   Bytes stream;
   StreamWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); }, header,
                       model);
-  Encoder encoder(engine, header.format, recipe.options, [&](const Packet& packet) { writer.write(packet); });
+  Encoder encoder(engine, header.format, recipe.options, [&](const Packet& packet) {
+    writer.write(recipe.has_bands ? with_motion_in_bands(packet, recipe.layout) : packet);
+  });
   const Clip screen = make_screen(random, recipe.layout, recipe.is_screen ? 5 * recipe.frames : 0);
   for (int index = 0; index < recipe.frames; ++index) {
     if (recipe.has_extras)
