@@ -34,7 +34,7 @@ std::vector<BlockBonus> block_bonuses(const SourceFrame& frame, const BlockMap& 
 
 BlockMap map_around(float mean, const std::vector<BlockBonus>& blocks, BlockMap map) {
   // A block's importance is less certain than a frame's.
-  constexpr float kTrust = 0.7F;
+  constexpr float kTrust = 0.95F;
   for (int at = 0; at < std::ssize(blocks); ++at) {
     const float wanted = (mean - blocks[at].codes) * kTrust / kQpMapUnit;
     // Keeping a neighbour's value is nearly free.

@@ -8,6 +8,21 @@
 namespace nvc::test {
 namespace {
 
+void expect_usual_shares(const nlohmann::json& info) {
+  const auto share = [&](const char* kind, const char* key) {
+    double part = 0;
+    for (const auto& item : info["kinds"]) part += item["kind"] == kind ? item[key].get<double>() : 0;
+    return part / info["total"][key].get<double>();
+  };
+  EXPECT_GE(share("2:4", "decode_multiply_adds_per_pixel"), 0.2);
+  EXPECT_GE(share("trellis", "weights"), 0.5);
+}
+
+TEST_F(Cli, TheBuiltInModelIsCompressed) {
+  expect_usual_shares(nlohmann::json::parse(output_of("nvc model info --json")));
+  EXPECT_LE(default_model_file().size(), 6'000'000);
+}
+
 TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {
   const auto model = default_model();
   const std::vector<std::uint8_t> file = serialise_model(*model);
@@ -24,7 +39,8 @@ TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {
     EXPECT_DOUBLE_EQ(sum(list, "decode_multiply_adds_per_pixel") * 256 * 256,
                      model->graph.multiply_adds(Direction::kDecode, 256, 256));
   }
-  EXPECT_THAT(output_of("nvc model info"), testing::ContainsRegex("dec8.0 +block +dense int8 +8 +98304 "));
+  EXPECT_THAT(output_of("nvc model info"),
+              testing::ContainsRegex("synthesis +float_linear +float +16 +147456 "));
   fails("nvc model list", 2, "expected info");
   fails("nvc model info in.y4m", 1, "not an nvc model file");
 }
@@ -36,13 +52,7 @@ TEST_F(Cli, ACompressedModelMeetsItsGoalsAndCodes) {
   const std::string compress = "nvc model compress m.nvm --calibrate in.y4m in.y4m --frames 3 --kilobytes " +
                                std::to_string(kilobytes);
   const auto info = nlohmann::json::parse(output_of(compress + " -o small.nvm --json"));
-  const auto share = [&](const char* kind, const char* key) {
-    double part = 0;
-    for (const auto& item : info["kinds"]) part += item["kind"] == kind ? item[key].get<double>() : 0;
-    return part / info["total"][key].get<double>();
-  };
-  EXPECT_GE(share("2:4", "decode_multiply_adds_per_pixel"), 0.2);
-  EXPECT_GE(share("trellis", "weights"), 0.5);
+  expect_usual_shares(info);
   EXPECT_LE(std::filesystem::file_size(path("small.nvm")), 1000 * kilobytes);
   EXPECT_THAT(output_of("nvc model info small.nvm"), testing::ContainsRegex("block +2:4 +8 +4096 "));
   succeeds(

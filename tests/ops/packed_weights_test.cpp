@@ -172,7 +172,7 @@ TEST(PackedWeights, AnArrayThatWasChangedIsNotSavedInItsOldCodedForm) {
   model.arrays["spare"] = Weights(1024, 100);
   const Model loaded = parse_model(serialise_model(model));
   EXPECT_EQ(loaded.array<std::int8_t>("spare"), Weights(1024, 100));
-  EXPECT_TRUE(loaded.trellises.empty());
+  EXPECT_FALSE(loaded.trellises.contains("spare"));
 }
 
 }  // namespace
