@@ -38,7 +38,7 @@ def read_graph(path: Path) -> list[Node]:
 
 def reads(node: Node) -> list[str]:
     """What a decoder needs for the node."""
-    names = [source["tensor"] for source in node.get("inputs", [])] + node.get("passes", [])
+    names: list[str] = [source["tensor"] for source in node.get("inputs", [])] + node.get("passes", [])
     return names + [node[key] for key in ("input", "addend", "parameters") if key in node]
 
 
@@ -80,7 +80,9 @@ class Network:
         return self.weights[name]
 
     def dense(self, name: str, x: Tensor, outputs: int) -> Tensor:
-        return functional.linear(x, self.weight(name, outputs, x.shape[-1]), self.weight(name + ".bias", outputs))
+        return functional.linear(
+            x, self.weight(name, outputs, x.shape[-1]), self.weight(name + ".bias", outputs)
+        )
 
     def linear(self, node: Node, tensors: Tensors) -> Tensor:
         name, channels, phased = node["name"], node["channels"], node.get("phases", 1) == 4
@@ -119,7 +121,9 @@ class Network:
         means = tensors[node["parameters"]][..., :channels]
         if self.encoding:
             groups = split_phases(tensors[node["latent"]]).unflatten(3, (-1, channels))
-            chosen = torch.stack([groups[:, :, phase, group] for phase, group in enumerate(node["groups"])], 2)
+            chosen = torch.stack(
+                [groups[:, :, phase, group] for phase, group in enumerate(node["groups"])], 2
+            )
             symbols = (join_phases(chosen)[: means.shape[0], : means.shape[1]] - means).round()
         else:
             symbols = self.weight(node["name"] + ".symbols", *means.shape)
@@ -208,7 +212,9 @@ def main() -> None:
     width, height = (-(-side // 16) * 16 for side in (args.width, args.height))
     for direction in [args.direction] if args.direction else ["encode", "decode"]:
         milliseconds = time_network(Network(nodes, direction == "encode", width, height, "cuda"))
-        print(f"{direction} network: {milliseconds:.3f} ms a frame, {1000 / milliseconds:.0f} fps", flush=True)
+        print(
+            f"{direction} network: {milliseconds:.3f} ms a frame, {1000 / milliseconds:.0f} fps", flush=True
+        )
 
 
 if __name__ == "__main__":
