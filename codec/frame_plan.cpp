@@ -46,6 +46,7 @@ PlannedFrame FramePlanner::anchor(std::int64_t length) const {
   if (!low_delay_) return {past + length, FrameKind::kPredicted, 0, past, past, 1};
   // Every eighth frame is the best, and is the second reference of those that follow.
   constexpr int kPeriod = 8;
+  constexpr int kRestoringPeriod = 5 * kPeriod;
   const std::int64_t age = planned_ - last_keyframe_;
   const int depth = age % kPeriod == 0 ? 0 : 1 + static_cast<int>(age % 2);
   return {planned_,
@@ -54,7 +55,7 @@ PlannedFrame FramePlanner::anchor(std::int64_t length) const {
           past,
           last_keyframe_ + maximum<std::int64_t>(age - 2, 0) / kPeriod * kPeriod,
           2,
-          age % kMaxGroupSize == 0};
+          age % kRestoringPeriod == 0};
 }
 
 std::vector<PlannedFrame> FramePlanner::take_group(std::int64_t length) {
