@@ -32,9 +32,11 @@ std::vector<float> sampled_energies(const PictureView& picture, int plane) {
   for (int at = 0; at < patches; at += (patches / kPatches) | 1) {
     const auto patch =
         PredictedSource{picture}.coefficients(plane, at % columns * kPatch, at / columns * kPatch, false);
-    for (int i = 0; i < kPatch * kPatch; ++i) {
-      const float level = static_cast<float>(patch.at[i / kPatch][i % kPatch]) / (2 * kPatch * 64);
-      energies.push_back(level * level);
+    for (const auto& row : patch.at) {
+      for (const int coefficient : row) {
+        const float level = static_cast<float>(coefficient) / (2 * kPatch * 64);
+        energies.push_back(level * level);
+      }
     }
   }
   return energies;

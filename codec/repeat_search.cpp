@@ -174,40 +174,49 @@ class RepeatSearch {
       const auto patch =
           PredictedSource{picture_}.coefficients(0, own.x + k % 2 * kPatch, own.y + k / 2 * kPatch, false);
       for (int i = 1; i < kPatch * kPatch; ++i) {
-        const float steps = static_cast<float>(patch.at[i / kPatch][i % kPatch]) / (2 * kPatch * step_);
+        const int coefficient = patch.at[i / kPatch][i % kPatch];
+        const float steps = static_cast<float>(coefficient) / (2 * kPatch * step_);
         bits += binary_log(1 + steps * steps / kErrorPerBit) / 2;
       }
     }
     return bits;
   }
 
+  // What the cells that follow may save by sharing the vector.
+  [[nodiscard]] float shared_bits(int at, const MotionCell& cell) const {
+    constexpr int kLongestRun = 4;
+    constexpr float kSharedAcross = 8;
+    constexpr float kSharedDown = 14;
+    float bits = 0;
+    for (int next = 1;
+         next <= kLongestRun && at % grid_.width + next < grid_.width && matches(at + next, cell); ++next)
+      bits += kinds_[at + next] != nullptr ? kSharedAcross : 0;
+    const int below = at + grid_.width;
+    return bits +
+           (below < grid_.size() && kinds_[below] != nullptr && matches(below, cell) ? kSharedDown : 0);
+  }
+
+  // A flat cell only joins an area that is repeated.
+  [[nodiscard]] MotionCell choose_for_flat(int at, const MotionCell& left, const MotionCell& above) const {
+    if (left == kUnmoved || above == kUnmoved) return kUnmoved;
+    for (const MotionCell& cell : {left, above}) {
+      if (matches(at, cell) && chroma_bits(at, cell) < 1) return cell;
+    }
+    return kUnmoved;
+  }
+
   [[nodiscard]] MotionCell choose(int at) const {
     const int column = at % grid_.width;
     const MotionCell left = column > 0 ? field_[at - 1] : kUnmoved;
     const MotionCell above = at >= grid_.width ? field_[at - grid_.width] : kUnmoved;
-    if (kinds_[at] == nullptr) {
-      const auto suits = [&](const MotionCell& cell) {
-        return matches(at, cell) && chroma_bits(at, cell) < 1;
-      };
-      return left == kUnmoved || above == kUnmoved ? kUnmoved
-                                                   : (suits(left) ? left : (suits(above) ? above : kUnmoved));
-    }
+    if (kinds_[at] == nullptr) return choose_for_flat(at, left, above);
     MotionCell best = kUnmoved;
     float least = own_bits(at);
     const auto consider = [&](const MotionCell& cell) {
       if (!matches(at, cell)) return;
       const int rate = minimum(difference_rate(cell, left), difference_rate(cell, above));
       float bits = cell == left || cell == above ? 2 : 4 + static_cast<float>(rate) / kRateBit;
-      // The cells that follow may share the vector, and save these bits.
-      constexpr int kLongestRun = 4;
-      constexpr float kSharedAcross = 8;
-      constexpr float kSharedDown = 14;
-      for (int next = 1; next <= kLongestRun && column + next < grid_.width && matches(at + next, cell);
-           ++next)
-        bits -= kinds_[at + next] != nullptr ? kSharedAcross : 0;
-      if (at + grid_.width < grid_.size() && kinds_[at + grid_.width] != nullptr &&
-          matches(at + grid_.width, cell))
-        bits -= kSharedDown;
+      bits -= shared_bits(at, cell);
       if (bits >= least || (bits += chroma_bits(at, cell)) >= least) return;
       least = bits;
       best = cell;
@@ -302,8 +311,8 @@ void favour_repeated(const Repeats& repeats, const PictureView& picture, int& qp
       offset = block > 0 ? map.offsets[block - 1] : 0;
       continue;
     }
-    offset -= static_cast<int>(importance_codes(uses[block] / static_cast<float>(cells[block])) / kQpMapUnit +
-                               0.5F);
+    offset -= static_cast<int>(
+        std::lround(importance_codes(uses[block] / static_cast<float>(cells[block])) / kQpMapUnit));
     total += offset * cells[block];
     count += cells[block];
   }

@@ -6,6 +6,7 @@
 namespace nvc {
 
 enum class MotionMode : std::int16_t { kBoth, kPast, kFuture };
+constexpr int kMotionModes = 3;
 
 // Quarter-pel vectors into both references. A one-sided cell mirrors its vector into the unused slot.
 // All zero bytes is the cell of an intra frame.

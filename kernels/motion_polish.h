@@ -25,17 +25,17 @@ struct TreeNode {
   }
 };
 
-// Applies the choices of one pass, if there was one, to a root, and finds its leaves.
-NVC_INLINE void survey_root(const PolishArgs& args, int root_x, int root_y) {
+// Returns whether a cell changed. Before the first pass, it takes the search's cells.
+NVC_INLINE bool apply_choices(const PolishArgs& args, const TreeNode& root) {
   const TreeField& field = args.field;
-  const TreeNode root(field, root_x * kRootCells, root_y * kRootCells, kRootCells);
   bool changed = args.size == 0;
   for (int y = root.y; y < root.y + root.height; ++y) {
     for (int x = root.x; x < root.x + root.width; ++x) {
       const int at = field.index(x, y);
       if (args.size == 0) {
         field.keys[at] = key_of(args.cells[at]);
-      } else if (((x & args.size) != 0 ? 1 : 0) + ((y & args.size) != 0 ? 2 : 0) == args.colour) {
+      } else if (static_cast<int>((x & args.size) != 0) + 2 * static_cast<int>((y & args.size) != 0) ==
+                 args.colour) {
         const MotionKey choice = args.choices[field.index(x & -args.size, y & -args.size)];
         if (choice == kNoKey) continue;
         args.cells[at] = cell_of(field.keys[at] = choice);
@@ -43,19 +43,29 @@ NVC_INLINE void survey_root(const PolishArgs& args, int root_x, int root_y) {
       }
     }
   }
-  for (int size = 1; changed && size <= kRootCells; size *= 2) {
+  return changed;
+}
+
+// The smaller nodes must have been marked.
+NVC_INLINE void mark_if_leaf(const TreeField& field, int x, int y, int size) {
+  for (int child = 0; size > 1 && child < 4; ++child) {
+    if (!field.is_leaf_of(x + child % 2 * size / 2, y + child / 2 * size / 2, size / 2, field.key(x, y)))
+      return;
+  }
+  const TreeNode node(field, x, y, size);
+  for (int row = y; row < y + node.height; ++row) {
+    for (int column = x; column < x + node.width; ++column)
+      field.leaf_sizes[field.index(column, row)] = static_cast<std::uint8_t>(size);
+  }
+}
+
+// Applies the choices of one pass, if there was one, to a root, and finds its leaves.
+NVC_INLINE void survey_root(const PolishArgs& args, int root_x, int root_y) {
+  const TreeNode root(args.field, root_x * kRootCells, root_y * kRootCells, kRootCells);
+  if (!apply_choices(args, root)) return;
+  for (int size = 1; size <= kRootCells; size *= 2) {
     for (int y = root.y; y < root.y + root.height; y += size) {
-      for (int x = root.x; x < root.x + root.width; x += size) {
-        bool is_leaf = true;
-        for (int child = 0; size > 1 && child < 4; ++child)
-          is_leaf = is_leaf && field.is_leaf_of(x + child % 2 * size / 2, y + child / 2 * size / 2, size / 2,
-                                                field.key(x, y));
-        const TreeNode node(field, x, y, size);
-        for (int row = y; is_leaf && row < y + node.height; ++row) {
-          for (int column = x; column < x + node.width; ++column)
-            field.leaf_sizes[field.index(column, row)] = static_cast<std::uint8_t>(size);
-        }
-      }
+      for (int x = root.x; x < root.x + root.width; x += size) mark_if_leaf(args.field, x, y, size);
     }
   }
 }
@@ -287,16 +297,39 @@ class OverlapMeter {
   Error rest_[kSlots];  // what the cells around the node leave
 };
 
+// The best so far in each mode, and then moved by steps of falling length. kNoKey if there is no such change.
+NVC_INLINE MotionKey varied_key(const PolishArgs& args, MotionKey best, int change) {
+  MotionCell cell = cell_of(best);
+  if (change < kMotionModes) {
+    return args.two_references ? key_of(make_cell(static_cast<MotionMode>(change), cell.past_x, cell.past_y,
+                                                  cell.future_x, cell.future_y))
+                               : kNoKey;
+  }
+  const int step = change - kMotionModes;
+  const bool exists = step_cell(cell, step % kStepKinds, 1 << (args.strides - 1 - step / kStepKinds)) &&
+                      within_vector_range(cell);
+  return exists ? key_of(cell) : kNoKey;
+}
+
+// kNoKey if an earlier one is the same.
+template <class Known>
+NVC_INLINE MotionKey key_if_new(const Known& known, int index) {
+  const MotionKey key = known(index);
+  for (int k = 0; k < index; ++k) {
+    if (known(k) == key) return kNoKey;
+  }
+  return key;
+}
+
 // Every lane of the team takes the same decisions. `column` and `row` count the nodes of the pass's colour.
 template <class Error, class Team, int kSize>
 NVC_INLINE void polish_node(const PolishArgs& args, int column, int row) {
   constexpr int kOwn = 4;
-  constexpr int kModes = kOwn + NodeRate::kNeighbours;
-  constexpr int kSteps = kModes + 3;
+  constexpr int kKnown = kOwn + NodeRate::kNeighbours;
   const TreeField& field = args.field;
   const TreeNode node(field, (2 * column + args.colour % 2) * kSize, (2 * row + args.colour / 2) * kSize,
                       kSize);
-  if (node.width <= 0 || node.height <= 0) return;
+  if (minimum(node.width, node.height) <= 0) return;
   const NodeRate rates(args, node);
   const OverlapMeter<Error, Team, kSize> meter(args, node);
   const bool is_split = field.leaf_sizes[field.index(node.x, node.y)] < kSize;
@@ -309,26 +342,12 @@ NVC_INLINE void polish_node(const PolishArgs& args, int column, int row) {
   MotionKey beaten = kNoKey;
   int best_cost = INT32_MAX;
   int split_cost = INT32_MAX;
-  for (int turn = is_split ? -1 : 0; turn < kSteps + kStepKinds * args.strides; ++turn) {
+  // Turn -1 prices the node's present tree.
+  for (int turn = is_split ? -1 : 0; turn < kKnown + kMotionModes + kStepKinds * args.strides; ++turn) {
     MotionKey key = kNoKey;
-    if (turn >= kModes) {
-      MotionCell cell = cell_of(best);
-      const auto mode = static_cast<MotionMode>(turn - kModes);
-      if (turn < kSteps) {
-        if (!args.two_references) continue;
-        cell = make_cell(mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y);
-      } else if (!step_cell(cell, (turn - kSteps) % kStepKinds,
-                            1 << (args.strides - 1 - (turn - kSteps) / kStepKinds)) ||
-                 !within_vector_range(cell)) {
-        continue;
-      }
-      key = key_of(cell);
-      if (key == best || key == beaten) continue;
-    } else if (turn >= 0) {
-      key = known(turn);
-      bool repeated = key == kNoKey;
-      for (int k = 0; k < turn && !repeated; ++k) repeated = known(k) == key;
-      if (repeated) continue;
+    if (turn >= 0) {
+      key = turn < kKnown ? key_if_new(known, turn) : varied_key(args, best, turn - kKnown);
+      if (key == kNoKey || key == best || key == beaten) continue;
     }
     const int rate = weighted_rate(turn < 0 ? rates.as_tree() : rates.as_leaf(key), NodeRate::kWeight);
     if (rate >= best_cost) continue;
@@ -341,8 +360,8 @@ NVC_INLINE void polish_node(const PolishArgs& args, int column, int row) {
       best_cost = cost;
     }
   }
-  const bool changes = is_split ? best_cost < split_cost : best != known(0);
-  if (Team::lane() == 0) args.choices[field.index(node.x, node.y)] = changes ? best : kNoKey;
+  if (is_split ? best_cost >= split_cost : best == known(0)) best = kNoKey;
+  if (Team::lane() == 0) args.choices[field.index(node.x, node.y)] = best;
 }
 
 // Calls body(std::integral_constant) with a pass's size.

@@ -118,9 +118,9 @@ void InputSamples::add(const InputSamples& other) {
 }
 
 const Values& InputSamples::rows_of(const Key& key) const {
-  static const Values kNone;
+  static const Values none;
   const auto found = rows_.find(key);
-  return found == rows_.end() ? kNone : found->second;
+  return found == rows_.end() ? none : found->second;
 }
 
 // The kernels never store it, so it is computed again.

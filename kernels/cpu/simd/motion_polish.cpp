@@ -45,10 +45,10 @@ class TileError {
   [[nodiscard]] NVC_INLINE int distortion(const SearchPlanes& planes, int x, int y, float gain) const {
     StripRow rows[kPatch] = {rows_[0], rows_[1], rows_[2], rows_[3]};
     hadamard(rows[0], rows[1], rows[2], rows[3]);
-    for (int k = 0; k < kPatch; ++k) {
-      const auto swapped = StripRow(_mm256_shuffle_epi32(__m256i(rows[k]), 0xB1));
+    for (StripRow& row : rows) {
+      const auto swapped = StripRow(_mm256_shuffle_epi32(__m256i(row), 0xB1));
       // Each patch's first two lanes get the sums of its halves, and the last two their differences.
-      rows[k] = StripRow(_mm256_blend_epi32(__m256i(rows[k] + swapped), __m256i(swapped - rows[k]), 0xAA));
+      row = StripRow(_mm256_blend_epi32(__m256i(row + swapped), __m256i(swapped - row), 0xAA));
     }
     StripSums costs = column_distortion(rows, 0x10001, gain) + column_distortion(rows, 1 - 0x10000, gain);
     const StripSums left = StripSums{0, 0, kPatch, kPatch, 0, 0, kPatch, kPatch} + x;
