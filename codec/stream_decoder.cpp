@@ -113,13 +113,15 @@ class StreamDecoder {
 
   // Until the range starts, a later keyframe may make the packets so far needless.
   void take(Packet packet, std::int64_t number) {
-    if (packet.keyframe && number <= range_.first && range_.first > 0) {
+    if (!has_started_ && packet.keyframe && number <= range_.first && range_.first > 0) {
       held_.clear();
       damage_.clear();
       audio_.take_all();
       decoder_.skip_to(number);
     }
-    if (number < range_.first) {
+    // In a damaged stream, numbers can fall again.
+    has_started_ = has_started_ || number >= range_.first;
+    if (!has_started_) {
       held_.emplace_back(std::move(packet), number);
       return;
     }
@@ -172,6 +174,7 @@ class StreamDecoder {
   const StreamSinks& sinks_;
   bool wants_audio_;
   AudioQueue audio_;
+  bool has_started_ = false;
   std::vector<std::pair<Packet, std::int64_t>> held_;
   std::string damage_;  // since the last packet that the decoder got
   std::string unreported_;

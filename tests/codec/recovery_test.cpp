@@ -173,6 +173,20 @@ TEST_F(Recovery, GoesOnAfterPicturesThatDifferThoughChecksumsHold) {
   }
 }
 
+TEST_F(Recovery, AKeyframeWithAnEarlierNumberRepeatsNoFrame) {
+  Bytes spliced = write_stream(
+      encode(fastest_engine(), make_clip(random_, {16, 16}, kFrames), {.keyint = 2 * kKeyint}).packets);
+  const auto second_keyframe = [](const Bytes& stream) {
+    return find_stream_end(stream).value().index.at(1).offset;
+  };
+  spliced.resize(second_keyframe(spliced));
+  spliced.insert(spliced.end(), stream_.begin() + second_keyframe(stream_), stream_.end());
+  // decode_all() checks that the numbers rise.
+  const Decoding result = decode_all(spliced, {kKeyint + 1, kFrames});
+  EXPECT_THAT(result.reports(), testing::SizeIs(1));
+  EXPECT_TRUE(result.frames.at(kFrames - 1) == good_.pictures.back());
+}
+
 TEST_F(Recovery, DamagedAudioCostsNoFrame) {
   // The first is in the middle of a segment, and the second before a keyframe.
 
