@@ -31,12 +31,13 @@ class FramePlanner {
   void force_keyframe(std::int64_t index) { forced_keyframes_.insert(index); }
   // Zero if a keyframe is due.
   [[nodiscard]] std::int64_t longest_group() const;
-  // The frame that would end a group of this length, and be coded first. A length of zero gives a keyframe.
-  [[nodiscard]] PlannedFrame anchor(std::int64_t length) const;
-  // That frame, then the B frames before it in coding order.
+  // The frame that ends the group, then the B frames before it in coding order. A length of zero gives a
+  // keyframe.
   [[nodiscard]] std::vector<PlannedFrame> take_group(std::int64_t length);
 
  private:
+  [[nodiscard]] PlannedFrame anchor(std::int64_t length) const;
+
   std::int64_t keyint_;
   bool low_delay_;
   std::int64_t planned_ = 0;
