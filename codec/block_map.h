@@ -29,6 +29,8 @@ struct BlockMap {
     return std::count(offsets.begin(), offsets.end(), 0) < std::ssize(offsets);
   }
   [[nodiscard]] bool copies_any() const { return std::count(copies.begin(), copies.end(), 1) > 0; }
+  // Otherwise a packet leaves the map out.
+  [[nodiscard]] bool is_needed() const { return varies_qp() || copies_any(); }
   // Such a frame has no symbols, and needs no network.
   [[nodiscard]] bool copies_all() const { return std::count(copies.begin(), copies.end(), 0) == 0; }
   bool operator==(const BlockMap&) const = default;

@@ -29,9 +29,7 @@ void choose_copies(std::span<const float> improvements, const PictureView& pictu
     saving += savings[at];
   }
   const auto bits = [](const BlockMap& coded) {
-    return coded.varies_qp() || coded.copies_any()
-               ? 8 * static_cast<float>(encode_block_map(coded).size() + kFramingBytes)
-               : 0;
+    return coded.is_needed() ? 8 * static_cast<float>(encode_block_map(coded).size() + kFramingBytes) : 0;
   };
   if (saving > 0) saving -= bits(mixed) - bits(map);
 

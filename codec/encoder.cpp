@@ -31,8 +31,7 @@ const EncoderOptions& checked_options(const EncoderOptions& options) {
   return options;
 }
 
-// In low delay no other frame hides the time that a field takes to parse: about 0.4 ms for a band of this
-// size.
+// In low delay no other frame hides the time that a field takes to parse.
 int motion_bands(const FrameLayout& layout, const EncoderOptions& options) {
   constexpr int kBandPixels = 1 << 19;
   return options.low_delay ? minimum(ceil_div(layout.width * layout.height, kBandPixels), kMaxMotionBands)

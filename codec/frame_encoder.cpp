@@ -159,7 +159,7 @@ class FrameEncoder final : public FrameCoder {
     job.coded.symbols = symbols_.finish(*queue_);
     if (job.blocks.copies_all()) job.coded.symbols = {};
     job.coded.block_map.reset();
-    if (job.blocks.varies_qp() || job.blocks.copies_any()) job.coded.block_map = encode_block_map(job.blocks);
+    if (job.blocks.is_needed()) job.coded.block_map = encode_block_map(job.blocks);
   }
 
   const Engine& engine_;

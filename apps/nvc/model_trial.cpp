@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 #include <numeric>
 
 #include "apps/nvc/interrupt.h"
+#include "codec/share_out.h"
 
 namespace nvc::cli {
 namespace {
@@ -69,21 +69,10 @@ double decibels(const Frame& source, const Frame& picture) {
 
 void for_each_job(const Device& device, std::size_t count, const std::function<void(std::size_t)>& body) {
   constexpr int kMostThreads = 8;
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    try {
-      for (std::size_t job = next++; job < count; job = next++) {
-        throw_if_interrupted();
-        body(job);
-      }
-    } catch (...) {
-      next = count;
-      throw;
-    }
-  };
-  std::vector<std::future<void>> workers(std::min(device.concurrency(), kMostThreads));
-  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
-  for (std::future<void>& worker : workers) worker.get();
+  share_out(static_cast<int>(count), std::min(device.concurrency(), kMostThreads), [&](int job) {
+    throw_if_interrupted();
+    body(job);
+  });
 }
 
 ModelTrial::ModelTrial(std::shared_ptr<Device> device, const std::shared_ptr<const Model>& original,
