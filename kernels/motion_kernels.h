@@ -109,13 +109,14 @@ struct RefineArgs {
   const Proposal* proposals;  // of the half-size level, or null
   BlockField parents;
   BlockField blocks;
-  BlockState* states;  // one for each block
-  int block_size;      // 8, 16, 32 or 64
-  int parity;          // of column + row
-  int reach;           // the first stride in quarter pels, halved down to 1; 0 only tries neighbours
-  int rate_weight;     // 256 is neutral
-  bool first_pass;     // `states` holds nothing yet
-  bool skip_settled;   // the last pass tried all that this one would, unless something changed
+  BlockState* states;      // one for each block
+  int block_size;          // 8, 16, 32 or 64
+  int parity;              // of column + row
+  int reach;               // the first stride in quarter pels, halved down to 1; 0 only tries neighbours
+  int rate_weight;         // 256 is neutral
+  int lasting_sixteenths;  // of a block's distortion, that steps are not expected to remove
+  bool first_pass;         // `states` holds nothing yet
+  bool skip_settled;       // the last pass tried all that this one would, unless something changed
 };
 
 // One picture's field, as the leaves of its quadtrees.

@@ -39,22 +39,28 @@ NVC_INLINE int transformed_rows_distortion(Patch& patch, float gain) {
 class PredictionWindows {
  public:
   NVC_INLINE PredictionWindows(const SearchPlanes& planes, int picture, const MotionCell& cell,
-                               bool future_side) {
+                               bool future_side)
+      : first_(planes.first_byte(picture)) {
     const bool in_future = future_side ? cell.mode != MotionMode::kPast : cell.mode == MotionMode::kFuture;
     const int x = in_future ? cell.future_x : cell.past_x;
     const int y = in_future ? cell.future_y : cell.past_y;
-    origin_ = planes.origin(picture, in_future ? SearchRole::kFuture : SearchRole::kPast,
-                            4 * fraction_of<LumaFilter>(y) + fraction_of<LumaFilter>(x));
+    origin_ = planes.origin_offset(in_future ? SearchRole::kFuture : SearchRole::kPast,
+                                   4 * fraction_of<LumaFilter>(y) + fraction_of<LumaFilter>(x));
     x_ = x >> LumaFilter::kFractionBits;
     y_ = y >> LumaFilter::kFractionBits;
   }
 
   [[nodiscard]] NVC_INLINE const std::uint8_t* at(const SearchPlanes& planes, int x, int y) const {
+    return first_ + offset(planes, x, y);
+  }
+  // From the picture's first byte.
+  [[nodiscard]] NVC_INLINE std::uint32_t offset(const SearchPlanes& planes, int x, int y) const {
     return origin_ + planes.window(x + x_, y + y_);
   }
 
  private:
-  const std::uint8_t* origin_;
+  const std::uint8_t* first_;
+  std::uint32_t origin_;
   int x_;
   int y_;
 };
@@ -76,52 +82,58 @@ NVC_INLINE bool step_cell(MotionCell& cell, int kind, int stride) {
   return true;
 }
 
-// Use as: `while (r.advance()) r.judge(distortion of r.candidate()); r.store();`. It is a state machine so
-// that the blocks of a GPU's warp can all measure at the same time.
+// A block tries its candidates in fixed turns, so that all blocks of a GPU's warp take each turn together. A
+// `Meter` has `any(condition)` over those blocks, and `distortion(cell, wanted)`, which they all call.
 class BlockRefinement {
  public:
   NVC_INLINE BlockRefinement(const RefineArgs& args, const BlockPlace& block)
-      : args_(args),
-        block_(block),
-        two_references_(args.batch.settings(block.picture).two_references != 0),
-        stride_(args.reach) {
-    bool unsettled = !args.skip_settled;
+      : args_(args), block_(block), two_references_(args.batch.settings(block.picture).two_references != 0) {
+    bool changed = !args.skip_settled;
+    bool has_choice = args.first_pass || args.reach > 0;
     NVC_UNROLL
     for (int k = 0; k < kParent; ++k) {
       const std::ptrdiff_t index = known_index(k);
       known_[k] = key_of(args.blocks.cells[index]);
-      if (args.skip_settled) unsettled = unsettled || args.states[index].changed != 0;
+      has_choice = has_choice || known_[k] != known_[kOwn];
+      if (args.skip_settled) changed = changed || args.states[index].changed != 0;
     }
     known_[kParent] = has_parent() ? key_of(args.parents.at(block.picture, block.column / 2, block.row / 2))
                                    : known_[kLeft];
+    is_open_ = changed && (has_choice || known_[kParent] != known_[kOwn]);
     best_ = beaten_ = known_[kOwn];
     if (!args.first_pass) {
       best_distortion_ = args.states[known_index(kOwn)].distortion;
       best_cost_ = best_distortion_ + rate(best_);
-      turn_ = unsettled ? kOwn + 1 : kFinished;
     }
   }
 
-  // Moves to the next candidate that could win, if there is one.
-  NVC_INLINE bool advance() {
-    while (turn_ != kFinished) {
-      const bool offered = offer();
-      end_turn();
-      if (!offered) continue;
-      candidate_rate_ = rate(candidate_);
-      if (candidate_rate_ < best_cost_) return true;
+  // Otherwise run() would do nothing.
+  [[nodiscard]] NVC_INLINE bool is_open() const { return is_open_; }
+
+  template <class Meter>
+  NVC_INLINE void run(const Meter& meter) {
+    const int least_new_rate =
+        weighted_rate(4 * kNeighbourRate + (has_parent() ? kSplitRate : 0) + kNewRate + vector_rate(0, 0),
+                      args_.rate_weight);
+    const int end = args_.reach > 0 ? kSteps + kStepKinds : kProposals;
+    int stride = args_.reach;
+    for (int turn = args_.first_pass ? kOwn : kLeft; turn < end; ++turn) {
+      // A small change of the best leaves most of its distortion.
+      const int likely_distortion = turn >= kModes ? (best_distortion_ >> 4) * args_.lasting_sixteenths : 0;
+      const bool hopeful = is_open_ && (turn < kProposals || likely_distortion + least_new_rate < best_cost_);
+      if (!Meter::any(hopeful)) return;
+      MotionCell cell = cell_of(best_);
+      const bool offered = offer(turn, stride, cell) && hopeful;
+      if (Meter::any(offered)) {
+        const int distortion = meter.distortion(cell, offered);
+        if (offered && distortion + (turn < kProposals ? 0 : least_new_rate) < best_cost_)
+          judge(key_of(cell), distortion);
+      }
+      if (turn + 1 == end && stride > 1) {
+        stride /= 2;
+        turn -= kStepKinds;
+      }
     }
-    return false;
-  }
-
-  [[nodiscard]] NVC_INLINE MotionCell candidate() const { return cell_of(candidate_); }
-
-  NVC_INLINE void judge(int distortion) {
-    if (distortion + candidate_rate_ >= best_cost_) return;
-    beaten_ = best_;
-    best_ = candidate_;
-    best_distortion_ = distortion;
-    best_cost_ = distortion + candidate_rate_;
   }
 
   NVC_INLINE void store() const {
@@ -139,9 +151,13 @@ class BlockRefinement {
   static constexpr int kBelow = 4;
   static constexpr int kParent = 5;
   static constexpr int kProposals = 6;
-  static constexpr int kModes = kProposals + 3;
-  static constexpr int kSteps = kModes + 3;
-  static constexpr int kFinished = kSteps + kStepKinds;
+  static constexpr int kModes = kProposals + kMotionModes;
+  static constexpr int kSteps = kModes + kMotionModes;
+
+  // For each neighbour that differs, for leaving the parent, and for a vector that no neighbour has.
+  static constexpr int kNeighbourRate = kRateBit * 4 / 5;
+  static constexpr int kSplitRate = 4 * kRateBit;
+  static constexpr int kNewRate = kRateBit * 5 / 2;
 
   // At an edge, the neighbour opposite stands in for the missing one.
   static NVC_INLINE int reflected(int position, int size) {
@@ -157,43 +173,52 @@ class BlockRefinement {
                               reflected(row, args_.blocks.rows));
   }
 
-  // Each neighbour that differs costs a little, leaving the parent a split, and a new vector its difference.
   [[nodiscard]] NVC_INLINE int rate(MotionKey key) const {
     int different = 0;
     for (int k = kLeft; k <= kBelow; ++k) different += key != known_[k] ? 1 : 0;
-    int rate = different * (kRateBit * 4 / 5);
+    int rate = different * kNeighbourRate;
     if (!has_parent() || key != known_[kParent]) {
-      if (has_parent()) rate += 4 * kRateBit;
+      if (has_parent()) rate += kSplitRate;
       if (different == 4) {
         const MotionCell cell = cell_of(key);
-        rate += kRateBit * 5 / 2 + minimum(difference_rate(cell, cell_of(known_[kLeft])),
-                                           difference_rate(cell, cell_of(known_[kAbove])));
+        rate += kNewRate + minimum(difference_rate(cell, cell_of(known_[kLeft])),
+                                   difference_rate(cell, cell_of(known_[kAbove])));
       }
     }
     return weighted_rate(rate, args_.rate_weight);
   }
 
-  // Sets this turn's candidate, unless it has none or one that was judged before.
-  NVC_INLINE bool offer() {
-    if (turn_ < kProposals) {
-      for (int k = kOwn; k <= kParent; ++k) candidate_ = k == turn_ ? known_[k] : candidate_;
-    } else {
-      MotionCell cell = cell_of(best_);
-      if (!(turn_ < kSteps ? change_mode(cell) : step_cell(cell, turn_ - kSteps, stride_)) ||
-          !within_vector_range(cell))
-        return false;
-      candidate_ = key_of(cell);
-      if (candidate_ == best_ || candidate_ == beaten_) return false;
+  // Turns the best cell into this turn's candidate. False if there is none, or one that was judged before.
+  NVC_INLINE bool offer(int turn, int stride, MotionCell& cell) const {
+    MotionKey key = 0;
+    if (turn < kProposals) {
+      // An index would move the keys out of a GPU's registers.
+      for (int k = kOwn; k <= kParent; ++k) key |= known_[k] & (k == turn ? kNoKey : 0);
+      cell = cell_of(key);
+      bool repeated = false;
+      for (int k = kOwn; k < kParent; ++k) repeated = repeated || (k < turn && key == known_[k]);
+      return !repeated;
     }
-    bool repeated = false;
-    for (int k = kOwn; k <= kParent; ++k) repeated = repeated || (k < turn_ && candidate_ == known_[k]);
-    return !repeated;
+    const bool exists = turn < kSteps ? change_mode(turn, cell) : step_cell(cell, turn - kSteps, stride);
+    key = key_of(cell);
+    bool repeated = key == best_ || key == beaten_;
+    for (const MotionKey known : known_) repeated = repeated || key == known;
+    return exists && within_vector_range(cell) && !repeated;
   }
 
-  NVC_INLINE bool change_mode(MotionCell& cell) const {
-    const auto mode = static_cast<MotionMode>((turn_ - kProposals) % 3);
+  NVC_INLINE void judge(MotionKey key, int distortion) {
+    const int cost = distortion + rate(key);
+    if (cost >= best_cost_) return;
+    beaten_ = best_;
+    best_ = key;
+    best_distortion_ = distortion;
+    best_cost_ = cost;
+  }
+
+  NVC_INLINE bool change_mode(int turn, MotionCell& cell) const {
+    const auto mode = static_cast<MotionMode>((turn - kProposals) % kMotionModes);
     if (!two_references_ && mode != MotionMode::kPast) return false;
-    if (turn_ >= kModes) {
+    if (turn >= kModes) {
       cell = make_cell(mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y);
       return true;
     }
@@ -212,26 +237,13 @@ class BlockRefinement {
     return args_.proposals[proposal_index(args_.planes.width / 2, args_.planes.height / 2, centre)];
   }
 
-  NVC_INLINE void end_turn() {
-    ++turn_;
-    if (turn_ == kProposals && stride_ == 0) {
-      turn_ = kFinished;
-    } else if (turn_ == kFinished && stride_ > 1) {
-      stride_ /= 2;
-      turn_ = kSteps;
-    }
-  }
-
   const RefineArgs& args_;
   BlockPlace block_;
   bool two_references_;
-  int stride_;
-  int turn_ = kOwn;
+  bool is_open_ = false;
   MotionKey known_[kParent + 1] = {};
-  MotionKey candidate_ = 0;
   MotionKey best_ = 0;
   MotionKey beaten_ = 0;
-  int candidate_rate_ = 0;
   int best_distortion_ = 0;
   int best_cost_ = INT32_MAX;
 };

@@ -27,10 +27,16 @@ struct SearchPlanes {
   [[nodiscard]] NVC_INLINE std::ptrdiff_t plane_bytes() const { return row_offset(rows(), stride()); }
   [[nodiscard]] NVC_INLINE std::ptrdiff_t picture_bytes() const { return plane_bytes() * (2 * phases + 1); }
 
-  // Sample (0, 0) of a plane.
+  [[nodiscard]] NVC_INLINE std::uint8_t* first_byte(int picture) const {
+    return bytes + picture * picture_bytes();
+  }
+  // Of sample (0, 0) of a plane, from there. The largest picture's planes take 2.1 GiB.
+  [[nodiscard]] NVC_INLINE std::uint32_t origin_offset(SearchRole role, int phase = 0) const {
+    const auto plane = static_cast<std::uint32_t>(static_cast<int>(role) * phases + phase);
+    return (plane * rows() + kSearchBorder) * stride() + kSearchBorder;
+  }
   [[nodiscard]] NVC_INLINE std::uint8_t* origin(int picture, SearchRole role, int phase = 0) const {
-    const int plane = picture * (2 * phases + 1) + static_cast<int>(role) * phases + phase;
-    return bytes + plane * plane_bytes() + row_offset(kSearchBorder, stride()) + kSearchBorder;
+    return first_byte(picture) + origin_offset(role, phase);
   }
 
   // The offset from an origin of a window that reads as if it were at (x, y) of an endless plane.

@@ -46,32 +46,45 @@ struct BlockArea {
 };
 
 // A Meter is made from the planes and a BlockArea, and has `distortion(first, second)` of two predictions'
-// mean.
+// mean. This gives it what BlockRefinement needs.
 template <class Meter>
-NVC_INLINE void refine_block(const RefineArgs& args, const BlockPlace& block) {
-  BlockRefinement refinement(args, block);
-  if (refinement.advance()) {
-    const SearchPlanes& planes = args.planes;
+class LoneBlock {
+ public:
+  NVC_INLINE LoneBlock(const RefineArgs& args, const BlockPlace& block)
+      : planes_(args.planes), picture_(block.picture), meter_(planes_, area_of(args, block)) {}
+
+  static NVC_INLINE bool any(bool condition) { return condition; }
+  [[nodiscard]] NVC_INLINE int distortion(const MotionCell& cell, bool /*wanted*/) const {
+    return meter_.distortion(PredictionWindows(planes_, picture_, cell, false),
+                             PredictionWindows(planes_, picture_, cell, true));
+  }
+
+ private:
+  static NVC_INLINE BlockArea area_of(const RefineArgs& args, const BlockPlace& block) {
     const int left = block.column * args.block_size;
     const int top = block.row * args.block_size;
-    const Meter meter(planes, {block.picture, left, top, minimum(left + args.block_size, planes.width),
-                               minimum(top + args.block_size, planes.height),
-                               coefficient_gain(args.batch.settings(block.picture).step)});
-    do {
-      const MotionCell cell = refinement.candidate();
-      refinement.judge(meter.distortion(PredictionWindows(planes, block.picture, cell, false),
-                                        PredictionWindows(planes, block.picture, cell, true)));
-    } while (refinement.advance());
+    return {block.picture,
+            left,
+            top,
+            minimum(left + args.block_size, args.planes.width),
+            minimum(top + args.block_size, args.planes.height),
+            coefficient_gain(args.batch.settings(block.picture).step)};
   }
-  refinement.store();
-}
+
+  const SearchPlanes& planes_;
+  int picture_;
+  Meter meter_;
+};
 
 template <class Meter>
 void refine_on_cpu(Queue& queue, const RefineArgs& args) {
   parallel_for(queue, args.batch.count * args.blocks.rows, [&](int task) {
     const int row = task % args.blocks.rows;
     for (int column = checkerboard_column(args, 0, row); column < args.blocks.columns; column += 2) {
-      refine_block<Meter>(args, {task / args.blocks.rows, column, row});
+      const BlockPlace block{task / args.blocks.rows, column, row};
+      BlockRefinement refinement(args, block);
+      if (refinement.is_open()) refinement.run(LoneBlock<Meter>(args, block));
+      refinement.store();
     }
   });
 }

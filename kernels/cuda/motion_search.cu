@@ -43,10 +43,13 @@ void shrink(Queue& queue, const ShrinkArgs& args) {
          args);
 }
 
-struct WarpMatcher {
-  static constexpr int kLanes = kWarp;
-  static __device__ int lane() { return static_cast<int>(threadIdx.x); }
-  static __device__ int least(int value) { return __reduce_min_sync(kAllLanes, value); }
+template <int kTeam>
+struct Matcher {
+  static constexpr int kLanes = kTeam;
+  static __device__ int lane() { return static_cast<int>(threadIdx.x % kTeam); }
+  static __device__ int least(int value) {
+    return __reduce_min_sync(kAllLanes >> (kWarp - kTeam) << (threadIdx.x - lane()), value);
+  }
   static __device__ int absolute_difference(const std::uint8_t* a, const std::uint8_t* b, int stride) {
     unsigned sum = 0;
 #pragma unroll
@@ -57,19 +60,27 @@ struct WarpMatcher {
   }
 };
 
+template <int kTeam>
 __global__ void __launch_bounds__(kThreads) propose_kernel(const __grid_constant__ ProposeArgs args) {
   const PlanePlace block =
-      layer_place(static_cast<int>(blockIdx.z), 2, static_cast<int>(blockIdx.x), raster_row());
-  if (block.y < proposals_along(args.planes.height) && searches(args.batch, block.picture, block.role)) {
-    BlockMatch<WarpMatcher>(args, block).run();
+      layer_place(static_cast<int>(blockIdx.z), 2, raster_column() / kTeam, raster_row());
+  if (block.x < proposals_along(args.planes.width) && block.y < proposals_along(args.planes.height) &&
+      searches(args.batch, block.picture, block.role)) {
+    BlockMatch<Matcher<kTeam>>(args, block).run();
   }
 }
 
-void propose(Queue& queue, const ProposeArgs& args) {
-  launch(queue, propose_kernel,
-         raster_shape(proposals_along(args.planes.width) * kWarp, proposals_along(args.planes.height),
+template <int kTeam>
+void propose_in_teams(Queue& queue, const ProposeArgs& args) {
+  launch(queue, propose_kernel<kTeam>,
+         raster_shape(proposals_along(args.planes.width) * kTeam, proposals_along(args.planes.height),
                       args.batch.count * 2),
          args);
+}
+
+// A radius of 1 has only ten candidates.
+void propose(Queue& queue, const ProposeArgs& args) {
+  args.radius > 1 ? propose_in_teams<kWarp>(queue, args) : propose_in_teams<kWarp / 2>(queue, args);
 }
 
 __global__ void inherit_kernel(const __grid_constant__ InheritArgs args) {
@@ -87,116 +98,110 @@ __device__ int add_products(unsigned samples, unsigned signs, int sum) {
   return sum;
 }
 
-// Adds the transform across of a patch's bytes.
-__device__ __forceinline__ void add_transformed_rows(const std::uint8_t* bytes, int stride, Patch& patch) {
+// A thread measures two patches side by side.
+constexpr int kPairWidth = 2 * kPatch;
+
+// Adds the transform across of their bytes, which start at an offset from an aligned address.
+__device__ __forceinline__ void add_transformed_rows(const std::uint8_t* base, unsigned offset,
+                                                     unsigned stride, Patch (&pair)[2]) {
   constexpr unsigned kHadamard[kPatch] = {0x01010101, 0xFFFF0101, 0xFF01FF01, 0x01FFFF01};
-  __builtin_assume(stride % 4 == 0);
 #pragma unroll
   for (int y = 0; y < kPatch; ++y) {
-    const unsigned row = load_four(bytes + y * stride);
+    const unsigned* const row = reinterpret_cast<const unsigned*>(base) + (offset / 4 + y * (stride / 4));
+    const unsigned words[3] = {__ldg(row), __ldg(row + 1), __ldg(row + 2)};
 #pragma unroll
-    for (int x = 0; x < kPatch; ++x) patch.at[y][x] = add_products(row, kHadamard[x], patch.at[y][x]);
+    for (int i = 0; i < kPairWidth; ++i) {
+      const unsigned four = __funnelshift_r(words[i / kPatch], words[i / kPatch + 1], 8 * offset);
+      int& sum = pair[i / kPatch].at[y][i % kPatch];
+      sum = add_products(four, kHadamard[i % kPatch], sum);
+    }
   }
 }
 
-// The threads that share a block. They all make the same decisions, and each measures a few patches.
+// One thread's share of a block. The threads of a block's team all make the same decisions.
 template <int kBlockSize>
-struct Team {
-  static constexpr int kPatchesAcross = kBlockSize / kPatch;
-  static constexpr int kPatchesEach = kBlockSize >= 32 ? 2 : 1;
-  static constexpr int kLanes = kPatchesAcross * kPatchesAcross / kPatchesEach;
-  static_assert(kLanes <= kWarp || kLanes == kThreads);
-
-  // Every thread of a warp must call this, and of the thread block if that is the team.
-  static __device__ int sum(int value) {
-    if constexpr (kLanes < kWarp) {
-      for (int distance = kLanes / 2; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(kAllLanes, value, distance);
-      return value;
-    } else {
-      return sum_in_block<kLanes>(value);
-    }
-  }
-};
-
-// One thread's share of a block.
-template <class Team>
 class Meter {
  public:
-  __device__ __forceinline__ Meter(const RefineArgs& args, const BlockPlace& block, int lane)
+  static constexpr int kPairsAcross = kBlockSize / kPairWidth;
+  static constexpr int kTeam = kPairsAcross * kBlockSize / kPatch;
+  static_assert(kTeam <= kWarp || kTeam == kThreads);
+
+  __device__ __forceinline__ Meter(const RefineArgs& args, const BlockPlace& block, bool exists)
       : planes_(args.planes),
         picture_(block.picture),
-        x_(block.column * args.block_size + lane % Team::kPatchesAcross * kPatch),
-        y_(block.row * args.block_size + lane / Team::kPatchesAcross * kPatch * Team::kPatchesEach),
+        first_byte_(planes_.first_byte(picture_)),
+        x_(block.column * kBlockSize + threadIdx.x % kPairsAcross * kPairWidth),
+        y_(block.row * kBlockSize + threadIdx.x % kTeam / kPairsAcross * kPatch),
+        inside_(exists && x_ < planes_.width && y_ < planes_.height),
         gain_(coefficient_gain(args.batch.settings(block.picture).step)) {
-    const std::uint8_t* const source = planes_.origin(picture_, SearchRole::kSource) + planes_.window(x_, y_);
+    add_transformed_rows(first_byte_, planes_.origin_offset(SearchRole::kSource) + planes_.window(x_, y_),
+                         planes_.stride(), source_);
 #pragma unroll
-    for (int k = 0; k < Team::kPatchesEach; ++k) {
-      add_transformed_rows(source + k * kPatch * planes_.stride(), planes_.stride(), source_[k]);
-#pragma unroll
-      for (int i = 0; i < kPatch * kPatch; ++i) source_[k].at[i / kPatch][i % kPatch] *= -2;
-    }
+    for (int i = 0; i < kPairWidth * kPatch; ++i) source_[i % 2].at[i / kPairWidth][i / 2 % kPatch] *= -2;
   }
 
-  [[nodiscard]] __device__ __forceinline__ int distortion(const MotionCell& cell) const {
-    if (x_ >= planes_.width || y_ >= planes_.height) return 0;
-    const std::uint8_t* const first = PredictionWindows(planes_, picture_, cell, false).at(planes_, x_, y_);
-    const std::uint8_t* const second = PredictionWindows(planes_, picture_, cell, true).at(planes_, x_, y_);
-    const int stride = planes_.stride();
+  static __device__ __forceinline__ bool any(bool condition) {
+    return kTeam < kWarp ? __any_sync(kAllLanes, condition) != 0 : condition;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ int distortion(const MotionCell& cell, bool wanted) const {
     int sum = 0;
+    if (wanted && inside_) {
+      Patch residual[2] = {source_[0], source_[1]};
 #pragma unroll
-    for (int k = 0; k < Team::kPatchesEach; ++k) {
-      Patch residual = source_[k];
-      add_transformed_rows(first + k * kPatch * stride, stride, residual);
-      add_transformed_rows(second + k * kPatch * stride, stride, residual);
-      sum += transformed_rows_distortion(residual, gain_);
+      for (const bool future_side : {false, true}) {
+        add_transformed_rows(first_byte_,
+                             PredictionWindows(planes_, picture_, cell, future_side).offset(planes_, x_, y_),
+                             planes_.stride(), residual);
+      }
+      sum = transformed_rows_distortion(residual[0], gain_) + transformed_rows_distortion(residual[1], gain_);
     }
-    return sum;
+    if constexpr (kTeam < kWarp) {
+#pragma unroll
+      for (int distance = kTeam / 2; distance > 0; distance /= 2)
+        sum += __shfl_xor_sync(kAllLanes, sum, distance);
+      return sum;
+    } else {
+      return sum_in_block<kTeam>(sum);
+    }
   }
 
  private:
   const SearchPlanes& planes_;
   int picture_;
+  const std::uint8_t* first_byte_;
   int x_;
   int y_;
+  bool inside_;
   float gain_;
-  Patch source_[Team::kPatchesEach] = {};
+  Patch source_[2] = {};
 };
 
-template <class Team>
-__global__ void __launch_bounds__(kThreads) refine_kernel(const __grid_constant__ RefineArgs args) {
-  const auto lane = static_cast<int>(threadIdx.x % Team::kLanes);
+template <int kBlockSize>
+__global__ void __launch_bounds__(kThreads, 4) refine_kernel(const __grid_constant__ RefineArgs args) {
+  constexpr int kTeam = Meter<kBlockSize>::kTeam;
   const auto row = static_cast<int>(blockIdx.y);
   const int column =
-      checkerboard_column(args, static_cast<int>((blockIdx.x * kThreads + threadIdx.x) / Team::kLanes), row);
+      checkerboard_column(args, static_cast<int>((blockIdx.x * kThreads + threadIdx.x) / kTeam), row);
   const bool exists = column < args.blocks.columns;
-  // A team past the edge stays for its warp's shuffles, but does nothing else.
+  // A team past the edge stays for its warp's shuffles, but stores nothing.
   const BlockPlace block{static_cast<int>(blockIdx.z), minimum(column, args.blocks.columns - 1), row};
   BlockRefinement refinement(args, block);
-  bool searching = exists && refinement.advance();
-  if (__any_sync(kAllLanes, searching)) {
-    const Meter<Team> meter(args, block, lane);
-    do {
-      const int distortion = Team::sum(searching ? meter.distortion(refinement.candidate()) : 0);
-      if (searching) {
-        refinement.judge(distortion);
-        searching = refinement.advance();
-      }
-    } while (__any_sync(kAllLanes, searching));
-  }
+  if (Meter<kBlockSize>::any(exists && refinement.is_open()))
+    refinement.run(Meter<kBlockSize>(args, block, exists));
   // The whole team must have read the block before it changes.
-  if constexpr (Team::kLanes > kWarp) {
+  if constexpr (kTeam > kWarp) {
     __syncthreads();
   } else {
     __syncwarp();
   }
-  if (exists && lane == 0) refinement.store();
+  if (exists && threadIdx.x % kTeam == 0) refinement.store();
 }
 
 template <int kBlockSize>
 void refine_blocks(Queue& queue, const RefineArgs& args) {
-  const int threads_across = ceil_div(args.blocks.columns, 2) * Team<kBlockSize>::kLanes;
-  launch(queue, refine_kernel<Team<kBlockSize>>,
+  const int threads_across = ceil_div(args.blocks.columns, 2) * Meter<kBlockSize>::kTeam;
+  launch(queue, refine_kernel<kBlockSize>,
          {dim3(ceil_div(threads_across, kThreads), args.blocks.rows, args.batch.count), dim3(kThreads)},
          args);
 }

@@ -161,7 +161,8 @@ class SearchStages {
     RefineArgs args{.batch = batch_,
                     .planes = planes_,
                     .proposals = propose(half, propose(quarter, top, 1), 2),
-                    .rate_weight = 256};
+                    .rate_weight = 256,
+                    .lasting_sixteenths = random_.pick({0, 13})};
     for (args.block_size = kLargestMotionBlock; args.block_size >= kCellSize; args.block_size /= 2)
       refine(args);
     polish(args.blocks);
