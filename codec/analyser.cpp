@@ -25,27 +25,29 @@ ReturnPath return_path_in(const Buffer& memory) {
 
 }  // namespace
 
-Analyser::Lane::Lane(Device& device, int width, int height, const MotionPlan& plan)
-    : search(device, width, height, plan),
+Analyser::Lane::Lane(Device& device, int width, int height)
+    : search(device, width, height),
       from_past(Picture::allocate(device, width, height)),
       from_future(Picture::allocate(device, width, height)),
       field(device.allocate(sizeof(MotionCell) * cell_grid(from_past.view).size())),
       statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_past.view).size())),
       queue(device.make_urgent_queue()) {}
 
-Analyser::Analyser(Device& device, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile)
-    : device_(device),
+Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile)
+    : device_(engine.device()),
+      host_threads_(engine.host_threads()),
       layout_(layout),
       width_(round_up(layout.width, kPictureAlignment)),
       height_(round_up(layout.height, kPictureAlignment)),
       plan_(std::move(plan)),
-      staging_(device.allocate(layout.bytes())),
-      keeps_sources_on_host_(device.is_gpu() && pixels() * kSourceBytesPerPixel > device.memory_bytes() / 3),
-      lane_count_(device.is_gpu() && pixels() <= kLargestWithLanes
-                      ? clamped<std::size_t>(device.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
+      staging_(device_.allocate(layout.bytes())),
+      keeps_sources_on_host_(device_.is_gpu() &&
+                             pixels() * kSourceBytesPerPixel > device_.memory_bytes() / 3),
+      lane_count_(device_.is_gpu() && pixels() <= kLargestWithLanes
+                      ? clamped<std::size_t>(device_.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
                                              kGpuLanes)
                       : 1),
-      queue_(device.make_urgent_queue()),
+      queue_(device_.make_urgent_queue()),
       profile_(profile) {}
 
 Picture Analyser::import(const Frame& frame) {
@@ -69,7 +71,7 @@ PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, float th
 }
 
 void Analyser::measure(SourceFrame& frame, float step) {
-  if (next_lane_ == lanes_.size()) lanes_.emplace_back(device_, width_, height_, plan_);
+  if (next_lane_ == lanes_.size()) lanes_.emplace_back(device_, width_, height_);
   Lane& lane = lanes_[std::exchange(next_lane_, (next_lane_ + 1) % lane_count_)];
   Queue& queue = *lane.queue;
   StageClock clock(queue, profile_);
@@ -77,7 +79,7 @@ void Analyser::measure(SourceFrame& frame, float step) {
   if (frame.plan.references == 0) {
     queue.zero(lane.field.data(), lane.field.size());
   } else {
-    lane.search.search(queue, frame.picture.view, frame.past->picture.view, frame.future->picture.view,
+    lane.search.search(queue, plan_, frame.picture.view, frame.past->picture.view, frame.future->picture.view,
                        frame.plan.references == 2, step, lane.field.data<MotionCell>());
     frame.search_result = device_.allocate(lane.search.result_bytes());
     lane.search.save_result(queue, frame.search_result.data<MotionCell>());
@@ -107,7 +109,7 @@ void Analyser::propagate(std::span<const Dependent> dependents) {
     host_paths.push_back(device_.allocate_host(return_path_.size()));
     propagations.push_back({dependent.frame, dependent.boost, return_path_in(host_paths.back())});
   }
-  propagate_importance(propagations, device_.concurrency());
+  propagate_importance(propagations, host_threads_);
 
   clock.enter("temporal filter");
   for (std::size_t i = 0; i < dependents.size(); ++i)

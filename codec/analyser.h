@@ -11,7 +11,7 @@ namespace nvc {
 
 class Analyser {
  public:
-  Analyser(Device& device, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile);
+  Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile);
 
   // These three only queue their work: wait() before using one's results in another. `step` is the one that
   // the frame is likely to get.
@@ -32,7 +32,7 @@ class Analyser {
  private:
   // Several lanes measure side by side on a GPU. The first also filters.
   struct Lane {
-    Lane(Device& device, int width, int height, const MotionPlan& plan);
+    Lane(Device& device, int width, int height);
     MotionSearch search;
     Picture from_past;
     Picture from_future;
@@ -46,6 +46,7 @@ class Analyser {
   [[nodiscard]] std::size_t pixels() const { return row_offset(height_, width_); }
 
   Device& device_;
+  ThreadPool& host_threads_;
   FrameLayout layout_;
   int width_;
   int height_;

@@ -20,7 +20,9 @@ class BlockMapSyntax {
     if (!coder_.code(!map.copies_all(), kEvenChance))
       return std::fill(map.copies.begin(), map.copies.end(), 1);
     if (coder_.code(map.varies_qp(), kEvenChance)) code_offsets(map);
-    if (coder_.code(map.copies_any(), kEvenChance)) code_copies(map);
+    if (!coder_.code(map.copies_any(), kEvenChance)) return;
+    map.mosaic = coder_.code(map.mosaic, kEvenChance);
+    code_copies(map);
   }
 
  private:

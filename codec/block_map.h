@@ -24,6 +24,7 @@ struct BlockMap {
   int columns;
   std::vector<int> offsets;          // of the QP, within kMaxQpOffset of zero
   std::vector<std::uint8_t> copies;  // 1 if the block keeps its prediction
+  bool mosaic = false;               // the network sees only the other blocks; some must be copied
 
   [[nodiscard]] bool varies_qp() const {
     return std::count(offsets.begin(), offsets.end(), 0) < std::ssize(offsets);

@@ -1,21 +1,30 @@
 #include "codec/copy_choice.h"
 
+#include <functional>
 #include <numeric>
 
 #include "codec/bit_price.h"
 
 namespace nvc {
+namespace {
+
+std::vector<float> block_sums(std::span<const float> cells, const PictureView& picture, const BlockMap& map) {
+  const CellGrid grid = cell_grid(picture);
+  std::vector<float> sums(map.copies.size());
+  for (int y = 0; y < grid.height; ++y) {
+    for (int x = 0; x < grid.width; ++x) sums[step_block_of(picture, x, y)] += cells[y * grid.width + x];
+  }
+  return sums;
+}
+
+}  // namespace
 
 void choose_copies(std::span<const float> improvements, const PictureView& picture, BlockMap& map) {
   // What a flag that differs from a neighbour's costs, and a map's framing.
   constexpr float kEdgeBits = 2;
   constexpr int kFramingBytes = 1;
-  const CellGrid grid = cell_grid(picture);
-  std::vector<float> savings(map.copies.size());
-  for (int y = 0; y < grid.height; ++y) {
-    for (int x = 0; x < grid.width; ++x)
-      savings[step_block_of(picture, x, y)] -= improvements[y * grid.width + x] / kErrorPerBit;
-  }
+  std::vector<float> savings = block_sums(improvements, picture, map);
+  for (float& saving : savings) saving /= -kErrorPerBit;
 
   BlockMap mixed = map;
   float saving = 0;
@@ -39,6 +48,17 @@ void choose_copies(std::span<const float> improvements, const PictureView& pictu
   } else if (saving > 0) {
     map = std::move(mixed);
   }
+}
+
+void choose_mosaic(std::span<const float> prospects, const PictureView& picture, float least, BlockMap& map) {
+  // Beyond this share, a mosaic costs more bits than it saves time.
+  constexpr double kMostCoded = 0.4;
+  const std::vector<float> sums = block_sums(prospects, picture, map);
+  const auto is_coded = [&](float sum) { return sum > least; };
+  const auto coded = static_cast<double>(std::ranges::count_if(sums, is_coded));
+  if (coded > kMostCoded * static_cast<double>(sums.size())) return;
+  std::ranges::transform(sums, map.copies.begin(), std::not_fn(is_coded));
+  map.mosaic = !map.copies_all();
 }
 
 }  // namespace nvc

@@ -6,6 +6,7 @@
 #include "codec/display_queue.h"
 #include "codec/format_check.h"
 #include "codec/frame_coders.h"
+#include "codec/mosaic.h"
 #include "codec/pipeline.h"
 #include "nn/model.h"
 
@@ -28,6 +29,14 @@ FrameJob read_job(const Packet& packet, FrameOrder& order) {
   }
 }
 
+double network_share(const CodedFrame& frame, const FrameLayout& layout) {
+  const double of_base = frame.base_layer.empty() ? 0 : network_share(parse_base_layer(frame), layout);
+  if (!frame.block_map) return of_base + 1;
+  const BlockMap map = decode_block_map(*frame.block_map, layout.width, layout.height);
+  if (map.copies_all()) return of_base;
+  return of_base + (map.mosaic ? 1.0 * mosaic_height(map) / round_up(layout.height, kStepBlock) : 1);
+}
+
 }  // namespace
 
 class Decoder::Impl {
@@ -44,9 +53,7 @@ class Decoder::Impl {
               return make_frame_decoder(engine, layout, profile);
             },
             [this](const FrameJob& job) { show(job); },
-            [&engine, layout = format.layout](FrameJob& job) {
-              parse_motion(engine.device(), layout, job);
-            }) {}
+            [&engine, layout = format.layout](FrameJob& job) { parse_motion(engine, layout, job); }) {}
 
   void send(const Packet& packet) {
     std::optional<FrameJob> job;
@@ -94,14 +101,15 @@ void Decoder::send(const Packet& packet) { impl_->send(packet); }
 void Decoder::finish() { impl_->finish(); }
 
 std::function<FrameInfo(const Packet&)> make_packet_inspector(const VideoFormat& format) {
-  return [order = FrameOrder(checked_format(format))](const Packet& packet) mutable {
+  return [order = FrameOrder(checked_format(format)), layout = format.layout](const Packet& packet) mutable {
     const FrameJob job = read_job(packet, order);
     return FrameInfo{.kind = job.kind(),
                      .index = job.place.index,
                      .timestamp = job.place.timestamp,
                      .qp = static_cast<double>(job.coded.header.qp_code - kQpZeroCode) / kCodesPerQp,
                      .bytes = packet.bytes.size(),
-                     .motion_bytes = job.coded.motion.size()};
+                     .motion_bytes = job.coded.motion.size(),
+                     .network_share = network_share(job.coded, layout)};
   };
 }
 

@@ -33,9 +33,8 @@ const EncoderOptions& checked_options(const EncoderOptions& options) {
 
 // In low delay no other frame hides the time that a field takes to parse.
 int motion_bands(const FrameLayout& layout, const EncoderOptions& options) {
-  constexpr int kBandPixels = 1 << 19;
-  return options.low_delay ? minimum(ceil_div(layout.width * layout.height, kBandPixels), kMaxMotionBands)
-                           : 1;
+  constexpr int kBandPixels = 1 << 18;
+  return options.low_delay ? clamped(layout.width * layout.height / kBandPixels, 1, kMaxMotionBands) : 1;
 }
 
 }  // namespace
@@ -45,6 +44,8 @@ class Encoder::Impl {
   Impl(const Engine& engine, const VideoFormat& format, const EncoderOptions& options, PacketSink on_packet,
        FrameSink on_reconstruction)
       : layout_(format.layout),
+        preset_(options.preset),
+        low_delay_(options.low_delay),
         motion_bands_(motion_bands(layout_, options)),
         rate_(format, options),
         order_(format),
@@ -54,8 +55,8 @@ class Encoder::Impl {
                    [this](const auto& group, const auto& next, bool ends) { submit(group, next, ends); }),
         pipeline_(
             limits(engine.device(), options),
-            [&engine, this, effort = frame_effort(options), profile = options.profile] {
-              return make_frame_encoder(engine, layout_, effort, profile);
+            [&engine, this, profile = options.profile] {
+              return make_frame_encoder(engine, layout_, profile);
             },
             [this](FrameJob& job) { emit(job); }) {}
 
@@ -113,6 +114,7 @@ class Encoder::Impl {
       FrameJob job{.coded = {.header = order_.describe(frame->plan, frame->timestamp)},
                    .blocks = std::move(qps.map),
                    .max_bytes = decision.max_bytes,
+                   .effort = frame_effort(preset_, low_delay_, frame->plan),
                    .search_start = std::move(frame->search_result),
                    .source = std::move(frame->picture)};
       job.coded.header.qp_code = qps.qp_code;
@@ -131,6 +133,8 @@ class Encoder::Impl {
   }
 
   FrameLayout layout_;
+  Preset preset_;
+  bool low_delay_;
   int motion_bands_;
   RateControl rate_;
   FrameOrder order_;

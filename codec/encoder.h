@@ -11,7 +11,8 @@ namespace nvc {
 
 constexpr int kMaxQuality = 100;
 
-enum class Preset { kFast, kMedium, kSlow };
+// kPlain is for nvc-train: it uses only the tools that the trainer imitates.
+enum class Preset { kFast, kMedium, kSlow, kPlain };
 
 constexpr std::int64_t kMaxBitrate = 100'000'000'000;
 

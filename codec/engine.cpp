@@ -6,6 +6,7 @@
 
 #include "entropy/tables.h"
 #include "kernels/picture_view.h"
+#include "kernels/thread_pool.h"
 #include "nn/device_model.h"
 #include "nn/model_file.h"
 
@@ -70,7 +71,8 @@ Engine::Engine(std::shared_ptr<Device> device, std::shared_ptr<const Model> mode
     : device_(std::move(device)),
       model_(std::move(model)),
       weights_(std::make_shared<DeviceModel>(*device_, *model_)),
-      tables_(std::make_shared<DeviceTables>(*device_, entropy_tables(*model_))) {}
+      tables_(std::make_shared<DeviceTables>(*device_, entropy_tables(*model_))),
+      host_threads_(std::make_shared<ThreadPool>(device_->concurrency())) {}
 
 std::uint64_t Engine::model_hash() const { return model_->hash; }
 

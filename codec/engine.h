@@ -17,6 +17,7 @@ class DeviceModel;
 class DeviceTables;
 class Executor;
 struct Node;
+class ThreadPool;
 
 // The model that is built into the library.
 [[nodiscard]] std::shared_ptr<const Model> default_model();
@@ -39,6 +40,8 @@ class Engine {
   [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] const DeviceModel& weights() const { return *weights_; }
   [[nodiscard]] const DeviceTables& tables() const { return *tables_; }
+  // For work on the host, beside whatever the device is doing.
+  [[nodiscard]] ThreadPool& host_threads() const { return *host_threads_; }
 
   // A stream names its model by this; no other model decodes it.
   [[nodiscard]] std::uint64_t model_hash() const;
@@ -53,6 +56,7 @@ class Engine {
   std::shared_ptr<const Model> model_;
   std::shared_ptr<const DeviceModel> weights_;
   std::shared_ptr<const DeviceTables> tables_;
+  std::shared_ptr<ThreadPool> host_threads_;
 };
 
 }  // namespace nvc

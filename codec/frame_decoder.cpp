@@ -9,7 +9,7 @@ namespace {
 class FrameDecoder final : public FrameCoder {
  public:
   FrameDecoder(const Engine& engine, const FrameLayout& layout, StageSeconds* profile)
-      : device_(engine.device()),
+      : engine_(engine),
         layout_(layout),
         queue_(engine.device().make_queue()),
         clock_(*queue_, profile),
@@ -58,12 +58,13 @@ class FrameDecoder final : public FrameCoder {
   void read_motion(FrameJob& job) {
     clock_.enter("motion coding");
     if (job.repeats_base())
-      return decode_motion(job.coded.motion, job.field_format(layout_), path_.host_field());
-    parse_motion(device_, layout_, job);
+      return decode_motion(job.coded.motion, job.field_format(layout_), path_.host_field(),
+                           engine_.host_threads());
+    parse_motion(engine_, layout_, job);
     queue_->copy(path_.field(), job.parsed_motion.data(), job.parsed_motion.size());
   }
 
-  Device& device_;
+  const Engine& engine_;
   FrameLayout layout_;
   std::unique_ptr<Queue> queue_;
   StageClock clock_;
@@ -73,12 +74,12 @@ class FrameDecoder final : public FrameCoder {
 
 }  // namespace
 
-void parse_motion(Device& device, const FrameLayout& layout, FrameJob& job) {
+void parse_motion(const Engine& engine, const FrameLayout& layout, FrameJob& job) {
   if (job.kind() == FrameKind::kIntra || job.parsed_motion.size() > 0) return;
   const FieldFormat format = job.field_format(layout);
   const std::size_t cells = row_offset(format.rows, format.columns);
-  Buffer field = device.allocate_host(cells * sizeof(MotionCell));
-  decode_motion(job.coded.motion, format, {field.data<MotionCell>(), cells}, device.concurrency());
+  Buffer field = engine.device().allocate_host(cells * sizeof(MotionCell));
+  decode_motion(job.coded.motion, format, {field.data<MotionCell>(), cells}, engine.host_threads());
   job.parsed_motion = std::move(field);
 }
 

@@ -46,6 +46,7 @@ struct FrameJob {
   BlockMap blocks;                   // an encoder is given its QP offsets
   std::size_t max_bytes = SIZE_MAX;  // an encoder raises the QP until its packet fits
   int raised_by = 0;
+  FrameEffort effort;    // for an encoder
   Buffer search_start;   // the lookahead's motion, if there is any
   Buffer parsed_motion;  // for a decoder, in host memory
   Picture source;        // for an encoder

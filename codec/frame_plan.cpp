@@ -28,6 +28,20 @@ void add_between(std::int64_t past, std::int64_t future, int depth, std::vector<
   add_between(middle, future, depth + 1, group);
 }
 
+// Whether at most this many levels of the pyramid lie below the frame.
+bool is_near_leaves(const PlannedFrame& frame, int levels) {
+  return frame.kind == FrameKind::kBidirectional && frame.future - frame.past <= 2 << levels;
+}
+
+// The time goes to the few frames that the others inherit from. The numbers are tuned on held-out clips.
+FrameEffort fast_effort(const PlannedFrame& frame) {
+  if (!is_near_leaves(frame, 3)) return {{MotionPlan::thorough().reaches, kRateWeight, 12}};
+  if (!is_near_leaves(frame, 2)) return {{MotionPlan::moderate().reaches, kRateWeight, 10}};
+  FrameEffort effort{{.reaches = {{{2, 0}, {2, 0}, {2}, {0}}}, .lasting_sixteenths = 13}};
+  if (is_near_leaves(frame, 1)) effort.least_prospect = is_near_leaves(frame, 0) ? 4 : 2;
+  return effort;
+}
+
 }  // namespace
 
 FramePlanner::FramePlanner(const VideoFormat& format, const EncoderOptions& options)
@@ -87,22 +101,25 @@ int usual_qp_code(int base, const PlannedFrame& frame) {
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 
-std::optional<MotionPlan> lookahead_plan(const EncoderOptions& options) {
-  if (options.preset == Preset::kFast || options.low_delay) return std::nullopt;
-  if (options.preset == Preset::kSlow) return MotionPlan{MotionPlan::thorough().reaches, kRateWeight};
-  return MotionPlan{{{{4, 1, 0}, {2, 1, 0}, {2, 0}, {1, 0}}}, kRateWeight};
+bool looks_ahead(const EncoderOptions& options) {
+  return !options.low_delay && (options.preset == Preset::kMedium || options.preset == Preset::kSlow);
 }
 
-FrameEffort frame_effort(const EncoderOptions& options) {
-  if (options.preset == Preset::kFast) return {MotionPlan::quick()};
+MotionPlan lookahead_plan(Preset preset) {
+  return {(preset == Preset::kSlow ? MotionPlan::thorough() : MotionPlan::moderate()).reaches, kRateWeight};
+}
+
+FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& frame) {
+  if (preset == Preset::kPlain || (preset == Preset::kFast && low_delay)) return {MotionPlan::quick()};
+  if (preset == Preset::kFast) return fast_effort(frame);
   MotionPlan plan{MotionPlan::thorough().reaches, kRateWeight};
-  if (options.preset == Preset::kSlow) {
+  if (preset == Preset::kSlow) {
     // Down and up the trees: splits make room for merges.
     plan.polish = {{8, 2}, {4, 2}, {2, 2}};
     for (int sweep = 0; sweep < 2; ++sweep)
       plan.polish.insert(plan.polish.end(), {{2, 1}, {4, 1}, {8, 1}, {4, 1}, {2, 1}, {1, 1}});
     plan.polish.push_back({2, 1});
-  } else if (!options.low_delay) {
+  } else if (!low_delay) {
     plan.reaches.fill({0, 0});
   }
   return {plan, true};

@@ -49,14 +49,16 @@ class FramePlanner {
 [[nodiscard]] int base_qp_code(int quality);
 [[nodiscard]] int usual_qp_code(int base, const PlannedFrame& frame);
 
-// The search between source frames. Without one there is no analysis.
-[[nodiscard]] std::optional<MotionPlan> lookahead_plan(const EncoderOptions& options);
+[[nodiscard]] bool looks_ahead(const EncoderOptions& options);
+// The search between source frames.
+[[nodiscard]] MotionPlan lookahead_plan(Preset preset);
 
 struct FrameEffort {
   MotionPlan motion;          // against the real references, from the lookahead's result if any
   bool seeks_copies = false;  // copied blocks, and repeats in keyframes
+  float least_prospect = 0;   // if set, blocks with less are copied before the network runs
 };
 
-[[nodiscard]] FrameEffort frame_effort(const EncoderOptions& options);
+[[nodiscard]] FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& frame);
 
 }  // namespace nvc

@@ -1,6 +1,6 @@
 #include "codec/importance.h"
 
-#include "codec/share_out.h"
+#include "kernels/thread_pool.h"
 
 namespace nvc {
 namespace {
@@ -80,9 +80,7 @@ void deliver(Link& link) {
 
 // Only deeper frames refer to a frame, so those of one depth are independent. Each reference takes its links
 // in the given order, whatever the threads do.
-void propagate_importance(std::span<const Propagation> group, int threads) {
-  constexpr std::size_t kCellsPerThread = 1024;
-  threads = minimum(threads, static_cast<int>(group.front().frame->importance.size() / kCellsPerThread));
+void propagate_importance(std::span<const Propagation> group, ThreadPool& threads) {
   std::vector<Link> links;
   int deepest = 0;
   for (const Propagation& from : group) {
@@ -103,8 +101,8 @@ void propagate_importance(std::span<const Propagation> group, int threads) {
       if (!link.to_future) frames.push_back(link.from->frame);
     }
     if (depth < deepest)
-      share_out(static_cast<int>(frames.size()), threads, [&](int index) { receive(frames[index]); });
-    share_out(static_cast<int>(outgoing.size()), threads, [&](int index) {
+      threads.for_each(static_cast<int>(frames.size()), [&](int index) { receive(frames[index]); });
+    threads.for_each(static_cast<int>(outgoing.size()), [&](int index) {
       Link* const link = outgoing[index];
       const Propagation& from = *link->from;
       if (!link->to_future) std::fill_n(from.path.field, from.frame->importance.size(), MotionCell{});

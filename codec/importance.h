@@ -22,6 +22,6 @@ struct Propagation {
 
 // Takes a P frame and the B frames before it, against coding order, and adds what each inherits to its
 // references' importance.
-void propagate_importance(std::span<const Propagation> group, int threads);
+void propagate_importance(std::span<const Propagation> group, ThreadPool& threads);
 
 }  // namespace nvc

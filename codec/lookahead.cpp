@@ -1,5 +1,7 @@
 #include "codec/lookahead.h"
 
+#include "codec/qp_choice.h"
+#include "kernels/thread_pool.h"
 #include "nn/model.h"
 
 namespace nvc {
@@ -18,12 +20,12 @@ bool gains_from_prediction(const SourceFrame& frame) {
 Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
                      GroupSink on_group)
     : model_(engine.model()),
+      host_threads_(engine.host_threads()),
       planner_(format, options),
       low_delay_(options.low_delay),
-      analysing_(lookahead_plan(options).has_value()),
+      analysing_(looks_ahead(options)),
       on_group_(std::move(on_group)),
-      analyser_(engine.device(), format.layout, lookahead_plan(options).value_or(MotionPlan()),
-                options.profile) {}
+      analyser_(engine, format.layout, lookahead_plan(options.preset), options.profile) {}
 
 void Lookahead::send(const Frame& frame, int base) {
   base_ = base;
@@ -116,6 +118,12 @@ void Lookahead::analyse(const Group& group) {
     dependents.push_back({*frame, model_.step((*frame)->measured_qp_code), boost});
   }
   analyser_.propagate(dependents);
+
+  // A GPU filters meanwhile.
+  Group changed = group;
+  if (!dependents.empty()) changed.push_back(group.front()->past);
+  host_threads_.for_each(static_cast<int>(changed.size()),
+                         [&](int index) { changed[index]->bonuses = block_bonuses(*changed[index]); });
 }
 
 void Lookahead::release(const Group& next) {

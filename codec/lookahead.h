@@ -37,6 +37,7 @@ class Lookahead {
   void release(const Group& next);
 
   const Model& model_;
+  ThreadPool& host_threads_;
   FramePlanner planner_;
   bool low_delay_;
   bool analysing_;

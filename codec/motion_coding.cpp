@@ -1,9 +1,9 @@
 #include "codec/motion_coding.h"
 
 #include "codec/motion_syntax.h"
-#include "codec/share_out.h"
 #include "entropy/binary_coder.h"
 #include "entropy/bytes.h"
+#include "kernels/thread_pool.h"
 
 namespace nvc {
 namespace {
@@ -31,10 +31,10 @@ void code_band(BinaryCoder& coder, std::span<Cell> field, const FieldFormat& for
 }  // namespace
 
 std::vector<std::uint8_t> encode_motion(std::span<const MotionCell> field, const FieldFormat& format,
-                                        int threads) {
+                                        ThreadPool& threads) {
   check_size(field.size(), format);
   std::vector<std::vector<std::uint8_t>> bands(format.bands);
-  share_out(format.bands, threads, [&](int band) {
+  threads.for_each(format.bands, [&](int band) {
     BinaryEncoder encoder;
     code_band(encoder, field, format, band);
     bands[band] = std::move(encoder).finish();
@@ -48,12 +48,12 @@ std::vector<std::uint8_t> encode_motion(std::span<const MotionCell> field, const
 }
 
 void decode_motion(std::span<const std::uint8_t> bytes, const FieldFormat& format,
-                   std::span<MotionCell> field, int threads) {
+                   std::span<MotionCell> field, ThreadPool& threads) {
   check_size(field.size(), format);
   ByteReader in(bytes);
   std::vector<std::span<const std::uint8_t>> bands(format.bands);
   for (auto& band : bands) band = in.take(&band != &bands.back() ? in.varint() : in.remaining());
-  share_out(format.bands, threads, [&](int band) {
+  threads.for_each(format.bands, [&](int band) {
     BinaryDecoder decoder(bands[band]);
     code_band(decoder, field, format, band);
   });

@@ -9,6 +9,8 @@
 
 namespace nvc {
 
+class ThreadPool;
+
 struct FieldFormat {
   int columns = 0;
   int rows = 0;
@@ -19,10 +21,10 @@ struct FieldFormat {
 // The cells must be as make_cell gives them, within kMaxVector, and all kPast without `two_references`.
 // The result may be empty; its reader must be told its length.
 [[nodiscard]] std::vector<std::uint8_t> encode_motion(std::span<const MotionCell> field,
-                                                      const FieldFormat& format, int threads = 1);
+                                                      const FieldFormat& format, ThreadPool& threads);
 
 // Any bytes give such a field or throw ErrorKind::kDamaged.
 void decode_motion(std::span<const std::uint8_t> bytes, const FieldFormat& format,
-                   std::span<MotionCell> field, int threads = 1);
+                   std::span<MotionCell> field, ThreadPool& threads);
 
 }  // namespace nvc

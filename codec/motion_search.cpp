@@ -16,17 +16,23 @@ constexpr int kMaxRateWeight = 4096;
 constexpr int kMaxStrides = 8;
 constexpr int kMaxCount = 4096;
 
-void check_request(int width, int height, const MotionPlan& plan, int count) {
+void check_pictures(int width, int height, int count) {
   if (width <= 0 || height <= 0 || width % kPictureAlignment != 0 || height % kPictureAlignment != 0 ||
       count < 1 || count > kMaxCount) {
     throw Error(ErrorKind::kUsage, "a motion search needs 1 to 4096 pictures, padded to a multiple of 16");
   }
-  bool valid = plan.rate_weight >= 0 && plan.rate_weight <= kMaxRateWeight;
+}
+
+void check_plan(const MotionPlan& plan, int count) {
+  bool valid = plan.rate_weight >= 0 && plan.rate_weight <= kMaxRateWeight && plan.lasting_sixteenths >= 0 &&
+               plan.lasting_sixteenths <= 16;
   for (const std::vector<int>& reaches : plan.reaches) {
     for (const int reach : reaches) valid = valid && reach >= 0 && reach <= kMaxReach;
   }
   if (!valid)
-    throw Error(ErrorKind::kUsage, "a motion plan needs reaches of 0 to 1024 and a rate weight of 0 to 4096");
+    throw Error(
+        ErrorKind::kUsage,
+        "a motion plan needs reaches of 0 to 1024, a rate weight of 0 to 4096, and 0 to 16 sixteenths");
   for (const MotionPlan::Polish& pass : plan.polish) {
     if (count > 1 || pass.size < 1 || kRootCells % pass.size != 0 || pass.strides < 0 ||
         pass.strides > kMaxStrides)
@@ -49,12 +55,11 @@ T* MotionSearch::allocate(Device& device, std::ptrdiff_t per_picture) {
       .template data<T>();
 }
 
-MotionSearch::MotionSearch(Device& device, int width, int height, MotionPlan plan, int count)
+MotionSearch::MotionSearch(Device& device, int width, int height, int count)
     : kernels_(device.kernels().motion),
-      plan_(std::move(plan)),
       count_(count),
       planes_{.width = width, .height = height, .phases = kQuarterPelPhases} {
-  check_request(width, height, plan_, count);
+  check_pictures(width, height, count);
   planes_.bytes = allocate<std::uint8_t>(device, planes_.picture_bytes());
   SearchPlanes level = planes_;
   while (pyramid_.size() < kFewestLevels || std::max(level.width, level.height) > kLargestTopLevel) {
@@ -70,25 +75,26 @@ MotionSearch::MotionSearch(Device& device, int width, int height, MotionPlan pla
     if (size > kCellSize) field.cells = allocate<MotionCell>(device, row_offset(field.rows, field.columns));
   }
   states_ = allocate<BlockState>(device, row_offset(fields_.back().rows, fields_.back().columns));
-  if (plan_.polish.empty()) return;
   const int cells = fields_.back().rows * fields_.back().columns;
   tree_ = {allocate<MotionKey>(device, cells), allocate<std::uint8_t>(device, cells), fields_.back().columns,
            fields_.back().rows};
   choices_ = allocate<MotionKey>(device, cells);
 }
 
-void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
-                          const PictureView& future, bool two_references, float step, MotionCell* field,
-                          const MotionCell* start) {
+void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
+                          const PictureView& past, const PictureView& future, bool two_references, float step,
+                          MotionCell* field, const MotionCell* start) {
   const SearchBatch batch{.count = count_,
                           .shared = {.step = step, .two_references = two_references ? 1 : 0}};
-  run(queue, {batch, source, past, future, planes_}, field, start);
-  if (!plan_.polish.empty()) polish(queue, batch.shared, field);
+  run(queue, plan, {batch, source, past, future, planes_}, field, start);
+  if (!plan.polish.empty()) polish(queue, plan, batch.shared, field);
 }
 
-void MotionSearch::search(Queue& queue, const PictureView& source, const PictureView& past,
-                          const PictureView& future, const SearchSettings* settings, MotionCell* field) {
-  run(queue, {{.count = count_, .individual = settings}, source, past, future, planes_}, field, nullptr);
+void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
+                          const PictureView& past, const PictureView& future, const SearchSettings* settings,
+                          MotionCell* field) {
+  run(queue, plan, {{.count = count_, .individual = settings}, source, past, future, planes_}, field,
+      nullptr);
 }
 
 std::size_t MotionSearch::cells_in(const BlockField& field) const {
@@ -108,8 +114,9 @@ void MotionSearch::save_result(Queue& queue, MotionCell* result) const {
   }
 }
 
-void MotionSearch::run(Queue& queue, const InterpolateArgs& pictures, MotionCell* field,
-                       const MotionCell* start) {
+void MotionSearch::run(Queue& queue, const MotionPlan& plan, const InterpolateArgs& pictures,
+                       MotionCell* field, const MotionCell* start) {
+  check_plan(plan, count_);
   for (const PictureView& view : {pictures.source, pictures.past, pictures.future}) {
     if (view.width != planes_.width || view.height != planes_.height) {
       throw Error(ErrorKind::kUsage, "a picture differs in size from what its motion search was made for");
@@ -122,7 +129,8 @@ void MotionSearch::run(Queue& queue, const InterpolateArgs& pictures, MotionCell
                   .planes = planes_,
                   .proposals = start == nullptr ? pyramid_.front().proposals : nullptr,
                   .states = states_,
-                  .rate_weight = plan_.rate_weight};
+                  .rate_weight = plan.rate_weight,
+                  .lasting_sixteenths = plan.lasting_sixteenths};
   for (std::size_t depth = 0; depth < fields_.size(); ++depth) {
     args.parents = std::exchange(args.blocks, fields_[depth]);
     args.block_size = kLargestMotionBlock >> depth;
@@ -132,7 +140,7 @@ void MotionSearch::run(Queue& queue, const InterpolateArgs& pictures, MotionCell
       queue.copy(args.blocks.cells, start, cells_in(args.blocks) * sizeof(MotionCell));
       start += cells_in(args.blocks);
     }
-    refine(queue, args, plan_.reaches.at(depth));
+    refine(queue, args, plan.reaches.at(depth));
   }
 }
 
@@ -160,10 +168,11 @@ void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>&
   }
 }
 
-void MotionSearch::polish(Queue& queue, const SearchSettings& settings, MotionCell* field) const {
+void MotionSearch::polish(Queue& queue, const MotionPlan& plan, const SearchSettings& settings,
+                          MotionCell* field) const {
   PolishArgs args{planes_, field, tree_, choices_, settings.step, settings.two_references != 0};
   kernels_.survey(queue, args);
-  for (const MotionPlan::Polish& pass : plan_.polish) {
+  for (const MotionPlan::Polish& pass : plan.polish) {
     args.size = pass.size;
     args.strides = pass.strides;
     for (args.colour = 0; args.colour < 4; ++args.colour) {

@@ -25,6 +25,7 @@ struct FrameInfo {
   double qp = 0;  // the quantiser step is 2^((qp - 4) / 6) 8-bit levels
   std::size_t bytes = 0;
   std::size_t motion_bytes = 0;
+  double network_share = 1;  // of the picture, that a decoder runs the network over
 };
 
 // Sinks run on the thread that calls the encoder or decoder. What they throw reaches that caller.

@@ -14,24 +14,6 @@ namespace {
 // Rounds halves up, and needs no library.
 int nearest(float value) { return static_cast<int>(std::floor(value + 0.5F)); }
 
-struct BlockBonus {
-  float codes = 0;
-  float weight = 0;  // the estimated bits, which is how much a wrong QP costs here
-};
-
-std::vector<BlockBonus> block_bonuses(const SourceFrame& frame, const BlockMap& map) {
-  const CellGrid grid = cell_grid(frame.picture.view);
-  std::vector<BlockBonus> blocks(map.offsets.size());
-  for (int at = 0; at < grid.size(); ++at) {
-    const float bits = 8 + frame.estimated_bits(at);
-    BlockBonus& block = blocks[step_block_of(frame.picture.view, at % grid.width, at / grid.width)];
-    block.codes += bits * frame.importance[at];
-    block.weight += bits;
-  }
-  for (BlockBonus& block : blocks) block.codes = importance_codes(block.codes / block.weight);
-  return blocks;
-}
-
 BlockMap map_around(float mean, const std::vector<BlockBonus>& blocks, BlockMap map) {
   // A block's importance is less certain than a frame's.
   constexpr float kTrust = 0.95F;
@@ -48,12 +30,28 @@ BlockMap map_around(float mean, const std::vector<BlockBonus>& blocks, BlockMap 
 
 }  // namespace
 
+std::vector<BlockBonus> block_bonuses(const SourceFrame& frame) {
+  const PictureView& picture = frame.picture.view;
+  const CellGrid grid = cell_grid(picture);
+  std::vector<BlockBonus> blocks(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
+  for (int y = 0; y < grid.height; ++y) {
+    for (int x = 0; x < grid.width; ++x) {
+      const float bits = 8 + frame.estimated_bits(y * grid.width + x);
+      BlockBonus& block = blocks[step_block_of(picture, x, y)];
+      block.codes += bits * frame.importance[y * grid.width + x];
+      block.weight += bits;
+    }
+  }
+  for (BlockBonus& block : blocks) block.codes = importance_codes(block.codes / block.weight);
+  return blocks;
+}
+
 QpChoice choose_qps(int base, const SourceFrame& frame) {
   // Deeper frames are too small to pay for a map.
   constexpr int kDeepestWithMap = 3;
   const BlockMap flat(frame.picture.view.width, frame.picture.view.height);
-  if (frame.importance.empty()) return {usual_qp_code(base, frame.plan), flat};
-  const std::vector<BlockBonus> blocks = block_bonuses(frame, flat);
+  const std::vector<BlockBonus>& blocks = frame.bonuses;
+  if (blocks.empty()) return {usual_qp_code(base, frame.plan), flat};
   BlockBonus total;
   for (const BlockBonus& block : blocks) {
     total.codes += block.codes * block.weight;

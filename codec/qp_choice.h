@@ -14,4 +14,7 @@ struct QpChoice {
 // By the frame's importance, if that was measured.
 [[nodiscard]] QpChoice choose_qps(int base, const SourceFrame& frame);
 
+// Of a frame that has its statistics and importance.
+[[nodiscard]] std::vector<BlockBonus> block_bonuses(const SourceFrame& frame);
+
 }  // namespace nvc

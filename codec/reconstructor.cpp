@@ -18,9 +18,10 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       layout_(layout),
       width_(round_up(layout.width, kPictureAlignment)),
       height_(round_up(layout.height, kPictureAlignment)),
+      direction_(direction),
       queue_(queue),
       clock_(clock),
-      executor_(engine.weights(), direction, width_, height_),
+      executor_(engine.weights(), direction, round_up(width_, kStepBlock), round_up(height_, kStepBlock)),
       field_(engine.device().allocate(sizeof(MotionCell) * (width_ / kCellSize) * (height_ / kCellSize))),
       host_field_(engine.device().allocate_host(field_.size())),
       ground_(engine.device().allocate(sizeof(KeyframeColour::ground))),
@@ -50,6 +51,11 @@ const float* Reconstructor::upload_steps(const FrameJob& job) {
   });
   queue_.copy(steps_.data(), host_steps_.data(), steps_.size());
   return steps_.data<float>();
+}
+
+const std::uint8_t* Reconstructor::upload_copies(const FrameJob& job) {
+  queue_.copy(copies_.data(), job.blocks.copies.data(), copies_.size());
+  return copies_.data<std::uint8_t>();
 }
 
 void Reconstructor::fill_with_ground(const KeyframeColour& colour) {
@@ -94,10 +100,30 @@ const Prediction& Reconstructor::predict(FrameJob& job) {
   return prediction_;
 }
 
-void Reconstructor::run_network(FrameJob& job, const SymbolSource& symbols) {
+const TensorView& Reconstructor::port(const FrameJob& job, Port id) const {
+  return job.blocks.mosaic ? mosaic_->port(id) : executor_.tensor(id);
+}
+
+void Reconstructor::make_features(const FrameJob& job) {
   clock_.enter("features");
-  engine_.device().kernels().picture.features(
-      queue_, {prediction_, field(), port(kDetailPort), port(kDifferencePort), port(kSidePort)});
+  if (job.blocks.mosaic) {
+    if (!mosaic_) mosaic_.emplace(engine_.device(), engine_.model().graph, direction_, width_, height_);
+    prediction_.left_out = upload_copies(job);
+    executor_.resize(job.blocks.columns * kStepBlock, mosaic_height(job.blocks));
+  } else {
+    executor_.resize(width_, height_);
+  }
+  const PictureKernels& kernels = engine_.device().kernels().picture;
+  if (direction_ == Direction::kEncode)
+    kernels.residual(queue_,
+                     {prediction_, job.source.view, port(job, kSourceResidualPort), port(job, kFitPort)});
+  kernels.features(queue_, {prediction_, field(), port(job, kDetailPort), port(job, kDifferencePort),
+                            port(job, kSidePort)});
+  if (job.blocks.mosaic) mosaic_->gather(queue_, job.blocks, executor_);
+}
+
+void Reconstructor::run_network(FrameJob& job, const SymbolSource& symbols) {
+  make_features(job);
   const FrameConditions frame{job.coded.header.qp_code, job.references(),
                               job.past ? job.past->qp_code + job.future->qp_code : 0};
   const std::vector<float> conditions = compute_conditions(engine_.model(), frame);
@@ -108,18 +134,19 @@ void Reconstructor::run_network(FrameJob& job, const SymbolSource& symbols) {
   executor_.run(queue_, conditions_.data<float>(), symbols, clock_, on_node);
 
   clock_.enter("reconstruction");
-  if (!uses_gates(engine_.model(), frame.qp_code))
-    queue_.zero(port(kGatesPort).data, port(kGatesPort).size() * sizeof(float));
+  if (job.blocks.mosaic) mosaic_->scatter(queue_, executor_);
+  const TensorView& gates = port(job, kGatesPort);
+  if (!uses_gates(engine_.model(), frame.qp_code)) queue_.zero(gates.data, gates.size() * sizeof(float));
   engine_.device().kernels().picture.reconstruct(
-      queue_, {prediction_, port(kResidualPort), port(kGatesPort), job.own->picture.view});
+      queue_, {prediction_, port(job, kResidualPort), gates, job.own->picture.view});
 }
 
 void Reconstructor::copy_blocks(FrameJob& job) {
   if (!job.blocks.copies_any()) return;
   clock_.enter("reconstruction");
-  queue_.copy(copies_.data(), job.blocks.copies.data(), copies_.size());
-  engine_.device().kernels().copy.copy(queue_,
-                                       {prediction_, copies_.data<std::uint8_t>(), job.own->picture.view});
+  const std::uint8_t* const copies =
+      prediction_.left_out != nullptr ? prediction_.left_out : upload_copies(job);
+  engine_.device().kernels().copy.copy(queue_, {prediction_, copies, job.own->picture.view});
 }
 
 void Reconstructor::download(FrameJob& job) {

@@ -1,10 +1,11 @@
 // The path from motion and symbols to a picture, which the encoder and the decoder share.
 #pragma once
 
+#include <optional>
+
 #include "codec/engine.h"
 #include "codec/frame_job.h"
-#include "kernels/picture_kernels.h"
-#include "nn/executor.h"
+#include "codec/mosaic.h"
 
 namespace nvc {
 
@@ -18,7 +19,6 @@ class Reconstructor {
   [[nodiscard]] int width() const { return width_; }
   [[nodiscard]] int height() const { return height_; }
   [[nodiscard]] std::vector<std::uint32_t> pass_sizes() const;
-  [[nodiscard]] const TensorView& port(Port id) const { return executor_.tensor(id); }
 
   // Fill this in first if the frame has references. It is device memory.
   [[nodiscard]] MotionCell* field() const { return field_.data<MotionCell>(); }
@@ -36,7 +36,10 @@ class Reconstructor {
   void finish(FrameJob& job);
 
  private:
+  void make_features(const FrameJob& job);
+  [[nodiscard]] const TensorView& port(const FrameJob& job, Port id) const;
   const float* upload_steps(const FrameJob& job);
+  const std::uint8_t* upload_copies(const FrameJob& job);
   void fill_with_ground(const KeyframeColour& colour);
   void repeat_base(const PictureView& base);
 
@@ -44,9 +47,11 @@ class Reconstructor {
   FrameLayout layout_;
   int width_;
   int height_;
+  Direction direction_;
   Queue& queue_;
   StageClock& clock_;
   Executor executor_;
+  std::optional<Mosaic> mosaic_;  // made on demand
   Buffer field_;
   Buffer host_field_;
   Buffer ground_;

@@ -12,6 +12,11 @@ namespace nvc {
 // What an intra estimate leaves out, in 16ths of a bit.
 constexpr int kCellMeanBits = 16;
 
+struct BlockBonus {
+  float codes = 0;   // by which its QP should fall
+  float weight = 0;  // the estimated bits, which is how much a wrong QP costs here
+};
+
 struct SourceFrame {
   PlannedFrame plan;
   std::int64_t timestamp = 0;
@@ -27,6 +32,7 @@ struct SourceFrame {
   Buffer search_result;  // on the device
   // How many frames' worth of error an error here causes: one, plus what others inherit.
   std::vector<float> importance;
+  std::vector<BlockBonus> bonuses;  // the same, for each block
 
   // In 16ths of a bit.
   [[nodiscard]] int estimated_bits(int cell) const {

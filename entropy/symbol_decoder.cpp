@@ -32,7 +32,7 @@ void SymbolDecoder::begin(Queue& queue, const CodedSymbols& coded) {
 
 LatentPass SymbolDecoder::decode(Queue& queue, const TensorView& parameters) {
   const int index = next_pass_++;
-  const LatentPass pass = store_.latent_pass(index, parameters, (unskipped_passes_ >> index & 1) == 0);
+  const LatentPass pass = store_.begin_pass(index, parameters, (unskipped_passes_ >> index & 1) == 0);
   device_.kernels().latent.build_levels(queue, pass);
   store_.list_coded(queue, index);
   device_.kernels().rans.decode(

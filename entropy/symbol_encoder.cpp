@@ -1,6 +1,7 @@
 #include "entropy/symbol_encoder.h"
 
 #include <numeric>
+#include <utility>
 
 #include "kernels/kernel_table.h"
 
@@ -30,33 +31,30 @@ SymbolEncoder::SymbolEncoder(Device& device, const DeviceTables& tables,
 LatentPass SymbolEncoder::quantise(Queue& queue, const TensorView& parameters, const TensorView& latent,
                                    const PassMask& mask) {
   if (next_pass_ == 0) queue.zero(tallies_.data(), tallies_.size());
-  const LatentPass pass = store_.latent_pass(next_pass_, parameters, true);
+  const LatentPass pass = store_.begin_pass(next_pass_, parameters, true);
   device_.kernels().latent.quantise(queue, {pass, latent, mask, tallies_.data<PassTally>() + next_pass_});
   ++next_pass_;
   return pass;
 }
 
-CodedSymbols SymbolEncoder::finish(Queue& queue) {
-  next_pass_ = 0;
+void SymbolEncoder::start_coding(Queue& queue, int haste) {
   Downloads& found = *downloads_.data<Downloads>();
   for (int index = 0; index < store_.pass_count(); ++index) store_.list_coded(queue, index);
   queue.copy(found.tallies, tallies_.data(), tallies_.size());
   queue.copy(found.coded_counts, store_.coded_counts(), store_.pass_count() * sizeof(std::uint32_t));
   queue.wait();
 
-  CodedSymbols coded;
   std::size_t symbols = 0;
   std::size_t nonzero = 0;
   for (int index = 0; index < store_.pass_count(); ++index) {
-    if (!may_skip(found.tallies[index], store_.pass(index).size)) coded.unskipped_passes |= 1 << index;
+    if (!may_skip(found.tallies[index], store_.pass(index).size)) unskipped_passes_ |= 1 << index;
     symbols += found.coded_counts[index];
     nonzero += found.tallies[index].nonzero;
   }
-  if (symbols > 0) code_lanes(queue, choose_lanes(symbols, nonzero), symbols, coded);
-  return coded;
+  if (symbols > 0) code_lanes(queue, choose_lanes(haste * symbols, haste * nonzero), symbols);
 }
 
-void SymbolEncoder::code_lanes(Queue& queue, int lanes, std::size_t symbols, CodedSymbols& coded) {
+void SymbolEncoder::code_lanes(Queue& queue, int lanes, std::size_t symbols) {
   RansEncodeArgs args{.tables = tables_.frequencies(), .pass_count = store_.pass_count(), .lanes = lanes};
   for (int index = 0; index < store_.pass_count(); ++index) args.passes[index] = store_.pass(index);
   // Each pass may round a lane's share up by one.
@@ -67,16 +65,24 @@ void SymbolEncoder::code_lanes(Queue& queue, int lanes, std::size_t symbols, Cod
   args.payload = args.scratch + capacity;
   args.lengths = lane_bytes_.data<std::uint32_t>();
   device_.kernels().rans.encode(queue, args);
+  queue.copy(downloads_.data<Downloads>()->lane_bytes, args.lengths, lanes * sizeof(std::uint32_t));
+  coding_ = args;
+}
 
-  std::uint32_t* lane_bytes = downloads_.data<Downloads>()->lane_bytes;
-  queue.copy(lane_bytes, args.lengths, lanes * sizeof(std::uint32_t));
+CodedSymbols SymbolEncoder::finish(Queue& queue) {
+  next_pass_ = 0;
+  CodedSymbols coded{.unskipped_passes = std::exchange(unskipped_passes_, 0)};
+  const int lanes = std::exchange(coding_.lanes, 0);
+  if (lanes == 0) return coded;
   queue.wait();
+  const std::uint32_t* lane_bytes = downloads_.data<Downloads>()->lane_bytes;
   coded.lane_bytes.assign(lane_bytes, lane_bytes + lanes);
   const std::size_t total = std::accumulate(lane_bytes, lane_bytes + lanes, std::size_t{0});
   reserve(host_payload_, total, [&](std::size_t bytes) { return device_.allocate_host(bytes); });
-  queue.copy(host_payload_.data(), args.payload, total);
+  queue.copy(host_payload_.data(), coding_.payload, total);
   queue.wait();
   coded.payload.assign(host_payload_.data<std::uint8_t>(), host_payload_.data<std::uint8_t>() + total);
+  return coded;
 }
 
 }  // namespace nvc

@@ -12,7 +12,10 @@ class SymbolEncoder {
   // Call it for each pass in order. It never waits.
   [[nodiscard]] LatentPass quantise(Queue& queue, const TensorView& parameters, const TensorView& latent,
                                     const PassMask& mask);
-  // Waits for the queue, and makes the encoder ready for the next frame.
+  // Waits for the passes, and queues their coding. Without it, the frame has no symbols. `haste` multiplies
+  // the usual number of lanes.
+  void start_coding(Queue& queue, int haste = 1);
+  // Waits for that, and makes the encoder ready for the next frame.
   [[nodiscard]] CodedSymbols finish(Queue& queue);
 
  private:
@@ -23,12 +26,14 @@ class SymbolEncoder {
     std::uint32_t lane_bytes[kMaxLanes];
   };
 
-  void code_lanes(Queue& queue, int lanes, std::size_t symbols, CodedSymbols& coded);
+  void code_lanes(Queue& queue, int lanes, std::size_t symbols);
 
   Device& device_;
   const DeviceTables& tables_;
   SymbolStore store_;
   int next_pass_ = 0;
+  std::uint8_t unskipped_passes_ = 0;
+  RansEncodeArgs coding_{.lanes = 0};  // no lanes if there is nothing to code
   Buffer tallies_;
   Buffer lane_bytes_;
   Buffer downloads_;

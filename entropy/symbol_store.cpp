@@ -24,9 +24,11 @@ SymbolStore::SymbolStore(Device& device, const DeviceTables& tables,
   allocate(list_scratch_, ceil_div(*std::max_element(pass_sizes.begin(), pass_sizes.end()), kListChunk));
 }
 
-LatentPass SymbolStore::latent_pass(int index, const TensorView& parameters, bool skipping) const {
-  return {parameters, tables_.level_table(), skipping ? tables_.skip_below() : 0, pass(index).levels,
-          pass(index).symbols};
+LatentPass SymbolStore::begin_pass(int index, const TensorView& parameters, bool skipping) {
+  const LatentPass begun{parameters, tables_.level_table(), skipping ? tables_.skip_below() : 0,
+                         pass(index).levels, pass(index).symbols};
+  passes_[index].size = static_cast<std::uint32_t>(begun.size());
+  return begun;
 }
 
 void SymbolStore::list_coded(Queue& queue, int index) const {

@@ -18,14 +18,15 @@ struct CodedSymbols {
 
 class SymbolStore {
  public:
-  // `pass_sizes` counts each pass's symbols. The device and the tables must outlive the store.
+  // `pass_sizes` has the most symbols of each pass. The device and the tables must outlive the store.
   SymbolStore(Device& device, const DeviceTables& tables, std::span<const std::uint32_t> pass_sizes);
 
   [[nodiscard]] int pass_count() const { return static_cast<int>(passes_.size()); }
   [[nodiscard]] const SymbolPass& pass(int index) const { return passes_.at(index); }
   // Device memory: those of all passes, in order.
   [[nodiscard]] const std::uint32_t* coded_counts() const { return passes_.front().coded_count; }
-  [[nodiscard]] LatentPass latent_pass(int index, const TensorView& parameters, bool skipping) const;
+  // The pass takes the size of its parameters.
+  [[nodiscard]] LatentPass begin_pass(int index, const TensorView& parameters, bool skipping);
   // Finds the symbols that are not skipped, once the pass's levels are set.
   void list_coded(Queue& queue, int index) const;
 

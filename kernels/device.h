@@ -29,9 +29,6 @@ class Queue {
   }
   virtual void zero(void* device_memory, std::size_t bytes) = 0;
   virtual void wait() = 0;
-  // wait_for_mark() returns once the work before the last mark() is done.
-  virtual void mark() {}
-  virtual void wait_for_mark() { wait(); }
 };
 
 // Safe to share between threads. It must outlive its queues.

@@ -42,10 +42,11 @@ struct PredictedSource {
     Coefficients patch;
     NVC_UNROLL
     for (int y = 0; y < kPatch; ++y) {
-      for (int x = 0; x < kPatch; ++x) {
-        const auto of = [&](const PictureView& picture) { return picture.row(plane, top + y)[left + x]; };
-        patch.at[y][x] = 2 * of(source) - (residual ? of(past) + of(future) : 0);
-      }
+      const Samples<kPatch> own = source.run<kPatch>(plane, left, top + y);
+      const auto before = residual ? past.run<kPatch>(plane, left, top + y) : Samples<kPatch>{};
+      const auto after = residual ? future.run<kPatch>(plane, left, top + y) : Samples<kPatch>{};
+      for (int x = 0; x < kPatch; ++x)
+        patch.at[y][x] = 2 * own.values[x] - before.values[x] - after.values[x];
     }
     patch.transform();
     return patch;
@@ -117,9 +118,12 @@ struct UncodedResidualArgs {
     }
     patch.transform();
     NVC_UNROLL
-    for (int i = 0; i < kPatch * kPatch; ++i) {
-      output.row(plane, top + i / kPatch)[left + i % kPatch] = static_cast<Sample>(
-          clamped(kSampleGrey + rounding_shift(patch.at[i / kPatch][i % kPatch], 5), 0, kSampleMax));
+    for (int y = 0; y < kPatch; ++y) {
+      Samples<kPatch> row;
+      for (int x = 0; x < kPatch; ++x)
+        row.values[x] =
+            static_cast<Sample>(clamped(kSampleGrey + rounding_shift(patch.at[y][x], 5), 0, kSampleMax));
+      output.run<kPatch>(plane, left, top + y) = row;
     }
   }
 
@@ -139,15 +143,21 @@ struct CorrectArgs {
   [[nodiscard]] NVC_INLINE CellGrid grid() const { return cell_grid(picture); }
   NVC_INLINE void compute(int cell_x, int cell_y) const {
     const int gain = gains[cell_y * grid().width + cell_x];
-    for (int plane = 0; plane < 3; ++plane) {
-      const int side = plane == 0 ? kCellSize : kCellSize / 2;
-      for (int y = side * cell_y; y < side * (cell_y + 1); ++y) {
-        for (int x = side * cell_x; x < side * (cell_x + 1); ++x) {
-          Sample& sample = picture.row(plane, y)[x];
-          const int change = rounding_shift(gain * (correction.row(plane, y)[x] - kSampleGrey), 8);
-          sample = static_cast<Sample>(clamped(sample + change, 0, kSampleMax));
-        }
+    correct<kCellSize>(cell_x, cell_y, 0, gain);
+    for (int plane = 1; plane < 3; ++plane) correct<kCellSize / 2>(cell_x, cell_y, plane, gain);
+  }
+
+ private:
+  template <int kSide>
+  NVC_INLINE void correct(int cell_x, int cell_y, int plane, int gain) const {
+    for (int y = kSide * cell_y; y < kSide * (cell_y + 1); ++y) {
+      Samples<kSide> row = picture.run<kSide>(plane, kSide * cell_x, y);
+      const Samples<kSide> wanted = correction.run<kSide>(plane, kSide * cell_x, y);
+      for (int x = 0; x < kSide; ++x) {
+        const int change = rounding_shift(gain * (wanted.values[x] - kSampleGrey), 8);
+        row.values[x] = static_cast<Sample>(clamped(row.values[x] + change, 0, kSampleMax));
       }
+      picture.run<kSide>(plane, kSide * cell_x, y) = row;
     }
   }
 };

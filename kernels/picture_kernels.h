@@ -62,7 +62,12 @@ struct Prediction {
   // How many times finer the steps of U and V are.
   float u_gain = 1;
   float v_gain = 1;
+  // If set, a raster of flags like `block_steps`. The kernels below write nothing for a flagged block.
+  const std::uint8_t* left_out = nullptr;
 
+  [[nodiscard]] NVC_INLINE bool leaves_out(int cell_x, int cell_y) const {
+    return left_out != nullptr && left_out[step_block_of(past, cell_x, cell_y)] != 0;
+  }
   [[nodiscard]] NVC_INLINE float luma_step(int cell_x, int cell_y) const {
     return block_steps == nullptr ? step : block_steps[step_block_of(past, cell_x, cell_y)];
   }

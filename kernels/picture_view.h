@@ -16,6 +16,12 @@ constexpr int kPictureAlignment = 16;
 // Motion and the network's finest grid work on cells of this many luma samples a side.
 constexpr int kCellSize = 8;
 
+// Its alignment lets a GPU move it in one instruction.
+template <int kCount>
+struct alignas(kCount * sizeof(Sample)) Samples {
+  Sample values[kCount];
+};
+
 // A padded 4:2:0 picture: the planes Y, U and V back to back, with no borders or gaps.
 struct PictureView {
   Sample* samples = nullptr;
@@ -28,6 +34,11 @@ struct PictureView {
   [[nodiscard]] NVC_INLINE Sample* row(int plane, int y) const {
     const std::ptrdiff_t start = plane == 0 ? 0 : row_offset(height, width) / 4 * (3 + plane);
     return samples + start + row_offset(y, plane_width(plane));
+  }
+  // `x` is a multiple of kCount.
+  template <int kCount>
+  [[nodiscard]] NVC_INLINE Samples<kCount>& run(int plane, int x, int y) const {
+    return *reinterpret_cast<Samples<kCount>*>(row(plane, y) + x);
   }
 };
 

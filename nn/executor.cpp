@@ -23,6 +23,14 @@ Executor::Executor(const DeviceModel& model, Direction direction, int width, int
   }
 }
 
+void Executor::resize(int width, int height) {
+  for (std::size_t id = 0; id < tensors_.size(); ++id) {
+    void* const data = tensors_[id].data;
+    tensors_[id] = model_.graph().tensors[id].shape(width, height);
+    tensors_[id].data = data;
+  }
+}
+
 LinearArgs Executor::linear_args(const LinearOp& op, const NodeWeights& weights,
                                  const float* conditions) const {
   LinearArgs args{.phases = op.phases, .bias = weights.bias};

@@ -18,6 +18,9 @@ class Executor {
   // For padded pictures of this size. The model must outlive the executor.
   Executor(const DeviceModel& model, Direction direction, int width, int height);
 
+  // For a picture that is no wider and no higher than that.
+  void resize(int width, int height);
+
   // Fill the input ports before each run; it overwrites them.
   [[nodiscard]] const TensorView& tensor(TensorId id) const { return tensors_[id]; }
 

@@ -107,6 +107,10 @@ struct Node {
 
 enum class Direction { kEncode, kDecode };
 
+constexpr TensorId input_port_count(Direction direction) {
+  return direction == Direction::kEncode ? kResidualPort : kSourceResidualPort;
+}
+
 struct Graph {
   std::vector<TensorSpec> tensors = port_tensors();
   std::vector<Node> nodes;

@@ -32,8 +32,7 @@ MemoryPlan plan_memory(const Graph& graph, Direction direction, int width, int h
     plan.bytes = std::max(plan.bytes, offset + bytes);
   };
 
-  const TensorId inputs = direction == Direction::kEncode ? kResidualPort : kSourceResidualPort;
-  for (TensorId port = 0; port < inputs; ++port) place(port);
+  for (TensorId port = 0; port < input_port_count(direction); ++port) place(port);
   for (const int index : schedule) {
     for (const TensorId id : Graph::writes(graph.nodes[index])) place(id);
     std::erase_if(occupied, [&](const auto& entry) { return last_reader[entry.second.tensor] <= index; });

@@ -7,6 +7,7 @@
 #include "apps/nvc/json.h"
 #include "apps/nvc/memory_clip.h"
 #include "apps/nvc/options.h"
+#include "codec/container.h"
 #include "kernels/error.h"
 
 namespace nvc::cli {
@@ -52,6 +53,14 @@ RoundTrip round_trip(const Engine& engine, const MemoryClip& clip, const Encoder
   trip.decode_seconds = decode_clock.seconds();
   require_exact_decode(hash_frames(pictures), trip.picture_hash);
   return trip;
+}
+
+double mean_network_share(std::span<const std::uint8_t> stream) {
+  ContainerReader container(memory_source(stream));
+  const auto inspect = make_packet_inspector(container.header().format);
+  double sum = 0;
+  while (const auto packet = container.read()) sum += inspect(*packet).network_share;
+  return sum / static_cast<double>(container.frames_passed());
 }
 
 double median(std::vector<double> values) {
@@ -219,6 +228,7 @@ class Bench final : public Command {
     const double peak = engine.device().measure_int8_peak();
     const auto [width, height, depth] = clip.format.layout;
     const std::size_t frames = clip.frames.size();
+    const double share = mean_network_share(trip.stream);
     Json report{{"bytes", trip.stream.size()},
                 {"kilobits_per_second", kilobits_per_second(std::ssize(trip.stream), clip.seconds())},
                 {"stream_hash", hash_text(hash_bytes(trip.stream))},
@@ -227,9 +237,9 @@ class Bench final : public Command {
                 {"repeats", repeats},
                 {"profiled_frames", sample.frames.size()},
                 {"encode", describe(encode, frames, sample.frames.size(),
-                                    engine.encode_multiply_adds(width, height), peak)},
+                                    share * engine.encode_multiply_adds(width, height), peak)},
                 {"decode", describe(decode, frames, sample.frames.size(),
-                                    engine.decode_multiply_adds(width, height), peak)}};
+                                    share * engine.decode_multiply_adds(width, height), peak)}};
     if (options_.low_delay && frames > 1)
       add_delays(engine, engine.device().is_gpu() ? clip : sample, options_, report);
     if (engine.device().is_gpu()) report["peak_gpu_memory_bytes"] = trip.peak_memory_bytes;

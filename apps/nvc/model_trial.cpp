@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "apps/nvc/interrupt.h"
-#include "codec/share_out.h"
+#include "kernels/thread_pool.h"
 
 namespace nvc::cli {
 namespace {
@@ -69,7 +69,7 @@ double decibels(const Frame& source, const Frame& picture) {
 
 void for_each_job(const Device& device, std::size_t count, const std::function<void(std::size_t)>& body) {
   constexpr int kMostThreads = 8;
-  share_out(static_cast<int>(count), std::min(device.concurrency(), kMostThreads), [&](int job) {
+  ThreadPool(std::min(device.concurrency(), kMostThreads)).for_each(static_cast<int>(count), [&](int job) {
     throw_if_interrupted();
     body(job);
   });

@@ -13,14 +13,13 @@ constexpr double kCostKnee = 1.5;
 
 }  // namespace
 
-BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int count, int slots,
-                       MotionPlan plan)
+BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int count, int slots)
     : parameters_(parameters),
       compute_(parameters.compute()),
       width_(width),
       height_(height),
       settings_(compute_, count),
-      search_(compute_.device(), width, height, std::move(plan), count),
+      search_(compute_.device(), width, height, count),
       sources_(compute_.zeros({count, PictureView{nullptr, width, height}.sample_count()}, at::kShort)),
       store_(compute_.empty({slots, sources_.size(1)}, at::kShort).fill_(kSampleGrey)) {}
 
@@ -55,7 +54,7 @@ Compensated BatchCoder::compensate() {
   Compensated result{compute_.empty({count, cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt),
                      at::empty_like(past), at::empty_like(past)};
   auto* field = data_of<MotionCell>(result.field);
-  search_.search(compute_.queue(), view(sources_), view(past), view(future),
+  search_.search(compute_.queue(), MotionPlan::quick(), view(sources_), view(past), view(future),
                  data_of<SearchSettings>(searches), field);
   result.field.mul_(settings_.field(offsetof(FrameSetting, references), at::kInt).clamp_max(1));
   compute_.device().kernels().motion.compensate(

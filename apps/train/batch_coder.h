@@ -24,7 +24,7 @@ struct Compensated {
 class BatchCoder {
  public:
   // The size is the padded one. `slots` reconstructions are kept, kGreySlot among them.
-  BatchCoder(const Parameters& parameters, int width, int height, int count, int slots, MotionPlan plan);
+  BatchCoder(const Parameters& parameters, int width, int height, int count, int slots);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   // Fill these before coding: [picture, sample].

@@ -37,7 +37,7 @@ Comparison compare_with_codec(const std::shared_ptr<Device>& device,
   const Compute compute(device, at::kFloat);
   reader.max_frames = kMostFrames;
   options.keyint = -1;
-  options.preset = Preset::kFast;  // the others filter the frames and vary their QPs
+  options.preset = Preset::kPlain;
   VideoReader video(path, reader);
   std::vector<Frame> frames;
   while (std::optional<Frame> frame = video.read()) frames.push_back(*frame);

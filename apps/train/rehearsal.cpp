@@ -45,7 +45,7 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
   const int length = model_clip.length();
   BatchCoder coder(parameters, round_up(model_clip.layout.width, kPictureAlignment),
                    round_up(model_clip.layout.height, kPictureAlignment), count,
-                   kGreySlot + 1 + count * length, frame_effort({.preset = Preset::kFast}).motion);
+                   kGreySlot + 1 + count * length);
   std::vector<std::vector<Step>> plans;
   std::vector<Clip> decoded;
   for (int i = 0; i < count; ++i) {

@@ -9,8 +9,8 @@
 #include <fstream>
 
 #include "kernels/backend.h"
-#include "kernels/cpu/thread_pool.h"
 #include "kernels/memory_pool.h"
+#include "kernels/thread_pool.h"
 
 namespace nvc {
 namespace {

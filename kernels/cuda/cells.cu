@@ -22,7 +22,10 @@ void compute_cells(Queue& queue, const Args& args) {
 }  // namespace
 
 void install_cells(KernelTable& table) {
-  table.copy = {.improvement = compute_cells, .copy = compute_cells};
+  table.copy = {.prospect = compute_cells,
+                .improvement = compute_cells,
+                .copy = compute_cells,
+                .move_blocks = compute_cells};
   table.lookahead = {.measure = compute_cells, .uncoded_residual = compute_cells, .correct = compute_cells};
 }
 

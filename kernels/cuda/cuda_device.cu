@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
+#include <mutex>
 #include <utility>
 
 #include "kernels/cuda/install.cuh"
@@ -45,20 +47,51 @@ std::atomic<int> busy_queue_count = 0;
 // Stream priorities.
 enum class Urgency { kNormal = 0, kHigh = -1 };
 
+// Making and destroying a stream can stall the whole card, so they are used again.
+class StreamPool {
+ public:
+  StreamPool(int card, Urgency urgency) : card_(card), urgency_(urgency) {}
+  ~StreamPool() {
+    cudaSetDevice(card_);
+    for (const cudaStream_t stream : idle_) cudaStreamDestroy(stream);
+  }
+  StreamPool(const StreamPool&) = delete;
+  StreamPool& operator=(const StreamPool&) = delete;
+
+  [[nodiscard]] cudaStream_t take() {
+    const std::lock_guard lock(mutex_);
+    cudaStream_t stream = nullptr;
+    if (idle_.empty()) {
+      make_current(card_);
+      check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, static_cast<int>(urgency_)),
+            "creating a stream");
+    } else {
+      stream = idle_.front();
+      idle_.pop_front();
+    }
+    return stream;
+  }
+  void give_back(cudaStream_t stream) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(stream);
+  }
+
+ private:
+  int card_;
+  Urgency urgency_;
+  std::mutex mutex_;
+  std::deque<cudaStream_t> idle_;
+};
+
 class CudaQueue final : public Queue {
  public:
-  explicit CudaQueue(int card, Urgency urgency = Urgency::kNormal) : card_(card) {
-    make_current(card);
-    check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, static_cast<int>(urgency)),
-          "creating a stream");
-  }
-  CudaQueue(int card, cudaStream_t borrowed) : card_(card), stream_(borrowed), is_borrowed_(true) {}
+  CudaQueue(int card, StreamPool& pool) : card_(card), stream_(pool.take()), pool_(&pool) {}
+  CudaQueue(int card, cudaStream_t borrowed) : card_(card), stream_(borrowed) {}
   ~CudaQueue() override {
     cudaSetDevice(card_);
     cudaStreamSynchronize(stream_);
     set_busy(false);
-    if (mark_ != nullptr) cudaEventDestroy(mark_);
-    if (!is_borrowed_) cudaStreamDestroy(stream_);
+    if (pool_ != nullptr) pool_->give_back(stream_);
   }
   CudaQueue(const CudaQueue&) = delete;
   CudaQueue& operator=(const CudaQueue&) = delete;
@@ -77,13 +110,6 @@ class CudaQueue final : public Queue {
     check(cudaStreamSynchronize(stream()), "running kernels");
     set_busy(false);
   }
-  void mark() override {
-    make_current(card_);
-    if (mark_ == nullptr)
-      check(cudaEventCreateWithFlags(&mark_, cudaEventDisableTiming), "creating an event");
-    check(cudaEventRecord(mark_, stream_), "marking a stream");
-  }
-  void wait_for_mark() override { check(cudaEventSynchronize(mark_), "running kernels"); }
   [[nodiscard]] cudaStream_t stream() {
     set_busy(true);
     make_current(card_);
@@ -98,8 +124,7 @@ class CudaQueue final : public Queue {
   int card_;
   bool is_busy_ = false;
   cudaStream_t stream_ = nullptr;
-  cudaEvent_t mark_ = nullptr;
-  bool is_borrowed_ = false;
+  StreamPool* pool_ = nullptr;  // null if the stream is borrowed
 };
 
 void* null_if_exhausted(cudaError_t status, void* const& memory) {
@@ -150,9 +175,11 @@ class CudaDevice final : public Device {
   [[nodiscard]] std::size_t peak_memory_bytes() const override { return memory_->peak_bytes(); }
   [[nodiscard]] const KernelTable& kernels() const override { return table_; }
 
-  [[nodiscard]] std::unique_ptr<Queue> make_queue() override { return std::make_unique<CudaQueue>(card_); }
+  [[nodiscard]] std::unique_ptr<Queue> make_queue() override {
+    return std::make_unique<CudaQueue>(card_, streams_);
+  }
   [[nodiscard]] std::unique_ptr<Queue> make_urgent_queue() override {
-    return std::make_unique<CudaQueue>(card_, Urgency::kHigh);
+    return std::make_unique<CudaQueue>(card_, urgent_streams_);
   }
   [[nodiscard]] std::unique_ptr<Queue> borrow_queue(void* stream) override {
     return std::make_unique<CudaQueue>(card_, static_cast<cudaStream_t>(stream));
@@ -168,7 +195,7 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] double measure_int8_peak() override {
-    CudaQueue queue(card_);
+    CudaQueue queue(card_, streams_);
     return cuda::measure_int8_peak(queue, properties_.multiProcessorCount, level_);
   }
 
@@ -181,6 +208,8 @@ class CudaDevice final : public Device {
   std::size_t memory_bytes_;
   std::shared_ptr<MemoryPool> memory_;
   std::shared_ptr<MemoryPool> pinned_;
+  StreamPool streams_{card_, Urgency::kNormal};
+  StreamPool urgent_streams_{card_, Urgency::kHigh};
 };
 
 }  // namespace

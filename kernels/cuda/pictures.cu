@@ -10,16 +10,6 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kSamplesPerThread = 8;
 
-template <int kCount>
-struct alignas(kCount * sizeof(Sample)) Samples {
-  Sample values[kCount];
-};
-
-template <int kCount>
-__device__ __forceinline__ Samples<kCount>& samples_at(const PictureView& picture, int plane, int x, int y) {
-  return *reinterpret_cast<Samples<kCount>*>(picture.row(plane, y) + x);
-}
-
 template <class Level>
 __global__ void import_kernel(const FrameView from, const PictureView to) {
   const int plane = blockIdx.z;
@@ -31,7 +21,7 @@ __global__ void import_kernel(const FrameView from, const PictureView to) {
 #pragma unroll
   for (int i = 0; i < kSamplesPerThread; ++i)
     samples.values[i] = import_sample(levels[minimum(x + i, from.plane_width(plane) - 1)]);
-  samples_at<kSamplesPerThread>(to, plane, x, y) = samples;
+  to.run<kSamplesPerThread>(plane, x, y) = samples;
 }
 
 template <class Level>
@@ -43,7 +33,7 @@ __global__ void export_kernel(const PictureView from, const FrameView to) {
   const int x = (blockIdx.x * blockDim.x + threadIdx.x) * kSamplesPerThread;
   const int y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x >= to.plane_width(plane) || y >= to.plane_height(plane)) return;
-  const auto samples = samples_at<kSamplesPerThread>(from, plane, x, y);
+  const auto samples = from.run<kSamplesPerThread>(plane, x, y);
   Levels levels;
 #pragma unroll
   for (int i = 0; i < kSamplesPerThread; ++i) export_sample(samples.values[i], levels.values[i]);
@@ -84,10 +74,10 @@ struct CellRow {
   [[nodiscard]] __device__ int chroma_plane() const { return 1 + row / 4; }
   [[nodiscard]] __device__ int chroma_channel() const { return kCellLumaChannels + 4 * row; }
   [[nodiscard]] __device__ Samples<8>& luma(const PictureView& picture) const {
-    return samples_at<8>(picture, 0, 8 * x, 8 * y + row);
+    return picture.run<8>(0, 8 * x, 8 * y + row);
   }
   [[nodiscard]] __device__ Samples<4>& chroma(const PictureView& picture) const {
-    return samples_at<4>(picture, chroma_plane(), 4 * x, 4 * y + row % 4);
+    return picture.run<4>(chroma_plane(), 4 * x, 4 * y + row % 4);
   }
 };
 
@@ -102,9 +92,9 @@ struct Surround {
   Sample left, right;
 
   __device__ Surround(const PictureView& picture, int plane, int x, int y)
-      : centre(samples_at<kCount>(picture, plane, x, y)),
-        up(samples_at<kCount>(picture, plane, x, maximum(y - 1, 0))),
-        down(samples_at<kCount>(picture, plane, x, minimum(y + 1, picture.plane_height(plane) - 1))),
+      : centre(picture.run<kCount>(plane, x, y)),
+        up(picture.run<kCount>(plane, x, maximum(y - 1, 0))),
+        down(picture.run<kCount>(plane, x, minimum(y + 1, picture.plane_height(plane) - 1))),
         left(picture.row(plane, y)[maximum(x - 1, 0)]),
         right(picture.row(plane, y)[minimum(x + kCount, picture.plane_width(plane) - 1)]) {}
 
@@ -155,6 +145,8 @@ __device__ __forceinline__ void detail_and_difference(const Samples<kCount>& pas
 __global__ void __launch_bounds__(kThreads) features_kernel(const FeatureArgs args) {
   const Prediction& prediction = args.prediction;
   const CellRow at(args.detail);
+  static_assert(kWarp == kStepBlock, "a warp takes one block, and so leaves as a whole");
+  if (prediction.leaves_out(at.x, at.y)) return;
   const Samples<8> past_luma = at.luma(prediction.past);
   const Samples<8> future_luma = at.luma(prediction.future);
   const Samples<4> past_chroma = at.chroma(prediction.past);
@@ -198,7 +190,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   const int cell_x = (blockIdx.x * kThreads + threadIdx.x) / 4;
   const int cell_y = blockIdx.y;
   const int quarter = threadIdx.x % 4;
-  if (cell_x >= args.residual.width) return;
+  if (cell_x >= args.residual.width || prediction.leaves_out(cell_x, cell_y)) return;
   float* residual = args.residual.floats() + args.residual.index(cell_x, cell_y);
   const auto store_errors = [&](int channel, const float(&errors)[4], int plane) {
     const float inverse = 1 / prediction.step_at(cell_x, cell_y, plane);
@@ -214,7 +206,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
     const int x = 8 * cell_x + quarter % 2 * 4;
     const Surround<4> past(prediction.past, 0, x, 8 * cell_y + row);
     const Surround<4> future(prediction.future, 0, x, 8 * cell_y + row);
-    const Samples<4> source = samples_at<4>(args.source, 0, x, 8 * cell_y + row);
+    const Samples<4> source = args.source.run<4>(0, x, 8 * cell_y + row);
     float errors[4];
 #pragma unroll
     for (int column = 0; column < 4; ++column) {
@@ -234,7 +226,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   for (int i = 0; i < 2; ++i) {
     const int row = 2 * quarter + i;  // of U and then V
     const auto at = [&](const PictureView& picture) {
-      return samples_at<4>(picture, 1 + row / 4, 4 * cell_x, 4 * cell_y + row % 4);
+      return picture.run<4>(1 + row / 4, 4 * cell_x, 4 * cell_y + row % 4);
     };
     const Samples<4> past = at(prediction.past);
     const Samples<4> future = at(prediction.future);
@@ -252,7 +244,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
 __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const ReconstructArgs args) {
   const Prediction& prediction = args.prediction;
   const CellRow at(args.residual);
-  if (!at.inside) return;
+  if (!at.inside || prediction.leaves_out(at.x, at.y)) return;
   const Surround<8> past(prediction.past, 0, 8 * at.x, 8 * at.y + at.row);
   const Surround<8> future(prediction.future, 0, 8 * at.x, 8 * at.y + at.row);
   const float* residual = args.residual.floats() + args.residual.index(at.x, at.y);

@@ -38,6 +38,7 @@ Bases<float> bases_at(const Prediction& prediction, int plane, int x, int y) {
 void features(Queue& queue, const FeatureArgs& args) {
   const Prediction& prediction = args.prediction;
   for_each_position(queue, args.detail, [&](int x, int y) {
+    if (prediction.leaves_out(x, y)) return;
     CellSums sums;
     for_each_sample(x, y, [&](const CellSample& at) {
       sums.total[at.plane] += at.of(prediction.past) + at.of(prediction.future);
@@ -74,6 +75,7 @@ void fit_quarter(const ResidualArgs& args, int cell_x, int cell_y, int quarter) 
 
 void residual(Queue& queue, const ResidualArgs& args) {
   for_each_position(queue, args.residual, [&](int x, int y) {
+    if (args.prediction.leaves_out(x, y)) return;
     for_each_sample(x, y, [&](const CellSample& at) {
       const float error = static_cast<float>(at.of(args.source)) - prediction_at(args.prediction, at);
       args.residual.store(args.residual.index(x, y) + at.channel,
@@ -86,6 +88,7 @@ void residual(Queue& queue, const ResidualArgs& args) {
 
 void reconstruct(Queue& queue, const ReconstructArgs& args) {
   for_each_position(queue, args.residual, [&](int x, int y) {
+    if (args.prediction.leaves_out(x, y)) return;
     for_each_sample(x, y, [&](const CellSample& at) {
       const int patch = at.plane == 0 ? phase_of(at.x / 4, at.y / 4) : kChromaPatch;
       float gates[kBases];

@@ -72,7 +72,7 @@ TEST(Exactness, HoldsUnderACapOnGpuMemory) {
 TEST(Exactness, HoldsWithBandsOfMotion) {
   Random random(6);
   const Encoding encoding = expect_exact({fastest_engine(), all_engines().back()},
-                                         make_clip(random, {1024, 528}, 2), {.low_delay = true});
+                                         make_clip(random, {1024, 512}, 2), {.low_delay = true});
   EXPECT_EQ(parse_packet(encoding.packets.back()).header.motion_bands, 2);
 }
 

@@ -3,6 +3,7 @@
 #include "codec/motion_coding.h"
 #include "codec/motion_search.h"
 #include "kernels/error.h"
+#include "kernels/thread_pool.h"
 #include "tests/support/harness.h"
 
 namespace nvc::test {
@@ -35,12 +36,12 @@ std::vector<MotionCell> search(Trial& trial, const Pictures& pictures,
   };
   const std::size_t cells = settings.size() * kColumns * kRows;
   auto* const field = trial.output<MotionCell>(cells);
-  MotionSearch search(trial.device(), kWidth, kHeight, plan, static_cast<int>(settings.size()));
+  MotionSearch search(trial.device(), kWidth, kHeight, static_cast<int>(settings.size()));
   if (settings.size() == 1) {
-    search.search(trial.queue(), view(pictures.source), view(pictures.past), view(pictures.future),
+    search.search(trial.queue(), plan, view(pictures.source), view(pictures.past), view(pictures.future),
                   settings[0].two_references != 0, settings[0].step, field);
   } else {
-    search.search(trial.queue(), view(pictures.source), view(pictures.past), view(pictures.future),
+    search.search(trial.queue(), plan, view(pictures.source), view(pictures.past), view(pictures.future),
                   trial.input(settings), field);
   }
   return trial.read(field, cells);
@@ -107,17 +108,28 @@ TEST(MotionSearch, ABatchGivesEachPictureItsOwnField) {
 TEST(MotionSearch, RefusesBadRequests) {
   Device& device = *all_devices().front();
   EXPECT_THROW(MotionSearch(device, 24, 16), Error);
-  EXPECT_THROW(MotionSearch(device, 16, 16, {.reaches = {{{-1}}}}), Error);
-  const PictureView other{nullptr, 32, 16};
-  EXPECT_THROW(
-      MotionSearch(device, 16, 16).search(*device.make_queue(), other, other, other, true, 1, nullptr),
-      Error);
+  const auto search_with = [&](const MotionPlan& plan, int side) {
+    const PictureView picture{nullptr, side, side};
+    MotionSearch(device, 16, 16)
+        .search(*device.make_queue(), plan, picture, picture, picture, true, 1, nullptr);
+  };
+  EXPECT_THROW(search_with({.reaches = {{{-1}}}}, 16), Error);
+  EXPECT_THROW(search_with({.lasting_sixteenths = 17}, 16), Error);
+  EXPECT_THROW(search_with({.polish = {{3, 1}}}, 16), Error);
+  EXPECT_THROW(search_with({}, 32), Error);
 }
 
-std::vector<MotionCell> decode(std::span<const std::uint8_t> bytes, const FieldFormat& format, int threads) {
+ThreadPool& threads(int count) {
+  static ThreadPool one(1);
+  static ThreadPool three(3);
+  return count == 1 ? one : three;
+}
+
+std::vector<MotionCell> decode(std::span<const std::uint8_t> bytes, const FieldFormat& format,
+                               int thread_count) {
   std::vector<MotionCell> field(row_offset(format.rows, format.columns),
                                 {1, 2, 3, 4, MotionMode::kFuture, 5});
-  decode_motion(bytes, format, field, threads);
+  decode_motion(bytes, format, field, threads(thread_count));
   return field;
 }
 
@@ -131,7 +143,7 @@ TEST(MotionCoding, RoundTrips) {
         random_field(random, columns, rows, two, random.pick({1, 20, kMaxVector}));
     const FieldFormat format{columns, rows, two, random.pick({1, 1, 2, 3, 16})};
     const std::vector<MotionCell> decoded =
-        decode(encode_motion(field, format, random.between(1, 3)), format, random.between(1, 3));
+        decode(encode_motion(field, format, threads(random.pick({1, 3}))), format, random.pick({1, 3}));
     ASSERT_EQ(std::memcmp(decoded.data(), field.data(), field.size() * sizeof(MotionCell)), 0)
         << "trial " << trial;
   }
@@ -139,7 +151,7 @@ TEST(MotionCoding, RoundTrips) {
 
 TEST(MotionCoding, AStillFieldTakesNoBytes) {
   for (const bool two : {false, true})
-    EXPECT_TRUE(encode_motion(std::vector(240 * 136, still_cell(two)), {240, 136, two}).empty());
+    EXPECT_TRUE(encode_motion(std::vector(240 * 136, still_cell(two)), {240, 136, two}, threads(1)).empty());
 }
 
 TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
@@ -150,7 +162,7 @@ TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
     const bool two = random.one_in(2);
     try {
       const auto bytes = random.integers<std::uint8_t>(random.between(0, 300), random.pick({0, 0, 255}), 255);
-      for (const MotionCell& cell : decode(bytes, {18, 10, two, random.between(1, 2)}, 2)) {
+      for (const MotionCell& cell : decode(bytes, {18, 10, two, random.between(1, 2)}, 3)) {
         ASSERT_TRUE(within_vector_range(cell) && (two || cell.mode == MotionMode::kPast));
         ASSERT_TRUE(cell == make_cell(cell.mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y));
       }

@@ -30,6 +30,7 @@ TEST(BlockMap, SurvivesCodingAndAnyBytes) {
     BlockMap map(width, height);
     map.copies =
         random.integers<std::uint8_t>(map.copies.size(), seed % 5 == 0 ? 1 : 0, seed % 5 == 1 ? 0 : 1);
+    map.mosaic = map.copies_any() && !map.copies_all() && random.one_in(2);
     const int reach = map.copies_all() ? 0 : random.pick({0, 1, kMaxQpOffset});
     map.offsets = random.integers<int>(map.offsets.size(), -reach, reach);
     EXPECT_TRUE(decode_block_map(encode_block_map(map), width, height) == map);

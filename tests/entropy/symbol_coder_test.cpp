@@ -33,6 +33,7 @@ void round_trip(Trial& trial, Random& random, float surprise, bool skips) {
   const std::vector sizes{static_cast<std::uint32_t>(latent.size())};
   SymbolEncoder encoder(trial.device(), tables, sizes);
   const LatentPass sent = encoder.quantise(trial.queue(), view, upload_tensor(trial, kLatent, latent), {});
+  encoder.start_coding(trial.queue());
   const CodedSymbols coded = encoder.finish(trial.queue());
   trial.input_and_output(coded.payload);
   EXPECT_EQ(coded.unskipped_passes, skips ? 0 : 1);

@@ -53,7 +53,8 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
         const BlockMap map = decode_block_map(*frame.block_map, round_up(layout.width, kPictureAlignment),
                                               round_up(layout.height, kPictureAlignment));
         note(map.varies_qp(), "QPs of blocks");
-        note(map.copies_any(), map.copies_all() ? "copied frame" : "copied blocks");
+        note(map.copies_any() && !map.mosaic, map.copies_all() ? "copied frame" : "copied blocks");
+        note(map.mosaic, "mosaic");
       }
       note(frame.symbols.lane_bytes.size() > 1, "lanes");
     }
@@ -61,7 +62,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
   EXPECT_THAT(seen, testing::UnorderedElementsAre("10 bits", "odd size", "audio", "model", "later keyframe",
                                                   "B frame", "second reference", "uneven times", "repeats",
                                                   "chroma step", "bands", "QPs of blocks", "copied frame",
-                                                  "copied blocks", "lanes"));
+                                                  "copied blocks", "mosaic", "lanes"));
 }
 
 }  // namespace

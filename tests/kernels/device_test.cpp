@@ -4,7 +4,7 @@
 
 #include "kernels/error.h"
 #include "kernels/memory_pool.h"
-#include "kernels/parallel.h"
+#include "kernels/thread_pool.h"
 #include "tests/support/harness.h"
 
 namespace nvc::test {
@@ -72,6 +72,17 @@ TEST(Device, ConcurrentLoopsVisitEveryIndexOnce) {
   run_loops();
   other.join();
   for (const auto& count : visits) EXPECT_EQ(count, 100);
+}
+
+TEST(ThreadPool, PassesOnAFailureAndStaysUsable) {
+  ThreadPool pool(3);
+  const auto fail_once = [](int index) {
+    if (index == 7) throw Error(ErrorKind::kFailed, "seven");
+  };
+  EXPECT_THROW(pool.for_each(100, fail_once), Error);
+  std::atomic<int> sum = 0;
+  pool.for_each(100, [&](int index) { sum += index; });
+  EXPECT_EQ(sum, 4950);
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "tests/support/tensors.h"
 
 namespace nvc::test {
@@ -25,6 +27,14 @@ Prediction random_prediction(Trial& trial, Random& random) {
           random.one_in(2) ? trial.input(steps) : nullptr,
           random.real(1, 3),
           random.real(1, 3)};
+}
+
+Prediction perhaps_with_gaps(Trial& trial, Random& random) {
+  Prediction prediction = random_prediction(trial, random);
+  const CellGrid grid = cell_grid(prediction.past);
+  const int blocks = step_block_of(prediction.past, grid.width - 1, grid.height - 1) + 1;
+  if (random.one_in(2)) prediction.left_out = trial.input(random.integers<std::uint8_t>(blocks, 0, 1));
+  return prediction;
 }
 
 TensorView cells(const PictureView& picture, int channels, Element element) {
@@ -59,7 +69,7 @@ TEST(Pictures, FramesSurvivePaddingAndCropping) {
 TEST(Pictures, FeaturesMatchTheReference) {
   for (int seed = 0; seed < 12; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
-      const Prediction prediction = random_prediction(trial, random);
+      const Prediction prediction = perhaps_with_gaps(trial, random);
       const TensorView wide = cells(prediction.past, kCellChannels, Element::kBf16);
       std::vector<MotionCell> motion(wide.positions());
       for (MotionCell& cell : motion) {
@@ -78,7 +88,7 @@ TEST(Pictures, FeaturesMatchTheReference) {
 TEST(Pictures, ReconstructionMatchesTheReference) {
   for (int seed = 0; seed < 12; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
-      const Prediction prediction = random_prediction(trial, random);
+      const Prediction prediction = perhaps_with_gaps(trial, random);
       trial.kernels().picture.reconstruct(
           trial.queue(),
           {prediction, random_tensor(trial, random, cells(prediction.past, kCellChannels, Element::kFloat)),
@@ -125,6 +135,55 @@ TEST(Pictures, ACopiedBlockImprovesOnNothing) {
       for (int at = 0; at < grid.size(); ++at) {
         ASSERT_GE(found[at], 0);
         ASSERT_EQ(found[at] == 0, copies[step_block_of(source, at % grid.width, at / grid.width)] == 1);
+      }
+    });
+  }
+}
+
+TEST(Pictures, OnlyAWrongPredictionHasProspects) {
+  for (int seed = 0; seed < 8; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      Prediction prediction = random_prediction(trial, random);
+      const int cells = cell_grid(prediction.past).size();
+      const auto prospects_of = [&](const PictureView& source) {
+        auto* const prospects = trial.output<float>(cells);
+        trial.kernels().copy.prospect(trial.queue(), {prediction, source, prospects});
+        return trial.read(prospects, cells);
+      };
+      prospects_of(random_picture(trial, random, prediction.past));
+      prediction = {prediction.past, prediction.past, 4};
+      EXPECT_THAT(prospects_of(prediction.past), testing::Each(0));
+      EXPECT_THAT(prospects_of(random_picture(trial, random, prediction.past)),
+                  testing::Contains(testing::Gt(0)));
+    });
+  }
+}
+
+TEST(Pictures, MovedBlocksComeFromTheirOriginsOrAreZero) {
+  for (int seed = 0; seed < 12; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const int columns = random.between(1, 4);
+      const int channels = random.pick({32, 96});
+      const auto shape = [&] {
+        return TensorView{nullptr, 4 * columns - random.pick({0, 2}), 2 * random.between(1, 5), channels};
+      };
+      TensorView from = shape();
+      TensorView to = shape();
+      const auto values = random.integers<Bf16>(from.size(), 1, 9999);
+      const auto origins = random.integers<std::int32_t>(row_offset(ceil_div(to.height, 4), columns), -1,
+                                                         columns * ceil_div(from.height, 4) - 1);
+      from.data = trial.input(values);
+      to.data = trial.output<Bf16>(to.size());
+      trial.kernels().copy.move_blocks(trial.queue(), {from, to, trial.input(origins)});
+      const std::vector<Bf16> found = trial.read(to.halves(), to.size());
+      for (int at = 0; at < to.size(); ++at) {
+        const int x = at / channels % to.width;
+        const int y = at / channels / to.width;
+        const int origin = origins[y / 4 * columns + x / 4];
+        const int from_x = origin % columns * 4 + x % 4;
+        const int from_y = origin / columns * 4 + y % 4;
+        const bool exists = origin >= 0 && from.contains(from_x, from_y);
+        ASSERT_EQ(found[at], exists ? values[from.index(from_x, from_y) + at % channels] : 0);
       }
     });
   }

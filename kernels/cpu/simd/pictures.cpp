@@ -178,13 +178,15 @@ void with_inverse_steps(Queue& queue, const Args& shared_args) {
       if (x % (kStepBlock / kCellSize) == 0) {
         for (int plane = 0; plane < 3; ++plane) inverses[plane] = 1 / args.prediction.step_at(x, y, plane);
       }
-      Cell(args, inverses, x, y);
+      if (!args.prediction.leaves_out(x, y)) Cell(args, inverses, x, y);
     }
   });
 }
 
 void reconstruct(Queue& queue, const ReconstructArgs& args) {
-  for_each_position(queue, args.residual, [&](int x, int y) { reconstruct_cell(args, x, y); });
+  for_each_position(queue, args.residual, [&](int x, int y) {
+    if (!args.prediction.leaves_out(x, y)) reconstruct_cell(args, x, y);
+  });
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ std::vector<Recipe> recipes() {
       {"odd_10bit.nvc", {35, 19, 10}, 5, {.quality = 80, .preset = Preset::kSlow}, 3},
       {"one_pixel.nvc", {1, 1}, 3, {}},
       {"still.nvc", {128, 64}, 9, {.quality = 40}, 30, true},
+      {"mosaic.nvc", {144, 112}, 5, {.quality = 55, .preset = Preset::kFast}, 40, true},
       {"lanes.nvc", {80, 48}, 2, {.quality = 100}, 20},
       {"audio.nvc", {16, 16}, 7, {.quality = 20, .keyint = 4}, 0, false, true},
       {"embedded.nvc", {40, 24}, 5, {.quality = 70}, 2, false, false, true},
@@ -89,14 +90,14 @@ StreamHeader make_header(const Recipe& recipe, const Engine& engine) {
 }
 
 // The encoder only does this for large pictures in low delay.
-Packet with_motion_in_bands(const Packet& packet, const FrameLayout& layout) {
+Packet with_motion_in_bands(const Packet& packet, const FrameLayout& layout, ThreadPool& threads) {
   if (packet.keyframe) return packet;
   FrameJob job{.coded = parse_packet(packet), .past = std::make_shared<Reference>()};
   const FieldFormat whole = job.field_format(layout);
   std::vector<MotionCell> field(row_offset(whole.rows, whole.columns));
-  decode_motion(job.coded.motion, whole, field);
+  decode_motion(job.coded.motion, whole, field, threads);
   job.coded.header.motion_bands = 2;
-  job.coded.motion = encode_motion(field, job.field_format(layout));
+  job.coded.motion = encode_motion(field, job.field_format(layout), threads);
   return write_packet(job.coded);
 }
 
@@ -108,7 +109,8 @@ Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::ui
   StreamWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); }, header,
                       model);
   Encoder encoder(engine, header.format, recipe.options, [&](const Packet& packet) {
-    writer.write(recipe.has_bands ? with_motion_in_bands(packet, recipe.layout) : packet);
+    writer.write(recipe.has_bands ? with_motion_in_bands(packet, recipe.layout, engine.host_threads())
+                                  : packet);
   });
   const Clip screen = make_screen(random, recipe.layout, recipe.is_screen ? 5 * recipe.frames : 0);
   for (int index = 0; index < recipe.frames; ++index) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -24,6 +25,8 @@ class ThreadPool {
   [[nodiscard]] int size() const { return size_; }
   // Any thread may call this. It works on its own loop, and the workers help with the oldest loop first.
   void run(int count, IndexedTask task);
+  // The same for a body that may throw. After a failure it starts no more, and throws.
+  void for_each(int count, const std::function<void(int)>& body);
 
  private:
   struct Loop {

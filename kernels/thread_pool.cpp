@@ -1,4 +1,4 @@
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/thread_pool.h"
 
 #include <algorithm>
 #include <chrono>
@@ -82,6 +82,21 @@ void ThreadPool::run(int count, IndexedTask task) {
   auto held = lock();
   --callers_;
   loop.done.wait(held, [&] { return loop.helpers == 0; });
+}
+
+void ThreadPool::for_each(int count, const std::function<void(int)>& body) {
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  const auto guarded = [&](int index) {
+    try {
+      if (!failed) body(index);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  run(count,
+      {[](const void* context, int index) { (*static_cast<decltype(&guarded)>(context))(index); }, &guarded});
+  if (failure) std::rethrow_exception(failure);
 }
 
 void ThreadPool::enter(Loop& loop) {

@@ -1,0 +1,76 @@
+// Frames whose network sees only the blocks that are not copied.
+#include "codec/mosaic.h"
+
+#include "codec/packet_syntax.h"
+#include "tests/support/expect_error.h"
+#include "tests/support/screen.h"
+
+namespace nvc::test {
+namespace {
+
+// Neither side is a whole number of blocks.
+constexpr FrameLayout kLayout{144, 112};
+constexpr int kSpot = 16;
+constexpr EncoderOptions kOptions{.quality = 60, .preset = Preset::kFast};
+
+// Three equal frames, but for bright spots at these luma offsets in the middle one.
+Clip make_flashing_clip(const std::vector<int>& spots) {
+  Random random(1);
+  Clip clip = make_clip(random, kLayout, 3);
+  for (int index = 1; index < 3; ++index)
+    std::memcpy(clip.frames[index].data(), clip.frames[0].data(), kLayout.bytes());
+  for (const int spot : spots) {
+    for (int y = 0; y < kSpot; ++y) std::memset(clip.frames[1].data() + spot + y * kLayout.width, 250, kSpot);
+  }
+  return clip;
+}
+
+// The first block, one in the middle, and the partial one at the far corner.
+const std::vector<int> kSpots = {8 * 144 + 8, 40 * 144 + 72, 96 * 144 + 128};
+
+double network_share_of_last(const Clip& clip, const Encoding& encoding) {
+  const auto inspect = make_packet_inspector(clip.format);
+  FrameInfo info;
+  for (const Packet& packet : encoding.packets) info = inspect(packet);
+  return info.network_share;
+}
+
+TEST(Mosaic, CodesWhatAppearsForOneFrameInItsPlace) {
+  const Clip clip = make_flashing_clip(kSpots);
+  const Encoding encoding = encode(all_engines().front(), clip, kOptions);
+  EXPECT_DOUBLE_EQ(network_share_of_last(clip, encoding), 0.25);
+  for (const int spot : kSpots)
+    EXPECT_NEAR(encoding.pictures[1].samples[spot + kSpot / 2 * (kLayout.width + 1)], 250, 12);
+  for (const Engine& engine : all_engines()) {
+    SCOPED_TRACE(engine.device().name());
+    EXPECT_TRUE(decode(engine, clip.format, encoding.packets) == encoding.pictures);
+    EXPECT_TRUE(encode(engine, clip, kOptions).stream() == encoding.stream());
+  }
+}
+
+TEST(Mosaic, IsEmptyForAStillFrameAndUnusedForABusyOne) {
+  const Clip still = make_flashing_clip({});
+  EXPECT_EQ(network_share_of_last(still, encode(fastest_engine(), still, kOptions)), 0);
+  Random random(2);
+  const Clip noisy = make_clip(random, kLayout, 3, 60);
+  EXPECT_EQ(network_share_of_last(noisy, encode(fastest_engine(), noisy, kOptions)), 1);
+}
+
+TEST(Mosaic, AWrongMapIsDamage) {
+  const Clip clip = make_flashing_clip(kSpots);
+  std::vector<Packet> packets = encode(fastest_engine(), clip, kOptions).packets;
+  CodedFrame frame = parse_packet(packets.back());
+  Random random(3);
+  for (int trial = 0; trial < 12; ++trial) {
+    BlockMap map(kLayout.width, kLayout.height);
+    map.mosaic = true;
+    if (trial > 0) map.copies = random.integers<std::uint8_t>(map.copies.size(), 0, 1);
+    map.copies.front() = 1;
+    frame.block_map = encode_block_map(map);
+    packets.back() = write_packet(frame);
+    EXPECT_TRUE(fails_with(ErrorKind::kDamaged, "", [&] { decode(fastest_engine(), clip.format, packets); }));
+  }
+}
+
+}  // namespace
+}  // namespace nvc::test
