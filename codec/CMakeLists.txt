@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp choices/*.cpp frames/*.cpp stream/*.cpp syntax/*.cpp)
 add_library(nvc_codec STATIC ${sources})
 target_include_directories(nvc_codec SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(nvc_codec PUBLIC nvc_nn nvc_entropy nvc_kernels fmt::fmt)

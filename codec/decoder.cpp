@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "codec/checksums.h"
-#include "codec/display_queue.h"
 #include "codec/format_check.h"
-#include "codec/frame_coders.h"
-#include "codec/mosaic.h"
-#include "codec/pipeline.h"
+#include "codec/frames/display_queue.h"
+#include "codec/frames/frame_coders.h"
+#include "codec/frames/mosaic.h"
+#include "codec/frames/pipeline.h"
 #include "nn/model.h"
 
 namespace nvc {

@@ -1,12 +1,12 @@
 #include "codec/encoder.h"
 
-#include "codec/display_queue.h"
+#include "codec/choices/lookahead.h"
+#include "codec/choices/qp_choice.h"
+#include "codec/choices/rate_control.h"
 #include "codec/format_check.h"
-#include "codec/frame_coders.h"
-#include "codec/lookahead.h"
-#include "codec/pipeline.h"
-#include "codec/qp_choice.h"
-#include "codec/rate_control.h"
+#include "codec/frames/display_queue.h"
+#include "codec/frames/frame_coders.h"
+#include "codec/frames/pipeline.h"
 #include "kernels/float_environment.h"
 
 namespace nvc {

@@ -30,8 +30,7 @@ Error named(const std::filesystem::path& path, const std::string& cause) {
 }
 
 double multiply_adds(const Model& model, Direction direction, int width, int height) {
-  return model.graph.multiply_adds(direction, round_up(width, kPictureAlignment),
-                                   round_up(height, kPictureAlignment));
+  return model.graph.multiply_adds(direction, padded(width), padded(height));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Copied blocks, which keep their prediction. Each kernel computes one cell of its grid() at a time.
 #pragma once
 
-#include "kernels/motion_cost.h"
+#include "kernels/motion/cost.h"
 #include "kernels/picture_arithmetic.h"
 
 namespace nvc {

@@ -5,7 +5,7 @@
 #include "kernels/latent_kernels.h"
 #include "kernels/lookahead_kernels.h"
 #include "kernels/mix_kernels.h"
-#include "kernels/motion_kernels.h"
+#include "kernels/motion/kernels.h"
 #include "kernels/network_kernels.h"
 #include "kernels/picture_kernels.h"
 #include "kernels/rans_kernels.h"

@@ -2,8 +2,8 @@
 // decoder needs them.
 #pragma once
 
-#include "kernels/motion_cost.h"
-#include "kernels/motion_filter.h"
+#include "kernels/motion/cost.h"
+#include "kernels/motion/filter.h"
 
 namespace nvc {
 

@@ -1,7 +1,7 @@
 // Between frames, padded pictures and the network's tensors.
 #pragma once
 
-#include "kernels/motion_field.h"
+#include "kernels/motion/field.h"
 #include "kernels/picture_view.h"
 #include "kernels/tensor_view.h"
 

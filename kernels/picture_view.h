@@ -13,6 +13,7 @@ constexpr int kSampleGrey = 1 << (kSampleBits - 1);
 
 // Pictures are padded to a multiple of this many luma samples.
 constexpr int kPictureAlignment = 16;
+NVC_INLINE constexpr int padded(int samples) { return round_up(samples, kPictureAlignment); }
 // Motion and the network's finest grid work on cells of this many luma samples a side.
 constexpr int kCellSize = 8;
 

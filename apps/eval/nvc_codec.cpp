@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "apps/eval/files.h"
-#include "codec/container.h"
 #include "codec/decoder.h"
+#include "codec/stream/container.h"
 #include "io/input_file.h"
 
 namespace nvc::eval {

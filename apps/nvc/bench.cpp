@@ -7,7 +7,7 @@
 #include "apps/nvc/json.h"
 #include "apps/nvc/memory_clip.h"
 #include "apps/nvc/options.h"
-#include "codec/container.h"
+#include "codec/stream/container.h"
 #include "kernels/error.h"
 
 namespace nvc::cli {

@@ -5,7 +5,7 @@
 #include "apps/nvc/interrupt.h"
 #include "apps/nvc/options.h"
 #include "apps/nvc/stream_file.h"
-#include "codec/stream_joiner.h"
+#include "codec/stream/stream_joiner.h"
 #include "io/output_file.h"
 
 namespace nvc::cli {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "apps/nvc/interrupt.h"
-#include "codec/container.h"
+#include "codec/stream/container.h"
 #include "kernels/error.h"
 
 namespace nvc::cli {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "codec/container.h"
+#include "codec/stream/container.h"
 #include "io/input_file.h"
 #include "kernels/error.h"
 

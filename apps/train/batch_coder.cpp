@@ -21,7 +21,7 @@ BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int 
       settings_(compute_, count),
       search_(compute_.device(), width, height, count),
       sources_(compute_.zeros({count, PictureView{nullptr, width, height}.sample_count()}, at::kShort)),
-      store_(compute_.empty({slots, sources_.size(1)}, at::kShort).fill_(kSampleGrey)) {}
+      store_(compute_.zeros({slots, sources_.size(1)}, at::kShort)) {}
 
 Tensor BatchCoder::grounds() const {
   const PictureView picture = view(sources_);

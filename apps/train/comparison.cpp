@@ -1,7 +1,7 @@
 #include "apps/train/comparison.h"
 
 #include "apps/train/rehearsal.h"
-#include "codec/packet_syntax.h"
+#include "codec/syntax/packet_syntax.h"
 
 namespace nvc::train {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "apps/train/batch_coder.h"
 #include "apps/train/lessons/curriculum.h"
-#include "codec/frame_plan.h"
-#include "codec/keyframe_colour.h"
+#include "codec/choices/frame_plan.h"
+#include "codec/choices/keyframe_colour.h"
 #include "kernels/kernel_table.h"
 
 namespace nvc::train {
@@ -27,8 +27,8 @@ std::vector<Step> plan_trial(const Model& model, const Trial& trial, bool low_de
       const int qp_code = qp_codes[frame.index] = usual_qp_code(base_qp_code(trial.quality), frame);
       FrameSetting setting =
           setting_for(model, {qp_code, frame.references, qp_codes[frame.past] + qp_codes[frame.future]});
-      setting.past = frame.references == 0 ? kGreySlot : slot(frame.past);
-      setting.future = frame.references == 0 ? kGreySlot : slot(frame.future);
+      setting.past = frame.references == 0 ? kUnusedSlot : slot(frame.past);
+      setting.future = frame.references == 0 ? kUnusedSlot : slot(frame.future);
       setting.output = slot(frame.index);
       steps.push_back({static_cast<int>(frame.index), setting});
     }
@@ -43,13 +43,12 @@ std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vec
   const Clip& model_clip = trials.front().clip;
   const auto count = static_cast<int>(trials.size());
   const int length = model_clip.length();
-  BatchCoder coder(parameters, round_up(model_clip.layout.width, kPictureAlignment),
-                   round_up(model_clip.layout.height, kPictureAlignment), count,
-                   kGreySlot + 1 + count * length);
+  BatchCoder coder(parameters, padded(model_clip.layout.width), padded(model_clip.layout.height), count,
+                   kUnusedSlot + 1 + count * length);
   std::vector<std::vector<Step>> plans;
   std::vector<Clip> decoded;
   for (int i = 0; i < count; ++i) {
-    plans.push_back(plan_trial(parameters.start(), trials[i], low_delay, kGreySlot + 1 + i * length));
+    plans.push_back(plan_trial(parameters.start(), trials[i], low_delay, kUnusedSlot + 1 + i * length));
     decoded.push_back({model_clip.layout, at::empty_like(model_clip.frames)});
   }
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "codec/api/boundary.h"
-#include "codec/packet_clock.h"
+#include "codec/stream/packet_clock.h"
 
 using namespace nvc;
 using namespace nvc::api;

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "codec/api/decoder_output.h"
-#include "codec/packet_clock.h"
-#include "codec/stream_decoder.h"
+#include "codec/stream/packet_clock.h"
+#include "codec/stream/stream_decoder.h"
 
 using namespace nvc;
 using namespace nvc::api;

@@ -1,6 +1,6 @@
 #include "codec/api/boundary.h"
-#include "codec/container_layout.h"
-#include "codec/stream_writer.h"
+#include "codec/stream/container_layout.h"
+#include "codec/stream/stream_writer.h"
 
 using namespace nvc;
 using namespace nvc::api;

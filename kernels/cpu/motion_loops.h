@@ -1,7 +1,7 @@
 // How the scalar and SIMD motion searches walk their blocks.
 #pragma once
 
-#include "kernels/motion_polish.h"
+#include "kernels/motion/polish.h"
 #include "kernels/parallel.h"
 
 namespace nvc {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/launch.cuh"
-#include "kernels/motion_filter.h"
+#include "kernels/motion/filter.h"
 
 namespace nvc::cuda {
 

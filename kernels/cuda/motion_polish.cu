@@ -1,7 +1,7 @@
 #include "kernels/cuda/block_sum.cuh"
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/motion_polish.h"
+#include "kernels/motion/polish.h"
 
 namespace nvc::cuda {
 namespace {

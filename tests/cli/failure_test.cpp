@@ -1,4 +1,4 @@
-#include "codec/container.h"
+#include "codec/stream/container.h"
 #include "tests/cli/cli.h"
 
 namespace nvc::test {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "codec/container_layout.h"
+#include "codec/stream/container_layout.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/random.h"
 

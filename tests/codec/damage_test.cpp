@@ -1,5 +1,5 @@
 // Damage that has passed the container's checksums.
-#include "codec/packet_syntax.h"
+#include "codec/syntax/packet_syntax.h"
 #include "tests/support/coding.h"
 #include "tests/support/expect_error.h"
 

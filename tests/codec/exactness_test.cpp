@@ -5,7 +5,7 @@
 #include <xmmintrin.h>
 #endif
 
-#include "codec/packet_syntax.h"
+#include "codec/syntax/packet_syntax.h"
 #include "nn/model.h"
 #include "tests/support/screen.h"
 

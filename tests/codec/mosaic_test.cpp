@@ -1,7 +1,7 @@
 // Frames whose network sees only the blocks that are not copied.
-#include "codec/mosaic.h"
+#include "codec/frames/mosaic.h"
 
-#include "codec/packet_syntax.h"
+#include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/screen.h"
 

@@ -1,7 +1,7 @@
 #include "tests/support/motion.h"
 
-#include "codec/motion_coding.h"
-#include "codec/motion_search.h"
+#include "codec/choices/motion_search.h"
+#include "codec/syntax/motion_coding.h"
 #include "kernels/error.h"
 #include "kernels/thread_pool.h"
 #include "tests/support/harness.h"

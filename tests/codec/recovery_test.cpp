@@ -1,11 +1,11 @@
 // Whole streams: seeking, going on after damage, and joining.
 #include <gmock/gmock.h>
 
-#include "codec/container_layout.h"
-#include "codec/packet_syntax.h"
-#include "codec/stream_decoder.h"
-#include "codec/stream_joiner.h"
-#include "codec/stream_writer.h"
+#include "codec/stream/container_layout.h"
+#include "codec/stream/stream_decoder.h"
+#include "codec/stream/stream_joiner.h"
+#include "codec/stream/stream_writer.h"
+#include "codec/syntax/packet_syntax.h"
 #include "tests/support/coding.h"
 #include "tests/support/expect_error.h"
 

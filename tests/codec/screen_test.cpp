@@ -5,10 +5,10 @@
 
 #include <numeric>
 
-#include "codec/block_map.h"
-#include "codec/packet_syntax.h"
-#include "codec/repeat_search.h"
-#include "codec/repeats.h"
+#include "codec/choices/repeat_search.h"
+#include "codec/frames/repeats.h"
+#include "codec/syntax/block_map.h"
+#include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"
 
 namespace nvc::test {

@@ -1,6 +1,6 @@
 // The reader with its search after damage, the index, and joining.
-#include "codec/damage.h"
-#include "codec/stream_joiner.h"
+#include "codec/stream/damage.h"
+#include "codec/stream/stream_joiner.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace nvc::test {

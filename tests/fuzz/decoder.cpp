@@ -1,5 +1,5 @@
 // Whole streams, from bytes to pictures. The fuzzers' build compares no checksums.
-#include "codec/stream_decoder.h"
+#include "codec/stream/stream_decoder.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace nvc::test {

@@ -7,7 +7,7 @@
 
 #include <fstream>
 
-#include "codec/stream_decoder.h"
+#include "codec/stream/stream_decoder.h"
 #include "kernels/error.h"
 
 namespace nvc::test {

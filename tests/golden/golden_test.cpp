@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "codec/block_map.h"
-#include "codec/packet_syntax.h"
+#include "codec/syntax/block_map.h"
+#include "codec/syntax/packet_syntax.h"
 #include "tests/golden/digest.h"
 
 namespace nvc::test {
@@ -50,8 +50,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
       note((frame.base_layer.empty() ? frame : parse_base_layer(frame)).colour.chroma_boosts[0] > 0,
            "chroma step");
       if (frame.block_map) {
-        const BlockMap map = decode_block_map(*frame.block_map, round_up(layout.width, kPictureAlignment),
-                                              round_up(layout.height, kPictureAlignment));
+        const BlockMap map = decode_block_map(*frame.block_map, padded(layout.width), padded(layout.height));
         note(map.varies_qp(), "QPs of blocks");
         note(map.copies_any() && !map.mosaic, map.copies_all() ? "copied frame" : "copied blocks");
         note(map.mosaic, "mosaic");

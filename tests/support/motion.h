@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/motion_field.h"
+#include "kernels/motion/field.h"
 #include "kernels/picture_view.h"
 #include "tests/support/random.h"
 

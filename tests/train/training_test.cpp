@@ -97,7 +97,7 @@ TEST(Training, TheCurriculumCoversEveryQpAndKindAndRefersToWhatItCoded) {
   std::uint8_t frames[33 * 6] = {};
   Curriculum curriculum(model, {{{frames, 2, 2}, 33}, {{frames, 2, 2}, 1}}, 64, 8, 1);
   std::set<int> qps;
-  std::set<int> filled{kGreySlot};
+  std::set<int> filled{kUnusedSlot};
   std::set<Pattern> patterns;
   std::array<int, 3> kinds{};
   int chain = 0;

@@ -1,7 +1,7 @@
 // How one picture of a batch is coded. It lies in device memory, so that a CUDA graph can be replayed.
 #pragma once
 
-#include "kernels/motion_kernels.h"
+#include "kernels/motion/kernels.h"
 #include "kernels/picture_kernels.h"
 #include "nn/conditions.h"
 
@@ -26,7 +26,7 @@ NVC_INLINE int step_blocks(int width, int height) {
   return ceil_div(width, kStepBlock) * ceil_div(height, kStepBlock);
 }
 
-// The slot that intra frames name as their reference. Nothing is written to it.
-constexpr int kGreySlot = 0;
+// The slot that intra frames name as their reference. They are predicted by their ground colour instead.
+constexpr int kUnusedSlot = 0;
 
 }  // namespace nvc::train

@@ -1,7 +1,7 @@
 #include "apps/train/lessons/curriculum.h"
 
 #include "apps/train/model/tables.h"
-#include "codec/block_map.h"
+#include "codec/syntax/block_map.h"
 #include "nn/gates.h"
 
 namespace nvc::train {
@@ -136,15 +136,15 @@ void Curriculum::add_block_steps(const Lane& lane, std::vector<float>& steps) {
 
 Lesson Curriculum::next() {
   Lesson lesson;
-  int first_slot = kGreySlot + 1;
+  int first_slot = kUnusedSlot + 1;
   for (Lane& lane : lanes_) {
     if (lane.tasks.empty()) plan(lane);
     const Task& task = lane.tasks.front();
     lesson.shots.push_back(lane.scene->at(task.picture.time, dice_));
     FrameSetting& setting = lesson.settings.emplace_back(setting_for(
         model_, {task.picture.qp_code, task.references, task.past.qp_code + task.future.qp_code}));
-    setting.past = task.references == 0 ? kGreySlot : first_slot + task.past.slot;
-    setting.future = task.references == 0 ? kGreySlot : first_slot + task.future.slot;
+    setting.past = task.references == 0 ? kUnusedSlot : first_slot + task.past.slot;
+    setting.future = task.references == 0 ? kUnusedSlot : first_slot + task.future.slot;
     setting.output = first_slot + task.picture.slot;
     std::ranges::copy(lane.chroma_gains, setting.chroma_gains);
     setting.seed = dice_.bits();

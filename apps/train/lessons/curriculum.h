@@ -27,7 +27,7 @@ class Curriculum {
              std::uint32_t seed);
 
   [[nodiscard]] int slot_count() const {
-    return kGreySlot + 1 + kLaneSlots * static_cast<int>(lanes_.size());
+    return kUnusedSlot + 1 + kLaneSlots * static_cast<int>(lanes_.size());
   }
   [[nodiscard]] Lesson next();
 

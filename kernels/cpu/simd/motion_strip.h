@@ -1,9 +1,9 @@
-// The interpolation filters of kernels/motion_filter.h on strips of 16 samples a row.
+// The interpolation filters of kernels/motion/filter.h on strips of 16 samples a row.
 #pragma once
 
 #include <immintrin.h>
 
-#include "kernels/motion_filter.h"
+#include "kernels/motion/filter.h"
 
 namespace nvc::NVC_ISA {
 

@@ -2,8 +2,8 @@
 #include <cstdio>
 
 #include "codec/encoder.h"
-#include "codec/frame_job.h"
-#include "codec/stream_writer.h"
+#include "codec/frames/frame_job.h"
+#include "codec/stream/stream_writer.h"
 #include "nn/model_file.h"
 #include "tests/golden/digest.h"
 #include "tests/golden/generator/tiny_model.h"

@@ -1,0 +1,37 @@
+// Lets the network see only a frame's uncopied blocks, moved together into a lower picture.
+#pragma once
+
+#include "codec/syntax/block_map.h"
+#include "nn/executor.h"
+
+namespace nvc {
+
+// Of the mosaic of a map, in luma samples. It is as wide as the map's blocks are.
+[[nodiscard]] int mosaic_height(const BlockMap& map);
+
+// Holds the graph's ports in the shape of the frame. Wait for the queue before the next frame.
+class Mosaic {
+ public:
+  // The size is the padded frame's.
+  Mosaic(Device& device, const Graph& graph, Direction direction, int width, int height);
+
+  [[nodiscard]] const TensorView& port(Port id) const { return ports_.at(id); }
+
+  // Moves the inputs to an executor that has the mosaic's size.
+  void gather(Queue& queue, const BlockMap& map, const Executor& executor);
+  // Moves its outputs back, over the inputs. Copied blocks get zeros.
+  void scatter(Queue& queue, const Executor& executor) const;
+
+ private:
+  [[nodiscard]] std::size_t block_count() const { return origins_.size() / sizeof(std::int32_t) / 2; }
+
+  Device& device_;
+  TensorId input_count_;
+  Buffer memory_;
+  std::vector<TensorView> ports_;
+  // For each block of the mosaic, then for each of the frame: where it lies in the other, or -1.
+  Buffer origins_;
+  Buffer host_origins_;
+};
+
+}  // namespace nvc
