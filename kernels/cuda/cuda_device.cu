@@ -58,6 +58,7 @@ class StreamPool {
   StreamPool(const StreamPool&) = delete;
   StreamPool& operator=(const StreamPool&) = delete;
 
+  [[nodiscard]] Urgency urgency() const { return urgency_; }
   [[nodiscard]] cudaStream_t take() {
     const std::lock_guard lock(mutex_);
     cudaStream_t stream = nullptr;
@@ -91,6 +92,7 @@ class CudaQueue final : public Queue {
     cudaSetDevice(card_);
     cudaStreamSynchronize(stream_);
     set_busy(false);
+    if (done_ != nullptr) cudaEventDestroy(done_);
     if (pool_ != nullptr) pool_->give_back(stream_);
   }
   CudaQueue(const CudaQueue&) = delete;
@@ -107,7 +109,10 @@ class CudaQueue final : public Queue {
     check(cudaMemsetAsync(device_memory, 0, bytes, stream()), "clearing memory");
   }
   void wait() override {
-    check(cudaStreamSynchronize(stream()), "running kernels");
+    const cudaStream_t own = stream();
+    // Spinning wakes sooner, but when many queues do it they slow the host's other work.
+    const bool sleeps = pool_ != nullptr && pool_->urgency() == Urgency::kNormal && busy_queues() > 2;
+    check(sleeps ? sleep_until_done(own) : cudaStreamSynchronize(own), "running kernels");
     set_busy(false);
   }
   [[nodiscard]] cudaStream_t stream() {
@@ -117,12 +122,20 @@ class CudaQueue final : public Queue {
   }
 
  private:
+  cudaError_t sleep_until_done(cudaStream_t own) {
+    if (done_ == nullptr)
+      check(cudaEventCreateWithFlags(&done_, cudaEventBlockingSync | cudaEventDisableTiming),
+            "creating an event");
+    check(cudaEventRecord(done_, own), "running kernels");
+    return cudaEventSynchronize(done_);
+  }
   void set_busy(bool busy) {
     if (std::exchange(is_busy_, busy) != busy) busy_queue_count += busy ? 1 : -1;
   }
 
   int card_;
   bool is_busy_ = false;
+  cudaEvent_t done_ = nullptr;
   cudaStream_t stream_ = nullptr;
   StreamPool* pool_ = nullptr;  // null if the stream is borrowed
 };
