@@ -28,7 +28,7 @@ inline std::string digest(const std::string& name, const std::shared_ptr<Device>
   const Bytes model = reader.take_model();
   const Engine engine(device, model.empty() ? default_model() : load_model(model));
   if (engine.model_hash() != reader.header().model_hash)
-    throw Error(ErrorKind::kFailed, name + " needs another model; build the target update_golden");
+    throw Error(ErrorKind::kFailed, name + " needs a released model that is no longer built in");
 
   Bytes pictures;
   std::vector<std::int64_t> times;

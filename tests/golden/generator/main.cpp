@@ -1,4 +1,4 @@
-// Writes data/golden anew, from generated pictures. Run it only when the format or the default model changes.
+// Adds what is missing to data/golden, from generated pictures. What is there was released, and stays.
 #include <cstdio>
 
 #include "codec/encoder.h"
@@ -135,15 +135,17 @@ void write_golden(const std::string& name, const Bytes& bytes) {
 void make_all() {
   const auto device = open_device({DeviceChoice::kCpu});
   const Engine usual(device);
-  const Bytes model = serialise_model(make_tiny_model());
+  if (!std::filesystem::exists(kGoldenFolder / "tiny.nvm"))
+    write_golden("tiny.nvm", serialise_model(make_tiny_model()));
+  const Bytes model = read_golden("tiny.nvm");
   const Engine tiny(device, load_model(model));
-  write_golden("tiny.nvm", model);
-  std::string hashes;
+  Bytes hashes = read_golden("hashes.txt");
   for (const Recipe& recipe : recipes()) {
+    if (std::filesystem::exists(kGoldenFolder / recipe.name)) continue;
     write_golden(recipe.name, recipe.has_model ? encode(recipe, tiny, model) : encode(recipe, usual, {}));
-    hashes += digest(recipe.name, device) + "\n";
+    std::ranges::copy(digest(recipe.name, device) + "\n", std::back_inserter(hashes));
   }
-  write_golden("hashes.txt", {hashes.begin(), hashes.end()});
+  write_golden("hashes.txt", hashes);
 }
 
 }  // namespace
