@@ -101,7 +101,7 @@ TEST(Block, SparseWeightsMatchTheReference) {
       check_all_backends(++seed, [&](Trial& trial, Random& random) {
         const BlockArgs args =
             random_block(trial, random, {nullptr, 19, 6, channels}, sparse.first, sparse.second);
-        if (trial.device().is_gpu() && channels >= 128) {
+        if (trial.device().name() == "avx2" || (trial.device().is_gpu() && channels >= 128)) {
           EXPECT_EQ(std::pair(args.expand.sparse, args.project.sparse), sparse);
         }
         trial.kernels().network.block(trial.queue(), args);

@@ -71,6 +71,11 @@ double spin_int8_products(int rounds) {
 void install_int8_layers(CpuBackend& backend) {
   backend.kernels.network.packed_matrix_bytes = packed_matrix_bytes;
   backend.kernels.network.pack_matrix = pack_matrix;
+#ifdef NVC_SPARSE_PRODUCT
+  backend.kernels.network.pack_sparse_matrix = pack_sparse_matrix;
+#else
+  backend.kernels.network.pack_sparse_matrix = nullptr;  // a lower level's would not suit this block()
+#endif
   backend.spin_int8_products = spin_int8_products;
   install_linear(backend.kernels);
   install_block(backend.kernels);

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/simd/prefetcher.h"
 #include "kernels/cpu/simd/quantised_tile.h"
+#include "kernels/cpu/simd/sparse_product.h"
 
 #ifdef NVC_AMX
 #include "kernels/cpu/simd/tile_registers.h"
@@ -128,11 +129,16 @@ NVC_INLINE void multiply_panels(const QuantisedTile& tile, const MatrixRows& wei
                                 const Source& source, const Sink& sink, Prefetcher& prefetcher) {
   const int rows = tile.rows;
   const int depth = tile.depth;
+#ifdef NVC_SPARSE_PRODUCT
+  const auto sum = weights.matrix.sparse ? sum_sparse_panel : sum_panel<kVectors>;
+#else
+  const auto sum = sum_panel<kVectors>;
+#endif
   Ints sums[kProductRows][kVectors];
   for (int row = 0; row < rows; row += kProductRows) {
     prefetcher.step();
-    sum_panel(tile.values + row_offset(row, QuantisedTile::pitch_for(depth)), weights.strip(output, depth),
-              depth, sums);
+    sum(tile.values + row_offset(row, QuantisedTile::pitch_for(depth)), weights.strip(output, depth), depth,
+        sums);
     finish_rows(sums, tile, row, minimum(rows, row + kProductRows), weights, output, source, sink);
   }
 }
