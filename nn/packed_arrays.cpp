@@ -16,12 +16,6 @@ constexpr int kNibbleBits = 4;
 
 std::size_t packed_bytes(std::size_t count, int bits) { return ceil_div<std::size_t>(count * bits, 8); }
 
-unsigned nibble_of(std::span<const std::int8_t> weights, std::size_t first) {
-  unsigned nonzero = 0;
-  for (int i = 0; i < 4; ++i) nonzero |= (weights[first + i] != 0 ? 1U : 0U) << i;
-  return sparse_nibble(nonzero);
-}
-
 constexpr int kSide = TrellisArray::kBlock;
 constexpr int kTileSide = 16;
 constexpr int kTileSteps = kTileSide * kTileSide;
@@ -101,7 +95,7 @@ WeightPacking WeightPacking::best_for(std::span<const std::int8_t> weights) {
   // At two bits or fewer the nibbles cost what they save.
   bool sparse = bits > 2 && weights.size() % 4 == 0;
   for (std::size_t first = 0; sparse && first < weights.size(); first += 4)
-    sparse = nibble_of(weights, first) != 0;
+    sparse = nibble_of(&weights[first]) != 0;
   return {bits, sparse};
 }
 
@@ -114,7 +108,7 @@ std::vector<std::uint8_t> WeightPacking::pack(std::span<const std::int8_t> weigh
   std::vector<std::uint8_t> values;
   std::vector<std::uint8_t> nibbles;
   for (std::size_t at = 0; at < weights.size(); ++at) {
-    if (sparse && at % 4 == 0) nibbles.push_back(nibble_of(weights, at));
+    if (sparse && at % 4 == 0) nibbles.push_back(nibble_of(&weights[at]));
     const auto position = static_cast<int>(at % 4);
     if (!sparse || position == kept_position(nibbles.back(), 0) ||
         position == kept_position(nibbles.back(), 1))

@@ -30,9 +30,7 @@ bool pack_sparse_strip(std::int8_t* packed, const std::int8_t* weights, int dept
   std::vector<std::int8_t> kept(kStripRows * depth / 2);
   std::vector<std::uint32_t> places(kept.size() / 16);
   for (int at = 0; at < kStripRows * depth; at += 4) {
-    unsigned nonzero = 0;
-    for (int i = 0; i < 4; ++i) nonzero |= (weights[at + i] != 0) << i;
-    const unsigned nibble = sparse_nibble(nonzero);
+    const unsigned nibble = nibble_of(weights + at);
     if (!is_sparse_nibble(nibble)) return false;
     for (int i = 0; i < 2; ++i) kept[at / 2 + i] = weights[at + kept_position(nibble, i)];
     const int row = at / depth;

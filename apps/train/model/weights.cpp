@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 #include "kernels/sparse_pattern.h"
 #include "nn/conditions.h"
@@ -56,9 +55,9 @@ WeightForm form_of(const Model& model, const std::string& matrix) {
 
 // Replaces four weights by ones at the two places that they keep.
 void mark_kept(std::int8_t* group) {
-  unsigned nonzero = 0;
-  for (int i = 0; i < 4; ++i) nonzero |= (std::exchange(group[i], 0) != 0 ? 1U : 0U) << i;
-  for (const int which : {0, 1}) group[kept_position(sparse_nibble(nonzero), which)] = 1;
+  const unsigned nibble = nibble_of(group);
+  std::fill_n(group, 4, 0);
+  for (const int which : {0, 1}) group[kept_position(nibble, which)] = 1;
 }
 
 }  // namespace

@@ -21,9 +21,7 @@ inline bool pack_sparse_matrix(void* packed, const std::int8_t* weights, int row
         static_cast<std::uint8_t*>(packed) + row / kStripRows * strip_bytes(depth) + row % kStripRows * 4;
     for (int k = 0; k < depth; k += 4) {
       const std::int8_t* group = weights + row_offset(row, depth) + k;
-      unsigned nonzero = 0;
-      for (int i = 0; i < 4; ++i) nonzero |= static_cast<unsigned>(group[i] != 0) << i;
-      const unsigned nibble = sparse_nibble(nonzero);
+      const unsigned nibble = nibble_of(group);
       if (!is_sparse_nibble(nibble)) return false;
       std::uint8_t* to = strip + row_offset(1 + k / 8 * 2, kStripLine) + k % 8 / 2;
       for (int which = 0; which < 2; ++which) {
