@@ -14,11 +14,12 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "entropy/": ("kernels/",),
     "codec/": CORE,
     "include/": (),
-    "io/": ("codec/frame.h", "codec/audio.h", "kernels/error.h"),
-    "apps/eval/": ("codec/", "io/", "kernels/error.h", "kernels/device.h"),
-    "apps/train/": (*CORE, "io/", "apps/nvc/"),
+    "apps/common/": ("codec/", "io/", "kernels/runtime/"),
+    "io/": ("codec/common/frame.h", "codec/common/track.h", "kernels/runtime/error.h"),
+    "apps/eval/": ("codec/", "io/", "kernels/runtime/error.h", "kernels/runtime/device.h"),
+    "apps/train/": (*CORE, "io/", "apps/common/"),
     "apps/kernel_bench/": ("kernels/",),
-    "apps/nvc/": (*CORE, "io/", "apps/eval/"),
+    "apps/nvc/": (*CORE, "io/", "apps/common/", "apps/eval/"),
     "tests/": (*CORE, "io/", "apps/"),
 }
 
@@ -36,7 +37,7 @@ CONFINED: dict[str, tuple[str, ...]] = {
 
 # These reach the codec through libnvc's C API alone.
 API_CLIENTS = tuple(
-    f"apps/nvc/{name}." for name in ("encode", "decode", "verify", "stream_player", "stream_recorder")
+    f"apps/nvc/coding/{name}." for name in ("encode", "decode", "verify", "stream_player", "stream_recorder")
 )
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
@@ -44,7 +45,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 def is_allowed(folder: str, path: str, header: str, quoted: bool) -> bool:
     if path.startswith(API_CLIENTS) and header.startswith(CORE):
-        return header == "kernels/error.h"
+        return header == "kernels/runtime/error.h"
     if quoted or header.startswith(tuple(MAY_USE)):
         return ".." not in header and header.startswith((folder, *MAY_USE[folder]))
     return all(path.startswith(users) for name, users in CONFINED.items() if header.startswith(name))

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/error.h"
-#include "kernels/kernel_table.h"
+#include "kernels/runtime/error.h"
+#include "kernels/table.h"
 
 namespace nvc {
 

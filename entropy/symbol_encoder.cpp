@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 
 namespace nvc {
 namespace {

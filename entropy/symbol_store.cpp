@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 
 namespace nvc {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "kernels/device.h"
-#include "kernels/rans_kernels.h"
+#include "kernels/latent/rans_kernels.h"
+#include "kernels/runtime/device.h"
 
 namespace nvc {
 

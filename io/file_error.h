@@ -5,7 +5,7 @@
 #include <string>
 #include <system_error>
 
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc {
 

@@ -29,9 +29,9 @@ class FrameSource {
   // No more frames are wanted. Reads on as far as the last one's duration and audio need.
   virtual void stop_early() {}
 
-  [[nodiscard]] virtual std::vector<AudioTrack> audio_tracks() const { return {}; }
+  [[nodiscard]] virtual std::vector<Track> audio_tracks() const { return {}; }
   // What has been read since the last call, which may be ahead of the frames or behind them.
-  [[nodiscard]] virtual std::vector<AudioPacket> take_audio() { return {}; }
+  [[nodiscard]] virtual std::vector<TrackPacket> take_audio() { return {}; }
 
   // The first that was met. A source reads on past it if it can.
   [[nodiscard]] const std::optional<InputDamage>& damage() const { return damage_; }

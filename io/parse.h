@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codec/frame.h"
+#include "codec/common/frame.h"
 #include "io/video_reader.h"
 
 namespace nvc {

@@ -124,13 +124,13 @@ bool VideoReader::skip_to_first_frame() {
 }
 
 void VideoReader::queue_audio() {
-  for (AudioPacket& packet : source_->take_audio()) audio_.push(std::move(packet));
+  for (TrackPacket& packet : source_->take_audio()) audio_.push(std::move(packet));
   if (options_.first_frame > 0) audio_.take_before(zero_);
 }
 
-std::vector<AudioPacket> VideoReader::take_audio() {
-  std::vector<AudioPacket> packets = audio_.is_full() ? audio_.take_all() : audio_.take_before(audio_end_);
-  for (AudioPacket& packet : packets) shift_audio(packet, tracks_, -zero_, format_.time_base);
+std::vector<TrackPacket> VideoReader::take_audio() {
+  std::vector<TrackPacket> packets = audio_.is_full() ? audio_.take_all() : audio_.take_before(audio_end_);
+  for (TrackPacket& packet : packets) shift_packet(packet, tracks_, -zero_, format_.time_base);
   return packets;
 }
 

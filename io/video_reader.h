@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "codec/audio.h"
-#include "codec/frame.h"
+#include "codec/common/frame.h"
+#include "codec/common/track.h"
 #include "io/notice.h"
 
 namespace nvc {
@@ -58,10 +58,10 @@ class VideoReader {
   // How long the frame last read is shown, in the format's time base.
   [[nodiscard]] std::int64_t last_duration() const;
 
-  [[nodiscard]] const std::vector<AudioTrack>& audio_tracks() const { return tracks_; }
+  [[nodiscard]] const std::vector<Track>& audio_tracks() const { return tracks_; }
   // The audio that starts before the frame last read, and once read() has ended, all that goes with the
   // frames. Each packet is given once.
-  [[nodiscard]] std::vector<AudioPacket> take_audio();
+  [[nodiscard]] std::vector<TrackPacket> take_audio();
 
   // Replaces the reader's own recycled buffers, for instance by memory that a GPU copies faster.
   void set_allocator(FrameAllocator allocate) { allocate_ = std::move(allocate); }
@@ -77,8 +77,8 @@ class VideoReader {
   std::unique_ptr<FrameSource> source_;
   VideoFormat format_;
   FrameAllocator allocate_;
-  std::vector<AudioTrack> tracks_;
-  AudioQueue audio_;
+  std::vector<Track> tracks_;
+  TrackQueue audio_;
   std::int64_t skipped_ = 0;
   std::int64_t frames_ = 0;
   std::int64_t zero_ = 0;  // the source's time of the first frame

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "codec/audio.h"
-#include "codec/frame.h"
+#include "codec/common/frame.h"
+#include "codec/common/track.h"
 #include "io/notice.h"
 
 namespace nvc {
@@ -13,7 +13,7 @@ namespace nvc {
 struct WriterOptions {
   bool overwrite = false;
   NoticeSink on_notice = ignore_notice;
-  std::vector<AudioTrack> audio;
+  std::vector<Track> audio;
 };
 
 // Without finish(), no file appears and an older one stays as it was.
@@ -23,7 +23,7 @@ class VideoWriter {
   // Does not keep the frame.
   virtual void write(const Frame& frame) = 0;
   // The output starts with the first frame, or with audio that comes before it.
-  virtual void write_audio(const AudioPacket& /*packet*/) {}
+  virtual void write_audio(const TrackPacket& /*packet*/) {}
   // The last frame's duration is in the format's time base; 0 means one period of the frame rate.
   virtual void finish(std::int64_t last_duration) = 0;
 };

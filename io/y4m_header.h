@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "codec/frame.h"
+#include "codec/common/frame.h"
 
 namespace nvc {
 

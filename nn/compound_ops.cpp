@@ -1,6 +1,6 @@
 #include "nn/compound_ops.h"
 
-#include "kernels/device.h"
+#include "kernels/runtime/device.h"
 
 namespace nvc {
 namespace {

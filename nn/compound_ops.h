@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 #include "nn/graph.h"
 
 namespace nvc {

@@ -1,6 +1,6 @@
 #include "nn/conditions.h"
 
-#include "kernels/float_environment.h"
+#include "kernels/runtime/float_environment.h"
 
 namespace nvc {
 namespace {

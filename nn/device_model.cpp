@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 #include "nn/compound_ops.h"
 
 namespace nvc {

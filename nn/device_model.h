@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/device.h"
+#include "kernels/runtime/device.h"
 #include "nn/model.h"
 
 namespace nvc {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 #include "nn/compound_ops.h"
 #include "nn/memory_plan.h"
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "kernels/stage_clock.h"
+#include "kernels/runtime/stage_clock.h"
 #include "nn/device_model.h"
 
 namespace nvc {

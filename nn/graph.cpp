@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/picture_kernels.h"
+#include "kernels/picture/kernels.h"
 
 namespace nvc {
 

@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "kernels/latent_kernels.h"
-#include "kernels/network_kernels.h"
+#include "kernels/gemm/kernels.h"
+#include "kernels/latent/kernels.h"
 
 namespace nvc {
 

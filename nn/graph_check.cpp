@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/error.h"
-#include "kernels/rans_kernels.h"
+#include "kernels/latent/rans_kernels.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc {
 namespace {

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 #include "nn/graph.h"
 #include "nn/packed_arrays.h"
 

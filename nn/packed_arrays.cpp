@@ -4,10 +4,10 @@
 #include <bit>
 #include <tuple>
 
-#include "kernels/bit_packing.h"
-#include "kernels/error.h"
-#include "kernels/float_environment.h"
-#include "kernels/sparse_pattern.h"
+#include "kernels/gemm/bit_packing.h"
+#include "kernels/gemm/sparse_pattern.h"
+#include "kernels/runtime/error.h"
+#include "kernels/runtime/float_environment.h"
 
 namespace nvc {
 namespace {

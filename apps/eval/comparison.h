@@ -1,7 +1,7 @@
 // The BD-rates of an evaluation.
 #pragma once
 
-#include "apps/eval/bd_rate.h"
+#include "apps/eval/metrics/bd_rate.h"
 #include "apps/eval/results.h"
 
 namespace nvc::eval {

@@ -8,10 +8,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "apps/eval/files.h"
-#include "apps/eval/text.h"
+#include "apps/eval/system/files.h"
+#include "apps/eval/system/text.h"
 #include "io/parse.h"
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::eval {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/eval/crop.h"
-#include "apps/eval/text.h"
+#include "apps/eval/report/crop.h"
+#include "apps/eval/system/text.h"
 
 namespace nvc::eval {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "apps/eval/point_cache.h"
+#include "apps/eval/codecs/point_cache.h"
 
 namespace nvc::eval {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/eval/meter.h"
+#include "apps/eval/metrics/meter.h"
 
 namespace nvc::eval {
 

@@ -4,10 +4,10 @@
 
 #include "apps/eval/comparison.h"
 #include "apps/eval/evaluation.h"
-#include "apps/eval/export.h"
-#include "apps/eval/files.h"
-#include "apps/eval/report.h"
-#include "kernels/device.h"
+#include "apps/eval/report/export.h"
+#include "apps/eval/report/report.h"
+#include "apps/eval/system/files.h"
+#include "kernels/runtime/device.h"
 
 namespace nvc::eval {
 namespace {

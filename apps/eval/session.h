@@ -1,7 +1,7 @@
 // A whole evaluation, from a list of inputs to the files in an output folder.
 #pragma once
 
-#include "apps/eval/anchor.h"
+#include "apps/eval/codecs/anchor.h"
 
 namespace nvc::eval {
 

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "apps/eval/crop.h"
-#include "apps/eval/files.h"
-#include "apps/eval/text.h"
+#include "apps/eval/report/crop.h"
+#include "apps/eval/system/files.h"
+#include "apps/eval/system/text.h"
 #include "io/input_file.h"
 
 namespace nvc::eval {

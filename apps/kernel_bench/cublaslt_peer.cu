@@ -3,8 +3,8 @@
 #include <array>
 
 #include "apps/kernel_bench/peers.h"
-#include "kernels/error.h"
 #include "kernels/ops/cuda/runs.cuh"
+#include "kernels/runtime/error.h"
 
 namespace nvc::bench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "apps/kernel_bench/peers.h"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::bench {
 namespace {

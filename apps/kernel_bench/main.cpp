@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "apps/kernel_bench/cases.h"
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::bench {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "apps/nvc/console.h"
+#include "apps/common/console.h"
 
 namespace nvc::cli {
 

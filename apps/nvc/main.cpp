@@ -1,4 +1,4 @@
-#include "apps/nvc/manual.h"
+#include "apps/nvc/manual/manual.h"
 
 namespace nvc::cli {
 namespace {

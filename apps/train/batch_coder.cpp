@@ -1,6 +1,6 @@
 #include "apps/train/batch_coder.h"
 
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 
 namespace nvc::train {
 namespace {

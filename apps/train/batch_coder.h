@@ -2,8 +2,8 @@
 #pragma once
 
 #include "apps/train/network.h"
-#include "codec/choices/bit_price.h"
-#include "codec/choices/motion_search.h"
+#include "codec/encoder/bit_price.h"
+#include "codec/encoder/motion_search.h"
 
 namespace nvc::train {
 
@@ -39,7 +39,7 @@ class BatchCoder {
   CodedBatch code(const Compensated& motion, bool learn, const float* block_steps = nullptr);
 
  private:
-  // Pictures of the colours that codec/choices/keyframe_colour.h would choose.
+  // Pictures of the colours that codec/common/keyframe_colour.h would choose.
   [[nodiscard]] Tensor grounds() const;
   [[nodiscard]] Tensor integers(std::size_t offset) const {
     return settings_.field(offset, at::kInt).squeeze(1);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/train/outcome.h"
-#include "codec/encoder.h"
+#include "codec/encoder/encoder.h"
 #include "io/video_reader.h"
 
 namespace nvc::train {

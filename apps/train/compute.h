@@ -6,7 +6,7 @@
 
 #include "apps/train/runner.h"
 #include "apps/train/torch.h"
-#include "kernels/device.h"
+#include "kernels/runtime/device.h"
 
 namespace nvc::train {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "codec/encoder.h"
+#include "codec/encoder/encoder.h"
 
 namespace nvc::train {
 namespace {

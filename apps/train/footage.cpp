@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::train {
 namespace {

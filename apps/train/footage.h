@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/train/compute.h"
-#include "codec/frame.h"
+#include "codec/common/frame.h"
 #include "io/video_reader.h"
 
 namespace nvc::train {

@@ -1,6 +1,6 @@
 #include "apps/train/runner.h"
-#include "kernels/device.h"
-#include "kernels/error.h"
+#include "kernels/runtime/device.h"
+#include "kernels/runtime/error.h"
 
 #ifdef NVC_TRAIN_CUDA
 #include <ATen/Context.h>

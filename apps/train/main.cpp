@@ -3,10 +3,10 @@
 #include <charconv>
 #include <random>
 
-#include "apps/nvc/command.h"
-#include "apps/nvc/console.h"
-#include "apps/nvc/interrupt.h"
-#include "apps/nvc/options.h"
+#include "apps/common/command.h"
+#include "apps/common/console.h"
+#include "apps/common/interrupt.h"
+#include "apps/common/options.h"
 #include "apps/train/comparison.h"
 #include "apps/train/grow_model.h"
 #include "apps/train/session.h"

@@ -2,9 +2,9 @@
 
 #include "apps/train/batch_coder.h"
 #include "apps/train/lessons/curriculum.h"
-#include "codec/choices/frame_plan.h"
-#include "codec/choices/keyframe_colour.h"
-#include "kernels/kernel_table.h"
+#include "codec/common/keyframe_colour.h"
+#include "codec/encoder/gop.h"
+#include "kernels/table.h"
 
 namespace nvc::train {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "apps/train/schedule.h"
-#include "codec/encoder.h"
+#include "codec/encoder/encoder.h"
 #include "io/video_reader.h"
 #include "nn/model.h"
 

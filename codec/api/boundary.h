@@ -9,9 +9,9 @@
 #include <string>
 
 #include "codec/api/conversions.h"
-#include "codec/engine.h"
-#include "codec/packet.h"
-#include "kernels/error.h"
+#include "codec/common/engine.h"
+#include "codec/common/packet.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::api {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "codec/api/boundary.h"
-#include "codec/format_check.h"
+#include "codec/common/format_check.h"
 
 namespace nvc::api {
 namespace {
@@ -37,7 +37,7 @@ VideoFormat import_format(const nvc_format& format) {
   return checked_format(result);
 }
 
-AudioTrack import_track(const nvc_audio_track& track) {
+Track import_track(const nvc_audio_track& track) {
   require(!text_of(track.codec).empty(), "an audio track needs its codec's name");
   require(track.setup != nullptr || track.setup_size == 0, "an audio track's setup is NULL");
   return {.codec = text_of(track.codec),
@@ -57,8 +57,8 @@ AudioTrack import_track(const nvc_audio_track& track) {
           .setup = {track.setup, track.setup + track.setup_size}};
 }
 
-AudioPacket import_audio(const nvc_audio_packet& packet) {
-  require(packet.data != nullptr && packet.size > 0 && packet.size <= kMaxAudioPacketBytes,
+TrackPacket import_audio(const nvc_audio_packet& packet) {
+  require(packet.data != nullptr && packet.size > 0 && packet.size <= kMaxTrackPacketBytes,
           "an audio packet must have 1 byte to 1 MiB");
   require(packet.timestamp >= -kMaxTime && packet.timestamp <= kMaxTime && packet.duration >= 0 &&
               packet.duration <= kMaxTime,
@@ -97,7 +97,7 @@ nvc_format export_format(const VideoFormat& format, std::uint64_t model_hash) {
   return to;
 }
 
-nvc_audio_track export_track(const AudioTrack& track) {
+nvc_audio_track export_track(const Track& track) {
   return {.struct_size = sizeof(nvc_audio_track),
           .codec = track.codec.c_str(),
           .language = track.language.c_str(),
@@ -117,7 +117,7 @@ nvc_audio_track export_track(const AudioTrack& track) {
           .is_default = track.is_default ? 1 : 0};
 }
 
-nvc_audio_packet export_audio(const AudioPacket& packet) {
+nvc_audio_packet export_audio(const TrackPacket& packet) {
   return {sizeof(nvc_audio_packet), packet.bytes.data(),
           packet.bytes.size(),      static_cast<std::int64_t>(packet.track),
           packet.timestamp,         packet.duration,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codec/api/boundary.h"
-#include "codec/stream/recovering_decoder.h"
+#include "codec/decoder/recovering_decoder.h"
 
 namespace nvc::api {
 

@@ -1,10 +1,10 @@
-#include "codec/encoder.h"
+#include "codec/encoder/encoder.h"
 
 #include <cstring>
 #include <deque>
 
 #include "codec/api/boundary.h"
-#include "codec/stream/packet_clock.h"
+#include "codec/container/packet_clock.h"
 
 using namespace nvc;
 using namespace nvc::api;

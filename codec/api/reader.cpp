@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "codec/api/decoder_output.h"
-#include "codec/stream/packet_clock.h"
-#include "codec/stream/stream_decoder.h"
+#include "codec/container/packet_clock.h"
+#include "codec/container/stream_decoder.h"
 
 using namespace nvc;
 using namespace nvc::api;
@@ -96,9 +96,9 @@ struct nvc_reader {
     return keyframe && keyframe->frame > 0 && keyframe->offset < size_ ? *keyframe : beginning_;
   }
 
-  [[nodiscard]] AudioSink audio_sink() const {
+  [[nodiscard]] TrackSink audio_sink() const {
     if (io_.on_audio == nullptr) return {};
-    return [this](const AudioPacket& packet) {
+    return [this](const TrackPacket& packet) {
       const nvc_audio_packet view = export_audio(packet);
       check_callback(io_.on_audio(io_.user, &view), "on_audio");
     };
@@ -164,7 +164,7 @@ nvc_status nvc_reader_format(const nvc_reader* reader, nvc_format* format) {
 
 nvc_status nvc_reader_track(const nvc_reader* reader, int32_t index, nvc_audio_track* track) {
   return guarded([&] {
-    const std::vector<AudioTrack>& tracks = required(reader).header().audio;
+    const std::vector<Track>& tracks = required(reader).header().audio;
     require(index >= 0 && index < std::ssize(tracks), "the stream has no such track");
     fill_in(sized(track), export_track(tracks[index]));
   });

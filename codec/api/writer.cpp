@@ -1,6 +1,6 @@
 #include "codec/api/boundary.h"
-#include "codec/stream/container_layout.h"
-#include "codec/stream/stream_writer.h"
+#include "codec/container/container_layout.h"
+#include "codec/container/stream_writer.h"
 
 using namespace nvc;
 using namespace nvc::api;
@@ -34,7 +34,7 @@ struct nvc_writer {
   }
 
   void write_audio(const nvc_audio_packet& packet) {
-    AudioPacket own = import_audio(packet);
+    TrackPacket own = import_audio(packet);
     require(own.track < header_.audio.size(), "an audio packet has no track");
     open().add_audio(std::move(own));
   }

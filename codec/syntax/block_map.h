@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/picture_kernels.h"
+#include "kernels/picture/kernels.h"
 
 namespace nvc {
 

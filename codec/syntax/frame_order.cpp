@@ -1,6 +1,6 @@
 #include "codec/syntax/frame_order.h"
 
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc {
 namespace {

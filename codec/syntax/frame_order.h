@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "codec/choices/frame_plan.h"
+#include "codec/encoder/gop.h"
 #include "codec/syntax/packet_syntax.h"
 
 namespace nvc {

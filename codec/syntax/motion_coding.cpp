@@ -3,7 +3,7 @@
 #include "codec/syntax/motion_syntax.h"
 #include "entropy/binary_coder.h"
 #include "entropy/bytes.h"
-#include "kernels/thread_pool.h"
+#include "kernels/runtime/thread_pool.h"
 
 namespace nvc {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "codec/syntax/motion_contexts.h"
-#include "kernels/error.h"
-#include "kernels/motion/cost.h"
+#include "kernels/runtime/error.h"
+#include "kernels/search/cost.h"
 
 namespace nvc {
 

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "codec/choices/keyframe_colour.h"
-#include "codec/packet.h"
+#include "codec/common/keyframe_colour.h"
+#include "codec/common/packet.h"
 #include "entropy/symbol_store.h"
 
 namespace nvc {

@@ -19,7 +19,7 @@ std::string tag_of(const AVStream& stream, const char* key) {
   return entry != nullptr && std::strlen(entry->value) <= kMaxAudioTextBytes ? entry->value : "";
 }
 
-AudioTrack describe(const AVStream& stream) {
+Track describe(const AVStream& stream) {
   const AVCodecParameters& coded = *stream.codecpar;
   return {.codec = avcodec_get_name(coded.codec_id),
           .language = tag_of(stream, "language"),
@@ -43,7 +43,7 @@ AudioTrack describe(const AVStream& stream) {
 bool AudioCollector::add_track(const AVStream& stream) {
   const AVCodecParameters& coded = *stream.codecpar;
   if (coded.codec_type != AVMEDIA_TYPE_AUDIO || coded.codec_id == AV_CODEC_ID_NONE ||
-      coded.sample_rate <= 0 || !is_positive(stream.time_base) || tracks_.size() == kMaxAudioTracks ||
+      coded.sample_rate <= 0 || !is_positive(stream.time_base) || tracks_.size() == kMaxTracks ||
       setup_bytes_ + coded.extradata_size > kMaxAudioSetupBytes)
     return false;
   setup_bytes_ += coded.extradata_size;
@@ -56,9 +56,9 @@ bool AudioCollector::add_track(const AVStream& stream) {
 bool AudioCollector::collect(const AVPacket& packet) {
   const auto found = track_of_stream_.find(packet.stream_index);
   if (found == track_of_stream_.end() || packet.size == 0) return true;
-  if (std::cmp_greater(packet.size, kMaxAudioPacketBytes) || (packet.flags & AV_PKT_FLAG_CORRUPT) != 0)
+  if (std::cmp_greater(packet.size, kMaxTrackPacketBytes) || (packet.flags & AV_PKT_FLAG_CORRUPT) != 0)
     return false;
-  AudioPacket audio{.track = found->second,
+  TrackPacket audio{.track = found->second,
                     .duration = std::clamp<std::int64_t>(packet.duration, 0, std::numeric_limits<int>::max()),
                     .bytes = {packet.data, packet.data + packet.size}};
   Clock& clock = clocks_[audio.track];
@@ -90,8 +90,8 @@ bool AudioCollector::has_reached(double seconds) const {
   return true;
 }
 
-std::vector<AudioPacket> AudioCollector::take(std::int64_t zero, Rational time_base) {
-  for (AudioPacket& packet : packets_) shift_audio(packet, tracks_, -zero, time_base);
+std::vector<TrackPacket> AudioCollector::take(std::int64_t zero, Rational time_base) {
+  for (TrackPacket& packet : packets_) shift_packet(packet, tracks_, -zero, time_base);
   return std::exchange(packets_, {});
 }
 

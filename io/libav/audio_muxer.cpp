@@ -14,7 +14,7 @@ namespace {
 // What a decoder may need of the audio before the first sample that is played.
 constexpr double kPrerollSeconds = 0.08;
 
-void fill_parameters(const AudioTrack& track, AVCodecID codec, AVCodecParameters& coded) {
+void fill_parameters(const Track& track, AVCodecID codec, AVCodecParameters& coded) {
   coded.codec_type = AVMEDIA_TYPE_AUDIO;
   coded.codec_id = codec;
   coded.sample_rate = track.sample_rate;
@@ -36,7 +36,7 @@ void fill_parameters(const AudioTrack& track, AVCodecID codec, AVCodecParameters
   }
 }
 
-AVStream* add_stream(AVFormatContext& output, const AudioTrack& track, const AVCodecParameters& coded) {
+AVStream* add_stream(AVFormatContext& output, const Track& track, const AVCodecParameters& coded) {
   AVStream* stream = avformat_new_stream(&output, nullptr);
   if (stream == nullptr || avcodec_parameters_copy(stream->codecpar, &coded) < 0) throw std::bad_alloc();
   stream->time_base = to_av(track.time_base);
@@ -47,7 +47,7 @@ AVStream* add_stream(AVFormatContext& output, const AudioTrack& track, const AVC
 }
 
 // avformat_query_codec() misses what a muxer takes through a general tag, or refuses for its parameters.
-bool muxer_takes(const AVOutputFormat* muxer, const AudioTrack& track, const AVCodecParameters& coded) {
+bool muxer_takes(const AVOutputFormat* muxer, const Track& track, const AVCodecParameters& coded) {
   const auto discard = [](void* /*opaque*/, WriteBuffer /*bytes*/, int count) { return count; };
   const auto seek = [](void* /*opaque*/, std::int64_t offset, int /*whence*/) { return offset; };
   const Owned<AVIOContext> io = make_io(nullptr, {.write = discard, .seek = seek});
@@ -62,15 +62,15 @@ bool muxer_takes(const AVOutputFormat* muxer, const AudioTrack& track, const AVC
 
 }  // namespace
 
-AudioMuxer::AudioMuxer(const std::string& name, AVFormatContext& output, std::vector<AudioTrack> tracks,
+AudioMuxer::AudioMuxer(const std::string& name, AVFormatContext& output, std::vector<Track> tracks,
                        const NoticeSink& on_notice)
     : context_(output), tracks_(std::move(tracks)) {
   // FLAC and TrueHD in MP4 need it.
   output.strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;
-  for (const AudioTrack& track : tracks_) outputs_.push_back(add_output(name, track, on_notice));
+  for (const Track& track : tracks_) outputs_.push_back(add_output(name, track, on_notice));
 }
 
-AudioMuxer::Output AudioMuxer::add_output(const std::string& name, const AudioTrack& track,
+AudioMuxer::Output AudioMuxer::add_output(const std::string& name, const Track& track,
                                           const NoticeSink& on_notice) {
   const AVCodecDescriptor* codec = avcodec_descriptor_get_by_name(track.codec.c_str());
   // Its setup is inside its packets, so the muxer must go back to put it into the header.
@@ -98,15 +98,15 @@ AudioMuxer::Output AudioMuxer::add_output(const std::string& name, const AudioTr
   return {};
 }
 
-std::optional<std::int64_t> AudioMuxer::audible_time(const AudioPacket& packet, Rational time_base) const {
+std::optional<std::int64_t> AudioMuxer::audible_time(const TrackPacket& packet, Rational time_base) const {
   if (outputs_.at(packet.track).stream == nullptr) return std::nullopt;
-  const AudioTrack& track = tracks_[packet.track];
+  const Track& track = tracks_[packet.track];
   const std::int64_t hidden = std::max<std::int64_t>(packet.skip_start, track.delay_samples);
   return rescale_time(packet.timestamp + rescale_time(hidden, {1, track.sample_rate}, track.time_base),
                       track.time_base, time_base);
 }
 
-int AudioMuxer::write(const AudioPacket& packet, std::int64_t zero, Rational time_base) {
+int AudioMuxer::write(const TrackPacket& packet, std::int64_t zero, Rational time_base) {
   Output& output = outputs_.at(packet.track);
   const AVStream* stream = output.stream;
   if (stream == nullptr) return 0;

@@ -12,7 +12,7 @@ extern "C" {
 #include <string>
 #include <type_traits>
 
-#include "codec/frame.h"
+#include "codec/common/frame.h"
 
 namespace nvc::libav {
 

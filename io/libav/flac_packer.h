@@ -1,7 +1,7 @@
 // Packs PCM as FLAC, without loss, for containers that do not take PCM.
 #pragma once
 
-#include "codec/audio.h"
+#include "codec/common/track.h"
 #include "io/libav/common.h"
 
 namespace nvc::libav {

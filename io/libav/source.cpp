@@ -101,8 +101,8 @@ class Source final : public FrameSource {
       draining_ = !demuxer_.read(*packet_, ignored);
   }
 
-  [[nodiscard]] std::vector<AudioTrack> audio_tracks() const override { return demuxer_.audio().tracks(); }
-  [[nodiscard]] std::vector<AudioPacket> take_audio() override {
+  [[nodiscard]] std::vector<Track> audio_tracks() const override { return demuxer_.audio().tracks(); }
+  [[nodiscard]] std::vector<TrackPacket> take_audio() override {
     return demuxer_.audio().take(start_, format_.time_base);
   }
 

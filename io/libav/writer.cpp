@@ -85,7 +85,7 @@ class Writer final : public VideoWriter {
     }
   }
 
-  void write_audio(const AudioPacket& packet) override {
+  void write_audio(const TrackPacket& packet) override {
     if (!zero_) return early_audio_.push_back(packet);
     const int result = audio_->write(packet, *zero_, format_.time_base);
     guard_.rethrow();
@@ -111,11 +111,11 @@ class Writer final : public VideoWriter {
   void start(std::int64_t first_frame) {
     zero_ = first_frame;
     std::set<std::size_t> begun;
-    for (const AudioPacket& packet : early_audio_) {
+    for (const TrackPacket& packet : early_audio_) {
       if (begun.insert(packet.track).second)
         zero_ = std::min(*zero_, audio_->audible_time(packet, format_.time_base).value_or(*zero_));
     }
-    for (const AudioPacket& packet : std::exchange(early_audio_, {})) write_audio(packet);
+    for (const TrackPacket& packet : std::exchange(early_audio_, {})) write_audio(packet);
   }
 
   void attach_file() {
@@ -221,7 +221,7 @@ class Writer final : public VideoWriter {
   Owned<AVPacket> packet_ = own(av_packet_alloc());
   AVStream* stream_ = nullptr;
   std::optional<AudioMuxer> audio_;
-  std::vector<AudioPacket> early_audio_;
+  std::vector<TrackPacket> early_audio_;
   std::optional<std::int64_t> zero_;  // the time at which the output starts
   Owned<AVFrame> held_;
   std::int64_t held_time_ = 0;

@@ -8,9 +8,9 @@
 #include <cstring>
 #include <fstream>
 
-#include "kernels/backend.h"
-#include "kernels/memory_pool.h"
-#include "kernels/thread_pool.h"
+#include "kernels/runtime/backend.h"
+#include "kernels/runtime/memory_pool.h"
+#include "kernels/runtime/thread_pool.h"
 
 namespace nvc {
 namespace {

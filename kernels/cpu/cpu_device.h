@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/cpu_level.h"
-#include "kernels/device.h"
+#include "kernels/runtime/device.h"
 
 namespace nvc {
 

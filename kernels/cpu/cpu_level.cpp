@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 #endif
 
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 
 namespace nvc {
 namespace {

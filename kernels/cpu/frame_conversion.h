@@ -1,8 +1,8 @@
 // Padding and cropping on a CPU. The loops are plain, and each back end's compiler flags vectorise them.
 #pragma once
 
-#include "kernels/parallel.h"
-#include "kernels/picture_arithmetic.h"
+#include "kernels/picture/arithmetic.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc {
 // Each file that includes this must get its own copy, built for its own instruction set.

@@ -1,8 +1,8 @@
 // How the scalar and SIMD motion searches walk their blocks.
 #pragma once
 
-#include "kernels/motion/polish.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
+#include "kernels/search/rd_refinement.h"
 
 namespace nvc {
 

@@ -8,8 +8,8 @@
 
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/error.h"
-#include "kernels/memory_pool.h"
+#include "kernels/runtime/error.h"
+#include "kernels/runtime/memory_pool.h"
 
 namespace nvc {
 namespace cuda {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/cuda_device.h"
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 
 namespace nvc::cuda {
 

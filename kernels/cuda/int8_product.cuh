@@ -8,7 +8,7 @@
 
 #include "kernels/cuda/mma.cuh"
 #include "kernels/cuda/quad.cuh"
-#include "kernels/network_kernels.h"
+#include "kernels/gemm/kernels.h"
 
 namespace nvc::cuda {
 

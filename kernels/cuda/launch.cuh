@@ -3,8 +3,8 @@
 
 #include <cuda_runtime.h>
 
-#include "kernels/device.h"
-#include "kernels/portable.h"
+#include "kernels/runtime/device.h"
+#include "kernels/runtime/portable.h"
 
 namespace nvc::cuda {
 

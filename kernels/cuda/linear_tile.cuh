@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/quad.cuh"
-#include "kernels/network_kernels.h"
+#include "kernels/gemm/kernels.h"
 
 namespace nvc::cuda {
 

@@ -1,7 +1,7 @@
 // The search's quarter-pel planes. A thread takes four columns of a band of rows, at one fraction across.
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/luma_taps.cuh"
-#include "kernels/motion/pyramid.h"
+#include "kernels/search/pyramid.h"
 
 namespace nvc::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #include "kernels/cuda/block_sum.cuh"
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/motion/refinement.h"
+#include "kernels/search/refinement.h"
 
 namespace nvc::cuda {
 namespace {

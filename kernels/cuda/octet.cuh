@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/launch.cuh"
-#include "kernels/tensor_view.h"
+#include "kernels/gemm/tensor_view.h"
 
 namespace nvc::cuda {
 

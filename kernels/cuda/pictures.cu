@@ -2,7 +2,7 @@
 // samples.
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/octet.cuh"
-#include "kernels/picture_arithmetic.h"
+#include "kernels/picture/arithmetic.h"
 
 namespace nvc::cuda {
 namespace {

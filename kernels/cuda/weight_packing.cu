@@ -3,7 +3,7 @@
 
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/int8_product.cuh"
-#include "kernels/sparse_pattern.h"
+#include "kernels/gemm/sparse_pattern.h"
 
 namespace nvc::cuda {
 namespace {

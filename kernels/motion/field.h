@@ -1,7 +1,7 @@
 // Motion, as a raster of one vector pair per cell.
 #pragma once
 
-#include "kernels/portable.h"
+#include "kernels/runtime/portable.h"
 
 namespace nvc {
 

@@ -1,12 +1,12 @@
-// Overlapped motion compensation, and the stages of the search that codec/choices/motion_search.h strings
+// Overlapped motion compensation, and the stages of the search that codec/encoder/motion_search.h strings
 // together.
 //
 // Every kernel works on `count` equally sized pictures, whose arrays lie back to back.
 #pragma once
 
 #include "kernels/motion/field.h"
-#include "kernels/motion/search_planes.h"
-#include "kernels/picture_view.h"
+#include "kernels/picture/view.h"
+#include "kernels/search/planes.h"
 
 namespace nvc {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/error.h"
-#include "kernels/float_environment.h"
 #include "kernels/ops/elementwise.h"
+#include "kernels/runtime/error.h"
+#include "kernels/runtime/float_environment.h"
 
 namespace nvc::ops {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <span>
 
-#include "kernels/device.h"
 #include "kernels/ops/op_table.h"
 #include "kernels/ops/tensor.h"
+#include "kernels/runtime/device.h"
 
 namespace nvc::ops {
 

@@ -1,7 +1,7 @@
 // The element types of the tensor operations, and their conversions to and from float.
 #pragma once
 
-#include "kernels/arithmetic.h"
+#include "kernels/gemm/arithmetic.h"
 
 namespace nvc::ops {
 

@@ -1,7 +1,7 @@
 // One matrix product with one epilogue, behind every dense and sparse operation.
 #pragma once
 
-#include "kernels/activations.h"
+#include "kernels/gemm/activations.h"
 #include "kernels/ops/elements.h"
 
 namespace nvc {

@@ -3,8 +3,8 @@
 #include <array>
 #include <limits>
 
+#include "kernels/gemm/tensor_view.h"
 #include "kernels/ops/elementwise.h"
-#include "kernels/tensor_view.h"
 
 namespace nvc::ops {
 namespace {

@@ -2,7 +2,7 @@
 // supplies only the loop, the loads and the stores.
 #pragma once
 
-#include "kernels/activations.h"
+#include "kernels/gemm/activations.h"
 #include "kernels/ops/elements.h"
 
 namespace nvc {

@@ -2,7 +2,7 @@
 // building the codec does not compile them.
 #pragma once
 
-#include "kernels/bit_packing.h"
+#include "kernels/gemm/bit_packing.h"
 #include "kernels/ops/gemm_kernels.h"
 #include "kernels/ops/map_kernels.h"
 #include "kernels/ops/sparse_kernels.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/float_environment.h"
+#include "kernels/runtime/float_environment.h"
 
 namespace nvc::ops {
 namespace {

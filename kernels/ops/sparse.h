@@ -8,7 +8,7 @@ namespace nvc::ops {
 
 struct Compressed {
   Tensor values;    // (M, K / 2)
-  Tensor metadata;  // uint8 (M, K / 8 rounded up); kernels/sparse_pattern.h defines its nibbles
+  Tensor metadata;  // uint8 (M, K / 8 rounded up); kernels/gemm/sparse_pattern.h defines its nibbles
 };
 
 // Refuses a denser matrix, which it waits for the queue to learn.

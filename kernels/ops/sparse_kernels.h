@@ -1,8 +1,8 @@
 // Compressing 2:4 matrices, and arranging them for a back end's product.
 #pragma once
 
+#include "kernels/gemm/sparse_pattern.h"
 #include "kernels/ops/gemm_kernels.h"
-#include "kernels/sparse_pattern.h"
 
 namespace nvc::ops {
 

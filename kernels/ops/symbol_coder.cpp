@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/error.h"
-#include "kernels/float_environment.h"
+#include "kernels/runtime/error.h"
+#include "kernels/runtime/float_environment.h"
 
 namespace nvc::ops {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <span>
 
+#include "kernels/latent/rans.h"
 #include "kernels/ops/scale_table.h"
-#include "kernels/rans.h"
 
 namespace nvc::ops {
 

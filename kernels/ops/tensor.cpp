@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::ops {
 namespace {

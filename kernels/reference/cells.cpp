@@ -1,6 +1,6 @@
 // Kernels that take a cell at a time. They are a small part of the work, so every CPU back end uses these.
-#include "kernels/parallel.h"
 #include "kernels/reference/install.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::reference {
 namespace {

@@ -1,7 +1,7 @@
 // Each file of kernels enters its own into the table.
 #pragma once
 
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 
 namespace nvc::reference {
 

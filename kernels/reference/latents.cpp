@@ -1,9 +1,9 @@
 // The definition of masking, quantising and restoring latents.
 #include <algorithm>
 
-#include "kernels/float_environment.h"
-#include "kernels/parallel.h"
 #include "kernels/reference/install.h"
+#include "kernels/runtime/float_environment.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::reference {
 namespace {

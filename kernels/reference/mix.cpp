@@ -1,6 +1,6 @@
 // The channel-wise steps, one value at a time.
-#include "kernels/parallel.h"
 #include "kernels/reference/install.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::reference {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/parallel.h"
 #include "kernels/reference/install.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::reference {
 namespace {

@@ -1,8 +1,8 @@
 // The definition of the lanes. A lane is serial, so every CPU back end uses this code, a thread to a lane.
 #include <algorithm>
 
-#include "kernels/parallel.h"
 #include "kernels/reference/install.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::reference {
 namespace {

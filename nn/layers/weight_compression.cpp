@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "nn/compress/pruning.h"
 #include "nn/layers/ldlq.h"
-#include "nn/layers/pruning.h"
 
 namespace nvc::ops {
 namespace {

@@ -47,7 +47,7 @@ struct MemoryFile {
   // What a reader delivers.
   FrameLayout layout;
   std::vector<ShownFrame> frames;
-  std::vector<AudioPacket> audio;
+  std::vector<TrackPacket> audio;
   std::vector<std::pair<std::int64_t, std::int64_t>> losses;
   std::function<int()> after_frame = [] { return 0; };
 
@@ -193,7 +193,7 @@ class Api : public testing::Test {
       const nvc_audio_track track = api::export_track(track_);
       EXPECT_EQ(nvc_writer_add_track(writer.get(), &track), NVC_OK);
     }
-    for (const AudioPacket& packet : audio_) {
+    for (const TrackPacket& packet : audio_) {
       const nvc_audio_packet view = api::export_audio(packet);
       EXPECT_EQ(nvc_writer_write_audio(writer.get(), &view), NVC_OK);
     }
@@ -207,9 +207,22 @@ class Api : public testing::Test {
 
   Clip clip_;
   int forced_keyframe_ = -1;
-  AudioTrack track_{"opus", "fra", "title", {1, 25}, 48000, 2,    16,       3,
-                    960,    312,   3840,    64000,   3,     true, {1, 2, 3}};
-  std::vector<AudioPacket> audio_;
+  Track track_{.codec = "opus",
+               .language = "fra",
+               .title = "title",
+               .time_base = {1, 25},
+               .sample_rate = 48000,
+               .channels = 2,
+               .bits_per_sample = 16,
+               .block_bytes = 3,
+               .frame_samples = 960,
+               .delay_samples = 312,
+               .preroll_samples = 3840,
+               .bit_rate = 64000,
+               .channel_mask = 3,
+               .is_default = true,
+               .setup = {1, 2, 3}};
+  std::vector<TrackPacket> audio_;
   nvc_format format_{.struct_size = sizeof format_};
   Handle<nvc_engine> engine_ = make(nvc_engine_destroy, nvc_engine_create, nullptr, 0, "threads=2");
   std::string losses_;

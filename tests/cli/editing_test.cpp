@@ -1,7 +1,7 @@
 // Seeking, joining, audio and embedded models.
 #include <nlohmann/json.hpp>
 
-#include "codec/engine.h"
+#include "codec/common/engine.h"
 #include "io/video_reader.h"
 #include "nn/model_file.h"
 #include "tests/cli/cli.h"

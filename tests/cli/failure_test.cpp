@@ -1,4 +1,4 @@
-#include "codec/stream/container.h"
+#include "codec/container/container.h"
 #include "tests/cli/cli.h"
 
 namespace nvc::test {

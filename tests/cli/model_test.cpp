@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "codec/engine.h"
+#include "codec/common/engine.h"
 #include "nn/model_file.h"
 #include "tests/cli/cli.h"
 #include "tests/support/tiny_model.h"

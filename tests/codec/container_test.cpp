@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "codec/stream/container_layout.h"
+#include "codec/container/container_layout.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/random.h"
 
@@ -92,8 +92,8 @@ TEST(Container, RoundTripsHeadersPacketsAndIndex) {
 }
 
 TEST(Container, CarriesAudioAndAModel) {
-  const std::vector<AudioPacket> audio{{0, -312, 960, 312, 0, {1}},
-                                       {0, 648, 960, 0, 0, Bytes(kMaxAudioPacketBytes)},
+  const std::vector<TrackPacket> audio{{0, -312, 960, 312, 0, {1}},
+                                       {0, 648, 960, 0, 0, Bytes(kMaxTrackPacketBytes)},
                                        {0, kMaxTime, 0, 0, 7, {2, 3}},
                                        {1, -kMaxTime, kMaxTime, 0, 0, {4}}};
   const Bytes model{5, 6, 7};
@@ -105,8 +105,8 @@ TEST(Container, CarriesAudioAndAModel) {
   EXPECT_TRUE(fails_with(ErrorKind::kUsage, "no track", [&] { writer.write_audio({{.track = 2}}); }));
 
   ContainerReader reader(memory_source(stream));
-  std::vector<AudioPacket> heard;
-  reader.set_audio_sink([&](AudioPacket packet) { heard.push_back(std::move(packet)); });
+  std::vector<TrackPacket> heard;
+  reader.set_audio_sink([&](TrackPacket packet) { heard.push_back(std::move(packet)); });
   EXPECT_EQ(reader.take_model(), model);
   EXPECT_FALSE(reader.read());
   EXPECT_TRUE(heard == audio);

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "codec/choices/lookahead.h"
-#include "codec/choices/qp_choice.h"
+#include "codec/encoder/lookahead.h"
+#include "codec/encoder/qp_choice.h"
 #include "tests/support/coding.h"
 
 namespace nvc::test {

@@ -1,5 +1,5 @@
 // Frames whose network sees only the blocks that are not copied.
-#include "codec/frames/mosaic.h"
+#include "codec/decoder/active_blocks.h"
 
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"

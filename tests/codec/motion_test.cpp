@@ -1,9 +1,9 @@
 #include "tests/support/motion.h"
 
-#include "codec/choices/motion_search.h"
+#include "codec/encoder/motion_search.h"
 #include "codec/syntax/motion_coding.h"
-#include "kernels/error.h"
-#include "kernels/thread_pool.h"
+#include "kernels/runtime/error.h"
+#include "kernels/runtime/thread_pool.h"
 #include "tests/support/harness.h"
 
 namespace nvc::test {

@@ -1,10 +1,10 @@
 // Whole streams: seeking, going on after damage, and joining.
 #include <gmock/gmock.h>
 
-#include "codec/stream/container_layout.h"
-#include "codec/stream/stream_decoder.h"
-#include "codec/stream/stream_joiner.h"
-#include "codec/stream/stream_writer.h"
+#include "codec/container/container_layout.h"
+#include "codec/container/stream_decoder.h"
+#include "codec/container/stream_joiner.h"
+#include "codec/container/stream_writer.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/coding.h"
 #include "tests/support/expect_error.h"
@@ -22,7 +22,7 @@ constexpr int kAudioPerFrame = 2;
 
 struct Decoding {
   std::map<std::int64_t, ShownFrame> frames;
-  std::vector<AudioPacket> audio;
+  std::vector<TrackPacket> audio;
   std::vector<Loss> losses;
 
   [[nodiscard]] std::vector<std::string> reports() const {
@@ -52,7 +52,7 @@ class Recovery : public testing::Test {
   [[nodiscard]] Bytes write_stream(const std::vector<Packet>& packets) const {
     Bytes bytes;
     StreamWriter writer([&](auto more) { bytes.insert(bytes.end(), more.begin(), more.end()); }, header_);
-    for (const AudioPacket& packet : audio_) writer.add_audio(packet);
+    for (const TrackPacket& packet : audio_) writer.add_audio(packet);
     for (const Packet& packet : packets) writer.write(packet);
     writer.finish(1);
     return bytes;
@@ -73,7 +73,7 @@ class Recovery : public testing::Test {
     };
     decode_stream(fastest_engine(), reader, range,
                   {show, [&](const Loss& loss) { result.losses.push_back(loss); },
-                   [&](AudioPacket packet) { result.audio.push_back(std::move(packet)); }});
+                   [&](TrackPacket packet) { result.audio.push_back(std::move(packet)); }});
     return result;
   }
 
@@ -121,7 +121,7 @@ class Recovery : public testing::Test {
   Random random_{8};
   Encoding good_;
   StreamHeader header_;
-  std::vector<AudioPacket> audio_;
+  std::vector<TrackPacket> audio_;
   Bytes stream_;
 };
 

@@ -5,8 +5,8 @@
 
 #include <numeric>
 
-#include "codec/choices/repeat_search.h"
-#include "codec/frames/repeats.h"
+#include "codec/decoder/intra_block_copy.h"
+#include "codec/encoder/block_copy_search.h"
 #include "codec/syntax/block_map.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"

@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <string>
 
-#include "apps/eval/files.h"
-#include "apps/eval/monitor.h"
-#include "codec/frame.h"
+#include "apps/eval/system/files.h"
+#include "apps/eval/system/monitor.h"
+#include "codec/common/frame.h"
 
 namespace nvc::eval::test {
 

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "apps/eval/anchor.h"
+#include "apps/eval/codecs/anchor.h"
 #include "apps/eval/dataset.h"
-#include "apps/eval/text.h"
+#include "apps/eval/system/text.h"
 #include "tests/eval/fixtures.h"
 
 namespace nvc::eval::test {

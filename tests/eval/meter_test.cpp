@@ -1,4 +1,4 @@
-#include "apps/eval/meter.h"
+#include "apps/eval/metrics/meter.h"
 
 #include <gmock/gmock.h>
 

@@ -1,10 +1,10 @@
-#include "apps/eval/metrics.h"
+#include "apps/eval/metrics/metrics.h"
 
 #include <cmath>
 
-#include "apps/eval/bd_rate.h"
+#include "apps/eval/metrics/bd_rate.h"
+#include "apps/eval/metrics/ssim.h"
 #include "apps/eval/source.h"
-#include "apps/eval/ssim.h"
 #include "tests/eval/fixtures.h"
 
 namespace nvc::eval::test {

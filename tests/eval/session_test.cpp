@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/eval/comparison.h"
-#include "apps/eval/text.h"
+#include "apps/eval/system/text.h"
 #include "tests/eval/fixtures.h"
 
 namespace nvc::eval::test {

@@ -1,6 +1,6 @@
 // The reader with its search after damage, the index, and joining.
-#include "codec/stream/damage.h"
-#include "codec/stream/stream_joiner.h"
+#include "codec/common/damage.h"
+#include "codec/container/stream_joiner.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace nvc::test {
@@ -9,7 +9,7 @@ void fuzz(std::span<const std::uint8_t> input) {
   ByteSource source = memory_source(input);
   ContainerReader reader([&](auto bytes) { return source(bytes); });
   reader.set_audio_sink(
-      [&](const AudioPacket& packet) { expect(packet.track < reader.header().audio.size()); });
+      [&](const TrackPacket& packet) { expect(packet.track < reader.header().audio.size()); });
   const auto read_to_end = [&] {
     // Each call gets at least a byte further.
     bool more = true;

@@ -1,5 +1,5 @@
 // Whole streams, from bytes to pictures. The fuzzers' build compares no checksums.
-#include "codec/stream/stream_decoder.h"
+#include "codec/container/stream_decoder.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace nvc::test {
@@ -23,7 +23,7 @@ void fuzz(std::span<const std::uint8_t> input) {
   };
   decode_stream(
       *engine, reader, range,
-      {show, [](const Loss& loss) { expect(!loss.describe().empty()); }, [](const AudioPacket&) {}});
+      {show, [](const Loss& loss) { expect(!loss.describe().empty()); }, [](const TrackPacket&) {}});
 }
 
 }  // namespace nvc::test

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::test {
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "codec/encoder.h"
+#include "codec/encoder/encoder.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace nvc::test {

@@ -7,8 +7,8 @@
 
 #include <fstream>
 
-#include "codec/stream/stream_decoder.h"
-#include "kernels/error.h"
+#include "codec/container/stream_decoder.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::test {
 
@@ -40,7 +40,7 @@ inline std::string digest(const std::string& name, const std::shared_ptr<Device>
   const auto refuse = [&](const Loss& loss) {
     throw Error(ErrorKind::kFailed, name + ": " + loss.describe());
   };
-  const auto hear = [&](const AudioPacket& packet) {
+  const auto hear = [&](const TrackPacket& packet) {
     audio.insert(audio.end(), packet.bytes.begin(), packet.bytes.end());
   };
   decode_stream(engine, reader, {}, {show, refuse, hear});

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "io/video_reader.h"
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::test {
 

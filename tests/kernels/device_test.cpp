@@ -2,9 +2,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "kernels/error.h"
-#include "kernels/memory_pool.h"
-#include "kernels/thread_pool.h"
+#include "kernels/runtime/error.h"
+#include "kernels/runtime/memory_pool.h"
+#include "kernels/runtime/thread_pool.h"
 #include "tests/support/harness.h"
 
 namespace nvc::test {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "codec/engine.h"
+#include "codec/common/engine.h"
 #include "nn/conditions.h"
 #include "nn/graph_json.h"
 #include "nn/json_fields.h"

@@ -1,9 +1,9 @@
 // Calibration, pruning with it, and the choice of each layer's form.
 #include <numeric>
 
-#include "nn/layers/compression_plan.h"
-#include "nn/layers/input_samples.h"
-#include "nn/layers/pruning.h"
+#include "nn/compress/compression_plan.h"
+#include "nn/compress/input_samples.h"
+#include "nn/compress/pruning.h"
 #include "tests/ops/support.h"
 #include "tests/support/coding.h"
 #include "tests/support/tiny_model.h"

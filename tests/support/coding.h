@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "codec/decoder.h"
-#include "codec/encoder.h"
+#include "codec/decoder/decoder.h"
+#include "codec/encoder/encoder.h"
 #include "tests/support/harness.h"
 #include "tests/support/motion.h"
 

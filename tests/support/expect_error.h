@@ -6,7 +6,7 @@
 #include <functional>
 #include <string_view>
 
-#include "kernels/error.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc::test {
 

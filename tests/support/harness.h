@@ -8,8 +8,8 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/device.h"
-#include "kernels/kernel_table.h"
+#include "kernels/runtime/device.h"
+#include "kernels/table.h"
 #include "tests/support/random.h"
 
 namespace nvc::test {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/motion/field.h"
-#include "kernels/picture_view.h"
+#include "kernels/picture/view.h"
 #include "tests/support/random.h"
 
 namespace nvc::test {

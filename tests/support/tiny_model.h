@@ -1,7 +1,7 @@
 // A small model with random weights, and the default model's tables.
 #pragma once
 
-#include "codec/engine.h"
+#include "codec/common/engine.h"
 #include "nn/conditions.h"
 #include "nn/model.h"
 #include "tests/support/random.h"

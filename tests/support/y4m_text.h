@@ -4,7 +4,7 @@
 #include <cmath>
 #include <string>
 
-#include "codec/frame.h"
+#include "codec/common/frame.h"
 
 namespace nvc::test {
 

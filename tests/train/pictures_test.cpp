@@ -1,5 +1,5 @@
 #include "apps/train/network.h"
-#include "kernels/kernel_table.h"
+#include "kernels/table.h"
 #include "tests/train/fixtures.h"
 
 namespace nvc::train {

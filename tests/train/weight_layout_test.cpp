@@ -1,5 +1,5 @@
 #include "apps/train/model/weights.h"
-#include "codec/engine.h"
+#include "codec/common/engine.h"
 #include "tests/support/expect_error.h"
 
 namespace nvc::train {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/motion/kernels.h"
-#include "kernels/picture_kernels.h"
+#include "kernels/picture/kernels.h"
 #include "nn/conditions.h"
 
 namespace nvc::train {

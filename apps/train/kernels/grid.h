@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "kernels/network_kernels.h"
+#include "kernels/gemm/kernels.h"
 
 namespace nvc::train {
 

@@ -3,7 +3,7 @@
 
 #include "apps/train/kernels/frame_setting.h"
 #include "apps/train/kernels/grid.h"
-#include "kernels/rans.h"
+#include "kernels/latent/rans.h"
 
 namespace nvc::train {
 

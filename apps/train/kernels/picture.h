@@ -4,7 +4,7 @@
 
 #include "apps/train/kernels/frame_setting.h"
 #include "apps/train/kernels/grid.h"
-#include "kernels/picture_arithmetic.h"
+#include "kernels/picture/arithmetic.h"
 
 namespace nvc::train {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/train/kernels/graphics.h"
-#include "kernels/picture_arithmetic.h"
+#include "kernels/picture/arithmetic.h"
 
 namespace nvc::train {
 

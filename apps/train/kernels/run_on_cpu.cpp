@@ -1,5 +1,5 @@
 #include "apps/train/kernels/kernel.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::train {
 namespace {

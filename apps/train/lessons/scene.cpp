@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "codec/frame.h"
+#include "codec/common/frame.h"
 
 namespace nvc::train {
 namespace {

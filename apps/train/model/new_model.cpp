@@ -6,7 +6,7 @@
 
 #include "apps/train/model/tables.h"
 #include "apps/train/model/weights.h"
-#include "kernels/picture_arithmetic.h"
+#include "kernels/picture/arithmetic.h"
 
 namespace nvc::train {
 namespace {

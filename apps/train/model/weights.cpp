@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/sparse_pattern.h"
+#include "kernels/gemm/sparse_pattern.h"
 #include "nn/conditions.h"
 #include "nn/graph_json.h"
 #include "nn/model_file.h"

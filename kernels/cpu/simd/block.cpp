@@ -1,7 +1,7 @@
 // A whole block, one tile of positions at a time, so that the hidden layer stays in L1.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/int8_product.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {

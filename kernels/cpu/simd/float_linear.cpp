@@ -1,7 +1,7 @@
 // Linear layers with float weights, one tile of positions at a time.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/linear_runs.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {

@@ -5,7 +5,7 @@
 // algorithms: the linker could hand their AVX-512 copies to the rest of the program.
 #pragma once
 
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 
 namespace nvc::NVC_ISA {
 

@@ -1,7 +1,7 @@
 // Levels, symbols and the list of those to code.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/vector.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {

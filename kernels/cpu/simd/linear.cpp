@@ -2,7 +2,7 @@
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/int8_product.h"
 #include "kernels/cpu/simd/linear_runs.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {

@@ -1,7 +1,7 @@
 // Channel-wise steps and pooling, a vector of channels at a time.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/vector.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {

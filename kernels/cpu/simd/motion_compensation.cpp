@@ -1,7 +1,7 @@
 // Compensates squares of 2x2 overlap tiles, which 3x3 cells reach into.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/motion_strip.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {

@@ -1,7 +1,7 @@
 // Fetches the memory of the next tile while this one is multiplied.
 #pragma once
 
-#include "kernels/tensor_view.h"
+#include "kernels/gemm/tensor_view.h"
 
 namespace nvc::NVC_ISA {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/quantised_tile.h"
-#include "kernels/sparse_pattern.h"
+#include "kernels/gemm/sparse_pattern.h"
 
 #if defined(__AVX2__) && !defined(__AVXVNNI__) && !defined(__AVX512F__)
 #define NVC_SPARSE_PRODUCT

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/vector.h"
-#include "kernels/network_kernels.h"
+#include "kernels/gemm/kernels.h"
 
 namespace nvc::NVC_ISA {
 

@@ -1,7 +1,7 @@
 // Intel's matrix extensions. They are written as assembly, so that no further compiler flags are needed.
 #pragma once
 
-#include "kernels/portable.h"
+#include "kernels/runtime/portable.h"
 
 namespace nvc::NVC_ISA::tiles {
 

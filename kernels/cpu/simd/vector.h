@@ -14,7 +14,7 @@
 #else
 #include "kernels/cpu/simd/vector_x86.h"
 #endif
-#include "kernels/tensor_view.h"
+#include "kernels/gemm/tensor_view.h"
 
 namespace nvc::NVC_ISA {
 

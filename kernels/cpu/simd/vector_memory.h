@@ -1,7 +1,7 @@
 // Unaligned loads and stores of any vector.
 #pragma once
 
-#include "kernels/arithmetic.h"
+#include "kernels/gemm/arithmetic.h"
 
 namespace nvc::NVC_ISA {
 

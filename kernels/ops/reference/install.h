@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/ops/op_table.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::ops::reference {
 

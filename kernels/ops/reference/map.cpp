@@ -1,6 +1,6 @@
 // The definition of the elementwise operations, selection and the depthwise convolution.
-#include "kernels/float_environment.h"
 #include "kernels/ops/reference/install.h"
+#include "kernels/runtime/float_environment.h"
 
 namespace nvc::ops::reference {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/simd/vector.h"
 #include "kernels/ops/op_table.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 namespace nvc::ops::NVC_ISA {
 

@@ -1,9 +1,9 @@
 // Adds what is missing to data/golden, from generated pictures. What is there was released, and stays.
 #include <cstdio>
 
-#include "codec/encoder.h"
-#include "codec/frames/frame_job.h"
-#include "codec/stream/stream_writer.h"
+#include "codec/container/stream_writer.h"
+#include "codec/decoder/frame_job.h"
+#include "codec/encoder/encoder.h"
 #include "nn/model_file.h"
 #include "tests/golden/digest.h"
 #include "tests/golden/generator/tiny_model.h"
@@ -80,12 +80,12 @@ StreamHeader make_header(const Recipe& recipe, const Engine& engine) {
                            .color = {ColorRange::kLimited, 9, 16, 9},
                            .orientation = {1, true},
                            .content_light = ContentLight{1000, 400}};
-  const AudioTrack track{.codec = "pcm_u8",
-                         .language = "fra",
-                         .time_base = {1, 1000},
-                         .sample_rate = 1000,
-                         .channels = 1,
-                         .bits_per_sample = 8};
+  const Track track{.codec = "pcm_u8",
+                    .language = "fra",
+                    .time_base = {1, 1000},
+                    .sample_rate = 1000,
+                    .channels = 1,
+                    .bits_per_sample = 8};
   return {engine.model_hash(), format, {track}};
 }
 

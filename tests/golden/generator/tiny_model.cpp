@@ -1,6 +1,6 @@
 #include "tests/golden/generator/tiny_model.h"
 
-#include "codec/engine.h"
+#include "codec/common/engine.h"
 #include "entropy/tables.h"
 #include "nn/compound_ops.h"
 #include "nn/conditions.h"

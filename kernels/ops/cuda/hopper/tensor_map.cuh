@@ -3,8 +3,8 @@
 
 #include <cudaTypedefs.h>
 
-#include "kernels/error.h"
 #include "kernels/ops/cuda/gemm_tile.cuh"
+#include "kernels/runtime/error.h"
 
 namespace nvc::ops::cuda {
 

@@ -1,0 +1,52 @@
+// A command is one file with a class derived from Command, a factory here, and a row in main.cpp.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "apps/common/arguments.h"
+
+namespace nvc::cli {
+
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual void declare(Arguments& arguments) = 0;
+  // Fails by throwing an Error, whose kind picks the exit code. After an interruption it may return or throw.
+  virtual void run() = 0;
+};
+
+struct CommandEntry {
+  const char* name;
+  const char* summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+// The command that was named, with its arguments stored; null if help or the version was printed instead.
+std::unique_ptr<Command> parse_command_line(int argc, const char* const* argv,
+                                            std::span<const CommandEntry> commands,
+                                            const std::string& version);
+
+// The same for a program that is one command.
+std::unique_ptr<Command> parse_sole_command(int argc, const char* const* argv, const CommandEntry& entry);
+
+std::vector<CommandDescription> describe_commands(std::span<const CommandEntry> commands);
+
+using CommandParser = std::function<std::unique_ptr<Command>()>;
+// Handles signals, runs the command and reports its errors. Returns the exit code.
+int run_program(const CommandParser& parse);
+std::string version_text(const std::string& program);
+
+std::unique_ptr<Command> make_encode_command();
+std::unique_ptr<Command> make_decode_command();
+std::unique_ptr<Command> make_info_command();
+std::unique_ptr<Command> make_verify_command();
+std::unique_ptr<Command> make_concat_command();
+std::unique_ptr<Command> make_eval_command();
+std::unique_ptr<Command> make_compare_command();
+std::unique_ptr<Command> make_model_command();
+std::unique_ptr<Command> make_bench_command();
+std::unique_ptr<Command> make_demo_command();
+std::unique_ptr<Command> make_manual_command();
+
+}  // namespace nvc::cli

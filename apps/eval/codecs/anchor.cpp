@@ -1,0 +1,262 @@
+#include "apps/eval/codecs/anchor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "apps/eval/system/files.h"
+#include "apps/eval/system/text.h"
+#include "io/parse.h"
+
+namespace nvc::eval {
+namespace {
+
+constexpr const char* kPacketFile = "packets.txt";
+
+struct Family {
+  std::string_view name;
+  std::string_view format;  // FFmpeg's name for the bare stream
+  std::string_view presets;
+  std::string_view default_preset;
+  std::array<double, 5> default_crfs;
+  int max_crf;
+  int crfs_per_unit;
+  std::string_view version_marker;  // in the log or the stream
+  // For its -params option.
+  std::string_view always;
+  std::string_view one_keyframe;
+  std::string_view low_delay;
+  std::string_view threads;
+};
+
+constexpr std::string_view kNamedPresets =
+    "ultrafast superfast veryfast faster fast medium slow slower veryslow placebo";
+
+constexpr std::array kFamilies{
+    Family{.name = "x264",
+           .format = "h264",
+           .presets = kNamedPresets,
+           .default_preset = "medium",
+           .default_crfs = {18, 23, 28, 33, 38},
+           .max_crf = 51,
+           .crfs_per_unit = 10,
+           .version_marker = "x264 - ",
+           .always = "",
+           .one_keyframe = "keyint=infinite:scenecut=0",
+           .low_delay = "bframes=0:rc-lookahead=0:mbtree=0",
+           .threads = "threads"},
+    Family{.name = "x265",
+           .format = "hevc",
+           .presets = kNamedPresets,
+           .default_preset = "medium",
+           .default_crfs = {18, 23, 28, 33, 38},
+           .max_crf = 51,
+           .crfs_per_unit = 10,
+           .version_marker = "HEVC encoder version ",
+           .always = "info=0",
+           .one_keyframe = "keyint=-1",
+           .low_delay = "bframes=0:rc-lookahead=0:cutree=0",
+           .threads = "pools"},
+    Family{.name = "svtav1",
+           .format = "obu",
+           .presets = "0 1 2 3 4 5 6 7 8 9 10 11 12 13",
+           .default_preset = "6",
+           .default_crfs = {18, 28, 38, 48, 58},
+           .max_crf = 63,
+           .crfs_per_unit = 1,
+           .version_marker = "Encoder Lib ",
+           .always = "",
+           .one_keyframe = "keyint=-1",
+           .low_delay = "pred-struct=1",
+           .threads = "lp"},
+};
+
+const Family& family_of(const std::string& name) {
+  for (const Family& family : kFamilies) {
+    if (family.name == name) return family;
+  }
+  throw Error(ErrorKind::kUsage, "expected none, or a list of x264, x265 and svtav1");
+}
+
+std::string stream_file(const Family& family) { return fmt::format("stream.{}", family.format); }
+
+std::vector<double> parse_crfs(std::string_view list, const Family& family) {
+  std::set<double> crfs;
+  for (const std::string& text : split(list, "/")) {
+    const std::optional<std::int64_t> crf = parse_integer(text);
+    if (!crf || *crf < 1 || *crf > family.max_crf) {
+      throw Error(ErrorKind::kUsage, fmt::format("expected CRFs from 1 to {} for {}, like crf=22/27/32/37",
+                                                 family.max_crf, family.name));
+    }
+    crfs.insert(static_cast<double>(*crf));
+  }
+  return {crfs.begin(), crfs.end()};
+}
+
+AnchorSpec parse_anchor(const std::string& text) {
+  const Words parts = split(text, ":");
+  const Family& family = family_of(parts[0]);
+  const Words presets = split(family.presets, " ");
+  AnchorSpec spec{.encoder = parts[0],
+                  .preset = std::string(family.default_preset),
+                  .crfs = {family.default_crfs.begin(), family.default_crfs.end()}};
+  for (const std::string& part : std::span(parts).subspan(1)) {
+    if (part == "psnr" || part == "ssim") {
+      spec.tune_ssim = part == "ssim";
+    } else if (part.starts_with("crf=")) {
+      spec.crfs = parse_crfs(part.substr(4), family);
+    } else if (std::find(presets.begin(), presets.end(), part) != presets.end()) {
+      spec.preset = part;
+    } else {
+      throw Error(ErrorKind::kUsage, fmt::format("expected ssim, crf=A/B/C/D or a preset ({}) after \"{}:\"",
+                                                 family.presets, family.name));
+    }
+  }
+  return spec;
+}
+
+Words encoder_arguments(const AnchorSpec& spec, int keyint, double crf) {
+  const Family& family = family_of(spec.encoder);
+  Words words{"-c:v", "lib" + spec.encoder, "-preset", spec.preset, "-crf", fmt::format("{}", crf)};
+  Words parameters{keyint < 0 ? std::string(family.one_keyframe) : fmt::format("keyint={}", keyint)};
+  if (spec.encoder == "svtav1") {
+    parameters.emplace_back(spec.tune_ssim ? "tune=2" : "tune=1");
+  } else {
+    words.insert(words.end(), {"-tune", spec.tune_ssim ? "ssim" : "psnr"});
+  }
+  if (!family.always.empty()) parameters.emplace_back(family.always);
+  if (spec.low_delay) parameters.emplace_back(family.low_delay);
+  if (spec.threads > 0) parameters.push_back(fmt::format("{}={}", family.threads, spec.threads));
+  words.insert(words.end(), {"-" + spec.encoder + "-params", fmt::format("{}", fmt::join(parameters, ":"))});
+  return words;
+}
+
+// A line of FFmpeg's framecrc is "stream, dts, pts, duration, size, checksum", then flags unless they are
+// those of a plain keyframe.
+std::vector<CodedFrame> read_packet_list(const std::filesystem::path& path) {
+  std::multimap<std::int64_t, CodedFrame> by_time;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    std::erase(line, ' ');
+    const Words cells = split(line, ",");
+    if (line.starts_with('#') || cells.size() < 6) continue;
+    const std::string flags = line_after(line, ",F=");
+    const bool keyframe = flags.empty() || std::strtol(flags.c_str(), nullptr, 16) % 2 == 1;
+    by_time.emplace(parse_integer(cells[2]).value_or(0),
+                    CodedFrame{parse_integer(cells[4]).value_or(0), keyframe});
+  }
+  std::vector<CodedFrame> frames;
+  frames.reserve(by_time.size());
+  for (const auto& entry : by_time) frames.push_back(entry.second);
+  return frames;
+}
+
+// FFmpeg's own version says nothing of the encoder library that it loads.
+std::string probe_version(const AnchorSpec& spec, const Ffmpeg& ffmpeg) {
+  const Family& family = family_of(spec.encoder);
+  const FrameLayout layout{64, 64, 8};
+  ScratchFile(ffmpeg.folder() / "probe.yuv").write(std::vector<std::uint8_t>(layout.bytes(), 128));
+  const std::string output = ffmpeg.run(Ffmpeg::command({Ffmpeg::raw_input(layout, {25, 1}, "probe.yuv"),
+                                                         encoder_arguments(spec, -1, spec.crfs[0]),
+                                                         {"-f", std::string(family.format), "pipe:1"}}));
+  const std::string line = line_after(output, family.version_marker);
+  const std::string version = printable(line.substr(0, line.find(" - ")));
+  return fmt::format("{} {}, FFmpeg {}", family.name, version.empty() ? "of unknown version" : version,
+                     ffmpeg.version());
+}
+
+class Anchor : public Codec {
+ public:
+  Anchor(CodecTraits traits, AnchorSpec spec, const Ffmpeg& ffmpeg)
+      : Codec(std::move(traits)), spec_(std::move(spec)), ffmpeg_(ffmpeg) {}
+
+  [[nodiscard]] Words encode_command(const Clip& clip, double setting) const override {
+    return anchor_encode_command(spec_, clip, setting);
+  }
+  [[nodiscard]] Words decode_command(const Clip& clip) const override {
+    return decode_to({"-pix_fmt", Ffmpeg::pixel_format(clip.layout), "-f", "rawvideo", kDecodedFile});
+  }
+  [[nodiscard]] Encoding encode(const Source& source, double setting) const override {
+    std::filesystem::remove(source.folder / kPacketFile);
+    const std::string log = ffmpeg_.run(encode_command(source.clip, setting));
+    // FFmpeg only warns of a parameter that its encoder lacks, and the comparison would be unfair.
+    for (const std::string_view marker : {"Error parsing option", "Unknown option:", "Invalid value for"}) {
+      const std::string rest = line_after(log, marker);
+      if (!rest.empty())
+        throw Error(ErrorKind::kFailed, fmt::format("FFmpeg: {}{}", marker, printable(rest)));
+    }
+    return {read_packet_list(source.folder / kPacketFile), Ffmpeg::seconds_in(log)};
+  }
+  [[nodiscard]] double decode(const Source& source) const override {
+    ffmpeg_.run(decode_command(source.clip));
+    // These decoders are about as fast as writing their frames is, so time them without that.
+    return Ffmpeg::seconds_in(ffmpeg_.run(decode_to({"-f", "null", "-"})));
+  }
+
+ private:
+  [[nodiscard]] Words decode_to(const Words& output) const {
+    const Words input{
+        "-threads", std::to_string(spec_.threads), "-f",        std::string(family_of(spec_.encoder).format),
+        "-i",       traits().stream_file,          "-fps_mode", "passthrough"};
+    return Ffmpeg::command({input, output});
+  }
+
+  AnchorSpec spec_;
+  const Ffmpeg& ffmpeg_;
+};
+
+}  // namespace
+
+std::string AnchorSpec::name() const {
+  return fmt::format("{}-{}{}{}", encoder, preset, tune_ssim ? "-ssim" : "", low_delay ? "-lowdelay" : "");
+}
+
+std::vector<AnchorSpec> parse_anchors(const std::string& list) {
+  if (list == "none") return {};
+  std::vector<AnchorSpec> specs;
+  std::set<std::string> names;
+  for (const std::string& text : split(list, ",")) {
+    const std::string name = specs.emplace_back(parse_anchor(text)).name();
+    if (!names.insert(name).second)
+      throw Error(ErrorKind::kUsage, fmt::format("expected {} only once", name));
+  }
+  return specs;
+}
+
+Words anchor_encode_command(const AnchorSpec& spec, const Clip& clip, double crf) {
+  const Family& family = family_of(spec.encoder);
+  const FrameLayout layout = even_layout(clip.layout);
+  // x264 has no switch for the SEI that holds its settings as text.
+  const Words filter = spec.encoder == "x264" ? Words{"-bsf:v", "filter_units=remove_types=6"} : Words{};
+  const std::string outputs =
+      fmt::format("[f={}]{}|[f=framecrc]{}", family.format, stream_file(family), kPacketFile);
+  return Ffmpeg::command(
+      {Ffmpeg::raw_input(layout, clip.frame_rate, layout == clip.layout ? kSourceFile : kPaddedFile),
+       encoder_arguments(spec, clip.keyint, crf),
+       filter,
+       {"-map", "0:v", "-f", "tee", outputs}});
+}
+
+std::unique_ptr<Codec> open_anchor(const AnchorSpec& spec, const Ffmpeg& ffmpeg,
+                                   const std::string& hardware) {
+  const Family& family = family_of(spec.encoder);
+  const std::string version = probe_version(spec, ffmpeg);
+  // The encoders take their thread counts from the processor count, and their streams depend on those.
+  const std::string fingerprint =
+      fmt::format("{}\n{}\n{}", version, ffmpeg.version_text(), std::thread::hardware_concurrency());
+  const CodecInfo info{spec.name(), version};
+  return std::make_unique<Anchor>(CodecTraits{.info = info,
+                                              .settings = spec.crfs,
+                                              .settings_per_unit = family.crfs_per_unit,
+                                              .stream_file = stream_file(family),
+                                              .hardware = hardware,
+                                              .fingerprint = fingerprint,
+                                              .needs_even_size = true},
+                                  spec, ffmpeg);
+}
+
+}  // namespace nvc::eval

@@ -1,0 +1,70 @@
+#include "apps/eval/metrics/metrics.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "apps/eval/metrics/ssim.h"
+
+namespace nvc::eval {
+namespace {
+
+double decibels(double noise_ratio) {
+  return noise_ratio <= 0 ? kMaxDecibels : std::min(-10 * std::log10(noise_ratio), kMaxDecibels);
+}
+
+template <class T>
+double mean_squared_error(const std::uint8_t* reference, const std::uint8_t* distorted, std::size_t count) {
+  const auto* a = reinterpret_cast<const T*>(reference);
+  const auto* b = reinterpret_cast<const T*>(distorted);
+  std::uint64_t sum = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto difference = static_cast<std::uint32_t>(std::abs(a[i] - b[i]));
+    sum += static_cast<std::uint64_t>(difference * difference);
+  }
+  return static_cast<double>(sum) / static_cast<double>(count);
+}
+
+double plane_psnr(const Frame& reference, const Frame& distorted, int plane) {
+  const FrameLayout& layout = reference.layout;
+  const auto measure =
+      layout.bit_depth > 8 ? mean_squared_error<std::uint16_t> : mean_squared_error<std::uint8_t>;
+  const double error = measure(reference.plane(plane), distorted.plane(plane),
+                               layout.plane_bytes(plane) / layout.sample_bytes());
+  const double peak = (1 << layout.bit_depth) - 1;
+  return decibels(error / (peak * peak));
+}
+
+}  // namespace
+
+Scores score_frame(const Frame& reference, const Frame& distorted, bool with_ssim) {
+  Scores scores;
+  for (int plane = 0; plane < 3; ++plane) {
+    scores[kPsnrY + plane] = plane_psnr(reference, distorted, plane);
+    if (!with_ssim) continue;
+    const Similarity similarity = plane_similarity(reference, distorted, plane);
+    scores[kSsimY + plane] = similarity.ssim;
+    scores[kMsSsimY + plane] = similarity.ms_ssim;
+  }
+  for (const int y : {kPsnrY, kSsimY, kMsSsimY}) {
+    scores[y + 3] = (6 * scores[y] + scores[y + 1] + scores[y + 2]) / 8;
+  }
+  return scores;
+}
+
+Scores mean_scores(std::span<const Scores> frames) {
+  Scores mean;
+  for (int metric = 0; metric < kMetricCount && !frames.empty(); ++metric) {
+    double sum = 0;
+    for (const Scores& frame : frames) sum += frame[metric];
+    mean[metric] = sum / static_cast<double>(frames.size());
+  }
+  return mean;
+}
+
+double curve_quality(const Scores& scores, int metric) {
+  const double value = scores[metric];
+  return is_similarity(metric) && !std::isnan(value) ? decibels(1 - value) : value;
+}
+
+}  // namespace nvc::eval

@@ -1,0 +1,200 @@
+#include <fmt/core.h>
+
+#include "apps/common/command.h"
+#include "apps/common/options.h"
+#include "apps/nvc/json.h"
+#include "apps/nvc/model/model_compress.h"
+#include "io/output_file.h"
+#include "nn/graph_json.h"
+#include "nn/model_file.h"
+
+namespace nvc::cli {
+namespace {
+
+// Every level divides a picture of this side.
+constexpr int kSide = 1 << kCoarsestLevel;
+
+struct Size {
+  std::int64_t weights = 0;  // of the matrices
+  std::int64_t bits = 0;     // in the file, with scales, biases and depthwise taps
+  double encode = 0;         // multiply-adds a pixel
+  double decode = 0;
+  StoredForm form;  // of its last matrix
+
+  void operator+=(const Size& other) {
+    weights += other.weights;
+    bits += other.bits;
+    encode += other.encode;
+    decode += other.decode;
+  }
+
+  [[nodiscard]] Json after(Json fields) const {
+    fields.update({{"weights", weights},
+                   {"bits", bits},
+                   {"encode_multiply_adds_per_pixel", encode},
+                   {"decode_multiply_adds_per_pixel", decode}});
+    return fields;
+  }
+};
+
+Size stored_size(const Model& model, const std::string& prefix) {
+  Size size;
+  for (auto array = model.arrays.lower_bound(prefix);
+       array != model.arrays.end() && array->first.starts_with(prefix); ++array) {
+    const StoredForm form = stored_form(model, array->first);
+    size.bits += 8 * static_cast<std::int64_t>(form.bytes);
+    if (!array->first.ends_with(".weights")) continue;
+    size.form = form;
+    size.weights += std::visit([](const auto& values) { return std::ssize(values); }, array->second);
+  }
+  return size;
+}
+
+std::string kind_of(const StoredForm& form) {
+  if (form.packing == Packing::kTrellis) return "trellis";
+  if (form.packing == Packing::kSparse) return "2:4";
+  if (form.bits > 8) return "float";
+  return form.bits == 8 ? "dense int8" : "low-bit";
+}
+
+Json describe(const Model& model) {
+  const Graph& graph = model.graph;
+  const std::vector<bool> encoder_only = graph.encoder_only();
+  Json layers = Json::array();
+  std::map<std::string, Size> kinds;
+  const auto add = [&](const std::string& name, const std::string& operation, const Size& size) {
+    const std::string kind = kind_of(size.form);
+    layers.push_back(size.after(
+        {{"name", name}, {"operation", operation}, {"kind", kind}, {"value_bits", size.form.bits}}));
+    kinds[kind] += size;
+  };
+  add("condition", "conditions", stored_size(model, "condition."));
+  for (const Node& node : graph.nodes) {
+    Size size = stored_size(model, array_name(graph, node, ""));
+    size.encode = graph.multiply_adds(node, kSide, kSide) / (kSide * kSide);
+    size.decode = encoder_only[node.output] ? 0 : size.encode;
+    if (size.encode > 0) add(graph.tensors[node.output].name, operation_name(node), size);
+  }
+  Json by_kind = Json::array();
+  Size total;
+  for (const auto& [kind, size] : kinds) {
+    by_kind.push_back(size.after({{"kind", kind}}));
+    total += size;
+  }
+  return {{"hash", hash_text(model.hash)},
+          {"layers", layers},
+          {"kinds", by_kind},
+          {"total", total.after(Json::object())}};
+}
+
+std::string table_text(const Json& description) {
+  const auto row = [](const Json& item, const std::string& name) {
+    return fmt::format("{:<14} {:<13} {:<11} {:>4} {:>9} {:>11.2f} {:>8.0f} {:>8.0f}\n",
+                       item.value("name", name), item.value("operation", ""), item.value("kind", ""),
+                       item.contains("value_bits") ? item["value_bits"].dump() : "",
+                       item["weights"].get<std::int64_t>(),
+                       item["bits"].get<double>() / std::max(item["weights"].get<double>(), 1.0),
+                       item["encode_multiply_adds_per_pixel"].get<double>(),
+                       item["decode_multiply_adds_per_pixel"].get<double>());
+  };
+  std::string text = fmt::format("{:<14} {:<13} {:<11} {:>4} {:>9} {:>11} {:>8} {:>8}\n", "layer",
+                                 "operation", "kind", "bits", "weights", "in the file", "encode", "decode");
+  for (const Json& layer : description["layers"]) text += row(layer, "");
+  text += '\n';
+  for (const Json& kind : description["kinds"]) text += row(kind, "all");
+  const auto percent = [&](const char* kind, const char* key) {
+    double part = 0;
+    for (const Json& item : description["kinds"]) part += item["kind"] == kind ? item[key].get<double>() : 0;
+    return 100 * part / std::max(description["total"][key].get<double>(), 1.0);
+  };
+  return text + row(description["total"], "total") +
+         "\n'In the file' is bits a weight, with scales, biases and taps. Encode and decode are "
+         "multiply-adds a pixel.\n" +
+         fmt::format(
+             "{:.1f}% of the decode is in 2:4 layers, and {:.1f}% of the weights are trellis-coded. The hash "
+             "is {}.\n",
+             percent("2:4", "decode_multiply_adds_per_pixel"), percent("trellis", "weights"),
+             description["hash"].get<std::string>());
+}
+
+class ModelCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    const auto set_action = [this](const std::string& text) {
+      if (text != "info" && text != "compress") throw Error(ErrorKind::kUsage, "expected info or compress");
+      compresses_ = text == "compress";
+    };
+    arguments.value("ACTION", "info|compress",
+                    "List each layer's kind, bits and multiply-adds, or write a smaller model", set_action,
+                    Count::kRequired);
+    arguments.value("MODEL", "FILE", "A model in place of the built-in one", text_into(path_));
+    declare_json(arguments, json_);
+    Arguments compress = arguments.recorded_in(compress_flags_);
+    declare_compress(compress);
+  }
+
+  void run() override {
+    if (compresses_) return compress();
+    if (!compress_flags_.empty())
+      throw Error(ErrorKind::kUsage, compress_flags_.front() + " is for 'nvc model compress'");
+    const Json description = describe(*load());
+    json_ ? print_json(description) : print(table_text(description));
+  }
+
+ private:
+  void declare_compress(Arguments& arguments) {
+    constexpr int kDefaultFrames = 17;
+    arguments.value(
+        "--calibrate", "CLIP", "Videos like those that the model will code; about eight",
+        [this](const std::string& text) { text_into(options_.clips.emplace_back())(text); }, Count::kList);
+    arguments.value("-o,--output", "FILE", "The smaller model", text_into(output_));
+    declare_overwrite(arguments, overwrite_);
+    arguments.value("--kilobytes", "N",
+                    fmt::format("The most that the file may have (default: {})", options_.most_kilobytes),
+                    integer_into(options_.most_kilobytes, 1, kMaxModelFileBytes / 1000));
+    arguments.value("--sparse", "PERCENT",
+                    fmt::format("The least of the decode multiply-adds to prune to 2:4 (default: {})",
+                                options_.sparse_percent),
+                    integer_into(options_.sparse_percent, 0, 100));
+    arguments.value(
+        "--trellis", "PERCENT",
+        fmt::format("The least of the weights to trellis-code (default: {})", options_.trellis_percent),
+        integer_into(options_.trellis_percent, 0, 100));
+    options_.reader.max_frames = kDefaultFrames;
+    declare_input(arguments, options_.reader);
+    declare_device(arguments, "Where to compute", device_);
+  }
+
+  [[nodiscard]] std::shared_ptr<const Model> load() const {
+    return path_.empty() ? default_model() : load_model(path_);
+  }
+
+  void compress() const {
+    if (options_.clips.empty() || output_.empty())
+      throw Error(ErrorKind::kUsage, "'nvc model compress' needs --calibrate CLIP... and -o FILE");
+    if (!path_.empty()) refuse_same_file(path_, output_);
+    for (const std::string& clip : options_.clips) refuse_same_file(clip, output_);
+    if (json_) refuse_same_output(output_, "-");
+    const auto model = load();
+    OutputFile file(output_, {.overwrite = overwrite_});
+    const std::vector<std::uint8_t> bytes = compress_model(open_device(device_), *model, options_);
+    file.write(bytes);
+    file.commit();
+    if (json_) print_json(describe(parse_model(bytes)));
+  }
+
+  bool compresses_ = false;
+  std::string path_;
+  bool json_ = false;
+  std::vector<std::string> compress_flags_;
+  CompressOptions options_;
+  DeviceOptions device_;
+  std::string output_;
+  bool overwrite_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_model_command() { return std::make_unique<ModelCommand>(); }
+
+}  // namespace nvc::cli

@@ -1,0 +1,198 @@
+#include "apps/nvc/model/model_compress.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cmath>
+#include <mutex>
+
+#include "apps/common/console.h"
+#include "apps/nvc/model/model_trial.h"
+#include "nn/compress/compression_plan.h"
+
+namespace nvc::cli {
+namespace {
+
+using ops::LayerForm;
+
+// A layer is tried at the fewest bits, where its loss stands out from the encoder's noise. Each further bit
+// quarters the error, down to that of the rounding to int8 which follows.
+constexpr int kFewestBits = 2;
+constexpr int kMostBits = 6;
+constexpr double kRoundingShare = 1.0 / 64;
+// Any change moves a measurement by about this much.
+constexpr double kNoise = 5e-4;
+// What packing can add to an array's description.
+constexpr int kFieldBytes = 80;
+// Every level divides a picture of this side.
+constexpr int kSide = 1 << kCoarsestLevel;
+
+struct Layer {
+  const Node* node;
+  std::vector<std::string> matrices;
+  std::vector<ops::Hessians> hessians;
+};
+
+double count_weights(const Model& model) {
+  std::size_t count = 0;
+  for (const auto& [name, array] : model.arrays) {
+    if (name.ends_with(".weights"))
+      count += std::visit([](const auto& values) { return values.size(); }, array);
+  }
+  return static_cast<double>(count);
+}
+
+class Compressor {
+ public:
+  Compressor(std::shared_ptr<Device> device, const Model& original, const CompressOptions& options)
+      : device_(std::move(device)), options_(options), model_(std::make_shared<Model>(original)) {
+    ops::halve_floats(*model_);
+    const Graph& graph = model_->graph;
+    for (const Node& node : graph.nodes) {
+      if (auto matrices = ops::compressible_matrices(graph, node); !matrices.empty())
+        add_layer({&node, matrices});
+    }
+    fixed_bytes_ += static_cast<double>(serialise_model(*model_).size());
+    goals_ = {1000.0 * options.most_kilobytes - fixed_bytes_,
+              graph.multiply_adds(Direction::kDecode, kSide, kSide) * options.sparse_percent / 100,
+              count_weights(*model_) * options.trellis_percent / 100};
+  }
+
+  std::vector<std::uint8_t> run() {
+    static_cast<void>(plan());
+    notice(fmt::format("calibrating on {}", count_of(std::ssize(options_.clips), "clip")));
+    const ModelTrial trial(device_, model_, options_.clips, options_.reader);
+    std::atomic<std::size_t> tried = 0;
+    for_each_job(*device_, layers_.size(), [&](std::size_t index) {
+      const std::string losses = try_layer(trial, index);
+      notice(fmt::format("tried {} of {}: {} {}", ++tried, layers_.size(),
+                         model_->graph.tensors[layers_[index].node->output].name, losses));
+    });
+
+    Model small = apply(plan());
+    check_model(small);
+    std::vector<std::uint8_t> file = serialise_model(small);
+    notice(fmt::format("{} bytes; the calibration clips take {:+.1f}% bits at equal PSNR", file.size(),
+                       100 * std::expm1(trial.loss_of(std::move(small)))));
+    return file;
+  }
+
+ private:
+  void add_layer(const Layer& layer) {
+    LayerForm present;
+    ops::LayerChoices choices;
+    for (const std::string& matrix : layer.matrices) {
+      present.bytes += static_cast<double>(stored_form(*model_, matrix + ".weights").bytes);
+      choices.weights += static_cast<double>(model_->array<std::int8_t>(matrix + ".weights").size());
+      fixed_bytes_ += kFieldBytes;
+    }
+    fixed_bytes_ -= present.bytes;
+    choices.forms = {present};
+    for (int bits = kFewestBits; bits <= kMostBits; ++bits)
+      choices.forms.push_back({Packing::kTrellis, bits, choices.weights * bits / 8});
+    const TensorId output = layer.node->output;
+    if (std::holds_alternative<BlockOp>(layer.node->op) && !model_->graph.encoder_only()[output] &&
+        options_.sparse_percent > 0) {
+      choices.decode_multiply_adds =
+          choices.weights * model_->graph.tensors[output].shape(kSide, kSide).positions();
+      const std::size_t bytes =
+          WeightPacking{.sparse = true}.bytes(static_cast<std::size_t>(choices.weights));
+      choices.forms.push_back({Packing::kSparse, 8, static_cast<double>(bytes)});
+    }
+    layers_.push_back(layer);
+    choices_.push_back(choices);
+  }
+
+  // Sets the losses of its forms, and describes them.
+  std::string try_layer(const ModelTrial& trial, std::size_t index) {
+    Layer& layer = layers_[index];
+    const auto queue = device_->make_queue();
+    ops::Context context(*device_, *queue);
+    layer.hessians = trial.inputs().hessians(context, *layer.node);
+    std::string text;
+    const auto measure = [&](const LayerForm& form, const std::string& words) {
+      Model changed = *model_;
+      change(context, changed, layer, form);
+      const double loss = changed.arrays == model_->arrays ? 0 : trial.loss_of(std::move(changed));
+      text += fmt::format("{} {:+.2f}% {}", text.empty() ? "takes" : ",", 100 * std::expm1(loss), words);
+      return std::max(loss, 0.0) + kNoise;
+    };
+    const double coarsest = measure({Packing::kTrellis, kFewestBits}, fmt::format("at {} bits", kFewestBits));
+    for (LayerForm& form : choices_[index].forms) {
+      if (form.packing == Packing::kTrellis)
+        form.loss = coarsest * (std::pow(4, kFewestBits - form.bits) + kRoundingShare);
+      if (form.packing == Packing::kSparse) form.loss = measure(form, "as 2:4");
+    }
+    return text;
+  }
+
+  static void change(ops::Context& context, Model& model, const Layer& layer, const LayerForm& form) {
+    for (std::size_t i = 0; i < layer.matrices.size(); ++i) {
+      if (form.packing == Packing::kSparse) ops::prune_matrix(model, layer.matrices[i], layer.hessians[i]);
+      if (form.packing == Packing::kTrellis)
+        ops::trellis_code_matrix(context, model, layer.matrices[i], form.bits, layer.hessians[i]);
+    }
+  }
+
+  // Throws unless it meets the goals.
+  [[nodiscard]] std::vector<LayerForm> plan() const {
+    std::vector<LayerForm> forms = ops::plan_compression(choices_, goals_);
+    double bytes = 0;
+    double sparse = 0;
+    double trellis = 0;
+    for (std::size_t i = 0; i < forms.size(); ++i) {
+      bytes += forms[i].bytes;
+      if (forms[i].packing == Packing::kSparse) sparse += choices_[i].decode_multiply_adds;
+      if (forms[i].packing == Packing::kTrellis) trellis += choices_[i].weights;
+    }
+    const auto refuse = [](const std::string& why) { throw Error(ErrorKind::kUsage, why); };
+    if (sparse < goals_.least_sparse_multiply_adds) {
+      refuse(fmt::format("this model's blocks allow --sparse {:.0f} at most",
+                         std::floor(options_.sparse_percent * sparse / goals_.least_sparse_multiply_adds)));
+    }
+    if (trellis < goals_.least_trellis_weights) {
+      refuse(fmt::format("the layers that are not sparse allow --trellis {:.0f} at most",
+                         std::floor(options_.trellis_percent * trellis / goals_.least_trellis_weights)));
+    }
+    if (bytes > goals_.most_bytes)
+      refuse(fmt::format("this model needs --kilobytes {:.0f} at least",
+                         std::ceil((fixed_bytes_ + bytes) / 1000)));
+    return forms;
+  }
+
+  [[nodiscard]] Model apply(const std::vector<LayerForm>& forms) const {
+    Model small = *model_;
+    std::mutex mutex;
+    for_each_job(*device_, layers_.size(), [&](std::size_t index) {
+      Model piece;
+      for (const std::string& matrix : layers_[index].matrices) {
+        for (const char* part : {".weights", ".scales"})
+          piece.arrays[matrix + part] = model_->arrays.at(matrix + part);
+      }
+      const auto queue = device_->make_queue();
+      ops::Context context(*device_, *queue);
+      change(context, piece, layers_[index], forms[index]);
+      const std::lock_guard lock(mutex);
+      for (auto& [name, array] : piece.arrays) small.arrays[name] = std::move(array);
+      for (auto& [name, coded] : piece.trellises) small.trellises[name] = std::move(coded);
+    });
+    return small;
+  }
+
+  std::shared_ptr<Device> device_;
+  const CompressOptions& options_;
+  std::shared_ptr<Model> model_;
+  std::vector<Layer> layers_;
+  std::vector<ops::LayerChoices> choices_;  // for each layer
+  double fixed_bytes_ = 0;                  // of all but the layers' int8 weights
+  ops::CompressionGoals goals_;
+};
+
+}  // namespace
+
+std::vector<std::uint8_t> compress_model(const std::shared_ptr<Device>& device, const Model& original,
+                                         const CompressOptions& options) {
+  return Compressor(device, original, options).run();
+}
+
+}  // namespace nvc::cli

@@ -1,0 +1,162 @@
+// What nvc carries beside the pictures without decoding it: other tracks, tags, chapters and side data.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "codec/common/frame.h"
+
+namespace nvc {
+
+constexpr std::size_t kMaxTracks = 32;
+constexpr std::size_t kMaxTrackPacketBytes = std::size_t{1} << 20;
+// Of all tracks together.
+constexpr std::size_t kMaxAudioSetupBytes = 48000;
+constexpr std::size_t kMaxAudioTextBytes = 100;
+// Times beyond this are garbage, and sums of them could overflow.
+constexpr std::int64_t kMaxTime = std::int64_t{1} << 56;
+
+// Names and layouts are FFmpeg's throughout, but never its enumerations' numbers, which change with its
+// version.
+struct Tag {
+  std::string key;
+  std::string value;  // UTF-8
+  bool operator==(const Tag&) const = default;
+};
+
+// Such as an ICC profile, a 3D layout, closed captions or HDR10+.
+struct SideData {
+  std::string type;
+  std::vector<std::uint8_t> bytes;
+  bool operator==(const SideData&) const = default;
+};
+
+// What describes a file, a track or a chapter to people and players.
+struct Properties {
+  std::vector<Tag> tags;
+  std::vector<std::string> roles;  // dispositions, such as "default", "comment" or "attached_pic"
+  std::vector<SideData> side_data;
+  bool operator==(const Properties&) const = default;
+};
+
+enum class TrackKind : std::uint8_t {
+  kAudio,
+  kSubtitle,
+  kData,
+  kAttachment,  // no packets: the file is the track's `setup`
+  kVideo,       // copied as it is, such as cover art
+  kFrameData,   // each packet has the side data of the coded frame whose time it has, and no bytes
+};
+
+// A number that is not known is 0.
+struct Track {
+  TrackKind kind = TrackKind::kAudio;
+  Properties properties;
+  std::string codec;     // FFmpeg's name for it
+  std::string language;  // ISO 639-2, or empty
+  std::string title;
+  Rational time_base;
+  std::int32_t sample_rate = 0;
+  std::int32_t channels = 0;
+  std::int32_t bits_per_sample = 0;
+  std::int32_t block_bytes = 0;
+  std::int32_t frame_samples = 0;
+  std::int32_t delay_samples = 0;
+  std::int32_t preroll_samples = 0;
+  std::int32_t bit_rate = 0;
+  std::uint64_t channel_mask = 0;
+  std::int32_t width = 0;
+  std::int32_t height = 0;
+  std::uint32_t codec_tag = 0;  // the four-character code, which alone tells some data tracks apart
+  bool is_default = false;
+  std::vector<std::uint8_t> setup;  // what the codec's decoder needs before the first packet
+  bool operator==(const Track&) const = default;
+};
+
+struct TrackPacket {
+  std::size_t track = 0;
+  std::int64_t timestamp = 0;  // in the track's time base, from the same zero as the video's
+  std::int64_t duration = 0;
+  std::uint32_t skip_start = 0;  // decoded samples that are not played
+  std::uint32_t skip_end = 0;
+  std::vector<std::uint8_t> bytes;
+  std::vector<SideData> side_data;
+  bool operator==(const TrackPacket&) const = default;
+};
+
+struct Chapter {
+  Rational time_base;
+  std::int64_t start = 0;  // from the same zero as the video's
+  std::int64_t end = 0;
+  std::vector<Tag> tags;
+  bool operator==(const Chapter&) const = default;
+};
+
+// All that is known before the first frame, besides the VideoFormat.
+struct Metadata {
+  Properties file;
+  Properties video;
+  std::vector<Chapter> chapters;
+  std::vector<Track> tracks;
+  bool operator==(const Metadata&) const = default;
+};
+
+using TrackSink = std::function<void(TrackPacket)>;
+
+// Rounds down, and stays within ±kMaxTime.
+[[nodiscard]] inline std::int64_t rescale_time(std::int64_t time, Rational from, Rational to) {
+  using Wide = __int128;
+  const Wide scaled = Wide{time} * from.num * to.den;
+  const Wide unit = Wide{from.den} * to.num;
+  const Wide result = scaled / unit - (scaled % unit < 0 ? 1 : 0);
+  return static_cast<std::int64_t>(std::clamp<Wide>(result, -kMaxTime, kMaxTime));
+}
+
+// Moves a packet later by a time that is given in another base.
+inline void shift_packet(TrackPacket& packet, const std::vector<Track>& tracks, std::int64_t time,
+                         Rational time_base) {
+  // Rounding down would put audio that starts with a frame before it.
+  const std::int64_t shift = -rescale_time(-time, time_base, tracks.at(packet.track).time_base);
+  packet.timestamp = std::clamp(packet.timestamp + shift, -kMaxTime, kMaxTime);
+}
+
+// Holds packets until the video reaches them. Each belongs to the frame during which it starts.
+class TrackQueue {
+ public:
+  TrackQueue(const std::vector<Track>& tracks, Rational video_time_base) : video_base_(video_time_base) {
+    for (const Track& track : tracks) bases_.push_back(track.time_base);
+  }
+
+  void push(TrackPacket packet) {
+    bytes_ += footprint(packet);
+    packets_.push_back(std::move(packet));
+  }
+  // Audio that runs this far ahead of the video should be passed on as it is.
+  [[nodiscard]] bool is_full() const { return bytes_ > std::size_t{64} << 20; }
+
+  // Those that start before this time of the video, in the order they came.
+  std::vector<TrackPacket> take_before(std::int64_t time) {
+    const auto later =
+        std::stable_partition(packets_.begin(), packets_.end(), [&](const TrackPacket& packet) {
+          return rescale_time(packet.timestamp, bases_.at(packet.track), video_base_) < time;
+        });
+    std::vector<TrackPacket> taken(std::make_move_iterator(packets_.begin()), std::make_move_iterator(later));
+    packets_.erase(packets_.begin(), later);
+    for (const TrackPacket& packet : taken) bytes_ -= footprint(packet);
+    return taken;
+  }
+  std::vector<TrackPacket> take_all() { return take_before(kMaxTime + 1); }
+
+ private:
+  static std::size_t footprint(const TrackPacket& packet) { return sizeof packet + packet.bytes.size(); }
+
+  Rational video_base_;
+  std::vector<Rational> bases_;
+  std::vector<TrackPacket> packets_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace nvc

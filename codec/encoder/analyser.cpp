@@ -1,0 +1,142 @@
+#include "codec/encoder/analyser.h"
+
+#include "codec/encoder/tpl.h"
+#include "kernels/table.h"
+
+namespace nvc {
+namespace {
+
+// In steps: the size of a coefficient that counts as half coded. Both are tuned on held-out clips.
+constexpr float kMeasureThreshold = 0.2F;
+constexpr float kFilterThreshold = 0.6F;
+// Larger pictures fill a GPU by themselves.
+constexpr std::size_t kLargestWithLanes = std::size_t{4096} * 2304;
+constexpr std::size_t kGpuLanes = 4;
+constexpr std::size_t kLaneBytesPerPixel = 48;
+// The frames of two groups wait here.
+constexpr int kSourceBytesPerPixel = 2 * kMaxGroupSize * 3;
+constexpr std::size_t kReturnBytesPerCell = sizeof(MotionCell) + 2;
+
+ReturnPath return_path_in(const Buffer& memory) {
+  const std::size_t cells = memory.size() / kReturnBytesPerCell;
+  std::uint8_t* gains = memory.data<std::uint8_t>() + cells * sizeof(MotionCell);
+  return {memory.data<MotionCell>(), gains, gains + cells};
+}
+
+}  // namespace
+
+Analyser::Lane::Lane(Device& device, int width, int height)
+    : search(device, width, height),
+      from_past(Picture::allocate(device, width, height)),
+      from_future(Picture::allocate(device, width, height)),
+      field(device.allocate(sizeof(MotionCell) * cell_grid(from_past.view).size())),
+      statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_past.view).size())),
+      queue(device.make_urgent_queue()) {}
+
+Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile)
+    : device_(engine.device()),
+      host_threads_(engine.host_threads()),
+      layout_(layout),
+      width_(padded(layout.width)),
+      height_(padded(layout.height)),
+      plan_(std::move(plan)),
+      staging_(device_.allocate(layout.bytes())),
+      keeps_sources_on_host_(device_.is_gpu() &&
+                             pixels() * kSourceBytesPerPixel > device_.memory_bytes() / 3),
+      lane_count_(device_.is_gpu() && pixels() <= kLargestWithLanes
+                      ? clamped<std::size_t>(device_.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
+                                             kGpuLanes)
+                      : 1),
+      queue_(device_.make_urgent_queue()),
+      profile_(profile) {}
+
+Picture Analyser::import(const Frame& frame) {
+  StageClock clock(*queue_, profile_);
+  clock.enter("input");
+  Picture picture = Picture::allocate(device_, width_, height_,
+                                      keeps_sources_on_host_ ? &Device::allocate_host : &Device::allocate);
+  if (device_.is_gpu()) uploading_.push_back(frame.samples);
+  queue_->copy(staging_.data(), frame.data(), staging_.size());
+  device_.kernels().picture.import_frame(
+      *queue_, {staging_.data(), layout_.width, layout_.height, layout_.bit_depth}, picture.view);
+  clock.stop();
+  return picture;
+}
+
+PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, float threshold) {
+  device_.kernels().motion.compensate(
+      *lane.queue, {frame.past->picture.view, frame.future->picture.view, lane.field.data<MotionCell>(),
+                    lane.from_past.view, lane.from_future.view});
+  return {frame.picture.view, lane.from_past.view, lane.from_future.view, threshold};
+}
+
+void Analyser::measure(SourceFrame& frame, float step) {
+  if (next_lane_ == lanes_.size()) lanes_.emplace_back(device_, width_, height_);
+  Lane& lane = lanes_[std::exchange(next_lane_, (next_lane_ + 1) % lane_count_)];
+  Queue& queue = *lane.queue;
+  StageClock clock(queue, profile_);
+  clock.enter("lookahead");
+  if (frame.plan.references == 0) {
+    queue.zero(lane.field.data(), lane.field.size());
+  } else {
+    lane.search.search(queue, plan_, frame.picture.view, frame.past->picture.view, frame.future->picture.view,
+                       frame.plan.references == 2, step, lane.field.data<MotionCell>());
+    frame.search_result = device_.allocate(lane.search.result_bytes());
+    lane.search.save_result(queue, frame.search_result.data<MotionCell>());
+  }
+  device_.kernels().lookahead.measure(
+      queue, {predict(lane, frame, step * kMeasureThreshold), lane.statistics.data<CellStatistics>()});
+  const auto download = [&](Buffer& to, const Buffer& from) {
+    to = device_.allocate_host(from.size());
+    queue.copy(to.data(), from.data(), from.size());
+  };
+  download(frame.field, lane.field);
+  download(frame.statistics, lane.statistics);
+  clock.stop();
+}
+
+void Analyser::propagate(std::span<const Dependent> dependents) {
+  if (dependents.empty()) return;
+  StageClock clock(*lanes_.front().queue, profile_);
+  clock.enter("lookahead");
+  if (return_path_.size() == 0) {
+    residual_ = Picture::allocate(device_, width_, height_);
+    return_path_ = device_.allocate(kReturnBytesPerCell * cell_grid(residual_.view).size());
+  }
+  std::vector<Buffer> host_paths;
+  std::vector<Propagation> propagations;
+  for (const Dependent& dependent : dependents) {
+    host_paths.push_back(device_.allocate_host(return_path_.size()));
+    propagations.push_back({dependent.frame, dependent.boost, return_path_in(host_paths.back())});
+  }
+  propagate_importance(propagations, host_threads_);
+
+  clock.enter("temporal filter");
+  for (std::size_t i = 0; i < dependents.size(); ++i)
+    filter_references(*dependents[i].frame, dependents[i].step, host_paths[i]);
+  clock.stop();
+}
+
+void Analyser::filter_references(const SourceFrame& frame, float step, const Buffer& host_path) {
+  Lane& lane = lanes_.front();
+  Queue& queue = *lane.queue;
+  const KernelTable& kernels = device_.kernels();
+  if (device_.is_gpu()) uploading_.push_back(host_path.owner());
+  queue.copy(return_path_.data(), host_path.data(), host_path.size());
+  queue.copy(lane.field.data(), frame.field.data(), frame.field.size());
+  kernels.lookahead.uncoded_residual(queue, {predict(lane, frame, step * kFilterThreshold), residual_.view});
+  const ReturnPath path = return_path_in(return_path_);
+  kernels.motion.compensate(
+      queue, {residual_.view, residual_.view, path.field, lane.from_past.view, lane.from_future.view});
+  kernels.lookahead.correct(queue, {frame.past->picture.view, lane.from_past.view, path.past_gains});
+  if (frame.plan.references == 2)
+    kernels.lookahead.correct(queue, {frame.future->picture.view, lane.from_future.view, path.future_gains});
+}
+
+void Analyser::wait() {
+  queue_->wait();
+  for (Lane& lane : lanes_) lane.queue->wait();
+  uploading_.clear();
+}
+
+}  // namespace nvc

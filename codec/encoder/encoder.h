@@ -1,0 +1,69 @@
+// Frames in, packets out.
+#pragma once
+
+#include <memory>
+
+#include "codec/common/engine.h"
+#include "codec/common/packet.h"
+#include "kernels/runtime/stage_clock.h"
+
+namespace nvc {
+
+constexpr int kMaxQuality = 100;
+
+// kPlain is for nvc-train: it uses only the tools that the trainer imitates.
+enum class Preset { kFast, kMedium, kSlow, kPlain };
+
+constexpr std::int64_t kMaxBitrate = 100'000'000'000;
+
+// What an encode has learnt about its frames.
+struct FirstPass {
+  std::vector<double> costs;  // in coding order
+};
+
+struct EncoderOptions {
+  int quality = 50;  // 0 to kMaxQuality; higher is better, and the highest is not lossless
+  int keyint = 0;    // most frames from one keyframe to the next; 0: about ten seconds; -1: one keyframe
+  bool low_delay = false;  // P frames only, and each packet leaves before send() returns
+  Preset preset = Preset::kMedium;
+  // In bits a second, by the nominal frame rate. If set, it replaces the quality.
+  std::int64_t bitrate = 0;
+  // Set both or neither. A decoder's buffer of this size, which starts nine tenths full and fills at this
+  // rate, never runs dry.
+  std::int64_t max_bitrate = 0;
+  std::int64_t buffer_bits = 0;
+  // With a bitrate: keep Encoder::first_pass(), or use that of an earlier encode of the same frames to hold
+  // the quality steady.
+  bool record_first_pass = false;
+  FirstPass first_pass;
+  // If set, frames are coded one at a time and each stage's time is added here.
+  StageSeconds* profile = nullptr;
+};
+
+// The same frames and options give the same packets on every device and thread count.
+class Encoder {
+ public:
+  // Packets come in coding order. `on_reconstruction` gets, in display order, what a decoder will give.
+  Encoder(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
+          PacketSink on_packet, FrameSink on_reconstruction = {});
+  ~Encoder();
+  Encoder(const Encoder&) = delete;
+  Encoder& operator=(const Encoder&) = delete;
+
+  // Shares the frame's samples for a while, so do not write to them again. They may be the device's memory.
+  // Blocks when enough frames are in flight.
+  void send(const Frame& frame);
+  // Makes the next frame that is sent a keyframe.
+  void force_keyframe();
+  // Takes a new quality, or a new bitrate if there was one, for the frames that have no QP yet.
+  void retarget(const EncoderOptions& options);
+  // Codes and delivers all that is left.
+  void finish();
+  [[nodiscard]] const FirstPass& first_pass() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace nvc

@@ -1,0 +1,64 @@
+// The shapes of groups, and the QPs and searches that frames get before anything is known of their content.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "codec/encoder/encoder.h"
+#include "codec/encoder/motion_search.h"
+
+namespace nvc {
+
+constexpr int kMaxGroupSize = 32;
+
+struct PlannedFrame {
+  std::int64_t index = 0;
+  FrameKind kind = FrameKind::kIntra;
+  int depth = 0;  // 0 to 5; the deeper, the fewer frames depend on it
+  // An intra frame names itself. A P frame's second reference, if it has one, also lies in the past.
+  std::int64_t past = 0;
+  std::int64_t future = 0;
+  int references = 0;
+  bool restores = false;  // gets a keyframe's QP, to remove the errors that a chain of P frames gathers
+};
+
+class FramePlanner {
+ public:
+  FramePlanner(const VideoFormat& format, const EncoderOptions& options);
+
+  [[nodiscard]] std::int64_t planned_frames() const { return planned_; }
+  // The frame has not been planned yet.
+  void force_keyframe(std::int64_t index) { forced_keyframes_.insert(index); }
+  // Zero if a keyframe is due.
+  [[nodiscard]] std::int64_t longest_group() const;
+  // The frame that ends the group, then the B frames before it in coding order. A length of zero gives a
+  // keyframe.
+  [[nodiscard]] std::vector<PlannedFrame> take_group(std::int64_t length);
+
+ private:
+  [[nodiscard]] PlannedFrame anchor(std::int64_t length) const;
+
+  std::int64_t keyint_;
+  bool low_delay_;
+  std::int64_t planned_ = 0;
+  std::int64_t last_keyframe_ = 0;
+  std::set<std::int64_t> forced_keyframes_;
+};
+
+// The QP code of what no other frame inherits from.
+[[nodiscard]] int base_qp_code(int quality);
+[[nodiscard]] int usual_qp_code(int base, const PlannedFrame& frame);
+
+[[nodiscard]] bool looks_ahead(const EncoderOptions& options);
+// The search between source frames.
+[[nodiscard]] MotionPlan lookahead_plan(Preset preset);
+
+struct FrameEffort {
+  MotionPlan motion;          // against the real references, from the lookahead's result if any
+  bool seeks_copies = false;  // copied blocks, and repeats in keyframes
+  float least_prospect = 0;   // if set, blocks with less are copied before the network runs
+};
+
+[[nodiscard]] FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& frame);
+
+}  // namespace nvc

@@ -1,0 +1,137 @@
+#include "codec/encoder/lookahead.h"
+
+#include "codec/encoder/qp_choice.h"
+#include "kernels/runtime/thread_pool.h"
+#include "nn/model.h"
+
+namespace nvc {
+namespace {
+
+// Of a measured frame.
+bool gains_from_prediction(const SourceFrame& frame) {
+  std::int64_t saving = 0;
+  for (const CellStatistics& cell : frame.cells())
+    saving += cell.intra_bits + kCellMeanBits - cell.inter_bits;
+  return saving > 0;
+}
+
+}  // namespace
+
+Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
+                     GroupSink on_group)
+    : model_(engine.model()),
+      host_threads_(engine.host_threads()),
+      planner_(format, options),
+      low_delay_(options.low_delay),
+      analysing_(looks_ahead(options)),
+      on_group_(std::move(on_group)),
+      analyser_(engine, format.layout, lookahead_plan(options.preset), options.profile) {}
+
+void Lookahead::send(const Frame& frame, int base) {
+  base_ = base;
+  frames_[received_++] = {.timestamp = frame.timestamp, .picture = analyser_.import(frame)};
+  // One frame more tells whether anything can refer to the group.
+  while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_group())) take_group();
+}
+
+void Lookahead::finish(int base) {
+  base_ = base;
+  finishing_ = true;
+  while (unplanned_frames() > 0) take_group();
+  release({});
+}
+
+SourceFrame& Lookahead::adopt(const PlannedFrame& plan) {
+  SourceFrame& frame = frames_.at(plan.index);
+  frame.plan = plan;
+  if (analysing_) {
+    frame.past = &frames_.at(plan.past);
+    frame.future = &frames_.at(plan.future);
+  }
+  return frame;
+}
+
+void Lookahead::measure(SourceFrame& frame) {
+  frame.measured_qp_code = usual_qp_code(base_, frame.plan);
+  analyser_.measure(frame, model_.step(frame.measured_qp_code));
+}
+
+void Lookahead::take_group() {
+  std::int64_t length = minimum(planner_.longest_group(), unplanned_frames());
+  if (analysing_ && length > 0) length = frames_before_cut(length);
+  Group group;
+  for (const PlannedFrame& plan : planner_.take_group(length)) group.push_back(&adopt(plan));
+  if (analysing_) {
+    analyse(group);
+    release(group);
+  }
+  waiting_ = group;
+  if (!analysing_) release({});
+}
+
+// Leaves the later frame measured.
+bool Lookahead::is_predictable(std::int64_t from, std::int64_t index) {
+  SourceFrame& frame = adopt({index, FrameKind::kPredicted, 0, from, from, 1});
+  analyser_.wait();
+  measure(frame);
+  analyser_.wait();
+  return gains_from_prediction(frame);
+}
+
+// The first frame after `from` that the one before it does not help, or one past `last`. What is predictable
+// across a stretch has no cut inside it, whatever flashes it has.
+std::int64_t Lookahead::first_cut(std::int64_t from, std::int64_t last) {
+  if (is_predictable(from, last)) return last + 1;
+  if (last - from == 1) return last;
+  const std::int64_t middle = (from + last) / 2;
+  const std::int64_t cut = first_cut(from, middle);
+  return cut <= middle ? cut : first_cut(middle, last);
+}
+
+// Also measures the P frame that ends the group.
+std::int64_t Lookahead::frames_before_cut(std::int64_t longest) {
+  const std::int64_t past = planner_.planned_frames() - 1;
+  if (known_cut_ <= past) {
+    const std::int64_t cut = first_cut(past, past + longest);
+    if (cut <= past + longest) known_cut_ = cut;
+  }
+  const std::int64_t length = known_cut_ > past ? known_cut_ - past - 1 : longest;
+  const SourceFrame& last = frames_.at(past + length);
+  if (length > 0 && (last.plan.past != past || last.cells().empty())) is_predictable(past, past + length);
+  return length;
+}
+
+void Lookahead::analyse(const Group& group) {
+  analyser_.wait();
+  for (SourceFrame* frame : group) {
+    frame->importance.assign(cell_grid(frame->picture.view).size(), 1);
+    // Choosing the group's length measured its P frame.
+    if (frame->plan.kind != FrameKind::kPredicted) measure(*frame);
+  }
+  analyser_.wait();
+  // The frames that will refer to this group are taken to be as many as those in it.
+  const bool continues =
+      unplanned_frames() > 0 && planner_.longest_group() > 0 && known_cut_ != planner_.planned_frames();
+  std::vector<Analyser::Dependent> dependents;
+  for (auto frame = group.rbegin(); frame != group.rend() && (*frame)->plan.references > 0; ++frame) {
+    const float boost = (*frame)->plan.depth == 0 && continues ? 2 : 1;
+    dependents.push_back({*frame, model_.step((*frame)->measured_qp_code), boost});
+  }
+  analyser_.propagate(dependents);
+
+  // A GPU filters meanwhile.
+  Group changed = group;
+  if (!dependents.empty()) changed.push_back(group.front()->past);
+  host_threads_.for_each(static_cast<int>(changed.size()),
+                         [&](int index) { changed[index]->bonuses = block_bonuses(*changed[index]); });
+}
+
+void Lookahead::release(const Group& next) {
+  analyser_.wait();
+  const Group group = std::exchange(waiting_, {});
+  if (group.empty()) return;
+  on_group_(group, next, finishing_ && unplanned_frames() == 0);
+  frames_.erase(frames_.begin(), frames_.upper_bound(group.front()->plan.index));
+}
+
+}  // namespace nvc

@@ -1,0 +1,55 @@
+// Gathers frames into groups, and finds how much later frames depend on each before it is coded.
+#pragma once
+
+#include <map>
+
+#include "codec/encoder/analyser.h"
+#include "codec/encoder/encoder.h"
+
+namespace nvc {
+
+class Lookahead {
+ public:
+  // A keyframe, or a P frame and the B frames before it, in coding order.
+  using Group = std::vector<SourceFrame*>;
+
+  // It may take the pictures of the group's frames. `next` is the following group, if that is known; with
+  // `ends`, no frames come after these.
+  using GroupSink = std::function<void(const Group& group, const Group& next, bool ends)>;
+
+  Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
+            GroupSink on_group);
+
+  // `base` is the QP code that the next frames are likely to be coded at.
+  void send(const Frame& frame, int base);
+  void finish(int base);
+  void force_keyframe() { planner_.force_keyframe(received_); }
+
+ private:
+  [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }
+  SourceFrame& adopt(const PlannedFrame& plan);
+  void measure(SourceFrame& frame);
+  void take_group();
+  bool is_predictable(std::int64_t from, std::int64_t index);
+  [[nodiscard]] std::int64_t first_cut(std::int64_t from, std::int64_t last);
+  [[nodiscard]] std::int64_t frames_before_cut(std::int64_t longest);
+  void analyse(const Group& group);
+  void release(const Group& next);
+
+  const Model& model_;
+  ThreadPool& host_threads_;
+  FramePlanner planner_;
+  bool low_delay_;
+  bool analysing_;
+  GroupSink on_group_;
+  bool finishing_ = false;
+  int base_ = 0;
+  std::int64_t received_ = 0;
+  std::int64_t known_cut_ = 0;
+  std::map<std::int64_t, SourceFrame> frames_;
+  // It waits for the next group, which still filters its last frame and adds to its importance.
+  Group waiting_;
+  Analyser analyser_;
+};
+
+}  // namespace nvc

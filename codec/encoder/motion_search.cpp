@@ -1,0 +1,185 @@
+#include "codec/encoder/motion_search.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/runtime/error.h"
+#include "kernels/table.h"
+
+namespace nvc {
+namespace {
+
+constexpr std::size_t kFewestLevels = 3;
+constexpr int kLargestTopLevel = 128;
+constexpr int kMaxReach = 1024;
+constexpr int kMaxRateWeight = 4096;
+constexpr int kMaxStrides = 8;
+constexpr int kMaxCount = 4096;
+
+void check_pictures(int width, int height, int count) {
+  if (width <= 0 || height <= 0 || width % kPictureAlignment != 0 || height % kPictureAlignment != 0 ||
+      count < 1 || count > kMaxCount) {
+    throw Error(ErrorKind::kUsage, "a motion search needs 1 to 4096 pictures, padded to a multiple of 16");
+  }
+}
+
+void check_plan(const MotionPlan& plan, int count) {
+  bool valid = plan.rate_weight >= 0 && plan.rate_weight <= kMaxRateWeight && plan.lasting_sixteenths >= 0 &&
+               plan.lasting_sixteenths <= 16;
+  for (const std::vector<int>& reaches : plan.reaches) {
+    for (const int reach : reaches) valid = valid && reach >= 0 && reach <= kMaxReach;
+  }
+  if (!valid)
+    throw Error(
+        ErrorKind::kUsage,
+        "a motion plan needs reaches of 0 to 1024, a rate weight of 0 to 4096, and 0 to 16 sixteenths");
+  for (const MotionPlan::Polish& pass : plan.polish) {
+    if (count > 1 || pass.size < 1 || kRootCells % pass.size != 0 || pass.strides < 0 ||
+        pass.strides > kMaxStrides)
+      throw Error(ErrorKind::kUsage,
+                  "polishing needs a single picture, nodes of 1, 2, 4 or 8 cells and 0 to 8 strides");
+  }
+}
+
+// Whether a pass of the earlier reach takes every stride that one of the later reach does.
+bool covers(int earlier, int later) {
+  while (earlier > later) earlier /= 2;
+  return earlier == later;
+}
+
+}  // namespace
+
+template <class T>
+T* MotionSearch::allocate(Device& device, std::ptrdiff_t per_picture) {
+  return memory_.emplace_back(device.allocate(static_cast<std::size_t>(per_picture * count_) * sizeof(T)))
+      .template data<T>();
+}
+
+MotionSearch::MotionSearch(Device& device, int width, int height, int count)
+    : kernels_(device.kernels().motion),
+      count_(count),
+      planes_{.width = width, .height = height, .phases = kQuarterPelPhases} {
+  check_pictures(width, height, count);
+  planes_.bytes = allocate<std::uint8_t>(device, planes_.picture_bytes());
+  SearchPlanes level = planes_;
+  while (pyramid_.size() < kFewestLevels || std::max(level.width, level.height) > kLargestTopLevel) {
+    level = {.width = ceil_div(level.width, 2), .height = ceil_div(level.height, 2)};
+    level.bytes = allocate<std::uint8_t>(device, level.picture_bytes());
+    const std::ptrdiff_t blocks =
+        row_offset(ceil_div(level.height, kProposalBlock), ceil_div(level.width, kProposalBlock));
+    pyramid_.push_back({level, allocate<Proposal>(device, 2 * blocks)});
+  }
+  for (int size = kLargestMotionBlock; size >= kCellSize; size /= 2) {
+    BlockField& field =
+        fields_.emplace_back(BlockField{.columns = ceil_div(width, size), .rows = ceil_div(height, size)});
+    if (size > kCellSize) field.cells = allocate<MotionCell>(device, row_offset(field.rows, field.columns));
+  }
+  states_ = allocate<BlockState>(device, row_offset(fields_.back().rows, fields_.back().columns));
+  const int cells = fields_.back().rows * fields_.back().columns;
+  tree_ = {allocate<MotionKey>(device, cells), allocate<std::uint8_t>(device, cells), fields_.back().columns,
+           fields_.back().rows};
+  choices_ = allocate<MotionKey>(device, cells);
+}
+
+void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
+                          const PictureView& past, const PictureView& future, bool two_references, float step,
+                          MotionCell* field, const MotionCell* start) {
+  const SearchBatch batch{.count = count_,
+                          .shared = {.step = step, .two_references = two_references ? 1 : 0}};
+  run(queue, plan, {batch, source, past, future, planes_}, field, start);
+  if (!plan.polish.empty()) polish(queue, plan, batch.shared, field);
+}
+
+void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
+                          const PictureView& past, const PictureView& future, const SearchSettings* settings,
+                          MotionCell* field) {
+  run(queue, plan, {{.count = count_, .individual = settings}, source, past, future, planes_}, field,
+      nullptr);
+}
+
+std::size_t MotionSearch::cells_in(const BlockField& field) const {
+  return row_offset(field.rows, field.columns) * count_;
+}
+
+std::size_t MotionSearch::result_bytes() const {
+  std::size_t cells = 0;
+  for (const BlockField& field : fields_) cells += cells_in(field);
+  return cells * sizeof(MotionCell);
+}
+
+void MotionSearch::save_result(Queue& queue, MotionCell* result) const {
+  for (const BlockField& field : fields_) {
+    queue.copy(result, field.cells, cells_in(field) * sizeof(MotionCell));
+    result += cells_in(field);
+  }
+}
+
+void MotionSearch::run(Queue& queue, const MotionPlan& plan, const InterpolateArgs& pictures,
+                       MotionCell* field, const MotionCell* start) {
+  check_plan(plan, count_);
+  for (const PictureView& view : {pictures.source, pictures.past, pictures.future}) {
+    if (view.width != planes_.width || view.height != planes_.height) {
+      throw Error(ErrorKind::kUsage, "a picture differs in size from what its motion search was made for");
+    }
+  }
+  kernels_.interpolate(queue, pictures);
+  if (start == nullptr) propose(queue, pictures.batch);
+  fields_.back().cells = field;
+  RefineArgs args{.batch = pictures.batch,
+                  .planes = planes_,
+                  .proposals = start == nullptr ? pyramid_.front().proposals : nullptr,
+                  .states = states_,
+                  .rate_weight = plan.rate_weight,
+                  .lasting_sixteenths = plan.lasting_sixteenths};
+  for (std::size_t depth = 0; depth < fields_.size(); ++depth) {
+    args.parents = std::exchange(args.blocks, fields_[depth]);
+    args.block_size = kLargestMotionBlock >> depth;
+    if (start == nullptr) {
+      kernels_.inherit(queue, {args.batch, args.parents, args.blocks});
+    } else {
+      queue.copy(args.blocks.cells, start, cells_in(args.blocks) * sizeof(MotionCell));
+      start += cells_in(args.blocks);
+    }
+    refine(queue, args, plan.reaches.at(depth));
+  }
+}
+
+void MotionSearch::propose(Queue& queue, const SearchBatch& batch) {
+  SearchPlanes larger = planes_;
+  for (const PyramidLevel& level : pyramid_) {
+    kernels_.shrink(queue, {batch, std::exchange(larger, level.planes), level.planes});
+  }
+  const Proposal* parents = nullptr;
+  const int top_radius = pyramid_.back().planes.width <= 32 ? 8 : 14;
+  for (std::size_t index = pyramid_.size(); index-- > 0;) {
+    const PyramidLevel& level = pyramid_[index];
+    kernels_.propose(queue,
+                     {batch, level.planes, parents, parents == nullptr ? top_radius : 1, level.proposals});
+    parents = level.proposals;
+  }
+}
+
+void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) const {
+  for (std::size_t pass = 0; pass < reaches.size(); ++pass) {
+    args.reach = reaches[pass];
+    args.first_pass = pass == 0;
+    args.skip_settled = pass > 0 && covers(reaches[pass - 1], args.reach);
+    for (args.parity = 0; args.parity < 2; ++args.parity) kernels_.refine(queue, args);
+  }
+}
+
+void MotionSearch::polish(Queue& queue, const MotionPlan& plan, const SearchSettings& settings,
+                          MotionCell* field) const {
+  PolishArgs args{planes_, field, tree_, choices_, settings.step, settings.two_references != 0};
+  kernels_.survey(queue, args);
+  for (const MotionPlan::Polish& pass : plan.polish) {
+    args.size = pass.size;
+    args.strides = pass.strides;
+    for (args.colour = 0; args.colour < 4; ++args.colour) {
+      kernels_.polish(queue, args);
+      kernels_.survey(queue, args);
+    }
+  }
+}
+
+}  // namespace nvc

@@ -1,0 +1,80 @@
+// Finds the motion of frames: the same field on every device and thread count.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "kernels/motion/kernels.h"
+#include "kernels/runtime/device.h"
+
+namespace nvc {
+
+struct MotionPlan {
+  // For blocks of 64, 32, 16 and 8 samples: the reach of each pass in quarter pels, up to 1024.
+  // A reach of 0 only tries the neighbours' vectors.
+  std::array<std::vector<int>, 4> reaches;
+  // What the vectors' bits count for, from 0 to 4096; 256 is neutral.
+  int rate_weight = 256;
+  // Of a block's distortion, what steps are taken to leave: 0 to 16. More gives up on more blocks.
+  int lasting_sixteenths = 0;
+  // Passes over the finished field's nodes, by the cost of overlapped predictions. Only for single pictures.
+  struct Polish {
+    int size;     // in cells: 1, 2, 4 or 8
+    int strides;  // 0 only tries neighbours and modes
+  };
+  std::vector<Polish> polish;
+
+  [[nodiscard]] static MotionPlan thorough() {
+    return {{{{8, 4, 2, 1, 0}, {4, 2, 1, 0}, {4, 2, 1, 0}, {2, 0}}}};
+  }
+  [[nodiscard]] static MotionPlan moderate() { return {{{{4, 1, 0}, {2, 1, 0}, {2, 0}, {1, 0}}}}; }
+  [[nodiscard]] static MotionPlan quick() { return {{{{4, 0}, {2}, {2}, {1}}}}; }
+};
+
+// Owns about 37 bytes of scratch memory a pixel, so it serves one queue at a time. A search only queues
+// kernels, and never waits or allocates.
+class MotionSearch {
+ public:
+  // The size is the padded one. Each search covers `count` pictures that lie back to back.
+  MotionSearch(Device& device, int width, int height, int count = 1);
+
+  // `step` is the quantiser's, in 8-bit levels. `field` is device memory for height / 8 rows of width / 8
+  // cells. With `start`, it only improves that result of another search.
+  void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& past,
+              const PictureView& future, bool two_references, float step, MotionCell* field,
+              const MotionCell* start = nullptr);
+  // The same, with each picture's settings in device memory.
+  void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& past,
+              const PictureView& future, const SearchSettings* settings, MotionCell* field);
+
+  // The last search's blocks of every size, in device memory.
+  [[nodiscard]] std::size_t result_bytes() const;
+  void save_result(Queue& queue, MotionCell* result) const;
+
+ private:
+  struct PyramidLevel {
+    SearchPlanes planes;
+    Proposal* proposals;
+  };
+
+  template <class T>
+  T* allocate(Device& device, std::ptrdiff_t per_picture);
+  void run(Queue& queue, const MotionPlan& plan, const InterpolateArgs& pictures, MotionCell* field,
+           const MotionCell* start);
+  [[nodiscard]] std::size_t cells_in(const BlockField& field) const;
+  void propose(Queue& queue, const SearchBatch& batch);
+  void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) const;
+  void polish(Queue& queue, const MotionPlan& plan, const SearchSettings& settings, MotionCell* field) const;
+
+  const MotionKernels& kernels_;
+  int count_;
+  std::vector<Buffer> memory_;
+  SearchPlanes planes_;
+  std::vector<PyramidLevel> pyramid_;  // from half size down
+  std::vector<BlockField> fields_;     // from the largest blocks down; the last one is the caller's
+  BlockState* states_ = nullptr;
+  TreeField tree_;
+  MotionKey* choices_ = nullptr;
+};
+
+}  // namespace nvc

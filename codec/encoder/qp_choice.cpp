@@ -1,0 +1,65 @@
+#include "codec/encoder/qp_choice.h"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "codec/encoder/bit_price.h"
+#include "codec/encoder/encoder.h"
+#include "nn/model.h"
+
+namespace nvc {
+namespace {
+
+// Rounds halves up, and needs no library.
+int nearest(float value) { return static_cast<int>(std::floor(value + 0.5F)); }
+
+BlockMap map_around(float mean, const std::vector<BlockBonus>& blocks, BlockMap map) {
+  // A block's importance is less certain than a frame's.
+  constexpr float kTrust = 0.95F;
+  for (int at = 0; at < std::ssize(blocks); ++at) {
+    const float wanted = (mean - blocks[at].codes) * kTrust / kQpMapUnit;
+    // Keeping a neighbour's value is nearly free.
+    const int neighbour = at == 0 ? 0 : map.offsets[at - (at % map.columns > 0 ? 1 : map.columns)];
+    map.offsets[at] = std::abs(wanted - static_cast<float>(neighbour)) < 1
+                          ? neighbour
+                          : clamped(nearest(wanted), -kMaxQpOffset, kMaxQpOffset);
+  }
+  return map;
+}
+
+}  // namespace
+
+std::vector<BlockBonus> block_bonuses(const SourceFrame& frame) {
+  const PictureView& picture = frame.picture.view;
+  const CellGrid grid = cell_grid(picture);
+  std::vector<BlockBonus> blocks(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
+  for (int y = 0; y < grid.height; ++y) {
+    for (int x = 0; x < grid.width; ++x) {
+      const float bits = 8 + frame.estimated_bits(y * grid.width + x);
+      BlockBonus& block = blocks[step_block_of(picture, x, y)];
+      block.codes += bits * frame.importance[y * grid.width + x];
+      block.weight += bits;
+    }
+  }
+  for (BlockBonus& block : blocks) block.codes = importance_codes(block.codes / block.weight);
+  return blocks;
+}
+
+QpChoice choose_qps(int base, const SourceFrame& frame) {
+  // Deeper frames are too small to pay for a map.
+  constexpr int kDeepestWithMap = 3;
+  const BlockMap flat(frame.picture.view.width, frame.picture.view.height);
+  const std::vector<BlockBonus>& blocks = frame.bonuses;
+  if (blocks.empty()) return {usual_qp_code(base, frame.plan), flat};
+  BlockBonus total;
+  for (const BlockBonus& block : blocks) {
+    total.codes += block.codes * block.weight;
+    total.weight += block.weight;
+  }
+  const float mean = total.codes / total.weight;
+  return {maximum(0, base - nearest(mean)),
+          frame.plan.depth > kDeepestWithMap ? flat : map_around(mean, blocks, flat)};
+}
+
+}  // namespace nvc

@@ -1,0 +1,47 @@
+// A frame between its arrival at the encoder and its coding.
+#pragma once
+
+#include <vector>
+
+#include "codec/decoder/frame_job.h"
+#include "codec/encoder/gop.h"
+#include "kernels/search/lookahead.h"
+
+namespace nvc {
+
+// What an intra estimate leaves out, in 16ths of a bit.
+constexpr int kCellMeanBits = 16;
+
+struct BlockBonus {
+  float codes = 0;   // by which its QP should fall
+  float weight = 0;  // the estimated bits, which is how much a wrong QP costs here
+};
+
+struct SourceFrame {
+  PlannedFrame plan;
+  std::int64_t timestamp = 0;
+  Picture picture;
+
+  SourceFrame* past = nullptr;
+  SourceFrame* future = nullptr;
+
+  // What the analysis found, for each cell; empty without one. The first two are host memory.
+  Buffer field;
+  Buffer statistics;
+  int measured_qp_code = 0;
+  Buffer search_result;  // on the device
+  // How many frames' worth of error an error here causes: one, plus what others inherit.
+  std::vector<float> importance;
+  std::vector<BlockBonus> bonuses;  // the same, for each block
+
+  // In 16ths of a bit.
+  [[nodiscard]] int estimated_bits(int cell) const {
+    return plan.kind == FrameKind::kIntra ? cells()[cell].intra_bits + kCellMeanBits
+                                          : cells()[cell].inter_bits;
+  }
+  [[nodiscard]] std::span<const CellStatistics> cells() const {
+    return {statistics.data<CellStatistics>(), statistics.size() / sizeof(CellStatistics)};
+  }
+};
+
+}  // namespace nvc

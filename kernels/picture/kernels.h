@@ -1,0 +1,114 @@
+// Between frames, padded pictures and the network's tensors.
+#pragma once
+
+#include "kernels/gemm/tensor_view.h"
+#include "kernels/motion/field.h"
+#include "kernels/picture/view.h"
+
+namespace nvc {
+
+class Queue;
+
+// A cell's samples as channels: 8x8 luma, 4x4 U and 4x4 V, each in raster order.
+constexpr int kCellLumaChannels = 64;
+constexpr int kCellChannels = 96;
+constexpr int kSideChannels = 32;  // 12 are used
+// The decoder mixes six filtered copies of the references into the picture, with a gate for each 4x4 patch.
+constexpr int kBases = 6;
+constexpr int kGateChannels = 32;  // 30 are used
+// After the quarters of a cell's luma. U and V share it.
+constexpr int kChromaPatch = 4;
+
+NVC_INLINE constexpr int gate_channel(int basis, int patch) {
+  return patch == kChromaPatch ? 4 * kBases + basis : 4 * basis + patch;
+}
+
+constexpr int kStepBlock = 32;
+
+// The index of a cell's block, in raster order.
+NVC_INLINE int step_block_of(const PictureView& picture, int cell_x, int cell_y) {
+  constexpr int kCells = kStepBlock / kCellSize;
+  return cell_y / kCells * ceil_div(picture.width, kStepBlock) + cell_x / kCells;
+}
+
+// An unpadded 4:2:0 frame, its planes back to back: bytes at 8 bits, 16-bit words at 10.
+struct FrameView {
+  void* samples = nullptr;
+  int width = 0;
+  int height = 0;
+  int bit_depth = 8;
+
+  [[nodiscard]] NVC_INLINE int plane_width(int plane) const { return plane == 0 ? width : (width + 1) / 2; }
+  [[nodiscard]] NVC_INLINE int plane_height(int plane) const {
+    return plane == 0 ? height : (height + 1) / 2;
+  }
+  template <class T>
+  [[nodiscard]] NVC_INLINE T* row(int plane, int y) const {
+    const std::ptrdiff_t start =
+        plane == 0 ? 0
+                   : row_offset(height, width) + row_offset((plane - 1) * plane_height(1), plane_width(1));
+    return static_cast<T*>(samples) + start + row_offset(y, plane_width(plane));
+  }
+};
+
+// The two motion-compensated pictures, whose mean predicts the frame.
+struct Prediction {
+  PictureView past;
+  PictureView future;
+  float step = 1;  // the quantiser's, in 8-bit levels
+  // If set, a raster of steps that replace `step`: one for each kStepBlock samples a side.
+  const float* block_steps = nullptr;
+
+  // How many times finer the steps of U and V are.
+  float u_gain = 1;
+  float v_gain = 1;
+  // If set, a raster of flags like `block_steps`. The kernels below write nothing for a flagged block.
+  const std::uint8_t* left_out = nullptr;
+
+  [[nodiscard]] NVC_INLINE bool leaves_out(int cell_x, int cell_y) const {
+    return left_out != nullptr && left_out[step_block_of(past, cell_x, cell_y)] != 0;
+  }
+  [[nodiscard]] NVC_INLINE float luma_step(int cell_x, int cell_y) const {
+    return block_steps == nullptr ? step : block_steps[step_block_of(past, cell_x, cell_y)];
+  }
+  // In samples.
+  [[nodiscard]] NVC_INLINE float step_at(int cell_x, int cell_y, int plane) const {
+    const float luma = 64 * luma_step(cell_x, cell_y);
+    return plane == 0 ? luma : luma / (plane == 1 ? u_gain : v_gain);
+  }
+};
+
+// What the network sees of the prediction, as bf16 in units of the step.
+struct FeatureArgs {
+  Prediction prediction;
+  const MotionCell* motion = nullptr;
+  TensorView detail;      // the prediction less its cell's mean
+  TensorView difference;  // past less future
+  TensorView side;        // means, motion and the size of the difference
+};
+
+// What only the encoder sees.
+struct ResidualArgs {
+  Prediction prediction;
+  PictureView source;
+  TensorView residual;  // float, in units of the step
+  TensorView fit;       // bf16: the gate with which each basis alone would best explain the residual
+};
+
+struct ReconstructArgs {
+  Prediction prediction;
+  TensorView residual;  // float
+  TensorView gates;     // float
+  PictureView output;
+};
+
+struct PictureKernels {
+  // Pads by repeating the last row and column.
+  void (*import_frame)(Queue&, const FrameView& from, const PictureView& to);
+  void (*export_frame)(Queue&, const PictureView& from, const FrameView& to);
+  void (*features)(Queue&, const FeatureArgs&);
+  void (*residual)(Queue&, const ResidualArgs&);
+  void (*reconstruct)(Queue&, const ReconstructArgs&);
+};
+
+}  // namespace nvc

@@ -1,0 +1,251 @@
+// The motion search's decisions for one block. Back ends differ only in how they measure distortion.
+#pragma once
+
+#include "kernels/search/pyramid.h"
+
+namespace nvc {
+
+struct BlockPlace {
+  int picture;
+  int column;
+  int row;
+};
+
+NVC_INLINE void inherit_block(const InheritArgs& args, const BlockPlace& block) {
+  args.blocks.at(block.picture, block.column, block.row) =
+      args.parents.cells != nullptr ? args.parents.at(block.picture, block.column / 2, block.row / 2)
+                                    : still_cell(args.batch.settings(block.picture).two_references != 0);
+}
+
+// The `nth` column of a row that a pass visits.
+NVC_INLINE int checkerboard_column(const RefineArgs& args, int nth, int row) {
+  return 2 * nth + ((row + args.parity) & 1);
+}
+
+// Finishes the transform of twice a patch's residual, whose rows are done, and prices it.
+NVC_INLINE int transformed_rows_distortion(Patch& patch, float gain) {
+  int sum = 0;
+  NVC_UNROLL
+  for (int x = 0; x < kPatch; ++x) {
+    hadamard(patch.at[0][x], patch.at[1][x], patch.at[2][x], patch.at[3][x]);
+    const auto real = [&](int y) { return static_cast<float>(patch.at[y][x]); };
+    sum +=
+        energy_distortion(__builtin_bit_cast(int, column_energy(real(0), real(1), real(2), real(3), gain)));
+  }
+  return sum;
+}
+
+// Where a cell predicts from. The prediction is the mean of two; a one-sided cell's are the same.
+class PredictionWindows {
+ public:
+  NVC_INLINE PredictionWindows(const SearchPlanes& planes, int picture, const MotionCell& cell,
+                               bool future_side)
+      : first_(planes.first_byte(picture)) {
+    const bool in_future = future_side ? cell.mode != MotionMode::kPast : cell.mode == MotionMode::kFuture;
+    const int x = in_future ? cell.future_x : cell.past_x;
+    const int y = in_future ? cell.future_y : cell.past_y;
+    origin_ = planes.origin_offset(in_future ? SearchRole::kFuture : SearchRole::kPast,
+                                   4 * fraction_of<LumaFilter>(y) + fraction_of<LumaFilter>(x));
+    x_ = x >> LumaFilter::kFractionBits;
+    y_ = y >> LumaFilter::kFractionBits;
+  }
+
+  [[nodiscard]] NVC_INLINE const std::uint8_t* at(const SearchPlanes& planes, int x, int y) const {
+    return first_ + offset(planes, x, y);
+  }
+  // From the picture's first byte.
+  [[nodiscard]] NVC_INLINE std::uint32_t offset(const SearchPlanes& planes, int x, int y) const {
+    return origin_ + planes.window(x + x_, y + y_);
+  }
+
+ private:
+  const std::uint8_t* first_;
+  std::uint32_t origin_;
+  int x_;
+  int y_;
+};
+
+// Four directions for the past vector, four for the future one, and four for both in opposite senses.
+constexpr int kStepKinds = 12;
+
+// False if the cell's mode has no such step.
+NVC_INLINE bool step_cell(MotionCell& cell, int kind, int stride) {
+  const int past = kind / 4 != 1 ? 1 : 0;
+  const int future = kind / 4 != 0 ? 1 : 0;
+  if ((past != 0 && cell.mode == MotionMode::kFuture) || (future != 0 && cell.mode == MotionMode::kPast))
+    return false;
+  const int length = kind % 2 == 0 ? stride : -stride;
+  const int x = kind % 4 < 2 ? length : 0;
+  const int y = length - x;
+  cell = make_cell(cell.mode, cell.past_x + past * x, cell.past_y + past * y, cell.future_x - future * x,
+                   cell.future_y - future * y);
+  return true;
+}
+
+// A block tries its candidates in fixed turns, so that all blocks of a GPU's warp take each turn together. A
+// `Meter` has `any(condition)` over those blocks, and `distortion(cell, wanted)`, which they all call.
+class BlockRefinement {
+ public:
+  NVC_INLINE BlockRefinement(const RefineArgs& args, const BlockPlace& block)
+      : args_(args), block_(block), two_references_(args.batch.settings(block.picture).two_references != 0) {
+    bool changed = !args.skip_settled;
+    bool has_choice = args.first_pass || args.reach > 0;
+    NVC_UNROLL
+    for (int k = 0; k < kParent; ++k) {
+      const std::ptrdiff_t index = known_index(k);
+      known_[k] = key_of(args.blocks.cells[index]);
+      has_choice = has_choice || known_[k] != known_[kOwn];
+      if (args.skip_settled) changed = changed || args.states[index].changed != 0;
+    }
+    known_[kParent] = has_parent() ? key_of(args.parents.at(block.picture, block.column / 2, block.row / 2))
+                                   : known_[kLeft];
+    is_open_ = changed && (has_choice || known_[kParent] != known_[kOwn]);
+    best_ = beaten_ = known_[kOwn];
+    if (!args.first_pass) {
+      best_distortion_ = args.states[known_index(kOwn)].distortion;
+      best_cost_ = best_distortion_ + rate(best_);
+    }
+  }
+
+  // Otherwise run() would do nothing.
+  [[nodiscard]] NVC_INLINE bool is_open() const { return is_open_; }
+
+  template <class Meter>
+  NVC_INLINE void run(const Meter& meter) {
+    const int least_new_rate =
+        weighted_rate(4 * kNeighbourRate + (has_parent() ? kSplitRate : 0) + kNewRate + vector_rate(0, 0),
+                      args_.rate_weight);
+    const int end = args_.reach > 0 ? kSteps + kStepKinds : kProposals;
+    int stride = args_.reach;
+    for (int turn = args_.first_pass ? kOwn : kLeft; turn < end; ++turn) {
+      // A small change of the best leaves most of its distortion.
+      const int likely_distortion = turn >= kModes ? (best_distortion_ >> 4) * args_.lasting_sixteenths : 0;
+      const bool hopeful = is_open_ && (turn < kProposals || likely_distortion + least_new_rate < best_cost_);
+      if (!Meter::any(hopeful)) return;
+      MotionCell cell = cell_of(best_);
+      const bool offered = offer(turn, stride, cell) && hopeful;
+      if (Meter::any(offered)) {
+        const int distortion = meter.distortion(cell, offered);
+        if (offered && distortion + (turn < kProposals ? 0 : least_new_rate) < best_cost_)
+          judge(key_of(cell), distortion);
+      }
+      if (turn + 1 == end && stride > 1) {
+        stride /= 2;
+        turn -= kStepKinds;
+      }
+    }
+  }
+
+  NVC_INLINE void store() const {
+    const std::ptrdiff_t index = known_index(kOwn);
+    args_.blocks.cells[index] = cell_of(best_);
+    args_.states[index] = {.distortion = best_distortion_, .changed = best_ != known_[kOwn] ? 1 : 0};
+  }
+
+ private:
+  // The turns: cells that are known, the proposal and then the best in each mode, and twelve steps a stride.
+  static constexpr int kOwn = 0;
+  static constexpr int kLeft = 1;
+  static constexpr int kAbove = 2;
+  static constexpr int kRight = 3;
+  static constexpr int kBelow = 4;
+  static constexpr int kParent = 5;
+  static constexpr int kProposals = 6;
+  static constexpr int kModes = kProposals + kMotionModes;
+  static constexpr int kSteps = kModes + kMotionModes;
+
+  // For each neighbour that differs, for leaving the parent, and for a vector that no neighbour has.
+  static constexpr int kNeighbourRate = kRateBit * 4 / 5;
+  static constexpr int kSplitRate = 4 * kRateBit;
+  static constexpr int kNewRate = kRateBit * 5 / 2;
+
+  // At an edge, the neighbour opposite stands in for the missing one.
+  static NVC_INLINE int reflected(int position, int size) {
+    return clamped(position < 0 ? 1 : minimum(position, 2 * size - 2 - position), 0, size - 1);
+  }
+
+  [[nodiscard]] NVC_INLINE bool has_parent() const { return args_.parents.cells != nullptr; }
+
+  [[nodiscard]] NVC_INLINE std::ptrdiff_t known_index(int k) const {
+    const int column = block_.column + (k == kRight ? 1 : 0) - (k == kLeft ? 1 : 0);
+    const int row = block_.row + (k == kBelow ? 1 : 0) - (k == kAbove ? 1 : 0);
+    return args_.blocks.index(block_.picture, reflected(column, args_.blocks.columns),
+                              reflected(row, args_.blocks.rows));
+  }
+
+  [[nodiscard]] NVC_INLINE int rate(MotionKey key) const {
+    int different = 0;
+    for (int k = kLeft; k <= kBelow; ++k) different += key != known_[k] ? 1 : 0;
+    int rate = different * kNeighbourRate;
+    if (!has_parent() || key != known_[kParent]) {
+      if (has_parent()) rate += kSplitRate;
+      if (different == 4) {
+        const MotionCell cell = cell_of(key);
+        rate += kNewRate + minimum(difference_rate(cell, cell_of(known_[kLeft])),
+                                   difference_rate(cell, cell_of(known_[kAbove])));
+      }
+    }
+    return weighted_rate(rate, args_.rate_weight);
+  }
+
+  // Turns the best cell into this turn's candidate. False if there is none, or one that was judged before.
+  NVC_INLINE bool offer(int turn, int stride, MotionCell& cell) const {
+    MotionKey key = 0;
+    if (turn < kProposals) {
+      // An index would move the keys out of a GPU's registers.
+      for (int k = kOwn; k <= kParent; ++k) key |= known_[k] & (k == turn ? kNoKey : 0);
+      cell = cell_of(key);
+      bool repeated = false;
+      for (int k = kOwn; k < kParent; ++k) repeated = repeated || (k < turn && key == known_[k]);
+      return !repeated;
+    }
+    const bool exists = turn < kSteps ? change_mode(turn, cell) : step_cell(cell, turn - kSteps, stride);
+    key = key_of(cell);
+    bool repeated = key == best_ || key == beaten_;
+    for (const MotionKey known : known_) repeated = repeated || key == known;
+    return exists && within_vector_range(cell) && !repeated;
+  }
+
+  NVC_INLINE void judge(MotionKey key, int distortion) {
+    const int cost = distortion + rate(key);
+    if (cost >= best_cost_) return;
+    beaten_ = best_;
+    best_ = key;
+    best_distortion_ = distortion;
+    best_cost_ = cost;
+  }
+
+  NVC_INLINE bool change_mode(int turn, MotionCell& cell) const {
+    const auto mode = static_cast<MotionMode>((turn - kProposals) % kMotionModes);
+    if (!two_references_ && mode != MotionMode::kPast) return false;
+    if (turn >= kModes) {
+      cell = make_cell(mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y);
+      return true;
+    }
+    if (args_.proposals == nullptr) return false;
+    const Proposal past = proposal(SearchRole::kPast);
+    const Proposal future = two_references_ ? proposal(SearchRole::kFuture) : past;
+    constexpr int kScale = 2 << LumaFilter::kFractionBits;
+    cell = make_cell(mode, kScale * past.x, kScale * past.y, kScale * future.x, kScale * future.y);
+    return true;
+  }
+
+  [[nodiscard]] NVC_INLINE Proposal proposal(SearchRole role) const {
+    const int size = args_.block_size;
+    const PlanePlace centre{block_.picture, role, (block_.column * size + size / 2) / (2 * kProposalBlock),
+                            (block_.row * size + size / 2) / (2 * kProposalBlock)};
+    return args_.proposals[proposal_index(args_.planes.width / 2, args_.planes.height / 2, centre)];
+  }
+
+  const RefineArgs& args_;
+  BlockPlace block_;
+  bool two_references_;
+  bool is_open_ = false;
+  MotionKey known_[kParent + 1] = {};
+  MotionKey best_ = 0;
+  MotionKey beaten_ = 0;
+  int best_distortion_ = 0;
+  int best_cost_ = INT32_MAX;
+};
+
+}  // namespace nvc

@@ -1,0 +1,27 @@
+// Every kernel of one back end. The scalar reference defines the results; the others give the same bytes.
+#pragma once
+
+#include "kernels/gemm/kernels.h"
+#include "kernels/gemm/mix.h"
+#include "kernels/latent/kernels.h"
+#include "kernels/latent/rans_kernels.h"
+#include "kernels/motion/kernels.h"
+#include "kernels/picture/kernels.h"
+#include "kernels/picture/skip.h"
+#include "kernels/search/lookahead.h"
+
+namespace nvc {
+
+// Pointers in a kernel's arguments are device memory unless their comment says otherwise.
+struct KernelTable {
+  NetworkKernels network;
+  MixKernel mix;
+  PictureKernels picture;
+  CopyKernels copy;
+  LatentKernels latent;
+  RansKernels rans;
+  MotionKernels motion;
+  LookaheadKernels lookahead;
+};
+
+}  // namespace nvc
