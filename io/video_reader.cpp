@@ -70,6 +70,8 @@ VideoReader::VideoReader(const std::string& path, const ReaderOptions& options)
       format_(source_->format()),
       allocate_(make_recycling_allocator()),
       tracks_(source_->audio_tracks()),
+      metadata_{.tracks = tracks_},
+      files_{path},
       audio_(tracks_, format_.time_base) {
   if (const auto rate = options.frame_rate) {
     format_.frame_rate = *rate;

@@ -32,6 +32,14 @@ struct ReaderOptions {
   std::int64_t first_frame = 0;
   // A frame rate drops the audio all the same, since it would be out of step.
   bool keep_audio = false;
+  // Without it, only the pictures are read, and metadata() is empty.
+  bool keep_tracks = false;
+  bool drop_audio = false;
+  // Leaves out all that may be private, but not what is needed to show the video rightly.
+  bool drop_metadata = false;
+  // Like FFmpeg's -map, in order: "a:1" takes streams, "-s" leaves them out, "s?" may match none.
+  std::vector<std::string> maps;
+  int threads = 0;  // for libav; 0 lets it choose
 };
 
 using FrameAllocator = std::function<Frame(const FrameLayout&)>;
@@ -58,6 +66,14 @@ class VideoReader {
   // How long the frame last read is shown, in the format's time base.
   [[nodiscard]] std::int64_t last_duration() const;
 
+  // Every file that the input reads, such as each image of a sequence.
+  [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
+
+  [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+  // A batch of the packets that start no later than the frame last read, and once read() has ended, of all
+  // that go with the frames. Call it until it gives none.
+  [[nodiscard]] std::vector<TrackPacket> take_packets() { return take_audio(); }
+
   [[nodiscard]] const std::vector<Track>& audio_tracks() const { return tracks_; }
   // The audio that starts before the frame last read, and once read() has ended, all that goes with the
   // frames. Each packet is given once.
@@ -78,6 +94,8 @@ class VideoReader {
   VideoFormat format_;
   FrameAllocator allocate_;
   std::vector<Track> tracks_;
+  Metadata metadata_;
+  std::vector<std::string> files_;
   TrackQueue audio_;
   std::int64_t skipped_ = 0;
   std::int64_t frames_ = 0;

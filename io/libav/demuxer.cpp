@@ -129,8 +129,8 @@ void Demuxer::choose_stream(const NoticeSink& on_notice) {
 void Demuxer::sort_other_streams(const ReaderOptions& options) {
   std::set<std::string_view> dropped;
   for (AVStream* stream : streams_of(*context_)) {
-    if (stream == stream_ || (options.keep_audio && !options.frame_rate && audio_.add_track(*stream)))
-      continue;
+    const bool wanted = options.keep_audio || (options.keep_tracks && !options.drop_audio);
+    if (stream == stream_ || (wanted && !options.frame_rate && audio_.add_track(*stream))) continue;
     stream->discard = AVDISCARD_ALL;
     const bool retimed = options.keep_audio && options.frame_rate && kind_of(*stream) == "audio";
     dropped.insert(retimed ? "audio (--fps would put it out of step)" : kind_of(*stream));

@@ -64,7 +64,8 @@ class Writer final : public VideoWriter {
                                   choose_encoder().description));
     announce_losses(options.on_notice);
     add_stream();
-    audio_.emplace(file_.name(), *context_, options.audio, options.on_notice);
+    audio_.emplace(file_.name(), *context_, options.audio.empty() ? options.metadata.tracks : options.audio,
+                   options.on_notice);
     // Some audio is described only once its first packet is seen.
     Dictionary settings(file_.seekable() ? "" : "movflags=frag_keyframe+empty_moov+delay_moov");
     checked(avformat_write_header(context_.get(), settings.get()));
