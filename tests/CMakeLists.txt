@@ -51,9 +51,6 @@ if(TARGET nvc-train)
   add_folder_tests(train nvc_train nvc_layers)
   target_compile_definitions(train_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_DIR:nvc>"
                                                  NVC_CONFIG_FOLDER="${PROJECT_SOURCE_DIR}/apps/train/configs")
-  target_precompile_headers(train_tests REUSE_FROM nvc_train)
-  set_target_properties(train_tests PROPERTIES CXX_COMPILER_LAUNCHER "")
-  # The precompiled header serves only the flags that it was made with.
-  set_target_properties(train_tests PROPERTIES COMPILE_OPTIONS "-O0;-fPIC")
+  set_target_properties(train_tests PROPERTIES COMPILE_OPTIONS -O0 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   add_dependencies(train_tests nvc nvc-train)
 endif()

@@ -9,22 +9,22 @@ target_compile_definitions(nvc_torch INTERFACE AT_PER_OPERATOR_HEADERS)
 # libtorch finds what it needs by itself when it is loaded.
 target_link_options(nvc_torch INTERFACE LINKER:--allow-shlib-undefined)
 
-# The subfolders are free of libtorch.
-file(GLOB plain_sources CONFIGURE_DEPENDS */*.cpp)
+# What is free of libtorch.
+set(plain_sources data/sampler.cpp data/scene.cpp kernels/run_on_cpu.cpp model/architecture.cpp
+                  model/new_model.cpp model/tables.cpp model/weights.cpp)
 add_library(nvc_train_plain STATIC ${plain_sources})
 target_link_libraries(nvc_train_plain PUBLIC nvc_nn PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(model/architecture.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_options(nvc_train_plain PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-strict-aliasing>)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources main.cpp ${plain_sources})
 add_library(nvc_train STATIC ${sources})
 # libtorch brings headers of another version of fmt, and no library for them.
 target_link_libraries(nvc_train PUBLIC nvc_train_plain nvc_torch nvc_codec nvc_io fmt::fmt-header-only)
-# This code only queues work, and libtorch's headers are slow to optimise.
+# This code only queues work, and libtorch's headers are slow to optimise and to parse.
 target_compile_options(nvc_train PRIVATE -O0)
-target_precompile_headers(nvc_train PRIVATE torch.h)
-set_target_properties(nvc_train PROPERTIES CXX_COMPILER_LAUNCHER "")  # ccache cannot serve precompiled headers
+set_target_properties(nvc_train PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(nvc-train main.cpp)
 target_link_libraries(nvc-train PRIVATE nvc_train nvc_cli)
@@ -35,7 +35,7 @@ if(NVC_HAVE_CUDA)
   target_sources(nvc_train_plain PRIVATE kernels/run_on_gpu.cu)
 endif()
 if(NVC_HAVE_CUDA AND EXISTS ${NVC_TORCH_DIR}/lib/libtorch_cuda.so)
-  set_source_files_properties(gpu_runner.cpp PROPERTIES COMPILE_DEFINITIONS NVC_TRAIN_CUDA)
+  target_compile_definitions(nvc_train PRIVATE NVC_TRAIN_CUDA)
   target_include_directories(nvc_train SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(nvc_torch INTERFACE ${NVC_TORCH_DIR}/lib/libtorch_cuda.so ${NVC_TORCH_DIR}/lib/libc10_cuda.so)
 else()

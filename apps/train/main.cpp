@@ -7,9 +7,9 @@
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
-#include "apps/train/comparison.h"
-#include "apps/train/grow_model.h"
+#include "apps/train/model/grow_model.h"
 #include "apps/train/session.h"
+#include "apps/train/validation/comparison.h"
 
 namespace nvc::train {
 namespace {

@@ -5,9 +5,9 @@
 #include <chrono>
 #include <filesystem>
 
-#include "apps/train/exam.h"
 #include "apps/train/model/tables.h"
 #include "apps/train/trainer.h"
+#include "apps/train/validation/validation.h"
 #include "io/output_file.h"
 #include "nn/model_file.h"
 
@@ -16,9 +16,9 @@ namespace {
 
 constexpr double kProgressSeconds = 10;
 constexpr double kCheckpointSeconds = 120;
-// Exams take at most about this share of the time.
-constexpr double kExamShare = 0.05;
-constexpr std::size_t kMostExamClips = 10;
+// Validations take at most about this share of the time.
+constexpr double kValidationShare = 0.05;
+constexpr std::size_t kMostValidationClips = 10;
 
 double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -32,7 +32,8 @@ std::vector<Clip> hold_out(std::vector<Clip>& clips) {
   std::vector<Clip> kept;
   int seen = 0;
   for (const Clip& clip : clips) {
-    const bool holds = (clip.length() > 1) == videos && seen++ % 10 == 1 && held.size() < kMostExamClips;
+    const bool holds =
+        (clip.length() > 1) == videos && seen++ % 10 == 1 && held.size() < kMostValidationClips;
     (holds ? held : kept).push_back(clip);
   }
   clips = kept;
@@ -51,18 +52,18 @@ class Session {
     if (cancelled()) return;
     const double began = seconds_now();
     const Parameters first(compute_, baseline);
-    const Exam exam(first, excerpts(held_.empty() ? clips_ : held_), false);
-    exam_seconds_ = seconds_now() - began;
-    say(fmt::format("{} at the start: {}", exam_name(), exam.first_score().text()));
-    train(exam);
+    const Validation validation(first, excerpts(held_.empty() ? clips_ : held_), false);
+    validation_seconds_ = seconds_now() - began;
+    say(fmt::format("{} at the start: {}", validation_name(), validation.first_score().text()));
+    train(validation);
     save();
     say("wrote " + options_.output);
     if (cancelled()) return;
-    const Score score = exam.take(parameters_);
-    say(fmt::format("{} at the end: {}", exam_name(), score.text()));
+    const Score score = validation.run(parameters_);
+    say(fmt::format("{} at the end: {}", validation_name(), score.text()));
     if (!held_.empty()) {
-      say("held out, in low delay: " + Exam(first, excerpts(held_), true).take(parameters_).text());
-      say("trained on: " + Exam(first, excerpts(clips_), false).take(parameters_).text());
+      say("held out, in low delay: " + Validation(first, excerpts(held_), true).run(parameters_).text());
+      say("trained on: " + Validation(first, excerpts(clips_), false).run(parameters_).text());
     }
     if (score.rate_change > 0) say("warning: the model got worse; train for longer, or on more footage");
   }
@@ -71,7 +72,7 @@ class Session {
   [[nodiscard]] bool cancelled() const {
     return options_.reader.cancel != nullptr && *options_.reader.cancel;
   }
-  [[nodiscard]] const char* exam_name() const { return held_.empty() ? "trained on" : "held out"; }
+  [[nodiscard]] const char* validation_name() const { return held_.empty() ? "trained on" : "held out"; }
   void say(const std::string& line) const { options_.reader.on_notice(line); }
 
   void load() {
@@ -103,7 +104,7 @@ class Session {
   [[nodiscard]] std::vector<Clip> excerpts(std::vector<Clip> clips) const {
     const auto is_photo = [](const Clip& clip) { return clip.length() == 1; };
     if (!std::all_of(clips.begin(), clips.end(), is_photo)) std::erase_if(clips, is_photo);
-    const std::size_t count = std::min(clips.size(), kMostExamClips);
+    const std::size_t count = std::min(clips.size(), kMostValidationClips);
     std::vector<Clip> chosen;
     for (std::size_t i = 0; i < count; ++i)
       chosen.push_back(clips[i * clips.size() / count].excerpt(options_.schedule.batch.side,
@@ -111,12 +112,12 @@ class Session {
     return chosen;
   }
 
-  void train(const Exam& exam) {
+  void train(const Validation& validation) {
     Trainer trainer(parameters_, clips_, options_.schedule.batch);
     const double began = seconds_now();
     double shown = began;
     double saved = began;
-    double examined = began;
+    double validated = began;
     std::int64_t shown_steps = 0;
     for (double progress = options_.schedule.progress(0, 0); progress < 1 && !cancelled();) {
       const double rate = options_.schedule.learning_rate(trainer.steps(), progress);
@@ -134,9 +135,9 @@ class Session {
       if (now - saved > kCheckpointSeconds && progress < 1) {
         save();
         saved = now;
-        if (exam_seconds_ > kExamShare * (now - examined)) continue;
-        say(fmt::format("{}: {}", exam_name(), exam.take(parameters_).text()));
-        examined = now;
+        if (validation_seconds_ > kValidationShare * (now - validated)) continue;
+        say(fmt::format("{}: {}", validation_name(), validation.run(parameters_).text()));
+        validated = now;
       }
     }
   }
@@ -153,7 +154,7 @@ class Session {
   Parameters parameters_;
   std::vector<Clip> clips_;
   std::vector<Clip> held_;
-  double exam_seconds_ = 0;
+  double validation_seconds_ = 0;
   bool has_saved_ = false;
 };
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "apps/train/schedule.h"
+#include "apps/train/optimiser/schedule.h"
 #include "codec/encoder/encoder.h"
 #include "io/video_reader.h"
 #include "nn/model.h"

@@ -29,11 +29,11 @@ void penalise_round_trip(const Parameters& parameters) {
   parameters.gradient(kAnalysis).addmm_(synthesis.t(), error, 1, slope);
 }
 
-std::vector<Reel> reels_of(const std::vector<Clip>& clips) {
-  std::vector<Reel> reels;
-  reels.reserve(clips.size());
-  for (const Clip& clip : clips) reels.push_back({clip.view(0), clip.length()});
-  return reels;
+std::vector<ClipView> views_of(const std::vector<Clip>& clips) {
+  std::vector<ClipView> views;
+  views.reserve(clips.size());
+  for (const Clip& clip : clips) views.push_back({clip.view(0), clip.length()});
+  return views;
 }
 
 }  // namespace
@@ -42,8 +42,8 @@ Trainer::Trainer(const Parameters& parameters, const std::vector<Clip>& clips, c
     : parameters_(parameters),
       compute_(parameters.compute()),
       options_(options),
-      curriculum_(parameters.start(), reels_of(clips), options.side, options.pictures, options.seed),
-      coder_(parameters, options.side, options.side, options.pictures, curriculum_.slot_count()),
+      sampler_(parameters.start(), views_of(clips), options.side, options.pictures, options.seed),
+      coder_(parameters, options.side, options.side, options.pictures, sampler_.slot_count()),
       optimiser_(parameters),
       shots_(compute_.empty({options.pictures, sizeof(Shot)}, at::kByte)),
       block_steps_(compute_.empty({options.pictures, step_blocks(options.side, options.side)})),
@@ -66,10 +66,10 @@ void Trainer::queue_step() {
 
 void Trainer::step(double learning_rate) {
   if (steps_ == kUnrecordedSteps && !options_.eager) run_step_ = compute_.runner().record(run_step_);
-  const Lesson lesson = curriculum_.next();
-  compute_.copy_bytes(shots_, std::as_bytes(std::span(lesson.shots)));
-  compute_.copy_bytes(block_steps_, std::as_bytes(std::span(lesson.block_steps)));
-  coder_.settings().assign(lesson.settings);
+  const Batch batch = sampler_.next();
+  compute_.copy_bytes(shots_, std::as_bytes(std::span(batch.shots)));
+  compute_.copy_bytes(block_steps_, std::as_bytes(std::span(batch.block_steps)));
+  coder_.settings().assign(batch.settings);
   optimiser_.set_learning_rate(learning_rate);
   run_step_();
   if (refreshes_bases(++steps_)) {

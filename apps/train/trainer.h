@@ -1,11 +1,11 @@
 // The training step: make a batch, code it, and move the weights.
 #pragma once
 
-#include "apps/train/batch_coder.h"
-#include "apps/train/footage.h"
-#include "apps/train/lessons/curriculum.h"
-#include "apps/train/schedule.h"
-#include "apps/train/soap.h"
+#include "apps/train/data/footage.h"
+#include "apps/train/data/sampler.h"
+#include "apps/train/network/batch_coder.h"
+#include "apps/train/optimiser/schedule.h"
+#include "apps/train/optimiser/soap.h"
 
 namespace nvc::train {
 
@@ -26,7 +26,7 @@ class Trainer {
   const Parameters& parameters_;
   const Compute& compute_;
   BatchOptions options_;
-  Curriculum curriculum_;
+  Sampler sampler_;
   BatchCoder coder_;
   Soap optimiser_;
   Tensor shots_;

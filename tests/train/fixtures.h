@@ -12,8 +12,8 @@
 #include <ATen/ops/zeros.h>
 #include <gtest/gtest.h>
 
-#include "apps/train/footage.h"
-#include "apps/train/grow_model.h"
+#include "apps/train/data/footage.h"
+#include "apps/train/model/grow_model.h"
 #include "tests/support/y4m_text.h"
 
 namespace nvc::train {

@@ -1,5 +1,5 @@
-#include "apps/train/lessons/curriculum.h"
-#include "tests/train/autograd_network.h"
+#include "apps/train/data/sampler.h"
+#include "tests/train/plain_network.h"
 
 namespace nvc::train {
 namespace {
@@ -37,7 +37,7 @@ void expect_autograd_agrees(const Compute& compute, double tolerance) {
   for (TensorId port = 0; port < kResidualPort; ++port)
     run.tensor(port).copy_(at::randn(run.tensor(port).sizes()));
   run.forward();
-  const AutogradNetwork reference(parameters, run, settings, tolerance);
+  const PlainNetwork reference(parameters, run, settings, tolerance);
 
   const std::vector<float> bit_weights = {1.5F, 4};
   Tensor loss = (reference.bits() * at::tensor(bit_weights)).sum();

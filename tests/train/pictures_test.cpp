@@ -1,4 +1,4 @@
-#include "apps/train/network.h"
+#include "apps/train/network/network.h"
 #include "kernels/table.h"
 #include "tests/train/fixtures.h"
 

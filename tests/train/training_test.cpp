@@ -1,7 +1,7 @@
-#include "apps/train/comparison.h"
-#include "apps/train/exam.h"
 #include "apps/train/model/tables.h"
 #include "apps/train/trainer.h"
+#include "apps/train/validation/comparison.h"
+#include "apps/train/validation/validation.h"
 #include "nn/layers/weight_compression.h"
 #include "nn/model_file.h"
 #include "tests/support/expect_error.h"
@@ -14,11 +14,11 @@ namespace {
 TEST(Training, PredictsTheRealCodec) {
   // Noise makes enough symbols that single roundings, which differ with the order of sums, average out.
   std::string clip = "YUV4MPEG2 W302 H186 F25:1\n";
-  Dice dice(1);
+  Rng rng(1);
   for (int index = 0; index < 5; ++index) {
     clip += "FRAME\n";
     for (const char sample : test::wave_samples({302, 186}, index))
-      clip += static_cast<char>(sample + dice.integer(-9, 9));
+      clip += static_cast<char>(sample + rng.integer(-9, 9));
   }
   const test::ScratchFolder folder;
   folder.write("in.y4m", clip);
@@ -40,11 +40,11 @@ TEST(Training, ImprovesANewModelWithAndWithoutACudaGraph) {
     std::vector<double> costs;
     for (const bool eager : {true, false}) {
       const Parameters parameters(compute, tiny_model());
-      const Exam exam(parameters, clips, false);
+      const Validation validation(parameters, clips, false);
       Trainer trainer(parameters, clips, {.pictures = 4, .side = 32, .seed = 1, .eager = eager});
       while (trainer.steps() < 80) trainer.step(1e-3);
-      costs.push_back(exam.take(Parameters(compute, parameters.to_model())).cost);
-      EXPECT_LT(costs.back(), 0.9 * exam.first_score().cost) << device->name();
+      costs.push_back(validation.run(Parameters(compute, parameters.to_model())).cost);
+      EXPECT_LT(costs.back(), 0.9 * validation.first_score().cost) << device->name();
     }
     EXPECT_DOUBLE_EQ(costs[0], costs[1]) << device->name();
   }
@@ -60,7 +60,7 @@ TEST(Training, ACompressedModelLearnsAndStaysCompressed) {
     ops::trellis_code_matrix(context, start, "dec8.0.project", 3);
     const std::vector clips{wave_clip(compute, {64, 48}, 5)};
     const Parameters parameters(compute, start);
-    const Exam exam(parameters, clips, false);
+    const Validation validation(parameters, clips, false);
     Trainer trainer(parameters, clips, {.pictures = 4, .side = 32, .seed = 1});
     while (trainer.steps() < 100) trainer.step(1e-3);
 
@@ -72,7 +72,7 @@ TEST(Training, ACompressedModelLearnsAndStaysCompressed) {
     const Parameters resumed(compute, end);
     for (const char* name : {"dec8.0.expand", "dec8.0.project"})
       EXPECT_LT(relative_error(resumed.weights(name), parameters.weights(name)), 3e-3) << name;
-    EXPECT_LT(exam.take(resumed).cost, 0.95 * exam.first_score().cost) << device->name();
+    EXPECT_LT(validation.run(resumed).cost, 0.95 * validation.first_score().cost) << device->name();
   }
 }
 
@@ -92,10 +92,10 @@ TEST(Training, MendsTransformsThatDoNotUndoEachOther) {
   }
 }
 
-TEST(Training, TheCurriculumCoversEveryQpAndKindAndRefersToWhatItCoded) {
+TEST(Training, TheSamplerCoversEveryQpAndKindAndRefersToWhatItCoded) {
   const Model model = tiny_model();
   std::uint8_t frames[33 * 6] = {};
-  Curriculum curriculum(model, {{{frames, 2, 2}, 33}, {{frames, 2, 2}, 1}}, 64, 8, 1);
+  Sampler sampler(model, {{{frames, 2, 2}, 33}, {{frames, 2, 2}, 1}}, 64, 8, 1);
   std::set<int> qps;
   std::set<int> filled{kUnusedSlot};
   std::set<Pattern> patterns;
@@ -103,22 +103,22 @@ TEST(Training, TheCurriculumCoversEveryQpAndKindAndRefersToWhatItCoded) {
   int chain = 0;
   int longest_chain = 0;
   for (int step = 0; step < 3000; ++step) {
-    const Lesson lesson = curriculum.next();
-    for (const FrameSetting& setting : lesson.settings) {
+    const Batch batch = sampler.next();
+    for (const FrameSetting& setting : batch.settings) {
       ASSERT_TRUE(filled.contains(setting.past) && filled.contains(setting.future));
       ASSERT_TRUE(setting.output != setting.past && setting.output != setting.future);
       ASSERT_EQ(setting.references == 2, setting.past != setting.future);
-      ASSERT_LT(setting.output, curriculum.slot_count());
+      ASSERT_LT(setting.output, sampler.slot_count());
       filled.insert(setting.output);
       qps.insert(static_cast<int>(std::lround(4 + 6 * std::log2(setting.search.step))));
       ++kinds.at(setting.references);
     }
-    for (const Shot& shot : lesson.shots) {
+    for (const Shot& shot : batch.shots) {
       const auto* frame = static_cast<const std::uint8_t*>(shot.frame.samples);
       ASSERT_TRUE(frame == nullptr || (frame >= frames && frame + 6 <= std::end(frames)));
       if (shot.panel_count > 0) patterns.insert(shot.panels[0].pattern);
     }
-    chain = lesson.settings[0].references > 0 ? chain + 1 : 0;
+    chain = batch.settings[0].references > 0 ? chain + 1 : 0;
     longest_chain = std::max(longest_chain, chain);
   }
   EXPECT_EQ(qps.size(), kHighestQp - kLowestQp + 1);
@@ -150,16 +150,17 @@ TEST(Models, AGrownModelStartsWhereTheOldOneStandsAndItsLatentIsComplete) {
   Architecture architecture = architecture_named("tiny");
   ++architecture.blocks["dec8"];
   ++architecture.blocks["refine"];
-  const Exam exam(old, clips, false);
-  EXPECT_NEAR(exam.take(Parameters(compute, grow_model(old.start(), architecture, 2))).rate_change, 0, 1e-3);
+  const Validation validation(old, clips, false);
+  EXPECT_NEAR(validation.run(Parameters(compute, grow_model(old.start(), architecture, 2))).rate_change, 0,
+              1e-3);
 
   architecture.latent = 384;
   const Parameters grown(compute, grow_model(old.start(), architecture, 2));
   const Tensor round_trip = at::mm(grown.weights("synthesis.weights"), grown.weights("analysis.weights"));
   EXPECT_LT(relative_error(round_trip, at::eye(384)), 1e-4);
   // The new channels are all zero here, so they cost bits but change no picture.
-  EXPECT_NEAR(rehearse(grown, {{clips[0], 40}}, false)[0].weighted_psnr(),
-              rehearse(old, {{clips[0], 40}}, false)[0].weighted_psnr(), 0.01);
+  EXPECT_NEAR(simulate_encodes(grown, {{clips[0], 40}}, false)[0].weighted_psnr(),
+              simulate_encodes(old, {{clips[0], 40}}, false)[0].weighted_psnr(), 0.01);
 
   architecture.fine = 64;
   EXPECT_TRUE(test::fails_with(ErrorKind::kFailed, "can only add blocks",

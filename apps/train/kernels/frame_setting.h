@@ -19,14 +19,14 @@ struct FrameSetting {
   std::int32_t future = 0;
   std::int32_t output = 0;
   std::uint32_t seed = 0;
-  float importance = 1;  // in the loss
+  float loss_weight = 1;  // in the loss
 };
 
 NVC_INLINE int step_blocks(int width, int height) {
   return ceil_div(width, kStepBlock) * ceil_div(height, kStepBlock);
 }
 
-// The slot that intra frames name as their reference. They are predicted by their ground colour instead.
+// The slot that intra frames name as their reference. They are predicted by their DC predictor instead.
 constexpr int kUnusedSlot = 0;
 
 }  // namespace nvc::train

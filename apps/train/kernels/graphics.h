@@ -53,18 +53,18 @@ struct Panel {
     const Point inside = pixel - corner;
     if (inside.x < 0 || inside.y < 0 || inside.x >= extent.x || inside.y >= extent.y) return under;
     const Point at = inside - scroll;
-    const Colour ground = under.towards(paper, opacity);
+    const Colour dc = under.towards(paper, opacity);
     const auto column = static_cast<int>(floorf(at.x / size));
     const auto row = static_cast<int>(floorf(at.y / size));
     switch (pattern) {
       case Pattern::kText:
-        return write_text(ground, at);
+        return write_text(dc, at);
       case Pattern::kLines:
-        return draw_shapes(ground, at);
+        return draw_shapes(dc, at);
       case Pattern::kChecks:
-        return ((column + (seed % 3 == 0 ? 0 : row)) & 1) != 0 ? ink : ground;
+        return ((column + (seed % 3 == 0 ? 0 : row)) & 1) != 0 ? ink : dc;
       case Pattern::kGradient:
-        return ground.towards(ink, shade(at));
+        return dc.towards(ink, shade(at));
       case Pattern::kNoise: {
         const std::uint32_t grain = scramble(scramble(seed, row), column);
         return {paper.y + (ink.y - paper.y) * uniform_at(grain, 0),
@@ -72,7 +72,7 @@ struct Panel {
                 paper.v + (ink.v - paper.v) * uniform_at(grain, 2)};
       }
       default:
-        return ground;
+        return dc;
     }
   }
 
@@ -117,7 +117,7 @@ struct Panel {
     return distance;
   }
 
-  [[nodiscard]] NVC_INLINE Colour write_text(const Colour& ground, const Point& at) const {
+  [[nodiscard]] NVC_INLINE Colour write_text(const Colour& dc, const Point& at) const {
     const float pitch = size * (0.42F + 0.2F * uniform_at(seed, 0));
     const float width = seed % 2 == 0 ? pitch : rintf(pitch);
     const float column = floorf(at.x / width);
@@ -125,12 +125,11 @@ struct Panel {
     const std::uint32_t line = scramble(seed, static_cast<int>(row));
     const std::uint32_t character = scramble(line, static_cast<int>(column));
     const auto length = static_cast<float>(line % 100) - 10 - (line % 7 == 0 ? typed : 0);
-    if (column < 1 || column > length || character % 6 == 0) return ground;
+    if (column < 1 || column > length || character % 6 == 0) return dc;
     const std::uint32_t letter = scramble(seed, character % 47);
     const bool accented = scramble(~line, static_cast<int>(column / 7)) % 5 == 0;
-    return ground.towards(
-        accented ? accent : ink,
-        coverage(distance_to_letter(letter, at - Point{column * width, row * size}, width)));
+    return dc.towards(accented ? accent : ink,
+                      coverage(distance_to_letter(letter, at - Point{column * width, row * size}, width)));
   }
 
   [[nodiscard]] NVC_INLINE Colour draw_shapes(Colour colour, const Point& at) const {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 
-#include "apps/train/runner.h"
-#include "apps/train/torch.h"
+#include "apps/train/runtime/runner.h"
+#include "apps/train/runtime/torch.h"
 #include "kernels/runtime/device.h"
 
 namespace nvc::train {

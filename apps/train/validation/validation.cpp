@@ -1,4 +1,4 @@
-#include "apps/train/exam.h"
+#include "apps/train/validation/validation.h"
 
 #include <fmt/core.h>
 
@@ -26,15 +26,15 @@ std::string Score::text() const {
                      100 * rate_change, top_psnr, kMaxQuality);
 }
 
-Exam::Exam(const Parameters& first, const std::vector<Clip>& excerpts, bool low_delay)
+Validation::Validation(const Parameters& first, const std::vector<Clip>& excerpts, bool low_delay)
     : low_delay_(low_delay) {
   for (const Clip& clip : excerpts) {
     for (const int quality : kQualities) trials_.push_back({clip, quality});
   }
-  first_ = rehearse(first, trials_, low_delay_);
+  first_ = simulate_encodes(first, trials_, low_delay_);
 }
 
-Score Exam::score(const std::vector<Outcome>& outcomes) const {
+Score Validation::score(const std::vector<Outcome>& outcomes) const {
   Score score{.top_psnr = kExactPsnr};
   const auto clips = static_cast<int>(outcomes.size() / kQualities.size());
   const double share = 1.0 / (clips * kUsualQualities);

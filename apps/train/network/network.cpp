@@ -1,4 +1,4 @@
-#include "apps/train/network.h"
+#include "apps/train/network/network.h"
 
 namespace nvc::train {
 namespace {

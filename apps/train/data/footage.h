@@ -1,7 +1,7 @@
 // Videos and photos, held on the device as 8-bit 4:2:0.
 #pragma once
 
-#include "apps/train/compute.h"
+#include "apps/train/runtime/compute.h"
 #include "codec/common/frame.h"
 #include "io/video_reader.h"
 

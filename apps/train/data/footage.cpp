@@ -1,4 +1,4 @@
-#include "apps/train/footage.h"
+#include "apps/train/data/footage.h"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 // A model's weights and their gradients on the device.
 #pragma once
 
-#include "apps/train/compute.h"
 #include "apps/train/model/weights.h"
+#include "apps/train/runtime/compute.h"
 
 namespace nvc::train {
 

@@ -6,30 +6,30 @@
 #include <optional>
 #include <vector>
 
+#include "apps/train/data/scene.h"
 #include "apps/train/kernels/frame_setting.h"
-#include "apps/train/lessons/scene.h"
 
 namespace nvc::train {
 
 // Everything but the slots and the seed.
 [[nodiscard]] FrameSetting setting_for(const Model& model, const FrameConditions& frame);
 
-struct Lesson {
+struct Batch {
   std::vector<Shot> shots;
   std::vector<FrameSetting> settings;
   std::vector<float> block_steps;  // a raster for each picture
 };
 
-class Curriculum {
+class Sampler {
  public:
-  // There must be a reel. The model must outlive the curriculum.
-  Curriculum(const Model& model, const std::vector<Reel>& reels, int side, int lane_count,
-             std::uint32_t seed);
+  // There must be a clip. The model must outlive the sampler.
+  Sampler(const Model& model, const std::vector<ClipView>& clips, int side, int lane_count,
+          std::uint32_t seed);
 
   [[nodiscard]] int slot_count() const {
     return kUnusedSlot + 1 + kLaneSlots * static_cast<int>(lanes_.size());
   }
-  [[nodiscard]] Lesson next();
+  [[nodiscard]] Batch next();
 
  private:
   // Two references and the output.
@@ -57,10 +57,10 @@ class Curriculum {
   // Appends a picture, in the slot that its references leave free.
   static Picture add_task(Lane& lane, int time, int qp_code, const Picture& past, const Picture& future);
   int qp_codes(float low, float high) {
-    return static_cast<int>(std::lround(dice_.uniform(low, high) * kCodesPerQp));
+    return static_cast<int>(std::lround(rng_.uniform(low, high) * kCodesPerQp));
   }
-  const Reel& pick_reel(float video_share);
-  Picture start_scene(Lane& lane, const Reel& reel, int duration);
+  const ClipView& pick_clip(float video_share);
+  Picture start_scene(Lane& lane, const ClipView& clip, int duration);
   void plan_pyramid(Lane& lane);
   void plan_low_delay(Lane& lane);
   void plan(Lane& lane);
@@ -68,11 +68,11 @@ class Curriculum {
   void add_block_steps(const Lane& lane, std::vector<float>& steps);
 
   const Model& model_;
-  std::vector<Reel> videos_;
-  std::vector<Reel> photos_;
+  std::vector<ClipView> videos_;
+  std::vector<ClipView> photos_;
   int side_;
   std::vector<Lane> lanes_;
-  Dice dice_;
+  Rng rng_;
 };
 
 }  // namespace nvc::train

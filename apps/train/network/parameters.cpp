@@ -1,4 +1,4 @@
-#include "apps/train/parameters.h"
+#include "apps/train/network/parameters.h"
 
 namespace nvc::train {
 

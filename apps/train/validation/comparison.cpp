@@ -1,6 +1,6 @@
-#include "apps/train/comparison.h"
+#include "apps/train/validation/comparison.h"
 
-#include "apps/train/rehearsal.h"
+#include "apps/train/validation/simulated_encode.h"
 #include "codec/syntax/packet_syntax.h"
 
 namespace nvc::train {
@@ -43,7 +43,7 @@ Comparison compare_with_codec(const std::shared_ptr<Device>& device,
   while (std::optional<Frame> frame = video.read()) frames.push_back(*frame);
   if (frames.empty()) throw Error(ErrorKind::kFailed, path + ": no frame was read");
   const Clip clip = make_clip(compute, frames);
-  return {rehearse(Parameters(compute, *model), {{clip, options.quality}}, options.low_delay).front(),
+  return {simulate_encodes(Parameters(compute, *model), {{clip, options.quality}}, options.low_delay).front(),
           encode(Engine(device, model), compute, clip, options)};
 }
 

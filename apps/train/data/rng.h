@@ -7,9 +7,9 @@
 
 namespace nvc::train {
 
-class Dice {
+class Rng {
  public:
-  explicit Dice(std::uint32_t seed) : engine_(seed) {}
+  explicit Rng(std::uint32_t seed) : engine_(seed) {}
 
   std::uint32_t bits() { return engine_(); }
   float uniform(float low = 0, float high = 1) { return std::uniform_real_distribution(low, high)(engine_); }

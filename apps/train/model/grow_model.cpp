@@ -1,7 +1,7 @@
-#include "apps/train/grow_model.h"
+#include "apps/train/model/grow_model.h"
 
 #include "apps/train/model/weights.h"
-#include "apps/train/torch.h"
+#include "apps/train/runtime/torch.h"
 
 namespace nvc::train {
 namespace {

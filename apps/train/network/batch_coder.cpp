@@ -1,4 +1,4 @@
-#include "apps/train/batch_coder.h"
+#include "apps/train/network/batch_coder.h"
 
 #include "kernels/table.h"
 
@@ -23,9 +23,9 @@ BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int 
       sources_(compute_.zeros({count, PictureView{nullptr, width, height}.sample_count()}, at::kShort)),
       store_(compute_.zeros({slots, sources_.size(1)}, at::kShort)) {}
 
-Tensor BatchCoder::grounds() const {
+Tensor BatchCoder::dc_predictors() const {
   const PictureView picture = view(sources_);
-  Tensor grounds = at::empty_like(sources_);
+  Tensor dc_predictors = at::empty_like(sources_);
   for (int plane = 0; plane < 3; ++plane) {
     const auto plane_of = [&](const Tensor& pictures) {
       return pictures.narrow(1, picture.row(plane, 0) - picture.samples,
@@ -36,19 +36,18 @@ Tensor BatchCoder::grounds() const {
                                .unflatten(1, {height_ / kCellSize, side, width_ / kCellSize, side})
                                .select(4, 0)
                                .select(2, 0);
-    plane_of(grounds).copy_(std::get<0>(corners.flatten(1).median(1, true)));
+    plane_of(dc_predictors).copy_(std::get<0>(corners.flatten(1).median(1, true)));
   }
-  return grounds;
+  return dc_predictors;
 }
 
 Compensated BatchCoder::compensate() {
   const int count = settings_.count();
   const Tensor is_intra = settings_.field(offsetof(FrameSetting, references), at::kInt) == 0;
-  const Tensor ground = grounds();
-  const Tensor past =
-      at::where(is_intra, ground, store_.index_select(0, integers(offsetof(FrameSetting, past))));
+  const Tensor dc = dc_predictors();
+  const Tensor past = at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, past))));
   const Tensor future =
-      at::where(is_intra, ground, store_.index_select(0, integers(offsetof(FrameSetting, future))));
+      at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, future))));
   const Tensor searches = settings_.field(offsetof(FrameSetting, search), at::kInt, 2).contiguous();
   const std::int64_t cells = row_offset(height_ / kCellSize, width_ / kCellSize);
   Compensated result{compute_.empty({count, cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt),
@@ -84,7 +83,7 @@ CodedBatch BatchCoder::code(const Compensated& motion, bool learn, const float* 
   const Tensor excess = (costs / kCostKnee).clamp_min(1);
   coded.costs = costs.clamp_max(kCostKnee) + kCostKnee * excess.log();
   if (learn) {
-    weights *= settings_.field(offsetof(FrameSetting, importance), at::kFloat).squeeze(1) /
+    weights *= settings_.field(offsetof(FrameSetting, loss_weight), at::kFloat).squeeze(1) /
                (excess * settings_.count());
     for (const Port id : {kResidualPort, kGatesPort})
       run.gradient(id).mul_(weights.view({-1, 1, 1, 1}) / kErrorPerBit);

@@ -1,7 +1,7 @@
 // Codes a batch of frames as the codec would, each from its own references, but only counts the bits.
 #pragma once
 
-#include "apps/train/network.h"
+#include "apps/train/network/network.h"
 #include "codec/encoder/bit_price.h"
 #include "codec/encoder/motion_search.h"
 
@@ -40,7 +40,7 @@ class BatchCoder {
 
  private:
   // Pictures of the colours that codec/common/keyframe_colour.h would choose.
-  [[nodiscard]] Tensor grounds() const;
+  [[nodiscard]] Tensor dc_predictors() const;
   [[nodiscard]] Tensor integers(std::size_t offset) const {
     return settings_.field(offset, at::kInt).squeeze(1);
   }

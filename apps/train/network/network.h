@@ -2,7 +2,7 @@
 // Each operation has its own backward step: autograd's chains of small kernels would take most of the time.
 #pragma once
 
-#include "apps/train/parameters.h"
+#include "apps/train/network/parameters.h"
 
 namespace nvc::train {
 

@@ -1,4 +1,4 @@
-#include "apps/train/runner.h"
+#include "apps/train/runtime/runner.h"
 #include "kernels/runtime/device.h"
 #include "kernels/runtime/error.h"
 

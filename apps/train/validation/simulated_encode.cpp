@@ -1,7 +1,7 @@
-#include "apps/train/rehearsal.h"
+#include "apps/train/validation/simulated_encode.h"
 
-#include "apps/train/batch_coder.h"
-#include "apps/train/lessons/curriculum.h"
+#include "apps/train/data/sampler.h"
+#include "apps/train/network/batch_coder.h"
 #include "codec/common/keyframe_colour.h"
 #include "codec/encoder/gop.h"
 #include "kernels/table.h"
@@ -36,7 +36,7 @@ std::vector<Step> plan_trial(const Model& model, const Trial& trial, bool low_de
   return steps;
 }
 
-std::vector<Outcome> rehearse_batch(const Parameters& parameters, const std::vector<Trial>& trials,
+std::vector<Outcome> simulate_batch(const Parameters& parameters, const std::vector<Trial>& trials,
                                     bool low_delay) {
   const Compute& compute = parameters.compute();
   const PictureKernels& kernels = compute.device().kernels().picture;
@@ -92,8 +92,8 @@ std::array<double, 3> psnr_between(const Clip& a, const Clip& b) {
   return {psnr(0), psnr(1), psnr(2)};
 }
 
-std::vector<Outcome> rehearse(const Parameters& parameters, const std::vector<Trial>& trials,
-                              bool low_delay) {
+std::vector<Outcome> simulate_encodes(const Parameters& parameters, const std::vector<Trial>& trials,
+                                      bool low_delay) {
   std::map<std::array<int, 3>, std::vector<int>> batches;
   for (int i = 0; i < std::ssize(trials); ++i) {
     const Clip& clip = trials[i].clip;
@@ -103,7 +103,7 @@ std::vector<Outcome> rehearse(const Parameters& parameters, const std::vector<Tr
   for (const auto& [shape, members] : batches) {
     std::vector<Trial> batch;
     for (const int member : members) batch.push_back(trials[member]);
-    const std::vector<Outcome> results = rehearse_batch(parameters, batch, low_delay);
+    const std::vector<Outcome> results = simulate_batch(parameters, batch, low_delay);
     for (std::size_t i = 0; i < members.size(); ++i) outcomes[members[i]] = results[i];
   }
   return outcomes;

@@ -3,9 +3,9 @@
 
 #include <array>
 
-#include "apps/train/footage.h"
-#include "apps/train/outcome.h"
-#include "apps/train/parameters.h"
+#include "apps/train/data/footage.h"
+#include "apps/train/network/parameters.h"
+#include "apps/train/validation/outcome.h"
 
 namespace nvc::train {
 
@@ -18,7 +18,7 @@ struct Trial {
 [[nodiscard]] std::array<double, 3> psnr_between(const Clip& a, const Clip& b);
 
 // Follows the encoder's plan for one keyframe. Clips of one size and length are coded as a batch.
-[[nodiscard]] std::vector<Outcome> rehearse(const Parameters& parameters, const std::vector<Trial>& trials,
-                                            bool low_delay);
+[[nodiscard]] std::vector<Outcome> simulate_encodes(const Parameters& parameters,
+                                                    const std::vector<Trial>& trials, bool low_delay);
 
 }  // namespace nvc::train

@@ -1,16 +1,16 @@
 // A model's graph in plain libtorch on the CPU, whose gradients come from autograd.
 #pragma once
 
-#include "apps/train/network.h"
+#include "apps/train/network/network.h"
 #include "tests/train/fixtures.h"
 
 namespace nvc::train {
 
 // After each node it checks the run's output and then takes it over, so that roundings cannot part the two.
-class AutogradNetwork {
+class PlainNetwork {
  public:
-  AutogradNetwork(const Parameters& parameters, const NetworkRun& run,
-                  const std::vector<FrameSetting>& settings, double tolerance)
+  PlainNetwork(const Parameters& parameters, const NetworkRun& run, const std::vector<FrameSetting>& settings,
+               double tolerance)
       : parameters_(parameters),
         graph_(parameters.start().graph),
         run_(run),

@@ -2,7 +2,7 @@
 // tiles, and all tiles go through each product as one batch. Vectors get plain Adam.
 #pragma once
 
-#include "apps/train/parameters.h"
+#include "apps/train/network/parameters.h"
 
 namespace nvc::train {
 

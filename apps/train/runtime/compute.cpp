@@ -1,4 +1,4 @@
-#include "apps/train/compute.h"
+#include "apps/train/runtime/compute.h"
 
 namespace nvc::train {
 

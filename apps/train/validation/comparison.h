@@ -1,7 +1,7 @@
 // Shows how well the trainer's arithmetic stands for the real codec's. This header is free of libtorch.
 #pragma once
 
-#include "apps/train/outcome.h"
+#include "apps/train/validation/outcome.h"
 #include "codec/encoder/encoder.h"
 #include "io/video_reader.h"
 

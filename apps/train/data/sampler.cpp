@@ -1,4 +1,4 @@
-#include "apps/train/lessons/curriculum.h"
+#include "apps/train/data/sampler.h"
 
 #include "apps/train/model/tables.h"
 #include "codec/syntax/block_map.h"
@@ -11,7 +11,7 @@ constexpr float kVideoShare = 0.85F;
 // A video's frame counts as a photo too, so that a few photos are not seen over and over.
 constexpr float kPhotosForFullShare = 100;
 // Graphics cost several times what footage does, and would steer training far beyond their share.
-constexpr float kGraphicsImportance = 0.3F;
+constexpr float kGraphicsLossWeight = 0.3F;
 constexpr int kShortestChain = 8;
 constexpr int kLongestChain = 48;
 
@@ -31,46 +31,46 @@ FrameSetting setting_for(const Model& model, const FrameConditions& frame) {
   return setting;
 }
 
-Curriculum::Curriculum(const Model& model, const std::vector<Reel>& reels, int side, int lane_count,
-                       std::uint32_t seed)
-    : model_(model), side_(side), lanes_(lane_count), dice_(seed) {
-  for (const Reel& reel : reels) (reel.length > 1 ? videos_ : photos_).push_back(reel);
+Sampler::Sampler(const Model& model, const std::vector<ClipView>& clips, int side, int lane_count,
+                 std::uint32_t seed)
+    : model_(model), side_(side), lanes_(lane_count), rng_(seed) {
+  for (const ClipView& clip : clips) (clip.length > 1 ? videos_ : photos_).push_back(clip);
 }
 
-const Reel& Curriculum::pick_reel(float video_share) {
+const ClipView& Sampler::pick_clip(float video_share) {
   const float photo_share =
       (1 - video_share) * std::min(1.0F, static_cast<float>(photos_.size()) / kPhotosForFullShare);
-  const std::vector<Reel>& reels = videos_.empty() || dice_.chance(photo_share) ? photos_ : videos_;
-  return reels[dice_.integer(0, static_cast<int>(reels.size()) - 1)];
+  const std::vector<ClipView>& clips = videos_.empty() || rng_.chance(photo_share) ? photos_ : videos_;
+  return clips[rng_.integer(0, static_cast<int>(clips.size()) - 1)];
 }
 
-Curriculum::Picture Curriculum::add_task(Lane& lane, int time, int qp_code, const Picture& past,
-                                         const Picture& future) {
+Sampler::Picture Sampler::add_task(Lane& lane, int time, int qp_code, const Picture& past,
+                                   const Picture& future) {
   Picture picture{time, clamped(qp_code, qp_code_of(kLowestQp), qp_code_of(kHighestQp))};
   while (picture.slot == past.slot || picture.slot == future.slot) ++picture.slot;
   lane.tasks.push_back({picture, past.slot == future.slot ? 1 : 2, past, future});
   return picture;
 }
 
-Curriculum::Picture Curriculum::start_scene(Lane& lane, const Reel& reel, int duration) {
-  const Scene& scene = lane.scene.emplace(dice_, reel, side_, duration);
-  const float gain = dice_.chance(0.5F) ? 1.25F : dice_.log_uniform(1, 2.4F);
-  lane.chroma_gains = {gain * dice_.uniform(0.9F, 1.1F), gain * dice_.uniform(0.9F, 1.1F)};
+Sampler::Picture Sampler::start_scene(Lane& lane, const ClipView& clip, int duration) {
+  const Scene& scene = lane.scene.emplace(rng_, clip, side_, duration);
+  const float gain = rng_.chance(0.5F) ? 1.25F : rng_.log_uniform(1, 2.4F);
+  lane.chroma_gains = {gain * rng_.uniform(0.9F, 1.1F), gain * rng_.uniform(0.9F, 1.1F)};
   // Most effort goes where people encode. Patterns test the limits of the transforms, which show at low QPs.
   constexpr std::array<float, 4> kEdges = {kLowestQp, 15, 37, 47};
-  const int range = dice_.pick({scene.is_pattern() ? 90.0 : 13.0, 78, 9});
+  const int range = rng_.pick({scene.is_pattern() ? 90.0 : 13.0, 78, 9});
   const Picture keyframe{.qp_code = kQpZeroCode + qp_codes(kEdges.at(range), kEdges.at(range + 1))};
   lane.tasks.push_back({keyframe});
   return keyframe;
 }
 
 // One or two P frames, then one path down the B frames between the last two.
-void Curriculum::plan_pyramid(Lane& lane) {
-  const Reel& reel = pick_reel(kVideoShare);
-  int span = 4 << dice_.pick({1, 6, 6, 7});
-  while (reel.length > 1 && span > std::max(reel.length, 2)) span /= 2;
-  const int groups = dice_.chance(0.2F) ? 2 : 1;
-  Picture past = start_scene(lane, reel, groups * span);
+void Sampler::plan_pyramid(Lane& lane) {
+  const ClipView& clip = pick_clip(kVideoShare);
+  int span = 4 << rng_.pick({1, 6, 6, 7});
+  while (clip.length > 1 && span > std::max(clip.length, 2)) span /= 2;
+  const int groups = rng_.chance(0.2F) ? 2 : 1;
+  Picture past = start_scene(lane, clip, groups * span);
   Picture future = add_task(lane, span, past.qp_code + qp_codes(0, 7), past, past);
   if (groups == 2) {
     past = future;
@@ -80,15 +80,15 @@ void Curriculum::plan_pyramid(Lane& lane) {
   for (int depth = 0; future.time - past.time > 1; ++depth) {
     qp_code += depth < 3 ? qp_codes(0.5F, 4) : qp_codes(0, 3);
     const Picture middle = add_task(lane, (past.time + future.time) / 2, qp_code, past, future);
-    (dice_.chance(0.5F) ? past : future) = middle;
+    (rng_.chance(0.5F) ? past : future) = middle;
   }
 }
 
 // A chain of P frames, with every eighth better than the even ones, and those better than the odd ones.
 // The latest of the best before the past reference is the second reference.
-void Curriculum::plan_low_delay(Lane& lane) {
-  const int length = dice_.integer(kShortestChain, kLongestChain);
-  Picture last = start_scene(lane, pick_reel(kVideoShare), length);
+void Sampler::plan_low_delay(Lane& lane) {
+  const int length = rng_.integer(kShortestChain, kLongestChain);
+  Picture last = start_scene(lane, pick_clip(kVideoShare), length);
   const int best = last.qp_code + qp_codes(0, 4);
   const int rise = qp_codes(0, 3);
   Picture second = last;
@@ -100,31 +100,31 @@ void Curriculum::plan_low_delay(Lane& lane) {
   }
 }
 
-void Curriculum::plan(Lane& lane) {
+void Sampler::plan(Lane& lane) {
   // Each kind's share of the pictures, over its mean length.
-  const int kind = dice_.pick({0.14, 0.73 / 6.2, 0.13 / 29});
-  if (kind == 0) start_scene(lane, pick_reel(0), 0);
+  const int kind = rng_.pick({0.14, 0.73 / 6.2, 0.13 / 29});
+  if (kind == 0) start_scene(lane, pick_clip(0), 0);
   if (kind == 1) plan_pyramid(lane);
   if (kind == 2) plan_low_delay(lane);
-  if (kind != 2 && dice_.chance(0.5F)) vary_qps(lane);
+  if (kind != 2 && rng_.chance(0.5F)) vary_qps(lane);
 }
 
 // The encoder gives finer steps to the blocks that later frames inherit, and the more so the more frames do.
-void Curriculum::vary_qps(Lane& lane) {
-  for (Point& wave : lane.waves) wave = {dice_.normal(0.6F), dice_.normal(0.6F)};
-  float unevenness = dice_.uniform(0.3F, 1.3F);
+void Sampler::vary_qps(Lane& lane) {
+  for (Point& wave : lane.waves) wave = {rng_.normal(0.6F), rng_.normal(0.6F)};
+  float unevenness = rng_.uniform(0.3F, 1.3F);
   for (Task& task : lane.tasks) {
     if (task.references == 2) unevenness -= 0.2F;
     task.unevenness = std::max(unevenness, 0.0F);
   }
 }
 
-void Curriculum::add_block_steps(const Lane& lane, std::vector<float>& steps) {
+void Sampler::add_block_steps(const Lane& lane, std::vector<float>& steps) {
   const Task& task = lane.tasks.front();
   const int columns = ceil_div(side_, kStepBlock);
   for (int y = 0; y < columns; ++y) {
     for (int x = 0; x < columns; ++x) {
-      float height = dice_.uniform(-0.3F, 0.3F);
+      float height = rng_.uniform(-0.3F, 0.3F);
       for (const Point& wave : lane.waves)
         height += std::sin(wave.x * static_cast<float>(x + 100) + wave.y * static_cast<float>(y));
       const int code =
@@ -134,26 +134,26 @@ void Curriculum::add_block_steps(const Lane& lane, std::vector<float>& steps) {
   }
 }
 
-Lesson Curriculum::next() {
-  Lesson lesson;
+Batch Sampler::next() {
+  Batch batch;
   int first_slot = kUnusedSlot + 1;
   for (Lane& lane : lanes_) {
     if (lane.tasks.empty()) plan(lane);
     const Task& task = lane.tasks.front();
-    lesson.shots.push_back(lane.scene->at(task.picture.time, dice_));
-    FrameSetting& setting = lesson.settings.emplace_back(setting_for(
+    batch.shots.push_back(lane.scene->at(task.picture.time, rng_));
+    FrameSetting& setting = batch.settings.emplace_back(setting_for(
         model_, {task.picture.qp_code, task.references, task.past.qp_code + task.future.qp_code}));
     setting.past = task.references == 0 ? kUnusedSlot : first_slot + task.past.slot;
     setting.future = task.references == 0 ? kUnusedSlot : first_slot + task.future.slot;
     setting.output = first_slot + task.picture.slot;
     std::ranges::copy(lane.chroma_gains, setting.chroma_gains);
-    setting.seed = dice_.bits();
-    setting.importance = lesson.shots.back().panel_count == 0 ? 1 : kGraphicsImportance;
-    add_block_steps(lane, lesson.block_steps);
+    setting.seed = rng_.bits();
+    setting.loss_weight = batch.shots.back().panel_count == 0 ? 1 : kGraphicsLossWeight;
+    add_block_steps(lane, batch.block_steps);
     lane.tasks.pop_front();
     first_slot += kLaneSlots;
   }
-  return lesson;
+  return batch;
 }
 
 }  // namespace nvc::train

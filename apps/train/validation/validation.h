@@ -1,7 +1,7 @@
 // Scores a model on excerpts of some clips, against the model that training started from.
 #pragma once
 
-#include "apps/train/rehearsal.h"
+#include "apps/train/validation/simulated_encode.h"
 
 namespace nvc::train {
 
@@ -15,14 +15,14 @@ struct Score {
   [[nodiscard]] std::string text() const;
 };
 
-class Exam {
+class Validation {
  public:
   // There must be a clip.
-  Exam(const Parameters& first, const std::vector<Clip>& excerpts, bool low_delay);
+  Validation(const Parameters& first, const std::vector<Clip>& excerpts, bool low_delay);
 
   [[nodiscard]] Score first_score() const { return score(first_); }
-  [[nodiscard]] Score take(const Parameters& parameters) const {
-    return score(rehearse(parameters, trials_, low_delay_));
+  [[nodiscard]] Score run(const Parameters& parameters) const {
+    return score(simulate_encodes(parameters, trials_, low_delay_));
   }
 
  private:

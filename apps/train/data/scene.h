@@ -3,13 +3,13 @@
 
 #include <array>
 
+#include "apps/train/data/rng.h"
 #include "apps/train/kernels/render.h"
-#include "apps/train/lessons/dice.h"
 
 namespace nvc::train {
 
 // A clip's frames lie back to back in device memory.
-struct Reel {
+struct ClipView {
   FrameView first;
   int length = 1;
 };
@@ -17,9 +17,9 @@ struct Reel {
 class Scene {
  public:
   // For square pictures of this side, at times from 0 to `duration`.
-  Scene(Dice& dice, const Reel& reel, int side, int duration);
+  Scene(Rng& rng, const ClipView& clip, int side, int duration);
 
-  [[nodiscard]] Shot at(int time, Dice& dice) const;
+  [[nodiscard]] Shot at(int time, Rng& rng) const;
   // Whether it is one test pattern and nothing else.
   [[nodiscard]] bool is_pattern() const { return is_pattern_; }
 
@@ -33,12 +33,12 @@ class Scene {
     bool flickers = false;
   };
 
-  void film(Dice& dice);
-  void move_camera(Dice& dice);
-  void grade(Dice& dice);
-  void add_panel(Dice& dice, Pattern pattern, bool whole_picture, float opacity);
+  void film(Rng& rng);
+  void move_camera(Rng& rng);
+  void grade(Rng& rng);
+  void add_panel(Rng& rng, Pattern pattern, bool whole_picture, float opacity);
 
-  Reel reel_;
+  ClipView clip_;
   float side_;
   int duration_;
   Shot shot_;  // halfway

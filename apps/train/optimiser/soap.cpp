@@ -1,4 +1,4 @@
-#include "apps/train/soap.h"
+#include "apps/train/optimiser/soap.h"
 
 namespace nvc::train {
 namespace {
