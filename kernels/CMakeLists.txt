@@ -1,4 +1,4 @@
-file(GLOB portable_sources CONFIGURE_DEPENDS runtime/*.cpp reference/*.cpp cpu/*.cpp)
+file(GLOB portable_sources CONFIGURE_DEPENDS *.cpp runtime/*.cpp reference/*.cpp cpu/*.cpp)
 add_library(nvc_kernels STATIC ${portable_sources})
 target_link_libraries(nvc_kernels PUBLIC nvc_options Threads::Threads)
 
@@ -33,7 +33,7 @@ if(NVC_HAVE_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu)
   target_sources(nvc_kernels PRIVATE ${cuda_sources})
   add_hopper_sources(nvc_kernels)
-  set_source_files_properties(runtime/device.cpp PROPERTIES COMPILE_DEFINITIONS NVC_HAVE_CUDA)
+  set_source_files_properties(open_device.cpp PROPERTIES COMPILE_DEFINITIONS NVC_HAVE_CUDA)
   target_link_libraries(nvc_kernels PRIVATE CUDA::cudart_static)
 endif()
 

@@ -8,7 +8,7 @@
 #include "kernels/motion/kernels.h"
 #include "kernels/picture/kernels.h"
 #include "kernels/picture/skip.h"
-#include "kernels/search/lookahead.h"
+#include "kernels/search/kernels.h"
 
 namespace nvc {
 
@@ -17,11 +17,12 @@ struct KernelTable {
   NetworkKernels network;
   MixKernel mix;
   PictureKernels picture;
-  CopyKernels copy;
+  SkipKernels skip;
   LatentKernels latent;
   RansKernels rans;
   MotionKernels motion;
-  LookaheadKernels lookahead;
+  SearchKernels search;
+  AnalysisKernels analysis;
 };
 
 }  // namespace nvc

@@ -19,8 +19,10 @@ class Executor;
 struct Node;
 class ThreadPool;
 
-// The model that is built into the library.
+// The newest of the models that are built into the library.
 [[nodiscard]] std::shared_ptr<const Model> default_model();
+// The one that a stream names by this hash, or null.
+[[nodiscard]] std::shared_ptr<const Model> built_in_model(std::uint64_t hash);
 [[nodiscard]] std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
 [[nodiscard]] std::shared_ptr<const Model> load_model(std::span<const std::uint8_t> file);
 // Errors name the path that the bytes came from.
@@ -29,6 +31,8 @@ class ThreadPool;
 
 // The bytes of a model's file, for a stream to carry.
 [[nodiscard]] std::span<const std::uint8_t> default_model_file();
+// Empty if there is none.
+[[nodiscard]] std::span<const std::uint8_t> built_in_model_file(std::uint64_t hash);
 [[nodiscard]] std::vector<std::uint8_t> read_model_file(const std::filesystem::path& path);
 
 // Any number of encoders and decoders, on any threads, may share one engine. It must outlive them.

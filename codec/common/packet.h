@@ -20,12 +20,14 @@ enum class FrameKind : std::uint8_t { kIntra, kPredicted, kBidirectional };
 
 struct FrameInfo {
   FrameKind kind = FrameKind::kIntra;
-  std::int64_t index = 0;  // in display order, counted from the first packet seen
+  std::int64_t index = 0;  // in output order, counted from the first packet seen
   std::int64_t timestamp = 0;
-  double qp = 0;  // the quantiser step is 2^((qp - 4) / 6) 8-bit levels
+  double qp = 0;  // the quantiser step is 2^((qp - 4) / 6) 8-bit values
   std::size_t bytes = 0;
   std::size_t motion_bytes = 0;
   double network_share = 1;  // of the picture, that a decoder runs the network over
+  std::int64_t l0 = -1;      // the indexes of its references; -1 for an intra frame
+  std::int64_t l1 = -1;
 };
 
 // Sinks run on the thread that calls the encoder or decoder. What they throw reaches that caller.

@@ -4,15 +4,11 @@
 
 namespace nvc {
 
-int mosaic_height(const BlockMap& map) {
-  return ceil_div(static_cast<int>(std::ranges::count(map.copies, 0)), map.columns) * kStepBlock;
-}
-
-Mosaic::Mosaic(Device& device, const Graph& graph, Direction direction, int width, int height)
+ActiveBlocks::ActiveBlocks(Device& device, const Graph& graph, Direction direction, int width, int height)
     : device_(device),
       input_count_(input_port_count(direction)),
       ports_(kPortCount),
-      origins_(device.allocate(2 * BlockMap(width, height).copies.size() * sizeof(std::int32_t))),
+      origins_(device.allocate(2 * BlockMap(width, height).skips.size() * sizeof(std::int32_t))),
       host_origins_(device.allocate_host(origins_.size())) {
   std::array<std::size_t, kPortCount> offsets{};
   const auto lay_out = [&](TensorId first, TensorId end) {
@@ -28,24 +24,24 @@ Mosaic::Mosaic(Device& device, const Graph& graph, Direction direction, int widt
   for (TensorId id = 0; id < kPortCount; ++id) ports_[id].data = memory_.data() + offsets.at(id);
 }
 
-void Mosaic::gather(Queue& queue, const BlockMap& map, const Executor& executor) {
+void ActiveBlocks::gather(Queue& queue, const BlockMap& map, const Executor& executor) {
   auto* const in_frame = host_origins_.data<std::int32_t>();
-  std::int32_t* const in_mosaic = in_frame + block_count();
+  std::int32_t* const in_packed = in_frame + block_count();
   std::fill_n(in_frame, 2 * block_count(), -1);
-  for (int block = 0, place = 0; block < std::ssize(map.copies); ++block) {
-    if (map.copies[block] != 0) continue;
+  for (int block = 0, place = 0; block < std::ssize(map.skips); ++block) {
+    if (map.skips[block] != 0) continue;
     in_frame[place] = block;
-    in_mosaic[block] = place++;
+    in_packed[block] = place++;
   }
   queue.copy(origins_.data(), host_origins_.data(), origins_.size());
   for (TensorId id = 0; id < input_count_; ++id)
-    device_.kernels().copy.move_blocks(queue,
+    device_.kernels().skip.move_blocks(queue,
                                        {ports_[id], executor.tensor(id), origins_.data<std::int32_t>()});
 }
 
-void Mosaic::scatter(Queue& queue, const Executor& executor) const {
+void ActiveBlocks::scatter(Queue& queue, const Executor& executor) const {
   for (const Port id : {kResidualPort, kGatesPort}) {
-    device_.kernels().copy.move_blocks(
+    device_.kernels().skip.move_blocks(
         queue, {executor.tensor(id), ports_[id], origins_.data<std::int32_t>() + block_count()});
   }
 }

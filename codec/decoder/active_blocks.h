@@ -1,4 +1,5 @@
-// Lets the network see only a frame's uncopied blocks, moved together into a lower picture.
+// Packed active blocks: the network sees only the blocks that are not skipped, side by side in a lower
+// picture.
 #pragma once
 
 #include "codec/syntax/block_map.h"
@@ -6,20 +7,17 @@
 
 namespace nvc {
 
-// Of the mosaic of a map, in luma samples. It is as wide as the map's blocks are.
-[[nodiscard]] int mosaic_height(const BlockMap& map);
-
 // Holds the graph's ports in the shape of the frame. Wait for the queue before the next frame.
-class Mosaic {
+class ActiveBlocks {
  public:
   // The size is the padded frame's.
-  Mosaic(Device& device, const Graph& graph, Direction direction, int width, int height);
+  ActiveBlocks(Device& device, const Graph& graph, Direction direction, int width, int height);
 
   [[nodiscard]] const TensorView& port(Port id) const { return ports_.at(id); }
 
-  // Moves the inputs to an executor that has the mosaic's size.
+  // Moves the inputs to an executor that has the packed size.
   void gather(Queue& queue, const BlockMap& map, const Executor& executor);
-  // Moves its outputs back, over the inputs. Copied blocks get zeros.
+  // Moves its outputs back, over the inputs. Skip blocks get zeros.
   void scatter(Queue& queue, const Executor& executor) const;
 
  private:
@@ -29,7 +27,7 @@ class Mosaic {
   TensorId input_count_;
   Buffer memory_;
   std::vector<TensorView> ports_;
-  // For each block of the mosaic, then for each of the frame: where it lies in the other, or -1.
+  // For each block of the packed picture, then for each of the frame: where it lies in the other, or -1.
   Buffer origins_;
   Buffer host_origins_;
 };

@@ -1,4 +1,4 @@
-// Packets in, frames out.
+// Packets in, frames out, for callers to whom any damage is an error; and packets' headers without decoding.
 #pragma once
 
 #include <memory>
@@ -13,13 +13,16 @@ struct DecoderOptions {
   // If set, frames are decoded one at a time and each stage's time is added here.
   StageSeconds* profile = nullptr;
   bool keep_on_device = false;  // frames have `device_samples` too
+  bool conceal = false;         // a RecoveringDecoder repeats the last good picture in place of lost frames
 };
 
-// On a bad packet, or pictures that differ from the encoder's, send() or finish() delivers the good frames
-// that come before it in display order and throws ErrorKind::kDamaged. Go on with a new decoder.
+class RecoveringDecoder;
+
+// After damage, send() or finish() delivers the frames before the first lost one and throws
+// ErrorKind::kDamaged.
 class Decoder {
  public:
-  // Frames come in display order, and may be kept.
+  // Frames come in output order, and may be kept.
   Decoder(const Engine& engine, const VideoFormat& format, FrameSink on_frame,
           const DecoderOptions& options = {});
   ~Decoder();
@@ -28,15 +31,15 @@ class Decoder {
 
   // The first packet is a keyframe. Blocks when enough frames are in flight.
   void send(const Packet& packet);
-  // Delivers all that is left. If packets are missing at the end, it stops at the first gap and throws.
+  // Delivers all that is left.
   void finish();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  std::unique_ptr<RecoveringDecoder> decoder_;
 };
 
-// Reads the headers of all a stream's packets, in order, without a model. Throws ErrorKind::kDamaged.
+// Reads the headers of a stream's packets, in order, without a model. Version 2 packets may be missing. For a
+// packet that it cannot place it throws ErrorKind::kDamaged, and stays usable.
 [[nodiscard]] std::function<FrameInfo(const Packet&)> make_packet_inspector(const VideoFormat& format);
 
 }  // namespace nvc

@@ -1,13 +1,9 @@
 #include "codec/decoder/reconstructor.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 
 #include "codec/decoder/intra_block_copy.h"
 #include "kernels/table.h"
-#include "nn/conditions.h"
 #include "nn/gates.h"
 
 namespace nvc {
@@ -24,11 +20,11 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       executor_(engine.weights(), direction, round_up(width_, kStepBlock), round_up(height_, kStepBlock)),
       field_(engine.device().allocate(sizeof(MotionCell) * (width_ / kCellSize) * (height_ / kCellSize))),
       host_field_(engine.device().allocate_host(field_.size())),
-      ground_(engine.device().allocate(sizeof(KeyframeColour::ground))),
-      copies_(engine.device().allocate(BlockMap(width_, height_).copies.size())),
-      from_past_(Picture::allocate(engine.device(), width_, height_)),
-      from_future_(Picture::allocate(engine.device(), width_, height_)),
-      host_steps_(engine.device().allocate_host(sizeof(float) * copies_.size())),
+      dc_(engine.device().allocate(sizeof(KeyframeParameters::dc))),
+      skips_(engine.device().allocate(BlockMap(width_, height_).skips.size())),
+      from_l0_(Picture::allocate(engine.device(), width_, height_)),
+      from_l1_(Picture::allocate(engine.device(), width_, height_)),
+      host_steps_(engine.device().allocate_host(sizeof(float) * skips_.size())),
       steps_(engine.device().allocate(host_steps_.size())),
       host_conditions_(engine.device().allocate_host(sizeof(float) * condition_count(engine.model()))),
       conditions_(engine.device().allocate(host_conditions_.size())),
@@ -43,127 +39,113 @@ std::vector<std::uint32_t> Reconstructor::pass_sizes() const {
   return sizes;
 }
 
-const float* Reconstructor::upload_steps(const FrameJob& job) {
-  const BlockMap& map = job.blocks;
+const float* Reconstructor::upload_steps() {
   const std::vector<float>& steps = engine_.model().array<float>("steps");
-  std::transform(map.offsets.begin(), map.offsets.end(), host_steps_.data<float>(), [&](int offset) {
-    return steps[clamped(job.coded.header.qp_code + offset * kQpMapUnit, 0, kQpCodes - 1)];
+  std::ranges::transform(blocks_->offsets, host_steps_.data<float>(), [&](int offset) {
+    return steps[clamped(frame_.qp_code + offset * kQpMapUnit, 0, kQpCodes - 1)];
   });
   queue_.copy(steps_.data(), host_steps_.data(), steps_.size());
   return steps_.data<float>();
 }
 
-const std::uint8_t* Reconstructor::upload_copies(const FrameJob& job) {
-  queue_.copy(copies_.data(), job.blocks.copies.data(), copies_.size());
-  return copies_.data<std::uint8_t>();
+const std::uint8_t* Reconstructor::upload_skips() {
+  queue_.copy(skips_.data(), blocks_->skips.data(), skips_.size());
+  return skips_.data<std::uint8_t>();
 }
 
-void Reconstructor::fill_with_ground(const KeyframeColour& colour) {
-  queue_.copy(ground_.data(), colour.ground.data(), ground_.size());
+void Reconstructor::predict_dc(const KeyframeParameters& keyframe) {
+  queue_.copy(dc_.data(), keyframe.dc.data(), dc_.size());
   // Padding spreads the one pixel.
-  engine_.device().kernels().picture.import_frame(queue_, {ground_.data(), 1, 1, 10}, from_past_.view);
+  engine_.device().kernels().picture.import_frame(queue_, {dc_.data(), 1, 1, 10}, from_l0_.view);
   queue_.zero(field(), field_.size());
 }
 
 // Each cell may depend on the one before, so this runs on the host.
-void Reconstructor::repeat_base(const PictureView& base) {
+void Reconstructor::predict_by_block_copy(const PictureView& base) {
   const Picture host = Picture::download(engine_.device(), queue_, base);
-  apply_repeats(host_field(), host.view);
-  queue_.copy(from_past_.view.samples, host.view.samples, host.memory.size());
+  apply_block_copies(host_field(), host.view);
+  queue_.copy(from_l0_.view.samples, host.view.samples, host.memory.size());
   // The network sees no motion.
   std::ranges::fill(host_field(), still_cell(false));
   queue_.copy(field(), host_field_.data(), field_.size());
   queue_.wait();
 }
 
-const Prediction& Reconstructor::predict(FrameJob& job) {
+const Prediction& Reconstructor::predict(const CodedFrame& coded, const BlockMap& blocks,
+                                         const References& references) {
   clock_.enter("motion compensation");
-  Reference& own = *job.own;
-  own.qp_code = job.coded.header.qp_code;
-  own.colour = job.past ? job.past->colour : job.coded.colour;
-  own.picture = Picture::allocate(engine_.device(), width_, height_);
-  const bool intra = job.kind() == FrameKind::kIntra;
-  prediction_ = {from_past_.view,
-                 intra ? from_past_.view : from_future_.view,
-                 engine_.model().step(own.qp_code),
-                 job.blocks.varies_qp() ? upload_steps(job) : nullptr,
-                 own.colour.gain(1),
-                 own.colour.gain(2)};
-  if (!intra) {
-    engine_.device().kernels().motion.compensate(queue_, {job.past->picture.view, job.future->picture.view,
-                                                          field(), from_past_.view, from_future_.view});
-  } else if (job.repeats_base()) {
-    repeat_base(job.past->picture.view);
+  const auto& [l0, l1, own] = references;
+  own->qp_code = coded.header.qp_code;
+  own->keyframe = l0 ? l0->keyframe : coded.keyframe;
+  own->picture = Picture::allocate(engine_.device(), width_, height_);
+  frame_ = {own->qp_code, coded.reference_count(), l0 ? l0->qp_code + l1->qp_code : 0};
+  blocks_ = &blocks;
+  picture_ = own->picture.view;
+  prediction_ = {from_l0_.view,
+                 coded.is_intra() ? from_l0_.view : from_l1_.view,
+                 engine_.model().step(own->qp_code),
+                 blocks.varies_qp() ? upload_steps() : nullptr,
+                 own->keyframe.gain(1),
+                 own->keyframe.gain(2)};
+  if (!coded.is_intra()) {
+    engine_.device().kernels().motion.compensate(
+        queue_, {l0->picture.view, l1->picture.view, field(), from_l0_.view, from_l1_.view});
+  } else if (coded.has_base_layer()) {
+    predict_by_block_copy(l0->picture.view);
   } else {
-    fill_with_ground(own.colour);
+    predict_dc(own->keyframe);
   }
   return prediction_;
 }
 
-const TensorView& Reconstructor::port(const FrameJob& job, Port id) const {
-  return job.blocks.mosaic ? mosaic_->port(id) : executor_.tensor(id);
+const TensorView& Reconstructor::port(Port id) const {
+  return blocks_->packed ? active_blocks_->port(id) : executor_.tensor(id);
 }
 
-void Reconstructor::make_features(const FrameJob& job) {
+void Reconstructor::make_features() {
   clock_.enter("features");
-  if (job.blocks.mosaic) {
-    if (!mosaic_) mosaic_.emplace(engine_.device(), engine_.model().graph, direction_, width_, height_);
-    prediction_.left_out = upload_copies(job);
-    executor_.resize(job.blocks.columns * kStepBlock, mosaic_height(job.blocks));
+  if (blocks_->packed) {
+    if (!active_blocks_)
+      active_blocks_.emplace(engine_.device(), engine_.model().graph, direction_, width_, height_);
+    prediction_.skips = upload_skips();
+    executor_.resize(blocks_->columns * kStepBlock, blocks_->packed_height());
   } else {
     executor_.resize(width_, height_);
   }
-  const PictureKernels& kernels = engine_.device().kernels().picture;
-  if (direction_ == Direction::kEncode)
-    kernels.residual(queue_,
-                     {prediction_, job.source.view, port(job, kSourceResidualPort), port(job, kFitPort)});
-  kernels.features(queue_, {prediction_, field(), port(job, kDetailPort), port(job, kDifferencePort),
-                            port(job, kSidePort)});
-  if (job.blocks.mosaic) mosaic_->gather(queue_, job.blocks, executor_);
+  engine_.device().kernels().picture.features(
+      queue_, {prediction_, field(), port(kDetailPort), port(kDifferencePort), port(kSidePort)});
 }
 
-void Reconstructor::run_network(FrameJob& job, const SymbolSource& symbols) {
-  make_features(job);
-  const FrameConditions frame{job.coded.header.qp_code, job.references(),
-                              job.past ? job.past->qp_code + job.future->qp_code : 0};
-  const std::vector<float> conditions = compute_conditions(engine_.model(), frame);
-  std::copy(conditions.begin(), conditions.end(), host_conditions_.data<float>());
+void Reconstructor::run_network(const SymbolSource& symbols) {
+  if (blocks_->packed) active_blocks_->gather(queue_, *blocks_, executor_);
+  std::ranges::copy(compute_conditions(engine_.model(), frame_), host_conditions_.data<float>());
   queue_.copy(conditions_.data(), host_conditions_.data(), conditions_.size());
   std::function<void(const Node&)> on_node;
   if (engine_.on_node) on_node = [this](const Node& node) { engine_.on_node(queue_, executor_, node); };
   executor_.run(queue_, conditions_.data<float>(), symbols, clock_, on_node);
 
   clock_.enter("reconstruction");
-  if (job.blocks.mosaic) mosaic_->scatter(queue_, executor_);
-  const TensorView& gates = port(job, kGatesPort);
-  if (!uses_gates(engine_.model(), frame.qp_code)) queue_.zero(gates.data, gates.size() * sizeof(float));
-  engine_.device().kernels().picture.reconstruct(
-      queue_, {prediction_, port(job, kResidualPort), gates, job.own->picture.view});
+  if (blocks_->packed) active_blocks_->scatter(queue_, executor_);
+  const TensorView& gates = port(kGatesPort);
+  if (!uses_gates(engine_.model(), frame_.qp_code)) queue_.zero(gates.data, gates.size() * sizeof(float));
+  engine_.device().kernels().picture.reconstruct(queue_, {prediction_, port(kResidualPort), gates, picture_});
 }
 
-void Reconstructor::copy_blocks(FrameJob& job) {
-  if (!job.blocks.copies_any()) return;
+void Reconstructor::predict_skip_blocks() {
+  if (!blocks_->skips_any()) return;
   clock_.enter("reconstruction");
-  const std::uint8_t* const copies =
-      prediction_.left_out != nullptr ? prediction_.left_out : upload_copies(job);
-  engine_.device().kernels().copy.copy(queue_, {prediction_, copies, job.own->picture.view});
+  const std::uint8_t* const skips = prediction_.skips != nullptr ? prediction_.skips : upload_skips();
+  engine_.device().kernels().skip.predict(queue_, {prediction_, skips, picture_});
 }
 
-void Reconstructor::download(FrameJob& job) {
+Frame Reconstructor::download(std::int64_t timestamp, bool keep_on_device) {
   clock_.enter("output");
-  job.output = {layout_, engine_.device().allocate_host(layout_.bytes()).owner(), job.place.timestamp};
-  engine_.device().kernels().picture.export_frame(queue_, job.own->picture.view, staging_);
-  queue_.copy(job.output.data(), staging_.samples, layout_.bytes());
-  if (!job.keep_on_device) return;
-  job.output.device_samples = engine_.device().allocate(layout_.bytes()).owner();
-  queue_.copy(job.output.device_samples.get(), staging_.samples, layout_.bytes());
-}
-
-void Reconstructor::finish(FrameJob& job) {
-  clock_.enter("output");
-  queue_.wait();
-  job.output_hash = XXH3_64bits(job.output.data(), layout_.bytes());
-  clock_.stop();
+  Frame frame{layout_, engine_.device().allocate_host(layout_.bytes()).owner(), timestamp};
+  if (keep_on_device) frame.device_samples = engine_.device().allocate(layout_.bytes()).owner();
+  engine_.device().kernels().picture.export_frame(queue_, picture_, staging_);
+  queue_.copy(frame.data(), staging_.samples, layout_.bytes());
+  if (keep_on_device) queue_.copy(frame.device_samples.get(), staging_.samples, layout_.bytes());
+  return frame;
 }
 
 }  // namespace nvc

@@ -1,11 +1,12 @@
-// The path from motion and symbols to a picture, which the encoder and the decoder share.
+// The path from motion and symbols to a picture. The encoder makes its references with it too.
 #pragma once
 
 #include <optional>
 
 #include "codec/common/engine.h"
 #include "codec/decoder/active_blocks.h"
-#include "codec/decoder/frame_job.h"
+#include "codec/decoder/reference_buffer.h"
+#include "nn/conditions.h"
 
 namespace nvc {
 
@@ -22,26 +23,26 @@ class Reconstructor {
 
   // Fill this in first if the frame has references. It is device memory.
   [[nodiscard]] MotionCell* field() const { return field_.data<MotionCell>(); }
-  // The same in host memory. A frame that repeats its base layer needs only this.
+  // The same in host memory. Intra block copy needs only this.
   [[nodiscard]] std::span<MotionCell> host_field() const {
     return {host_field_.data<MotionCell>(), host_field_.size() / sizeof(MotionCell)};
   }
 
-  // Also makes room for the job's own picture.
-  const Prediction& predict(FrameJob& job);
-  // Not needed if all blocks are copied.
-  void run_network(FrameJob& job, const SymbolSource& symbols);
-  void copy_blocks(FrameJob& job);
-  void download(FrameJob& job);
-  void finish(FrameJob& job);
+  // Starts a frame or a base layer, and makes room for its own picture. The later steps read `blocks` again.
+  const Prediction& predict(const CodedFrame& coded, const BlockMap& blocks, const References& references);
+  // These three are not needed if all blocks are skipped. A caller may fill further ports after the first.
+  void make_features();
+  [[nodiscard]] const TensorView& port(Port id) const;
+  void run_network(const SymbolSource& symbols);
+  void predict_skip_blocks();
+  // The samples are there once the queue has been waited for.
+  [[nodiscard]] Frame download(std::int64_t timestamp, bool keep_on_device);
 
  private:
-  void make_features(const FrameJob& job);
-  [[nodiscard]] const TensorView& port(const FrameJob& job, Port id) const;
-  const float* upload_steps(const FrameJob& job);
-  const std::uint8_t* upload_copies(const FrameJob& job);
-  void fill_with_ground(const KeyframeColour& colour);
-  void repeat_base(const PictureView& base);
+  const float* upload_steps();
+  const std::uint8_t* upload_skips();
+  void predict_dc(const KeyframeParameters& keyframe);
+  void predict_by_block_copy(const PictureView& base);
 
   const Engine& engine_;
   FrameLayout layout_;
@@ -51,20 +52,25 @@ class Reconstructor {
   Queue& queue_;
   StageClock& clock_;
   Executor executor_;
-  std::optional<Mosaic> mosaic_;  // made on demand
+  std::optional<ActiveBlocks> active_blocks_;  // made on demand
   Buffer field_;
   Buffer host_field_;
-  Buffer ground_;
-  Buffer copies_;
-  Picture from_past_;
-  Picture from_future_;
-  Prediction prediction_;
+  Buffer dc_;
+  Buffer skips_;
+  Picture from_l0_;
+  Picture from_l1_;
   Buffer host_steps_;
   Buffer steps_;
   Buffer host_conditions_;
   Buffer conditions_;
   Buffer staging_memory_;
   FrameView staging_;
+
+  // Of the frame in hand.
+  FrameConditions frame_;
+  const BlockMap* blocks_ = nullptr;
+  PictureView picture_;
+  Prediction prediction_;
 };
 
 }  // namespace nvc

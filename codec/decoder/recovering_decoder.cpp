@@ -2,10 +2,27 @@
 
 #include <fmt/core.h>
 
+#include "codec/common/checksums.h"
 #include "codec/common/damage.h"
 #include "codec/common/format_check.h"
+#include "codec/decoder/frame_decoder.h"
+#include "codec/decoder/frame_scheduler.h"
+#include "codec/decoder/output_queue.h"
+#include "codec/decoder/picture_check.h"
 
 namespace nvc {
+namespace {
+
+constexpr int kWorkerBytesPerPixel = 80;
+// How many lost frames the input can account for: by each packet, and by the bytes that were passed over.
+constexpr int kConcealablePerPacket = 8;
+constexpr std::size_t kSmallestRecordBytes = 4;
+
+bool passes(const CodedFrame& coded, std::uint64_t check) {
+  return !kCompareChecksums || coded.picture_check == static_cast<std::uint16_t>(check);
+}
+
+}  // namespace
 
 std::string Loss::describe() const {
   if (!end) return fmt::format("{}; any frames from {} on are lost", cause, first);
@@ -14,78 +31,170 @@ std::string Loss::describe() const {
   return fmt::format("{}; frames {} to {} are lost", cause, first, *end - 1);
 }
 
+class RecoveringDecoder::Impl {
+ public:
+  using Job = FrameDecoder::Job;
+
+  Impl(const Engine& engine, const VideoFormat& format, NumberedFrameSink on_frame, LossSink on_loss,
+       const DecoderOptions& options)
+      : order_(format),
+        output_(engine.device(), format, std::move(on_frame), std::move(on_loss), options),
+        scheduler_(
+            options.profile != nullptr
+                ? FramesInFlight()
+                : FramesInFlight::for_device(engine.device(), format.layout, kWorkerBytesPerPixel),
+            [&engine, layout = format.layout, options] {
+              return std::make_unique<FrameDecoder>(engine, layout, options);
+            },
+            [this](Job& job, const std::exception_ptr& error) { collect(job, error); },
+            [&engine, layout = format.layout](Job& job) {
+              FrameDecoder::parse_motion(engine, layout, job);
+            }) {}
+
+  void send(const Packet& packet, std::optional<std::int64_t> number) {
+    if (number.value_or(next_number_) != next_number_) is_unbroken_ = false;
+    next_number_ = number.value_or(next_number_) + 1;
+    notes_.concealable_frames += kConcealablePerPacket;
+    if (packet.keyframe && number) counted_ = *number;
+    Job job;
+    const auto damage = damage_in([&] { place(job, packet, number.has_value()); });
+    ++counted_;
+    if (damage) {
+      is_unbroken_ = false;
+      return note_damage("a packet cannot be used: " + *damage, 0);
+    }
+    job.references = references_.add(job.coded.header.kind, job.place);
+    job.notes = std::exchange(notes_, {});
+    scheduler_.submit(std::move(job));
+  }
+
+  void skip_to(std::int64_t keyframe) {
+    next_number_ = counted_ = keyframe;
+    order_.restart_at(keyframe);
+    output_.skip_to(keyframe);
+  }
+
+  void note_damage(const std::string& cause, std::size_t skipped_bytes) {
+    if (notes_.damage.empty()) notes_.damage = cause;
+    notes_.concealable_frames += static_cast<std::int64_t>(skipped_bytes / kSmallestRecordBytes);
+  }
+
+  void finish(std::optional<std::int64_t> frames) {
+    scheduler_.drain();
+    const InputNotes notes = std::exchange(notes_, {});
+    output_.allow_concealing(notes.concealable_frames);
+    output_.finish(frames.value_or(std::max(counted_, order_.end())), frames.has_value(), notes.damage);
+  }
+
+  void stop() { scheduler_.drain(); }
+
+ private:
+  struct Unchecked {
+    Frame frame;
+    std::uint64_t hash;
+  };
+
+  void place(Job& job, const Packet& packet, bool is_numbered) {
+    job.coded = parse_packet(packet);
+    if (packet.keyframe) {
+      if (!is_numbered) counted_ = std::max(counted_, order_.keyframe_index(job.coded.header));
+      order_.restart_at(counted_);
+      is_unbroken_ = true;
+    }
+    // A version 1 packet's place follows from those of all before it.
+    if (job.coded.header.version == 1 && !is_unbroken_)
+      throw Error(ErrorKind::kDamaged, "packets before it are missing, its keyframe perhaps");
+    job.place = order_.advance(job.coded);
+  }
+
+  // Takes the jobs in coding order.
+  void collect(Job& job, const std::exception_ptr& error) {
+    const FramePlace& place = job.place;
+    output_.allow_concealing(job.notes.concealable_frames);
+    output_.note_damage(job.notes.damage);
+    if (job.coded.is_intra()) output_.start_keyframe(place.index);
+    const auto damage = damage_in([&] {
+      if (job.coded.is_intra()) restart_running_hash();
+      if (error) std::rethrow_exception(error);
+      // A wrong reference almost always fails the check too, but each frame would be a new chance to pass.
+      if (!job.coded.is_intra() && (output_.is_lost(place.l0) || output_.is_lost(place.l1)))
+        throw Error(ErrorKind::kDamaged, "a frame that it refers to is lost");
+      job.coded.header.version == 1 ? check_running_hash(job) : check_picture(job);
+    });
+    if (damage) {
+      running_hash_.reset();
+      output_.add_lost(place.index, place.timestamp);
+      output_.note_damage(fmt::format("frame {} cannot be decoded: {}", place.index, *damage));
+    }
+    output_.deliver(place.settled);
+    if (!damage) output_.clear_damage_before(place.settled);
+  }
+
+  void check_picture(Job& job) {
+    if (!passes(job.coded, picture_check(job.place.age, job.output_hash)))
+      throw Error(ErrorKind::kDamaged, "its picture differs from the encoder's");
+    output_.add(job.place.index, std::move(job.output));
+  }
+
+  void restart_running_hash() {
+    running_hash_ = 0;
+    unchecked_.clear();
+  }
+
+  // Version 1 checks all pictures since the keyframe at once, in output order. So nothing after a lost frame
+  // can be trusted.
+  void check_running_hash(Job& job) {
+    if (!running_hash_) throw Error(ErrorKind::kDamaged, "a frame before it is lost");
+    if (job.coded.picture_check.has_value() != job.place.is_next_in_output())
+      throw Error(ErrorKind::kDamaged, "its picture check is missing or out of place");
+    unchecked_[job.place.index] = {std::move(job.output), job.output_hash};
+    if (!job.coded.picture_check) return;
+    const auto end = unchecked_.lower_bound(job.place.settled);
+    std::uint64_t hash = *running_hash_;
+    for (auto entry = unchecked_.begin(); entry != end; ++entry)
+      hash = picture_check(hash, entry->second.hash);
+    if (!passes(job.coded, hash)) throw Error(ErrorKind::kDamaged, "its picture differs from the encoder's");
+    running_hash_ = hash;
+    for (auto entry = unchecked_.begin(); entry != end; entry = unchecked_.erase(entry))
+      output_.add(entry->first, std::move(entry->second.frame));
+  }
+
+  // Before the scheduler.
+  FrameOrder order_;
+  ReferenceBuffer references_;
+  InputNotes notes_;
+  std::int64_t next_number_ = 0;
+  std::int64_t counted_ = 0;  // the last keyframe's number, plus the packets from it on
+  bool is_unbroken_ = false;  // no packet is missing from the last keyframe on
+
+  // After it.
+  std::optional<std::uint64_t> running_hash_;
+  std::map<std::int64_t, Unchecked> unchecked_;
+  OutputQueue output_;
+
+  FrameScheduler<FrameDecoder> scheduler_;
+};
+
 RecoveringDecoder::RecoveringDecoder(const Engine& engine, const VideoFormat& format,
                                      NumberedFrameSink on_frame, LossSink on_loss,
                                      const DecoderOptions& options)
-    : engine_(engine),
-      format_(checked_format(format)),
-      on_frame_(std::move(on_frame)),
-      on_loss_(std::move(on_loss)),
-      options_(options) {}
+    : impl_(std::make_unique<Impl>(engine, checked_format(format), std::move(on_frame), std::move(on_loss),
+                                   options)) {}
 
-void RecoveringDecoder::send(Packet packet, std::int64_t number) {
-  if (number != next_packet_) note_damage("packets are missing");
-  if (packet.keyframe && !input_damage_.empty()) drain();
-  next_packet_ = number + 1;
-  backlog_.push_back({std::move(packet), number});
-  feed();
+RecoveringDecoder::~RecoveringDecoder() = default;
+
+void RecoveringDecoder::send(const Packet& packet, std::optional<std::int64_t> number) {
+  impl_->send(packet, number);
 }
 
-void RecoveringDecoder::note_damage(const std::string& cause) {
-  if (input_damage_.empty()) input_damage_ = cause;
+void RecoveringDecoder::skip_to(std::int64_t keyframe) { impl_->skip_to(keyframe); }
+
+void RecoveringDecoder::note_damage(const std::string& cause, std::size_t skipped_bytes) {
+  impl_->note_damage(cause, skipped_bytes);
 }
 
-void RecoveringDecoder::finish(std::optional<std::int64_t> frames) {
-  drain();
-  if (cause_.empty() && frames > next_frame_) cause_ = "packets are missing";
-  if (!cause_.empty()) on_loss_({next_frame_, frames, std::exchange(cause_, {})});
-}
+void RecoveringDecoder::finish(std::optional<std::int64_t> frames) { impl_->finish(frames); }
 
-void RecoveringDecoder::feed() {
-  while (fed_ < backlog_.size()) {
-    const Entry& entry = backlog_[fed_++];
-    if (!decoder_ && entry.packet.keyframe && entry.number >= std::max(earliest_start_, next_frame_))
-      start(entry.number);
-    if (!decoder_) {
-      if (cause_.empty()) cause_ = "the packets do not start with a keyframe";
-    } else if (const auto damage = damage_in([&] { decoder_->send(entry.packet); })) {
-      fail(*damage);
-    }
-  }
-  for (; fed_ > 0 && (!decoder_ || backlog_.front().number < next_frame_); --fed_) backlog_.pop_front();
-}
-
-void RecoveringDecoder::drain() {
-  while (decoder_) {
-    if (const auto damage = damage_in([&] { decoder_->finish(); })) {
-      fail(*damage);
-      feed();
-    } else {
-      decoder_.reset();
-    }
-  }
-  backlog_.clear();
-  fed_ = 0;
-  // To the decoder, damage in its input shows only as a gap.
-  if (!input_damage_.empty()) {
-    cause_ = std::exchange(input_damage_, {});
-    earliest_start_ = 0;
-  }
-}
-
-void RecoveringDecoder::start(std::int64_t keyframe) {
-  if (!cause_.empty()) on_loss_({next_frame_, keyframe, std::exchange(cause_, {})});
-  decoder_start_ = next_frame_ = keyframe;
-  decoder_ = std::make_unique<Decoder>(
-      engine_, format_, [this](const Frame& frame) { on_frame_(frame, next_frame_++); }, options_);
-}
-
-void RecoveringDecoder::fail(const std::string& cause) {
-  cause_ = decoder_start_ == 0 ? cause : fmt::format("counting from frame {}, {}", decoder_start_, cause);
-  decoder_.reset();
-  // If the first lost frame is a keyframe, it would only fail again.
-  earliest_start_ = next_frame_ + 1;
-  fed_ = 0;
-}
+void RecoveringDecoder::stop() { impl_->stop(); }
 
 }  // namespace nvc

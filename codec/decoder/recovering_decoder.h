@@ -1,7 +1,6 @@
-// A decoder that goes on at the next keyframe after damage, and tells what was lost.
+// The decoder: packets of either version in, frames out. Damage costs only the frames that depend on it.
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <string>
 
@@ -9,7 +8,7 @@
 
 namespace nvc {
 
-// Frames are numbered in display order, from the start of the stream.
+// Frames are numbered in output order, from the start of the stream.
 struct Loss {
   std::int64_t first = 0;
   // One past the last lost frame: `first` if the damage cost none, and nothing if the stream just stops.
@@ -23,48 +22,32 @@ struct Loss {
 using NumberedFrameSink = std::function<void(const Frame&, std::int64_t number)>;
 using LossSink = std::function<void(const Loss&)>;
 
-// Each frame is delivered or named in a loss, in order.
+// Each frame is delivered or named in a loss, in order. With DecoderOptions::conceal, the frames that a loss
+// names are delivered after it too, as the last good picture or else black.
 class RecoveringDecoder {
  public:
   RecoveringDecoder(const Engine& engine, const VideoFormat& format, NumberedFrameSink on_frame,
                     LossSink on_loss, const DecoderOptions& options = {});
+  ~RecoveringDecoder();
+  RecoveringDecoder(const RecoveringDecoder&) = delete;
+  RecoveringDecoder& operator=(const RecoveringDecoder&) = delete;
 
-  // `number` is how many of the stream's packets stand before this one.
-  void send(Packet packet, std::int64_t number);
+  // `number` is how many of the stream's packets stand before this one, if that is known. It must be exact
+  // for a keyframe; for other packets, a jump only says that some may be missing. Blocks when enough are in
+  // flight.
+  void send(const Packet& packet, std::optional<std::int64_t> number = std::nullopt);
   // The frames before this one are not wanted. Only before the first packet.
-  void skip_to(std::int64_t keyframe) { next_packet_ = next_frame_ = keyframe; }
-  // Packets may be missing here, for this reason.
-  void note_damage(const std::string& cause);
+  void skip_to(std::int64_t keyframe);
+  // The input was damaged here, and this much of it was passed over.
+  void note_damage(const std::string& cause, std::size_t skipped_bytes = 0);
   // `frames` is the stream's length, if that is known.
   void finish(std::optional<std::int64_t> frames);
+  // In place of finish(), when the rest is not wanted: delivers what needs no further packet.
+  void stop();
 
  private:
-  struct Entry {
-    Packet packet;
-    std::int64_t number;
-  };
-
-  void feed();
-  void drain();
-  void start(std::int64_t keyframe);
-  void fail(const std::string& cause);
-
-  const Engine& engine_;
-  VideoFormat format_;
-  NumberedFrameSink on_frame_;
-  LossSink on_loss_;
-  DecoderOptions options_;
-
-  // A decoder fails some packets after the bad one, so those may be needed again.
-  std::deque<Entry> backlog_;
-  std::size_t fed_ = 0;
-  std::int64_t next_packet_ = 0;
-  std::int64_t next_frame_ = 0;
-  std::int64_t earliest_start_ = 0;
-  std::int64_t decoder_start_ = 0;
-  std::string input_damage_;
-  std::string cause_;                 // of the loss that is still open
-  std::unique_ptr<Decoder> decoder_;  // none while waiting for a keyframe
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace nvc

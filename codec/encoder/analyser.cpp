@@ -14,7 +14,7 @@ constexpr std::size_t kLargestWithLanes = std::size_t{4096} * 2304;
 constexpr std::size_t kGpuLanes = 4;
 constexpr std::size_t kLaneBytesPerPixel = 48;
 // The frames of two groups wait here.
-constexpr int kSourceBytesPerPixel = 2 * kMaxGroupSize * 3;
+constexpr int kSourceBytesPerPixel = 2 * kMaxMiniGop * 3;
 constexpr std::size_t kReturnBytesPerCell = sizeof(MotionCell) + 2;
 
 ReturnPath return_path_in(const Buffer& memory) {
@@ -27,10 +27,10 @@ ReturnPath return_path_in(const Buffer& memory) {
 
 Analyser::Lane::Lane(Device& device, int width, int height)
     : search(device, width, height),
-      from_past(Picture::allocate(device, width, height)),
-      from_future(Picture::allocate(device, width, height)),
-      field(device.allocate(sizeof(MotionCell) * cell_grid(from_past.view).size())),
-      statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_past.view).size())),
+      from_l0(Picture::allocate(device, width, height)),
+      from_l1(Picture::allocate(device, width, height)),
+      field(device.allocate(sizeof(MotionCell) * cell_grid(from_l0.view).size())),
+      statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_l0.view).size())),
       queue(device.make_urgent_queue()) {}
 
 Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile)
@@ -53,8 +53,10 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan p
 Picture Analyser::import(const Frame& frame) {
   StageClock clock(*queue_, profile_);
   clock.enter("input");
-  Picture picture = Picture::allocate(device_, width_, height_,
-                                      keeps_sources_on_host_ ? &Device::allocate_host : &Device::allocate);
+  Picture picture =
+      Picture::in(keeps_sources_on_host_ ? device_.allocate_host(Picture::bytes(width_, height_))
+                                         : device_.allocate(Picture::bytes(width_, height_)),
+                  width_, height_);
   if (device_.is_gpu()) uploading_.push_back(frame.samples);
   queue_->copy(staging_.data(), frame.data(), staging_.size());
   device_.kernels().picture.import_frame(
@@ -65,9 +67,9 @@ Picture Analyser::import(const Frame& frame) {
 
 PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, float threshold) {
   device_.kernels().motion.compensate(
-      *lane.queue, {frame.past->picture.view, frame.future->picture.view, lane.field.data<MotionCell>(),
-                    lane.from_past.view, lane.from_future.view});
-  return {frame.picture.view, lane.from_past.view, lane.from_future.view, threshold};
+      *lane.queue, {frame.l0->picture.view, frame.l1->picture.view, lane.field.data<MotionCell>(),
+                    lane.from_l0.view, lane.from_l1.view});
+  return {frame.picture.view, lane.from_l0.view, lane.from_l1.view, threshold};
 }
 
 void Analyser::measure(SourceFrame& frame, float step) {
@@ -79,12 +81,12 @@ void Analyser::measure(SourceFrame& frame, float step) {
   if (frame.plan.references == 0) {
     queue.zero(lane.field.data(), lane.field.size());
   } else {
-    lane.search.search(queue, plan_, frame.picture.view, frame.past->picture.view, frame.future->picture.view,
+    lane.search.search(queue, plan_, frame.picture.view, frame.l0->picture.view, frame.l1->picture.view,
                        frame.plan.references == 2, step, lane.field.data<MotionCell>());
     frame.search_result = device_.allocate(lane.search.result_bytes());
     lane.search.save_result(queue, frame.search_result.data<MotionCell>());
   }
-  device_.kernels().lookahead.measure(
+  device_.kernels().analysis.measure(
       queue, {predict(lane, frame, step * kMeasureThreshold), lane.statistics.data<CellStatistics>()});
   const auto download = [&](Buffer& to, const Buffer& from) {
     to = device_.allocate_host(from.size());
@@ -109,7 +111,7 @@ void Analyser::propagate(std::span<const Dependent> dependents) {
     host_paths.push_back(device_.allocate_host(return_path_.size()));
     propagations.push_back({dependent.frame, dependent.boost, return_path_in(host_paths.back())});
   }
-  propagate_importance(propagations, host_threads_);
+  propagate_tpl(propagations, host_threads_);
 
   clock.enter("temporal filter");
   for (std::size_t i = 0; i < dependents.size(); ++i)
@@ -124,13 +126,13 @@ void Analyser::filter_references(const SourceFrame& frame, float step, const Buf
   if (device_.is_gpu()) uploading_.push_back(host_path.owner());
   queue.copy(return_path_.data(), host_path.data(), host_path.size());
   queue.copy(lane.field.data(), frame.field.data(), frame.field.size());
-  kernels.lookahead.uncoded_residual(queue, {predict(lane, frame, step * kFilterThreshold), residual_.view});
+  kernels.analysis.uncoded_residual(queue, {predict(lane, frame, step * kFilterThreshold), residual_.view});
   const ReturnPath path = return_path_in(return_path_);
   kernels.motion.compensate(
-      queue, {residual_.view, residual_.view, path.field, lane.from_past.view, lane.from_future.view});
-  kernels.lookahead.correct(queue, {frame.past->picture.view, lane.from_past.view, path.past_gains});
+      queue, {residual_.view, residual_.view, path.field, lane.from_l0.view, lane.from_l1.view});
+  kernels.analysis.correct(queue, {frame.l0->picture.view, lane.from_l0.view, path.l0_gains});
   if (frame.plan.references == 2)
-    kernels.lookahead.correct(queue, {frame.future->picture.view, lane.from_future.view, path.future_gains});
+    kernels.analysis.correct(queue, {frame.l1->picture.view, lane.from_l1.view, path.l1_gains});
 }
 
 void Analyser::wait() {

@@ -34,8 +34,8 @@ class Analyser {
   struct Lane {
     Lane(Device& device, int width, int height);
     MotionSearch search;
-    Picture from_past;
-    Picture from_future;
+    Picture from_l0;
+    Picture from_l1;
     Buffer field;
     Buffer statistics;
     std::unique_ptr<Queue> queue;

@@ -18,8 +18,8 @@ inline float binary_log(float value) {
 
 // How many QP codes finer to code what counts this many times. The best step goes with the inverse root:
 // three QPs for each doubling.
-inline float importance_codes(float importance) {
-  return 3 * kCodesPerQp * binary_log(maximum(1.0F, importance));
+inline float tpl_qp_codes(float tpl_weights) {
+  return 3 * kCodesPerQp * binary_log(maximum(1.0F, tpl_weights));
 }
 
 }  // namespace nvc

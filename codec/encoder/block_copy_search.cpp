@@ -86,16 +86,16 @@ class WindowHashes {
   int y_ = 0;
 };
 
-class RepeatSearch {
+class BlockCopySearch {
  public:
-  RepeatSearch(const PictureView& picture, float step)
+  BlockCopySearch(const PictureView& picture, float step)
       : picture_(picture),
         grid_(cell_grid(picture)),
         step_(64 * step),
         field_(grid_.size(), kUnmoved),
         kinds_(grid_.size()) {}
 
-  std::optional<Repeats> run() && {
+  std::optional<BlockCopies> run() && {
     hash_cells();
     find_sightings();
     for (int at = 0; at < grid_.size(); ++at) field_[at] = choose(at);
@@ -107,7 +107,7 @@ class RepeatSearch {
       if (field_[at] != kUnmoved) ++repeated;
     }
     if (repeated * 8 <= detailed) return std::nullopt;
-    return Repeats{field_, count_uses()};
+    return BlockCopies{field_, count_uses()};
   }
 
  private:
@@ -145,7 +145,7 @@ class RepeatSearch {
   // Whether the window lies in cells before this one, and equals it.
   [[nodiscard]] bool matches(int at, const MotionCell& cell) const {
     const Window own = window_of(at);
-    const Window other{own.x + cell.past_x, own.y + cell.past_y};
+    const Window other{own.x + cell.l0_x, own.y + cell.l0_y};
     if (other.x < 0 || other.y < 0 || other.x + kCellSize > picture_.width || other.y > own.y) return false;
     return (other.y + kCellSize <= own.y || other.x + kCellSize <= own.x) && are_equal(picture_, own, other);
   }
@@ -232,7 +232,7 @@ class RepeatSearch {
                              [&](Window w) { return std::pair(w.y, w.x) < std::pair(own.y, own.x); }) -
         all.begin();
     for (std::ptrdiff_t i = 0; i < earlier; i = i == kTries ? maximum(i + 1, earlier - kTries) : i + 1)
-      consider(make_cell(MotionMode::kPast, all[i].x - own.x, all[i].y - own.y, 0, 0));
+      consider(make_cell(MotionMode::kL0, all[i].x - own.x, all[i].y - own.y, 0, 0));
     return best;
   }
 
@@ -240,8 +240,8 @@ class RepeatSearch {
     std::vector<float> uses(grid_.size(), 1);
     for (int at = grid_.size() - 1; at >= 0; --at) {
       if (field_[at] != kUnmoved) {
-        const int x = window_of(at).x + field_[at].past_x;
-        const int y = window_of(at).y + field_[at].past_y;
+        const int x = window_of(at).x + field_[at].l0_x;
+        const int y = window_of(at).y + field_[at].l0_y;
         for (int corner = 0; corner < 4; ++corner) {
           const int width = corner % 2 == 0 ? kCellSize - x % kCellSize : x % kCellSize;
           const int height = corner / 2 == 0 ? kCellSize - y % kCellSize : y % kCellSize;
@@ -265,18 +265,18 @@ class RepeatSearch {
 
 }  // namespace
 
-std::optional<Repeats> find_repeats(const PictureView& picture, float step) {
+std::optional<BlockCopies> find_block_copies(const PictureView& picture, float step) {
   if (!looks_drawn(picture)) return std::nullopt;
-  return RepeatSearch(picture, step).run();
+  return BlockCopySearch(picture, step).run();
 }
 
-void flatten_repeats(const Repeats& repeats, const PictureView& picture) {
+void flatten_copied_cells(const BlockCopies& copies, const PictureView& picture) {
   const CellGrid grid = cell_grid(picture);
   const std::vector<Sample> copy(picture.samples, picture.samples + picture.sample_count());
   const PictureView original{const_cast<Sample*>(copy.data()), picture.width, picture.height};
   std::vector<Sample> around;
   for (int at = 0; at < grid.size(); ++at) {
-    for (int plane = 0; plane < 3 && repeats.field[at] != kUnmoved; ++plane) {
+    for (int plane = 0; plane < kPlanes && copies.field[at] != kUnmoved; ++plane) {
       const int side = cell_side(plane);
       const int left = at % grid.width * side;
       const int top = at / grid.width * side;
@@ -294,14 +294,14 @@ void flatten_repeats(const Repeats& repeats, const PictureView& picture) {
   }
 }
 
-void favour_repeated(const Repeats& repeats, const PictureView& picture, int& qp_code, BlockMap& map) {
+void favour_copy_sources(const BlockCopies& copies, const PictureView& picture, int& qp_code, BlockMap& map) {
   const CellGrid grid = cell_grid(picture);
   std::vector<float> uses(map.offsets.size());
   std::vector<int> cells(map.offsets.size());
   for (int at = 0; at < grid.size(); ++at) {
     const int block = step_block_of(picture, at % grid.width, at / grid.width);
-    uses[block] += repeats.uses[at];
-    if (repeats.uses[at] > 0) ++cells[block];
+    uses[block] += copies.uses[at];
+    if (copies.uses[at] > 0) ++cells[block];
   }
   int total = 0;
   int count = 0;
@@ -312,7 +312,7 @@ void favour_repeated(const Repeats& repeats, const PictureView& picture, int& qp
       continue;
     }
     offset -= static_cast<int>(
-        std::lround(importance_codes(uses[block] / static_cast<float>(cells[block])) / kQpMapUnit));
+        std::lround(tpl_qp_codes(uses[block] / static_cast<float>(cells[block])) / kQpMapUnit));
     total += offset * cells[block];
     count += cells[block];
   }

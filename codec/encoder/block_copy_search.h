@@ -8,8 +8,8 @@
 
 namespace nvc {
 
-struct Repeats {
-  std::vector<MotionCell> field;  // for apply_repeats
+struct BlockCopies {
+  std::vector<MotionCell> field;  // for apply_block_copies
   // For each cell: how many cells show its samples in the end. It is 0 if the cell repeats others, or is
   // flat.
   std::vector<float> uses;
@@ -17,12 +17,12 @@ struct Repeats {
 
 // The picture is in host memory, and the step in 8-bit levels. There is no result if too little repeats,
 // which is known quickly for pictures from a camera.
-[[nodiscard]] std::optional<Repeats> find_repeats(const PictureView& picture, float step);
+[[nodiscard]] std::optional<BlockCopies> find_block_copies(const PictureView& picture, float step);
 
 // Makes the picture its base layer, in which the repeating cells are flat.
-void flatten_repeats(const Repeats& repeats, const PictureView& picture);
+void flatten_copied_cells(const BlockCopies& copies, const PictureView& picture);
 
 // Gives finer steps to the blocks of the base layer that are used often.
-void favour_repeated(const Repeats& repeats, const PictureView& picture, int& qp_code, BlockMap& map);
+void favour_copy_sources(const BlockCopies& copies, const PictureView& picture, int& qp_code, BlockMap& map);
 
 }  // namespace nvc

@@ -1,9 +1,9 @@
 #include "codec/encoder/encoder.h"
 
 #include "codec/common/format_check.h"
-#include "codec/decoder/display_queue.h"
-#include "codec/decoder/frame_coders.h"
-#include "codec/decoder/pipeline.h"
+#include "codec/decoder/frame_scheduler.h"
+#include "codec/decoder/picture_check.h"
+#include "codec/encoder/frame_encoder.h"
 #include "codec/encoder/lookahead.h"
 #include "codec/encoder/qp_choice.h"
 #include "codec/encoder/rate_control.h"
@@ -32,9 +32,9 @@ const EncoderOptions& checked_options(const EncoderOptions& options) {
 }
 
 // In low delay no other frame hides the time that a field takes to parse.
-int motion_bands(const FrameLayout& layout, const EncoderOptions& options) {
-  constexpr int kBandPixels = 1 << 18;
-  return options.low_delay ? clamped(layout.width * layout.height / kBandPixels, 1, kMaxMotionBands) : 1;
+int motion_slices(const FrameLayout& layout, const EncoderOptions& options) {
+  constexpr int kSlicePixels = 1 << 18;
+  return options.low_delay ? clamped(layout.width * layout.height / kSlicePixels, 1, kMaxMotionSlices) : 1;
 }
 
 }  // namespace
@@ -46,19 +46,22 @@ class Encoder::Impl {
       : layout_(format.layout),
         preset_(options.preset),
         low_delay_(options.low_delay),
-        motion_bands_(motion_bands(layout_, options)),
+        motion_slices_(motion_slices(layout_, options)),
         rate_(format, options),
         order_(format),
         on_packet_(std::move(on_packet)),
-        display_(std::move(on_reconstruction)),
-        lookahead_(engine, format, options,
-                   [this](const auto& group, const auto& next, bool ends) { submit(group, next, ends); }),
-        pipeline_(
+        on_reconstruction_(std::move(on_reconstruction)),
+        lookahead_(
+            engine, format, options,
+            [this](const auto& mini_gop, const auto& next, bool ends) { submit(mini_gop, next, ends); }),
+        scheduler_(
             limits(engine.device(), options),
             [&engine, this, profile = options.profile] {
-              return make_frame_encoder(engine, layout_, profile);
+              return std::make_unique<FrameEncoder>(engine, layout_, profile);
             },
-            [this](FrameJob& job) { emit(job); }) {}
+            [this](FrameEncoder::Job& job, const std::exception_ptr& error) {
+              error ? std::rethrow_exception(error) : emit(job);
+            }) {}
 
   void send(const Frame& frame) {
     if (frame.layout != layout_ || !frame.samples)
@@ -69,7 +72,7 @@ class Encoder::Impl {
   void finish() {
     run([&] {
       lookahead_.finish(rate_.likely_base());
-      pipeline_.drain();
+      scheduler_.drain();
     });
   }
 
@@ -78,9 +81,9 @@ class Encoder::Impl {
   [[nodiscard]] const FirstPass& first_pass() const { return rate_.record(); }
 
  private:
-  [[nodiscard]] PipelineLimits limits(const Device& device, const EncoderOptions& options) const {
+  [[nodiscard]] FramesInFlight limits(const Device& device, const EncoderOptions& options) const {
     if (options.low_delay || options.profile != nullptr) return {};
-    PipelineLimits limits = PipelineLimits::for_device(device, layout_, kWorkerBytesPerPixel);
+    FramesInFlight limits = FramesInFlight::for_device(device, layout_, kWorkerBytesPerPixel);
     if (rate_.is_active()) limits.window = minimum(limits.window, rate_.lag());
     return limits;
   }
@@ -97,52 +100,71 @@ class Encoder::Impl {
     }
   }
 
-  void submit(const Lookahead::Group& group, const Lookahead::Group& next, bool ends) {
+  void submit(const Lookahead::MiniGop& mini_gop, const Lookahead::MiniGop& next, bool ends) {
     std::vector<FrameForecast> forecasts;
-    for (const auto* frames : {&group, &next}) {
+    for (const auto* frames : {&mini_gop, &next}) {
       for (const SourceFrame* frame : *frames) {
         if (rate_.is_active()) forecasts.push_back(forecast(*frame, rate_.likely_base()));
       }
     }
-    for (std::size_t place = 0; place < group.size(); ++place) {
-      SourceFrame* frame = group[place];
-      if (rate_.is_settling(ends)) pipeline_.drain();
+    for (std::size_t place = 0; place < mini_gop.size(); ++place) {
+      SourceFrame* frame = mini_gop[place];
+      if (rate_.is_settling(ends)) scheduler_.drain();
       const RateControl::Decision decision = rate_.is_active()
                                                  ? rate_.decide(std::span(forecasts).subspan(place), ends)
                                                  : RateControl::Decision{rate_.likely_base()};
-      QpChoice qps = choose_qps(decision.base, *frame);
-      FrameJob job{.coded = {.header = order_.describe(frame->plan, frame->timestamp)},
-                   .blocks = std::move(qps.map),
-                   .max_bytes = decision.max_bytes,
-                   .effort = frame_effort(preset_, low_delay_, frame->plan),
-                   .search_start = std::move(frame->search_result),
-                   .source = std::move(frame->picture)};
-      job.coded.header.qp_code = qps.qp_code;
-      if (job.kind() != FrameKind::kIntra) job.coded.header.motion_bands = motion_bands_;
-      job.place = order_.advance(job.coded.header);
-      pipeline_.submit(std::move(job));
+      scheduler_.submit(make_job(*frame, decision));
     }
   }
 
-  void emit(FrameJob& job) {
-    job.coded.picture_check = display_.add(job);
+  FrameEncoder::Job make_job(SourceFrame& frame, const RateControl::Decision& decision) {
+    const PlannedFrame& plan = frame.plan;
+    const bool has_second = plan.kind == FrameKind::kPredicted && plan.references == 2;
+    QpChoice qps = choose_qps(decision.base, frame);
+    FrameEncoder::Job job;
+    job.coded.header = order_.describe(plan.kind, plan.index,
+                                       has_second ? std::optional(plan.l1) : std::nullopt, frame.timestamp);
+    job.coded.header.qp_code = qps.qp_code;
+    if (plan.kind != FrameKind::kIntra) job.coded.header.motion_slices = motion_slices_;
+    job.place = order_.advance(job.coded);
+    job.references = references_.add(plan.kind, job.place);
+    job.blocks = std::move(qps.map);
+    job.source = std::move(frame.picture);
+    job.effort = frame_effort(preset_, low_delay_, plan);
+    job.search_start = std::move(frame.search_result);
+    job.max_bytes = decision.max_bytes;
+    return job;
+  }
+
+  void emit(FrameEncoder::Job& job) {
+    waiting_[job.place.index] = {on_reconstruction_ ? job.output : Frame(), job.output_hash};
+    const auto end = waiting_.lower_bound(job.place.settled);
+    if (job.coded.is_intra()) running_hash_ = 0;
+    for (auto entry = waiting_.begin(); entry != end; ++entry)
+      running_hash_ = picture_check(running_hash_, entry->second.second);
+    if (job.place.is_next_in_output()) job.coded.picture_check = static_cast<std::uint16_t>(running_hash_);
     const Packet packet = write_packet(job.coded);
     if (rate_.is_active()) rate_.report(packet.bytes.size(), job.raised_by);
     on_packet_(packet);
-    display_.deliver();
+    for (auto entry = waiting_.begin(); entry != end; entry = waiting_.erase(entry)) {
+      if (on_reconstruction_) on_reconstruction_(entry->second.first);
+    }
   }
 
   FrameLayout layout_;
   Preset preset_;
   bool low_delay_;
-  int motion_bands_;
+  int motion_slices_;
   RateControl rate_;
   FrameOrder order_;
+  ReferenceBuffer references_;
   PacketSink on_packet_;
-  DisplayQueue display_;
+  FrameSink on_reconstruction_;
+  std::map<std::int64_t, std::pair<Frame, std::uint64_t>> waiting_;  // for their turn in output order
+  std::uint64_t running_hash_ = 0;
   std::exception_ptr failure_;
   Lookahead lookahead_;
-  Pipeline pipeline_;
+  FrameScheduler<FrameEncoder> scheduler_;
 };
 
 Encoder::Encoder(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,

@@ -16,21 +16,21 @@ std::int64_t keyframe_interval(const Rational& frame_rate, int keyint) {
   if (keyint != 0) return keyint > 0 ? keyint : std::numeric_limits<std::int64_t>::max();
   // One more than a whole number of groups leaves no short group before the next keyframe.
   const std::int64_t frames = std::int64_t{kSeconds} * frame_rate.num / frame_rate.den;
-  return frames < kMaxGroupSize ? maximum<std::int64_t>(frames, 2)
-                                : (frames + kMaxGroupSize / 2) / kMaxGroupSize * kMaxGroupSize + 1;
+  return frames < kMaxMiniGop ? maximum<std::int64_t>(frames, 2)
+                              : (frames + kMaxMiniGop / 2) / kMaxMiniGop * kMaxMiniGop + 1;
 }
 
-void add_between(std::int64_t past, std::int64_t future, int depth, std::vector<PlannedFrame>& group) {
-  if (future - past < 2) return;
-  const std::int64_t middle = (past + future) / 2;
-  group.push_back({middle, FrameKind::kBidirectional, depth, past, future, 2});
-  add_between(past, middle, depth + 1, group);
-  add_between(middle, future, depth + 1, group);
+void add_between(std::int64_t l0, std::int64_t l1, int layer, std::vector<PlannedFrame>& mini_gop) {
+  if (l1 - l0 < 2) return;
+  const std::int64_t middle = (l0 + l1) / 2;
+  mini_gop.push_back({middle, FrameKind::kBidirectional, layer, l0, l1, 2});
+  add_between(l0, middle, layer + 1, mini_gop);
+  add_between(middle, l1, layer + 1, mini_gop);
 }
 
 // Whether at most this many levels of the pyramid lie below the frame.
 bool is_near_leaves(const PlannedFrame& frame, int levels) {
-  return frame.kind == FrameKind::kBidirectional && frame.future - frame.past <= 2 << levels;
+  return frame.kind == FrameKind::kBidirectional && frame.l1 - frame.l0 <= 2 << levels;
 }
 
 // The time goes to the few frames that the others inherit from. The numbers are tuned on held-out clips.
@@ -38,7 +38,7 @@ FrameEffort fast_effort(const PlannedFrame& frame) {
   if (!is_near_leaves(frame, 3)) return {{MotionPlan::thorough().reaches, kRateWeight, 12}};
   if (!is_near_leaves(frame, 2)) return {{MotionPlan::moderate().reaches, kRateWeight, 10}};
   FrameEffort effort{{.reaches = {{{2, 0}, {2, 0}, {2}, {0}}}, .lasting_sixteenths = 13}};
-  if (is_near_leaves(frame, 1)) effort.least_prospect = is_near_leaves(frame, 0) ? 4 : 2;
+  if (is_near_leaves(frame, 1)) effort.least_coded_energy = is_near_leaves(frame, 0) ? 4 : 2;
   return effort;
 }
 
@@ -47,38 +47,38 @@ FrameEffort fast_effort(const PlannedFrame& frame) {
 FramePlanner::FramePlanner(const VideoFormat& format, const EncoderOptions& options)
     : keyint_(keyframe_interval(format.frame_rate, options.keyint)), low_delay_(options.low_delay) {}
 
-std::int64_t FramePlanner::longest_group() const {
+std::int64_t FramePlanner::longest_mini_gop() const {
   if (planned_ == 0) return 0;
   const auto longest =
-      minimum<std::int64_t>(low_delay_ ? 1 : kMaxGroupSize, keyint_ - (planned_ - last_keyframe_));
+      minimum<std::int64_t>(low_delay_ ? 1 : kMaxMiniGop, keyint_ - (planned_ - last_keyframe_));
   return forced_keyframes_.empty() ? longest : minimum(longest, *forced_keyframes_.begin() - planned_);
 }
 
 PlannedFrame FramePlanner::anchor(std::int64_t length) const {
   if (length == 0) return {planned_, FrameKind::kIntra, 0, planned_, planned_, 0};
-  const std::int64_t past = planned_ - 1;
-  if (!low_delay_) return {past + length, FrameKind::kPredicted, 0, past, past, 1};
+  const std::int64_t l0 = planned_ - 1;
+  if (!low_delay_) return {l0 + length, FrameKind::kPredicted, 0, l0, l0, 1};
   // Every eighth frame is the best, and is the second reference of those that follow.
   constexpr int kPeriod = 8;
   constexpr int kRestoringPeriod = 5 * kPeriod;
   const std::int64_t age = planned_ - last_keyframe_;
-  const int depth = age % kPeriod == 0 ? 0 : 1 + static_cast<int>(age % 2);
+  const int layer = age % kPeriod == 0 ? 0 : 1 + static_cast<int>(age % 2);
   return {planned_,
           FrameKind::kPredicted,
-          depth,
-          past,
+          layer,
+          l0,
           last_keyframe_ + maximum<std::int64_t>(age - 2, 0) / kPeriod * kPeriod,
           2,
           age % kRestoringPeriod == 0};
 }
 
-std::vector<PlannedFrame> FramePlanner::take_group(std::int64_t length) {
-  std::vector group{anchor(length)};
-  add_between(planned_ - 1, group.front().index, 1, group);
+std::vector<PlannedFrame> FramePlanner::take_mini_gop(std::int64_t length) {
+  std::vector mini_gop{anchor(length)};
+  add_between(planned_ - 1, mini_gop.front().index, 1, mini_gop);
   if (length == 0) last_keyframe_ = planned_;
   forced_keyframes_.erase(planned_);
-  planned_ += std::ssize(group);
-  return group;
+  planned_ += std::ssize(mini_gop);
+  return mini_gop;
 }
 
 int base_qp_code(int quality) {
@@ -91,13 +91,13 @@ int base_qp_code(int quality) {
 int usual_qp_code(int base, const PlannedFrame& frame) {
   // In QPs below the base.
   constexpr int kIntraBonus = 11;
-  constexpr std::array kDepthBonus = {8, 6, 4, 2, 1, 0};
+  constexpr std::array kLayerBonus = {8, 6, 4, 2, 1, 0};
   // At fine steps noise is most of what is coded and references pass on less, so bonuses shrink to half.
   constexpr int kHalvedAt = qp_code_of(9);
   constexpr int kSpan = qp_code_of(25) - kHalvedAt;
   const int bonus =
       kCodesPerQp *
-      (frame.kind == FrameKind::kIntra || frame.restores ? kIntraBonus : kDepthBonus.at(frame.depth));
+      (frame.kind == FrameKind::kIntra || frame.restores ? kIntraBonus : kLayerBonus.at(frame.layer));
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 
@@ -115,10 +115,10 @@ FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& fram
   MotionPlan plan{MotionPlan::thorough().reaches, kRateWeight};
   if (preset == Preset::kSlow) {
     // Down and up the trees: splits make room for merges.
-    plan.polish = {{8, 2}, {4, 2}, {2, 2}};
+    plan.rd_refine = {{8, 2}, {4, 2}, {2, 2}};
     for (int sweep = 0; sweep < 2; ++sweep)
-      plan.polish.insert(plan.polish.end(), {{2, 1}, {4, 1}, {8, 1}, {4, 1}, {2, 1}, {1, 1}});
-    plan.polish.push_back({2, 1});
+      plan.rd_refine.insert(plan.rd_refine.end(), {{2, 1}, {4, 1}, {8, 1}, {4, 1}, {2, 1}, {1, 1}});
+    plan.rd_refine.push_back({2, 1});
   } else if (!low_delay) {
     plan.reaches.fill({0, 0});
   }

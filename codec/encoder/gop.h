@@ -9,15 +9,15 @@
 
 namespace nvc {
 
-constexpr int kMaxGroupSize = 32;
+constexpr int kMaxMiniGop = 32;
 
 struct PlannedFrame {
   std::int64_t index = 0;
   FrameKind kind = FrameKind::kIntra;
-  int depth = 0;  // 0 to 5; the deeper, the fewer frames depend on it
+  int layer = 0;  // 0 to 5; the deeper, the fewer frames depend on it
   // An intra frame names itself. A P frame's second reference, if it has one, also lies in the past.
-  std::int64_t past = 0;
-  std::int64_t future = 0;
+  std::int64_t l0 = 0;
+  std::int64_t l1 = 0;
   int references = 0;
   bool restores = false;  // gets a keyframe's QP, to remove the errors that a chain of P frames gathers
 };
@@ -30,10 +30,10 @@ class FramePlanner {
   // The frame has not been planned yet.
   void force_keyframe(std::int64_t index) { forced_keyframes_.insert(index); }
   // Zero if a keyframe is due.
-  [[nodiscard]] std::int64_t longest_group() const;
+  [[nodiscard]] std::int64_t longest_mini_gop() const;
   // The frame that ends the group, then the B frames before it in coding order. A length of zero gives a
   // keyframe.
-  [[nodiscard]] std::vector<PlannedFrame> take_group(std::int64_t length);
+  [[nodiscard]] std::vector<PlannedFrame> take_mini_gop(std::int64_t length);
 
  private:
   [[nodiscard]] PlannedFrame anchor(std::int64_t length) const;
@@ -54,9 +54,9 @@ class FramePlanner {
 [[nodiscard]] MotionPlan lookahead_plan(Preset preset);
 
 struct FrameEffort {
-  MotionPlan motion;          // against the real references, from the lookahead's result if any
-  bool seeks_copies = false;  // copied blocks, and repeats in keyframes
-  float least_prospect = 0;   // if set, blocks with less are copied before the network runs
+  MotionPlan motion;             // against the real references, from the lookahead's result if any
+  bool seeks_skips = false;      // copied blocks, and repeats in keyframes
+  float least_coded_energy = 0;  // if set, blocks with less are copied before the network runs
 };
 
 [[nodiscard]] FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& frame);

@@ -18,26 +18,26 @@ bool gains_from_prediction(const SourceFrame& frame) {
 }  // namespace
 
 Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
-                     GroupSink on_group)
+                     MiniGopSink on_mini_gop)
     : model_(engine.model()),
       host_threads_(engine.host_threads()),
       planner_(format, options),
       low_delay_(options.low_delay),
       analysing_(looks_ahead(options)),
-      on_group_(std::move(on_group)),
+      on_mini_gop_(std::move(on_mini_gop)),
       analyser_(engine, format.layout, lookahead_plan(options.preset), options.profile) {}
 
 void Lookahead::send(const Frame& frame, int base) {
   base_ = base;
   frames_[received_++] = {.timestamp = frame.timestamp, .picture = analyser_.import(frame)};
   // One frame more tells whether anything can refer to the group.
-  while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_group())) take_group();
+  while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_mini_gop())) take_mini_gop();
 }
 
 void Lookahead::finish(int base) {
   base_ = base;
   finishing_ = true;
-  while (unplanned_frames() > 0) take_group();
+  while (unplanned_frames() > 0) take_mini_gop();
   release({});
 }
 
@@ -45,8 +45,8 @@ SourceFrame& Lookahead::adopt(const PlannedFrame& plan) {
   SourceFrame& frame = frames_.at(plan.index);
   frame.plan = plan;
   if (analysing_) {
-    frame.past = &frames_.at(plan.past);
-    frame.future = &frames_.at(plan.future);
+    frame.l0 = &frames_.at(plan.l0);
+    frame.l1 = &frames_.at(plan.l1);
   }
   return frame;
 }
@@ -56,16 +56,16 @@ void Lookahead::measure(SourceFrame& frame) {
   analyser_.measure(frame, model_.step(frame.measured_qp_code));
 }
 
-void Lookahead::take_group() {
-  std::int64_t length = minimum(planner_.longest_group(), unplanned_frames());
+void Lookahead::take_mini_gop() {
+  std::int64_t length = minimum(planner_.longest_mini_gop(), unplanned_frames());
   if (analysing_ && length > 0) length = frames_before_cut(length);
-  Group group;
-  for (const PlannedFrame& plan : planner_.take_group(length)) group.push_back(&adopt(plan));
+  MiniGop mini_gop;
+  for (const PlannedFrame& plan : planner_.take_mini_gop(length)) mini_gop.push_back(&adopt(plan));
   if (analysing_) {
-    analyse(group);
-    release(group);
+    analyse(mini_gop);
+    release(mini_gop);
   }
-  waiting_ = group;
+  waiting_ = mini_gop;
   if (!analysing_) release({});
 }
 
@@ -90,48 +90,48 @@ std::int64_t Lookahead::first_cut(std::int64_t from, std::int64_t last) {
 
 // Also measures the P frame that ends the group.
 std::int64_t Lookahead::frames_before_cut(std::int64_t longest) {
-  const std::int64_t past = planner_.planned_frames() - 1;
-  if (known_cut_ <= past) {
-    const std::int64_t cut = first_cut(past, past + longest);
-    if (cut <= past + longest) known_cut_ = cut;
+  const std::int64_t l0 = planner_.planned_frames() - 1;
+  if (known_cut_ <= l0) {
+    const std::int64_t cut = first_cut(l0, l0 + longest);
+    if (cut <= l0 + longest) known_cut_ = cut;
   }
-  const std::int64_t length = known_cut_ > past ? known_cut_ - past - 1 : longest;
-  const SourceFrame& last = frames_.at(past + length);
-  if (length > 0 && (last.plan.past != past || last.cells().empty())) is_predictable(past, past + length);
+  const std::int64_t length = known_cut_ > l0 ? known_cut_ - l0 - 1 : longest;
+  const SourceFrame& last = frames_.at(l0 + length);
+  if (length > 0 && (last.plan.l0 != l0 || last.cells().empty())) is_predictable(l0, l0 + length);
   return length;
 }
 
-void Lookahead::analyse(const Group& group) {
+void Lookahead::analyse(const MiniGop& mini_gop) {
   analyser_.wait();
-  for (SourceFrame* frame : group) {
-    frame->importance.assign(cell_grid(frame->picture.view).size(), 1);
+  for (SourceFrame* frame : mini_gop) {
+    frame->tpl_weights.assign(cell_grid(frame->picture.view).size(), 1);
     // Choosing the group's length measured its P frame.
     if (frame->plan.kind != FrameKind::kPredicted) measure(*frame);
   }
   analyser_.wait();
   // The frames that will refer to this group are taken to be as many as those in it.
   const bool continues =
-      unplanned_frames() > 0 && planner_.longest_group() > 0 && known_cut_ != planner_.planned_frames();
+      unplanned_frames() > 0 && planner_.longest_mini_gop() > 0 && known_cut_ != planner_.planned_frames();
   std::vector<Analyser::Dependent> dependents;
-  for (auto frame = group.rbegin(); frame != group.rend() && (*frame)->plan.references > 0; ++frame) {
-    const float boost = (*frame)->plan.depth == 0 && continues ? 2 : 1;
+  for (auto frame = mini_gop.rbegin(); frame != mini_gop.rend() && (*frame)->plan.references > 0; ++frame) {
+    const float boost = (*frame)->plan.layer == 0 && continues ? 2 : 1;
     dependents.push_back({*frame, model_.step((*frame)->measured_qp_code), boost});
   }
   analyser_.propagate(dependents);
 
   // A GPU filters meanwhile.
-  Group changed = group;
-  if (!dependents.empty()) changed.push_back(group.front()->past);
+  MiniGop changed = mini_gop;
+  if (!dependents.empty()) changed.push_back(mini_gop.front()->l0);
   host_threads_.for_each(static_cast<int>(changed.size()),
-                         [&](int index) { changed[index]->bonuses = block_bonuses(*changed[index]); });
+                         [&](int index) { changed[index]->tpl_blocks = tpl_blocks_of(*changed[index]); });
 }
 
-void Lookahead::release(const Group& next) {
+void Lookahead::release(const MiniGop& next) {
   analyser_.wait();
-  const Group group = std::exchange(waiting_, {});
-  if (group.empty()) return;
-  on_group_(group, next, finishing_ && unplanned_frames() == 0);
-  frames_.erase(frames_.begin(), frames_.upper_bound(group.front()->plan.index));
+  const MiniGop mini_gop = std::exchange(waiting_, {});
+  if (mini_gop.empty()) return;
+  on_mini_gop_(mini_gop, next, finishing_ && unplanned_frames() == 0);
+  frames_.erase(frames_.begin(), frames_.upper_bound(mini_gop.front()->plan.index));
 }
 
 }  // namespace nvc

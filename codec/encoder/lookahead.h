@@ -11,14 +11,14 @@ namespace nvc {
 class Lookahead {
  public:
   // A keyframe, or a P frame and the B frames before it, in coding order.
-  using Group = std::vector<SourceFrame*>;
+  using MiniGop = std::vector<SourceFrame*>;
 
   // It may take the pictures of the group's frames. `next` is the following group, if that is known; with
   // `ends`, no frames come after these.
-  using GroupSink = std::function<void(const Group& group, const Group& next, bool ends)>;
+  using MiniGopSink = std::function<void(const MiniGop& mini_gop, const MiniGop& next, bool ends)>;
 
   Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
-            GroupSink on_group);
+            MiniGopSink on_mini_gop);
 
   // `base` is the QP code that the next frames are likely to be coded at.
   void send(const Frame& frame, int base);
@@ -29,26 +29,26 @@ class Lookahead {
   [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }
   SourceFrame& adopt(const PlannedFrame& plan);
   void measure(SourceFrame& frame);
-  void take_group();
+  void take_mini_gop();
   bool is_predictable(std::int64_t from, std::int64_t index);
   [[nodiscard]] std::int64_t first_cut(std::int64_t from, std::int64_t last);
   [[nodiscard]] std::int64_t frames_before_cut(std::int64_t longest);
-  void analyse(const Group& group);
-  void release(const Group& next);
+  void analyse(const MiniGop& mini_gop);
+  void release(const MiniGop& next);
 
   const Model& model_;
   ThreadPool& host_threads_;
   FramePlanner planner_;
   bool low_delay_;
   bool analysing_;
-  GroupSink on_group_;
+  MiniGopSink on_mini_gop_;
   bool finishing_ = false;
   int base_ = 0;
   std::int64_t received_ = 0;
   std::int64_t known_cut_ = 0;
   std::map<std::int64_t, SourceFrame> frames_;
   // It waits for the next group, which still filters its last frame and adds to its importance.
-  Group waiting_;
+  MiniGop waiting_;
   Analyser analyser_;
 };
 

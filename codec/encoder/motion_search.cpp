@@ -33,11 +33,11 @@ void check_plan(const MotionPlan& plan, int count) {
     throw Error(
         ErrorKind::kUsage,
         "a motion plan needs reaches of 0 to 1024, a rate weight of 0 to 4096, and 0 to 16 sixteenths");
-  for (const MotionPlan::Polish& pass : plan.polish) {
+  for (const MotionPlan::RdPass& pass : plan.rd_refine) {
     if (count > 1 || pass.size < 1 || kRootCells % pass.size != 0 || pass.strides < 0 ||
         pass.strides > kMaxStrides)
       throw Error(ErrorKind::kUsage,
-                  "polishing needs a single picture, nodes of 1, 2, 4 or 8 cells and 0 to 8 strides");
+                  "RD refinement needs a single picture, nodes of 1, 2, 4 or 8 cells and 0 to 8 strides");
   }
 }
 
@@ -56,7 +56,7 @@ T* MotionSearch::allocate(Device& device, std::ptrdiff_t per_picture) {
 }
 
 MotionSearch::MotionSearch(Device& device, int width, int height, int count)
-    : kernels_(device.kernels().motion),
+    : kernels_(device.kernels().search),
       count_(count),
       planes_{.width = width, .height = height, .phases = kQuarterPelPhases} {
   check_pictures(width, height, count);
@@ -82,19 +82,18 @@ MotionSearch::MotionSearch(Device& device, int width, int height, int count)
 }
 
 void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
-                          const PictureView& past, const PictureView& future, bool two_references, float step,
+                          const PictureView& l0, const PictureView& l1, bool two_references, float step,
                           MotionCell* field, const MotionCell* start) {
   const SearchBatch batch{.count = count_,
                           .shared = {.step = step, .two_references = two_references ? 1 : 0}};
-  run(queue, plan, {batch, source, past, future, planes_}, field, start);
-  if (!plan.polish.empty()) polish(queue, plan, batch.shared, field);
+  run(queue, plan, {batch, source, l0, l1, planes_}, field, start);
+  if (!plan.rd_refine.empty()) rd_refine(queue, plan, batch.shared, field);
 }
 
 void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
-                          const PictureView& past, const PictureView& future, const SearchSettings* settings,
+                          const PictureView& l0, const PictureView& l1, const SearchSettings* settings,
                           MotionCell* field) {
-  run(queue, plan, {{.count = count_, .individual = settings}, source, past, future, planes_}, field,
-      nullptr);
+  run(queue, plan, {{.count = count_, .individual = settings}, source, l0, l1, planes_}, field, nullptr);
 }
 
 std::size_t MotionSearch::cells_in(const BlockField& field) const {
@@ -117,7 +116,7 @@ void MotionSearch::save_result(Queue& queue, MotionCell* result) const {
 void MotionSearch::run(Queue& queue, const MotionPlan& plan, const InterpolateArgs& pictures,
                        MotionCell* field, const MotionCell* start) {
   check_plan(plan, count_);
-  for (const PictureView& view : {pictures.source, pictures.past, pictures.future}) {
+  for (const PictureView& view : {pictures.source, pictures.l0, pictures.l1}) {
     if (view.width != planes_.width || view.height != planes_.height) {
       throw Error(ErrorKind::kUsage, "a picture differs in size from what its motion search was made for");
     }
@@ -168,16 +167,16 @@ void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>&
   }
 }
 
-void MotionSearch::polish(Queue& queue, const MotionPlan& plan, const SearchSettings& settings,
-                          MotionCell* field) const {
-  PolishArgs args{planes_, field, tree_, choices_, settings.step, settings.two_references != 0};
-  kernels_.survey(queue, args);
-  for (const MotionPlan::Polish& pass : plan.polish) {
+void MotionSearch::rd_refine(Queue& queue, const MotionPlan& plan, const SearchSettings& settings,
+                             MotionCell* field) const {
+  RdRefineArgs args{planes_, field, tree_, choices_, settings.step, settings.two_references != 0};
+  kernels_.update_tree(queue, args);
+  for (const MotionPlan::RdPass& pass : plan.rd_refine) {
     args.size = pass.size;
     args.strides = pass.strides;
     for (args.colour = 0; args.colour < 4; ++args.colour) {
-      kernels_.polish(queue, args);
-      kernels_.survey(queue, args);
+      kernels_.rd_refine(queue, args);
+      kernels_.update_tree(queue, args);
     }
   }
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
-#include "kernels/motion/kernels.h"
 #include "kernels/runtime/device.h"
+#include "kernels/search/kernels.h"
 
 namespace nvc {
 
@@ -17,12 +17,13 @@ struct MotionPlan {
   int rate_weight = 256;
   // Of a block's distortion, what steps are taken to leave: 0 to 16. More gives up on more blocks.
   int lasting_sixteenths = 0;
-  // Passes over the finished field's nodes, by the cost of overlapped predictions. Only for single pictures.
-  struct Polish {
+  // RD refinement: passes over the finished field's nodes, by the cost of overlapped predictions. Only for
+  // single pictures.
+  struct RdPass {
     int size;     // in cells: 1, 2, 4 or 8
     int strides;  // 0 only tries neighbours and modes
   };
-  std::vector<Polish> polish;
+  std::vector<RdPass> rd_refine;
 
   [[nodiscard]] static MotionPlan thorough() {
     return {{{{8, 4, 2, 1, 0}, {4, 2, 1, 0}, {4, 2, 1, 0}, {2, 0}}}};
@@ -40,12 +41,12 @@ class MotionSearch {
 
   // `step` is the quantiser's, in 8-bit levels. `field` is device memory for height / 8 rows of width / 8
   // cells. With `start`, it only improves that result of another search.
-  void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& past,
-              const PictureView& future, bool two_references, float step, MotionCell* field,
+  void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& l0,
+              const PictureView& l1, bool two_references, float step, MotionCell* field,
               const MotionCell* start = nullptr);
   // The same, with each picture's settings in device memory.
-  void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& past,
-              const PictureView& future, const SearchSettings* settings, MotionCell* field);
+  void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& l0,
+              const PictureView& l1, const SearchSettings* settings, MotionCell* field);
 
   // The last search's blocks of every size, in device memory.
   [[nodiscard]] std::size_t result_bytes() const;
@@ -64,9 +65,10 @@ class MotionSearch {
   [[nodiscard]] std::size_t cells_in(const BlockField& field) const;
   void propose(Queue& queue, const SearchBatch& batch);
   void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) const;
-  void polish(Queue& queue, const MotionPlan& plan, const SearchSettings& settings, MotionCell* field) const;
+  void rd_refine(Queue& queue, const MotionPlan& plan, const SearchSettings& settings,
+                 MotionCell* field) const;
 
-  const MotionKernels& kernels_;
+  const SearchKernels& kernels_;
   int count_;
   std::vector<Buffer> memory_;
   SearchPlanes planes_;

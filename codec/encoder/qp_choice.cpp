@@ -14,7 +14,7 @@ namespace {
 // Rounds halves up, and needs no library.
 int nearest(float value) { return static_cast<int>(std::floor(value + 0.5F)); }
 
-BlockMap map_around(float mean, const std::vector<BlockBonus>& blocks, BlockMap map) {
+BlockMap map_around(float mean, const std::vector<TplBlock>& blocks, BlockMap map) {
   // A block's importance is less certain than a frame's.
   constexpr float kTrust = 0.95F;
   for (int at = 0; at < std::ssize(blocks); ++at) {
@@ -30,36 +30,36 @@ BlockMap map_around(float mean, const std::vector<BlockBonus>& blocks, BlockMap 
 
 }  // namespace
 
-std::vector<BlockBonus> block_bonuses(const SourceFrame& frame) {
+std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame) {
   const PictureView& picture = frame.picture.view;
   const CellGrid grid = cell_grid(picture);
-  std::vector<BlockBonus> blocks(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
+  std::vector<TplBlock> blocks(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
   for (int y = 0; y < grid.height; ++y) {
     for (int x = 0; x < grid.width; ++x) {
       const float bits = 8 + frame.estimated_bits(y * grid.width + x);
-      BlockBonus& block = blocks[step_block_of(picture, x, y)];
-      block.codes += bits * frame.importance[y * grid.width + x];
+      TplBlock& block = blocks[step_block_of(picture, x, y)];
+      block.codes += bits * frame.tpl_weights[y * grid.width + x];
       block.weight += bits;
     }
   }
-  for (BlockBonus& block : blocks) block.codes = importance_codes(block.codes / block.weight);
+  for (TplBlock& block : blocks) block.codes = tpl_qp_codes(block.codes / block.weight);
   return blocks;
 }
 
 QpChoice choose_qps(int base, const SourceFrame& frame) {
   // Deeper frames are too small to pay for a map.
-  constexpr int kDeepestWithMap = 3;
+  constexpr int kHighestLayerWithMap = 3;
   const BlockMap flat(frame.picture.view.width, frame.picture.view.height);
-  const std::vector<BlockBonus>& blocks = frame.bonuses;
+  const std::vector<TplBlock>& blocks = frame.tpl_blocks;
   if (blocks.empty()) return {usual_qp_code(base, frame.plan), flat};
-  BlockBonus total;
-  for (const BlockBonus& block : blocks) {
+  TplBlock total;
+  for (const TplBlock& block : blocks) {
     total.codes += block.codes * block.weight;
     total.weight += block.weight;
   }
   const float mean = total.codes / total.weight;
   return {maximum(0, base - nearest(mean)),
-          frame.plan.depth > kDeepestWithMap ? flat : map_around(mean, blocks, flat)};
+          frame.plan.layer > kHighestLayerWithMap ? flat : map_around(mean, blocks, flat)};
 }
 
 }  // namespace nvc

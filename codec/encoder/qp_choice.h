@@ -15,6 +15,6 @@ struct QpChoice {
 [[nodiscard]] QpChoice choose_qps(int base, const SourceFrame& frame);
 
 // Of a frame that has its statistics and importance.
-[[nodiscard]] std::vector<BlockBonus> block_bonuses(const SourceFrame& frame);
+[[nodiscard]] std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame);
 
 }  // namespace nvc

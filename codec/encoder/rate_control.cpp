@@ -40,7 +40,7 @@ FrameForecast forecast(const SourceFrame& frame, int base) {
   // Both are fitted on held-out clips. The second is in bits a cell, at the default quality.
   constexpr std::array<double, kFrameClasses> kTruthOverEstimate = {0.85, 0.85, 0.55, 0.55, 0.55, 0.5, 0.45};
   constexpr std::array<double, kFrameClasses> kUsualBits = {42, 18, 10, 6.5, 4.2, 2.6, 1.4};
-  const int frame_class = frame.plan.kind == FrameKind::kIntra ? 0 : 1 + frame.plan.depth;
+  const int frame_class = frame.plan.kind == FrameKind::kIntra ? 0 : 1 + frame.plan.layer;
   const int cells = cell_grid(frame.picture.view).size();
   if (frame.cells().empty())
     return {frame_class,

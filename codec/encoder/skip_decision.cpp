@@ -10,7 +10,7 @@ namespace {
 
 std::vector<float> block_sums(std::span<const float> cells, const PictureView& picture, const BlockMap& map) {
   const CellGrid grid = cell_grid(picture);
-  std::vector<float> sums(map.copies.size());
+  std::vector<float> sums(map.skips.size());
   for (int y = 0; y < grid.height; ++y) {
     for (int x = 0; x < grid.width; ++x) sums[step_block_of(picture, x, y)] += cells[y * grid.width + x];
   }
@@ -19,22 +19,22 @@ std::vector<float> block_sums(std::span<const float> cells, const PictureView& p
 
 }  // namespace
 
-void choose_copies(std::span<const float> improvements, const PictureView& picture, BlockMap& map) {
+void choose_skips(std::span<const float> gains, const PictureView& picture, BlockMap& map) {
   // What a flag that differs from a neighbour's costs, and a map's framing.
   constexpr float kEdgeBits = 2;
   constexpr int kFramingBytes = 1;
-  std::vector<float> savings = block_sums(improvements, picture, map);
+  std::vector<float> savings = block_sums(gains, picture, map);
   for (float& saving : savings) saving /= -kErrorPerBit;
 
   BlockMap mixed = map;
   float saving = 0;
   for (int at = 0; at < std::ssize(savings); ++at) {
     const auto pull = [&](bool exists, int other) {
-      return !exists ? 0 : (mixed.copies[other] != 0 ? kEdgeBits : -kEdgeBits);
+      return !exists ? 0 : (mixed.skips[other] != 0 ? kEdgeBits : -kEdgeBits);
     };
     if (savings[at] + pull(at % map.columns > 0, at - 1) + pull(at >= map.columns, at - map.columns) <= 0)
       continue;
-    mixed.copies[at] = 1;
+    mixed.skips[at] = 1;
     saving += savings[at];
   }
   const auto bits = [](const BlockMap& coded) {
@@ -44,21 +44,22 @@ void choose_copies(std::span<const float> improvements, const PictureView& pictu
 
   // Copying everything also saves the symbols.
   if (std::accumulate(savings.begin(), savings.end(), 0.0F) >= maximum(saving, 0.0F)) {
-    std::fill(map.copies.begin(), map.copies.end(), 1);
+    std::fill(map.skips.begin(), map.skips.end(), 1);
   } else if (saving > 0) {
     map = std::move(mixed);
   }
 }
 
-void choose_mosaic(std::span<const float> prospects, const PictureView& picture, float least, BlockMap& map) {
+void choose_active_blocks(std::span<const float> energies, const PictureView& picture, float least,
+                          BlockMap& map) {
   // Beyond this share, a mosaic costs more bits than it saves time.
   constexpr double kMostCoded = 0.4;
-  const std::vector<float> sums = block_sums(prospects, picture, map);
+  const std::vector<float> sums = block_sums(energies, picture, map);
   const auto is_coded = [&](float sum) { return sum > least; };
   const auto coded = static_cast<double>(std::ranges::count_if(sums, is_coded));
   if (coded > kMostCoded * static_cast<double>(sums.size())) return;
-  std::ranges::transform(sums, map.copies.begin(), std::not_fn(is_coded));
-  map.mosaic = !map.copies_all();
+  std::ranges::transform(sums, map.skips.begin(), std::not_fn(is_coded));
+  map.packed = !map.skips_all();
 }
 
 }  // namespace nvc

@@ -5,11 +5,12 @@
 
 namespace nvc {
 
-// Sets the map's copies, from what ImprovementArgs found for the cells of the picture.
-void choose_copies(std::span<const float> improvements, const PictureView& picture, BlockMap& map);
+// Sets the map's copies, from what CodingGainArgs found for the cells of the picture.
+void choose_skips(std::span<const float> gains, const PictureView& picture, BlockMap& map);
 
-// Copies the blocks whose cells have less than `least` of what ProspectArgs found, if that spares the network
-// most of the picture.
-void choose_mosaic(std::span<const float> prospects, const PictureView& picture, float least, BlockMap& map);
+// Copies the blocks whose cells have less than `least` of what CodedEnergyArgs found, if that spares the
+// network most of the picture.
+void choose_active_blocks(std::span<const float> energies, const PictureView& picture, float least,
+                          BlockMap& map);
 
 }  // namespace nvc

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "codec/decoder/frame_job.h"
+#include "codec/common/picture.h"
 #include "codec/encoder/gop.h"
 #include "kernels/search/lookahead.h"
 
@@ -12,7 +12,7 @@ namespace nvc {
 // What an intra estimate leaves out, in 16ths of a bit.
 constexpr int kCellMeanBits = 16;
 
-struct BlockBonus {
+struct TplBlock {
   float codes = 0;   // by which its QP should fall
   float weight = 0;  // the estimated bits, which is how much a wrong QP costs here
 };
@@ -22,8 +22,8 @@ struct SourceFrame {
   std::int64_t timestamp = 0;
   Picture picture;
 
-  SourceFrame* past = nullptr;
-  SourceFrame* future = nullptr;
+  SourceFrame* l0 = nullptr;
+  SourceFrame* l1 = nullptr;
 
   // What the analysis found, for each cell; empty without one. The first two are host memory.
   Buffer field;
@@ -31,8 +31,8 @@ struct SourceFrame {
   int measured_qp_code = 0;
   Buffer search_result;  // on the device
   // How many frames' worth of error an error here causes: one, plus what others inherit.
-  std::vector<float> importance;
-  std::vector<BlockBonus> bonuses;  // the same, for each block
+  std::vector<float> tpl_weights;
+  std::vector<TplBlock> tpl_blocks;  // the same, for each block
 
   // In 16ths of a bit.
   [[nodiscard]] int estimated_bits(int cell) const {

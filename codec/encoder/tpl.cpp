@@ -20,17 +20,17 @@ struct Receipt {
   std::int16_t back_y = 0;
 };
 
-std::vector<Receipt> scatter(const SourceFrame& frame, float boost, bool to_future) {
+std::vector<Receipt> scatter(const SourceFrame& frame, float boost, bool to_l1) {
   const CellGrid grid = cell_grid(frame.picture.view);
   std::vector<Receipt> receipts(grid.size());
   for (int at = 0; at < grid.size(); ++at) {
     const MotionCell& cell = frame.field.data<MotionCell>()[at];
-    if (cell.mode == (to_future ? MotionMode::kPast : MotionMode::kFuture)) continue;
-    const std::int16_t move_x = to_future ? cell.future_x : cell.past_x;
-    const std::int16_t move_y = to_future ? cell.future_y : cell.past_y;
+    if (cell.mode == (to_l1 ? MotionMode::kL0 : MotionMode::kL1)) continue;
+    const std::int16_t move_x = to_l1 ? cell.l1_x : cell.l0_x;
+    const std::int16_t move_y = to_l1 ? cell.l1_y : cell.l0_y;
     const int x = at % grid.width * kCellSpan + move_x;
     const int y = at / grid.width * kCellSpan + move_y;
-    const float weight = frame.importance[at] * boost * (cell.mode == MotionMode::kBoth ? 0.5F : 1);
+    const float weight = frame.tpl_weights[at] * boost * (cell.mode == MotionMode::kBoth ? 0.5F : 1);
     const float inherited = frame.cells()[at].inherited * (1.0F / 65535);
     for (int corner = 0; corner < 4; ++corner) {
       const int column = (x >> kCellBits) + corner % 2;
@@ -54,25 +54,25 @@ std::vector<Receipt> scatter(const SourceFrame& frame, float boost, bool to_futu
 // What one frame gives to one of its references.
 struct Link {
   const Propagation* from;
-  bool to_future;
+  bool to_l1;
   std::vector<Receipt> receipts;
 
-  [[nodiscard]] SourceFrame* reference() const { return to_future ? from->frame->future : from->frame->past; }
+  [[nodiscard]] SourceFrame* reference() const { return to_l1 ? from->frame->l1 : from->frame->l0; }
 };
 
 void deliver(Link& link) {
-  std::vector<float>& importance = link.reference()->importance;
+  std::vector<float>& tpl_weights = link.reference()->tpl_weights;
   const ReturnPath& path = link.from->path;
   const std::vector<Receipt> receipts = std::move(link.receipts);
   for (std::size_t at = 0; at < receipts.size(); ++at) {
     const Receipt& receipt = receipts[at];
     // The reference moves towards the mean of all that it stands for, weighted by importance.
     const float pull = (receipt.inherited + receipt.referenced) / 2;
-    (link.to_future ? path.future_gains : path.past_gains)[at] =
-        static_cast<std::uint8_t>(kFullGain * pull / (importance[at] + pull));
-    (link.to_future ? path.field[at].future_x : path.field[at].past_x) = receipt.back_x;
-    (link.to_future ? path.field[at].future_y : path.field[at].past_y) = receipt.back_y;
-    importance[at] += receipt.inherited;
+    (link.to_l1 ? path.l1_gains : path.l0_gains)[at] =
+        static_cast<std::uint8_t>(kFullGain * pull / (tpl_weights[at] + pull));
+    (link.to_l1 ? path.field[at].l1_x : path.field[at].l0_x) = receipt.back_x;
+    (link.to_l1 ? path.field[at].l1_y : path.field[at].l0_y) = receipt.back_y;
+    tpl_weights[at] += receipt.inherited;
   }
 }
 
@@ -80,11 +80,11 @@ void deliver(Link& link) {
 
 // Only deeper frames refer to a frame, so those of one depth are independent. Each reference takes its links
 // in the given order, whatever the threads do.
-void propagate_importance(std::span<const Propagation> group, ThreadPool& threads) {
+void propagate_tpl(std::span<const Propagation> mini_gop, ThreadPool& threads) {
   std::vector<Link> links;
   int deepest = 0;
-  for (const Propagation& from : group) {
-    deepest = maximum(deepest, from.frame->plan.depth);
+  for (const Propagation& from : mini_gop) {
+    deepest = maximum(deepest, from.frame->plan.layer);
     for (int side = 0; side < from.frame->plan.references; ++side) links.push_back({&from, side == 1});
   }
   const auto receive = [&](const SourceFrame* reference) {
@@ -92,24 +92,24 @@ void propagate_importance(std::span<const Propagation> group, ThreadPool& thread
       if (link.reference() == reference) deliver(link);
     }
   };
-  for (int depth = deepest; depth >= 0; --depth) {
+  for (int layer = deepest; layer >= 0; --layer) {
     std::vector<const SourceFrame*> frames;
     std::vector<Link*> outgoing;
     for (Link& link : links) {
-      if (link.from->frame->plan.depth != depth) continue;
+      if (link.from->frame->plan.layer != layer) continue;
       outgoing.push_back(&link);
-      if (!link.to_future) frames.push_back(link.from->frame);
+      if (!link.to_l1) frames.push_back(link.from->frame);
     }
-    if (depth < deepest)
+    if (layer < deepest)
       threads.for_each(static_cast<int>(frames.size()), [&](int index) { receive(frames[index]); });
     threads.for_each(static_cast<int>(outgoing.size()), [&](int index) {
       Link* const link = outgoing[index];
       const Propagation& from = *link->from;
-      if (!link->to_future) std::fill_n(from.path.field, from.frame->importance.size(), MotionCell{});
-      link->receipts = scatter(*from.frame, from.boost, link->to_future);
+      if (!link->to_l1) std::fill_n(from.path.field, from.frame->tpl_weights.size(), MotionCell{});
+      link->receipts = scatter(*from.frame, from.boost, link->to_l1);
     });
   }
-  receive(group.back().frame->past);
+  receive(mini_gop.back().frame->l0);
 }
 
 }  // namespace nvc

@@ -7,11 +7,11 @@ namespace nvc {
 
 // The way back from a frame to its references, for each of their cells.
 struct ReturnPath {
-  // Into the frame: `past_x` and `past_y` from the past reference, the others from the future one.
+  // Into the frame: `l0_x` and `l0_y` from the past reference, the others from the future one.
   MotionCell* field;
   // How much of the frame's uncoded residual each reference should take on, in 256ths.
-  std::uint8_t* past_gains;
-  std::uint8_t* future_gains;
+  std::uint8_t* l0_gains;
+  std::uint8_t* l1_gains;
 };
 
 struct Propagation {
@@ -22,6 +22,6 @@ struct Propagation {
 
 // Takes a P frame and the B frames before it, against coding order, and adds what each inherits to its
 // references' importance.
-void propagate_importance(std::span<const Propagation> group, ThreadPool& threads);
+void propagate_tpl(std::span<const Propagation> mini_gop, ThreadPool& threads);
 
 }  // namespace nvc

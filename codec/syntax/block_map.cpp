@@ -15,23 +15,22 @@ class BlockMapSyntax {
  public:
   explicit BlockMapSyntax(Coder& coder) : coder_(coder) {}
 
-  // No bytes at all say that every block is copied.
+  // No bytes at all say that every block is skipped.
   void code(BlockMap& map) {
-    if (!coder_.code(!map.copies_all(), kEvenChance))
-      return std::fill(map.copies.begin(), map.copies.end(), 1);
+    if (!coder_.code(!map.skips_all(), kEvenChance)) return std::fill(map.skips.begin(), map.skips.end(), 1);
     if (coder_.code(map.varies_qp(), kEvenChance)) code_offsets(map);
-    if (!coder_.code(map.copies_any(), kEvenChance)) return;
-    map.mosaic = coder_.code(map.mosaic, kEvenChance);
-    code_copies(map);
+    if (!coder_.code(map.skips_any(), kEvenChance)) return;
+    map.packed = coder_.code(map.packed, kEvenChance);
+    code_skips(map);
   }
 
  private:
-  void code_copies(BlockMap& map) {
-    for (int at = 0; at < std::ssize(map.copies); ++at) {
-      const int first = at >= map.columns ? map.copies[at - map.columns] : 0;
-      const int left = at % map.columns > 0 ? map.copies[at - 1] : first;
-      map.copies[at] =
-          code_adaptive(coder_, map.copies[at] != 0, copied_[left + (at >= map.columns ? first : left)]) ? 1
+  void code_skips(BlockMap& map) {
+    for (int at = 0; at < std::ssize(map.skips); ++at) {
+      const int first = at >= map.columns ? map.skips[at - map.columns] : 0;
+      const int left = at % map.columns > 0 ? map.skips[at - 1] : first;
+      map.skips[at] =
+          code_adaptive(coder_, map.skips[at] != 0, skipped_[left + (at >= map.columns ? first : left)]) ? 1
                                                                                                          : 0;
     }
   }
@@ -44,7 +43,7 @@ class BlockMapSyntax {
       const int left = at % map.columns > 0 ? offsets[at - 1] : first;
       const int above = has_above ? first : left;
       const int corner = has_above && at % map.columns > 0 ? offsets[at - map.columns - 1] : above;
-      // Follows an edge in either direction.
+      // The median edge predictor of LOCO-I.
       const int usual = clamped(left + above - corner, minimum(left, above), maximum(left, above));
       offsets[at] = clamped(usual + code_change(offsets[at] - usual, left + above - 2 * usual), -kMaxQpOffset,
                             kMaxQpOffset);
@@ -64,7 +63,7 @@ class BlockMapSyntax {
   }
 
   Coder& coder_;
-  LogOdds copied_[3] = {-3 * kOne, 0, 3 * kOne};
+  LogOdds skipped_[3] = {-3 * kOne, 0, 3 * kOne};
   LogOdds changes_[3] = {-2 * kOne, -kOne / 2, kOne / 2};
   LogOdds follows_pull_[3] = {0, 2 * kOne, kOne};
   LogOdds larger_[3] = {-2 * kOne, -2 * kOne, -kOne / 2};

@@ -5,69 +5,131 @@
 namespace nvc {
 namespace {
 
-// Timestamps wrap round, so that no stream can overflow them.
-using Wide = __int128;
+std::int64_t wrapped(WideTime value) { return static_cast<std::int64_t>(value); }
 
-std::int64_t wrapped(Wide value) { return static_cast<std::int64_t>(value); }
-
-void require(bool holds, const char* fault) {
+void require(bool holds, const char* fault = "its place does not fit the frames before it") {
   if (!holds) throw Error(ErrorKind::kDamaged, fault);
 }
 
 }  // namespace
 
-FrameOrder::FrameOrder(const VideoFormat& format)
-    : period_numerator_(std::int64_t{format.frame_rate.den} * format.time_base.den),
-      period_denominator_(std::int64_t{format.frame_rate.num} * format.time_base.num) {}
+WideTime nominal_ticks(const VideoFormat& format, std::int64_t frames) {
+  const WideTime ticks = WideTime{format.frame_rate.den} * format.time_base.den;
+  const WideTime divisor = WideTime{format.frame_rate.num} * format.time_base.num;
+  return (ticks * frames + divisor / 2) / divisor;
+}
 
 int FrameOrder::usual_distance() const {
-  return has_gap() ? static_cast<int>(ahead_.back().index - last_whole_.index) / 2 : 1;
+  return has_gap() ? static_cast<int>(ahead_.back().index - last_settled_.index) / 2 : 1;
 }
 
-std::int64_t FrameOrder::predict_timestamp(FrameKind kind, int distance) const {
-  if (kind == FrameKind::kIntra) return 0;
-  const Wide ticks = has_gap() ? Wide{ahead_.back().timestamp} - last_whole_.timestamp : period_numerator_;
-  const Wide frames = has_gap() ? ahead_.back().index - last_whole_.index : period_denominator_;
-  return wrapped(last_whole_.timestamp + (ticks * distance + frames / 2) / frames);
+// The inter frame at this distance from the last settled one.
+FrameOrder::Mark FrameOrder::predict(std::int64_t distance) const {
+  const auto [index, timestamp] = last_settled_;
+  if (!has_gap()) return {index + distance, wrapped(timestamp + nominal_ticks(format_, distance))};
+  const WideTime ticks = WideTime{ahead_.back().timestamp} - timestamp;
+  const WideTime frames = ahead_.back().index - index;
+  return {index + distance, wrapped(timestamp + (ticks * distance + frames / 2) / frames)};
 }
 
-std::int64_t FrameOrder::resolve(SecondReference second) const {
-  if (anchor_.past < 0 || second == SecondReference::kItself) return anchor_.index;
-  return second == SecondReference::kItsPast ? anchor_.past : anchor_.future;
+// To the first frame, from `from` on, that has this picture order count.
+int FrameOrder::frames_until(int order, std::int64_t from) const {
+  return static_cast<int>((order + order_origin_ - from) & (kOrderModulus - 1));
 }
 
-FrameHeader FrameOrder::describe(const PlannedFrame& frame, std::int64_t timestamp) const {
-  const int distance = static_cast<int>(frame.index - last_whole_.index);
-  FrameHeader header{.kind = frame.kind,
-                     .distance = distance == usual_distance() ? 0 : distance,
-                     .timestamp_offset = wrapped(Wide{timestamp} - predict_timestamp(frame.kind, distance))};
-  if (frame.kind != FrameKind::kPredicted || frame.references < 2) return header;
-  // The cheapest spelling is tried last.
-  for (const auto second :
-       {SecondReference::kItself, SecondReference::kItsPast, SecondReference::kItsSecond}) {
-    if (resolve(second) == frame.future) header.second = second;
-  }
+FrameHeader FrameOrder::describe(FrameKind kind, std::int64_t index, std::optional<std::int64_t> second,
+                                 std::int64_t timestamp) const {
+  FrameHeader header{.kind = kind, .timestamp_offset = timestamp, .version = 1};
+  if (kind == FrameKind::kIntra) return header;
+  const auto distance = static_cast<int>(index - last_settled_.index);
+  if (distance != usual_distance()) header.distance = distance;
+  header.timestamp_offset = wrapped(WideTime{timestamp} - predict(distance).timestamp);
+  for (header.second = second ? std::optional(0) : std::nullopt;
+       second && second_reference(header) != *second;)
+    ++*header.second;
   return header;
 }
 
-FramePlace FrameOrder::advance(const FrameHeader& header) {
-  const bool intra = header.kind == FrameKind::kIntra;
-  require(intra || whole_frames() > 0, "the stream does not start with a keyframe");
-  require((header.kind == FrameKind::kBidirectional) == has_gap(),
-          "its kind does not fit the frames before it");
-  const int distance = header.distance == 0 ? usual_distance() : header.distance;
-  FramePlace place{.index = last_whole_.index + distance};
-  require(intra ? distance == 1 : !has_gap() || place.index < ahead_.back().index,
-          "its place does not fit the frames before it");
-  place.timestamp = wrapped(Wide{predict_timestamp(header.kind, distance)} + header.timestamp_offset);
-  if (!intra) {
-    place.past = last_whole_.index;
-    place.future = has_gap() ? ahead_.back().index : header.second ? resolve(*header.second) : place.past;
+std::int64_t FrameOrder::second_reference(const FrameHeader& header) const {
+  const int second = header.second.value_or(0);
+  if (header.version > 1) return last_settled_.index - second;
+  if (!header.second || anchor_.l0 < 0 || second == 2) return anchor_.index;
+  return second == 1 ? anchor_.l0 : anchor_.l1;
+}
+
+// Joined streams restart their picture order count, so a jump in it means lost frames only if the time
+// agrees.
+std::int64_t FrameOrder::keyframe_index(const FrameHeader& header) const {
+  if (header.version == 1 || !keyframe_) return end();
+  const int lost = frames_until(header.order, end());
+  const WideTime elapsed = WideTime{header.timestamp_offset} - latest().timestamp;
+  return elapsed > nominal_ticks(format_, lost) && elapsed < nominal_ticks(format_, lost + 2) ? end() + lost
+                                                                                              : end();
+}
+
+void FrameOrder::restart_at(std::int64_t index) {
+  keyframe_.reset();
+  ahead_.clear();
+  last_settled_ = {index - 1, 0};
+}
+
+// Passes over what is missing before a P frame's L0 reference.
+void FrameOrder::catch_up_with_anchor(const FrameHeader& header) {
+  require(!keyframe_ || frames_until(header.order, anchor_.index) != 0 ||
+          header.distance == kMaxFrameDistance);
+  last_settled_ = latest();
+  ahead_.clear();
+  last_settled_ = predict(frames_until(header.order - maximum(header.distance, 1), last_settled_.index));
+}
+
+// Bisects the mini-GOP down to a B frame, with stand-ins for the frames that are missing on the way.
+void FrameOrder::catch_up_with_b_frame(const FrameHeader& header) {
+  const std::int64_t index = last_settled_.index + frames_until(header.order, last_settled_.index);
+  while (true) {
+    require(has_gap() && index != last_settled_.index && index != ahead_.back().index);
+    if (index > ahead_.back().index) {
+      last_settled_ = ahead_.back();
+      ahead_.pop_back();
+    } else if (index == last_settled_.index + usual_distance()) {
+      return;
+    } else {
+      ahead_.push_back(predict(usual_distance()));
+    }
   }
-  if (!has_gap()) anchor_ = place;
-  ahead_.push_back({place.index, place.timestamp});
-  for (; has_gap() && ahead_.back().index == whole_frames(); ahead_.pop_back()) last_whole_ = ahead_.back();
-  place.whole_frames = whole_frames();
+}
+
+FramePlace FrameOrder::place_keyframe(const FrameHeader& header) {
+  const std::int64_t index = keyframe_index(header);
+  restart_at(index);
+  keyframe_ = index;
+  order_origin_ = index - header.order;
+  return {index, header.timestamp_offset};
+}
+
+FramePlace FrameOrder::place_inter_frame(const FrameHeader& header) {
+  const bool is_anchor = header.kind == FrameKind::kPredicted;
+  if (header.version > 1) is_anchor ? catch_up_with_anchor(header) : catch_up_with_b_frame(header);
+  require(header.version > 1 || keyframe_, "the stream does not start with a keyframe");
+  require(is_anchor != has_gap(), "its kind does not fit the frames before it");
+  const Mark mark = predict(header.distance == 0 ? usual_distance() : header.distance);
+  require(is_anchor || mark.index < ahead_.back().index);
+  return {.index = mark.index,
+          .timestamp = wrapped(WideTime{mark.timestamp} + header.timestamp_offset),
+          .l0 = last_settled_.index,
+          .l1 = is_anchor ? second_reference(header) : ahead_.back().index,
+          .age = mark.index - keyframe_.value_or(0)};
+}
+
+FramePlace FrameOrder::advance(const CodedFrame& frame) {
+  const FrameHeader& header = frame.header;
+  FrameOrder next = *this;
+  FramePlace place = frame.is_intra() ? next.place_keyframe(header) : next.place_inter_frame(header);
+  if (!next.has_gap()) next.anchor_ = place;
+  next.ahead_.push_back({place.index, place.timestamp});
+  for (; next.has_gap() && next.ahead_.back().index == next.last_settled_.index + 1; next.ahead_.pop_back())
+    next.last_settled_ = next.ahead_.back();
+  place.settled = next.last_settled_.index + 1;
+  *this = std::move(next);
   return place;
 }
 

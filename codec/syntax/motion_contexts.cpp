@@ -39,7 +39,7 @@ constexpr auto kTable = std::to_array<std::int8_t>(
      -5, 3, 8, -11, -2, 0, -6, 0, 0,
      // one_sided
      -4, 15, 14,
-     // future
+     // l1
      2, -22, 22,
      // mirrored
      8, 10, 18, 20, 12, 7, 3, 4, 6, 4,

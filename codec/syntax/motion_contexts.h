@@ -20,7 +20,7 @@ struct MotionContexts {
   LogOdds pass_predictor[3][3];  // predictors before, predictors after less one
 
   LogOdds one_sided[3];    // the predictor's mode
-  LogOdds future[3];       // the predictor's mode
+  LogOdds l1[3];           // the predictor's mode
   LogOdds mirrored[2][5];  // whether the mode differs from the predictor's, length of the first difference
 
   // The last index is the length so far.

@@ -174,10 +174,10 @@ class MotionSyntax {
   [[nodiscard]] MotionKey wanted_key(const Node& node) const {
     if constexpr (!Coder::kWrites) return 0;
     const MotionCell& cell = *cells_at(node.x, node.y);
-    const MotionCell regular = make_cell(cell.mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y);
+    const MotionCell regular = make_cell(cell.mode, cell.l0_x, cell.l0_y, cell.l1_x, cell.l1_y);
     const bool allowed =
-        cell.mode == MotionMode::kPast ||
-        (two_references_ && (cell.mode == MotionMode::kBoth || cell.mode == MotionMode::kFuture));
+        cell.mode == MotionMode::kL0 ||
+        (two_references_ && (cell.mode == MotionMode::kBoth || cell.mode == MotionMode::kL1));
     if (!allowed || cell != regular || cell.padding != 0 || !within_vector_range(cell)) {
       throw Error(ErrorKind::kUsage, "a motion field holds a cell that cannot be coded");
     }

@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "codec/syntax/motion_contexts.h"
+#include "kernels/motion/vector_rate.h"
 #include "kernels/runtime/error.h"
-#include "kernels/search/cost.h"
 
 namespace nvc {
 
@@ -25,12 +25,12 @@ class VectorSyntax {
 
   MotionCell code(const MotionCell& wanted, bool two_references) {
     if (two_references) mode_ = code_mode(wanted.mode);
-    const bool future_first = mode_ == MotionMode::kFuture;
+    const bool l1_first = mode_ == MotionMode::kL1;
     const Offset first = code_offset(mode_ == MotionMode::kBoth ? kFirstOfTwo : kOnly,
-                                     offset(wanted, future_first), offset(rival_, future_first), 0);
+                                     offset(wanted, l1_first), offset(rival_, l1_first), 0);
     const Offset second = mode_ == MotionMode::kBoth ? code_second(offset(wanted, true), first) : first;
-    const MotionCell cell = make_cell(mode_, predictor_.past_x + first.x, predictor_.past_y + first.y,
-                                      predictor_.future_x + second.x, predictor_.future_y + second.y);
+    const MotionCell cell = make_cell(mode_, predictor_.l0_x + first.x, predictor_.l0_y + first.y,
+                                      predictor_.l1_x + second.x, predictor_.l1_y + second.y);
     if (!within_vector_range(cell)) throw Error(ErrorKind::kDamaged, "a motion vector is out of range");
     return cell;
   }
@@ -53,9 +53,9 @@ class VectorSyntax {
   static constexpr Kinds kSecondMirrored{5, 6, 1};
   static constexpr int kLongest = 16;
 
-  [[nodiscard]] Offset offset(const MotionCell& cell, bool future) const {
-    if (future) return {cell.future_x - predictor_.future_x, cell.future_y - predictor_.future_y};
-    return {cell.past_x - predictor_.past_x, cell.past_y - predictor_.past_y};
+  [[nodiscard]] Offset offset(const MotionCell& cell, bool l1) const {
+    if (l1) return {cell.l1_x - predictor_.l1_x, cell.l1_y - predictor_.l1_y};
+    return {cell.l0_x - predictor_.l0_x, cell.l0_y - predictor_.l0_y};
   }
 
   [[nodiscard]] int mode_changed() const { return mode_ != predictor_.mode ? 1 : 0; }
@@ -64,8 +64,8 @@ class VectorSyntax {
     const auto predicted = static_cast<int>(predictor_.mode);
     if (!code_adaptive(coder_, wanted != MotionMode::kBoth, contexts_.one_sided[predicted]))
       return MotionMode::kBoth;
-    const bool future = code_adaptive(coder_, wanted == MotionMode::kFuture, contexts_.future[predicted]);
-    return future ? MotionMode::kFuture : MotionMode::kPast;
+    const bool l1 = code_adaptive(coder_, wanted == MotionMode::kL1, contexts_.l1[predicted]);
+    return l1 ? MotionMode::kL1 : MotionMode::kL0;
   }
 
   // Steady motion changes both vectors by as much, in opposite senses.
@@ -118,7 +118,7 @@ class VectorSyntax {
   MotionContexts& contexts_;
   MotionCell predictor_;
   MotionCell rival_;
-  MotionMode mode_ = MotionMode::kPast;
+  MotionMode mode_ = MotionMode::kL0;
 };
 
 }  // namespace nvc

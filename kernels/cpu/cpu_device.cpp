@@ -1,14 +1,13 @@
 #include "kernels/cpu/cpu_device.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 
-#include "kernels/runtime/backend.h"
+#include "kernels/reference/backend.h"
+#include "kernels/runtime/limits.h"
 #include "kernels/runtime/memory_pool.h"
 #include "kernels/runtime/thread_pool.h"
 
@@ -56,10 +55,7 @@ class CpuDevice final : public Device {
   [[nodiscard]] bool is_gpu() const override { return false; }
   // Further frames fill the gaps that one leaves between its kernels.
   [[nodiscard]] int concurrency() const override { return std::min(pool_.size(), 3); }
-  [[nodiscard]] std::size_t memory_bytes() const override {
-    return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) *
-           static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  }
+  [[nodiscard]] std::size_t memory_bytes() const override { return memory_bytes_; }
   [[nodiscard]] const KernelTable& kernels() const override { return backend_.kernels; }
 
   [[nodiscard]] std::unique_ptr<Queue> make_queue() override { return std::make_unique<CpuQueue>(pool_); }
@@ -86,6 +82,7 @@ class CpuDevice final : public Device {
   CpuLevel level_;
   CpuBackend backend_;
   ThreadPool pool_;
+  std::size_t memory_bytes_ = usable_memory();
   std::shared_ptr<MemoryPool> memory_;
 };
 

@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 #endif
 
-#include "kernels/runtime/backend.h"
+#include "kernels/reference/backend.h"
 
 namespace nvc {
 namespace {

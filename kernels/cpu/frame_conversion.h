@@ -13,32 +13,32 @@ template <class Planes, class Body>
 void for_each_plane_row(Queue& queue, const Planes& planes, const Body& body) {
   constexpr int kBand = 32;
   parallel_for(queue, ceil_div(planes.height, kBand), [&](int band) {
-    for (int plane = 0; plane < 3; ++plane) {
-      const int rows = plane == 0 ? kBand : kBand / 2;
+    for (int plane = 0; plane < kPlanes; ++plane) {
+      const int rows = plane_extent(kBand, plane);
       for (int y = band * rows; y < minimum((band + 1) * rows, planes.plane_height(plane)); ++y)
         body(plane, y);
     }
   });
 }
 
-template <class Level>
+template <class Value>
 void import_planes(Queue& queue, const FrameView& from, const PictureView& to) {
   for_each_plane_row(queue, to, [&](int plane, int y) {
-    const Level* __restrict levels = from.row<Level>(plane, minimum(y, from.plane_height(plane) - 1));
+    const Value* __restrict values = from.row<Value>(plane, minimum(y, from.plane_height(plane) - 1));
     Sample* __restrict samples = to.row(plane, y);
     const int width = from.plane_width(plane);
-    for (int x = 0; x < width; ++x) samples[x] = import_sample(levels[x]);
+    for (int x = 0; x < width; ++x) samples[x] = import_sample(values[x]);
     for (int x = width; x < to.plane_width(plane); ++x) samples[x] = samples[width - 1];
   });
 }
 
-template <class Level>
+template <class Value>
 void export_planes(Queue& queue, const PictureView& from, const FrameView& to) {
   for_each_plane_row(queue, to, [&](int plane, int y) {
     const Sample* __restrict samples = from.row(plane, y);
-    auto* __restrict levels = to.row<Level>(plane, y);
+    auto* __restrict values = to.row<Value>(plane, y);
     const int width = to.plane_width(plane);
-    for (int x = 0; x < width; ++x) export_sample(samples[x], levels[x]);
+    for (int x = 0; x < width; ++x) export_sample(samples[x], values[x]);
   });
 }
 

@@ -90,10 +90,10 @@ void refine_on_cpu(Queue& queue, const RefineArgs& args) {
 }
 
 template <class Error>
-void polish_on_cpu(Queue& queue, const PolishArgs& args) {
+void rd_refine_on_cpu(Queue& queue, const RdRefineArgs& args) {
   with_node_size(args.size, [&](auto size) {
     for_each_position(queue, args.nodes(),
-                      [&](int x, int y) { polish_node<Error, SingleLane, size>(args, x, y); });
+                      [&](int x, int y) { rd_refine_node<Error, SingleLane, size>(args, x, y); });
   });
 }
 

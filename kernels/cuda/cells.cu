@@ -1,6 +1,8 @@
 // Each thread takes one cell, by the reference's own code.
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/search/lookahead.h"
+#include "kernels/search/skip_costs.h"
 
 namespace nvc::cuda {
 namespace {
@@ -22,11 +24,12 @@ void compute_cells(Queue& queue, const Args& args) {
 }  // namespace
 
 void install_cells(KernelTable& table) {
-  table.copy = {.prospect = compute_cells,
-                .improvement = compute_cells,
-                .copy = compute_cells,
-                .move_blocks = compute_cells};
-  table.lookahead = {.measure = compute_cells, .uncoded_residual = compute_cells, .correct = compute_cells};
+  table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
+  table.analysis = {.measure = compute_cells,
+                    .uncoded_residual = compute_cells,
+                    .correct = compute_cells,
+                    .coded_energy = compute_cells,
+                    .coding_gain = compute_cells};
 }
 
 }  // namespace nvc::cuda

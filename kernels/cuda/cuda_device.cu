@@ -31,7 +31,7 @@ KernelTable make_table(CudaLevel level) {
   install_motion_compensation(table);
   install_motion_planes(table);
   install_motion_search(table);
-  install_motion_polish(table);
+  install_rd_refinement(table);
   install_cells(table);
   return table;
 }
@@ -40,6 +40,14 @@ void make_current(int card) {
   int current = -1;
   if (cudaGetDevice(&current) != cudaSuccess || current != card)
     check(cudaSetDevice(card), "choosing the card");
+}
+
+__global__ void probe_kernel() {}
+
+// A card or a driver that this build has no code for fails here, not in the middle of a stream.
+cudaError_t try_a_kernel() {
+  cudaFuncAttributes code;
+  return cudaFuncGetAttributes(&code, probe_kernel);
 }
 
 std::atomic<int> busy_queue_count = 0;
@@ -254,6 +262,11 @@ std::shared_ptr<Device> open_cuda_device(CudaLevel cap, int threads, int card, s
   if (properties.major < 8) throw unusable(std::string(properties.name) + " is older than sm_80");
   const CudaLevel level = std::min(cap, properties.major == 9 ? CudaLevel::kSm90 : CudaLevel::kSm80);
   cuda::make_current(card);
+  if (const cudaError_t status = cuda::try_a_kernel(); status != cudaSuccess) {
+    cudaGetLastError();
+    throw unusable(std::string(properties.name) +
+                   " cannot run this build's code: " + cudaGetErrorString(status));
+  }
   return std::make_shared<cuda::CudaDevice>(properties, level, threads, card, memory_cap);
 }
 

@@ -18,7 +18,7 @@ void install_rans(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_planes(KernelTable& table);
 void install_motion_search(KernelTable& table);
-void install_motion_polish(KernelTable& table);
+void install_rd_refinement(KernelTable& table);
 void install_cells(KernelTable& table);
 
 // On mma.sync, for any width.

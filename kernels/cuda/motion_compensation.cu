@@ -54,7 +54,7 @@ struct LumaPredictor {
 __device__ __forceinline__ void compensate_luma(const CompensateArgs& args, const PatchPlace& place) {
   const Patch sums =
       overlap_patch<LumaFilter, LumaPredictor>(args, place, place.column * kPatch, place.row * kPatch);
-  const SamplePlane out = plane_of(place.future_side ? args.from_future : args.from_past, place.picture, 0);
+  const SamplePlane out = plane_of(place.l1_side ? args.from_l1 : args.from_l0, place.picture, 0);
 #pragma unroll
   for (int y = 0; y < kPatch; ++y) {
     const auto sample = [&](int x) { return rounding_shift(sums.at[y][x], kOverlapBits<LumaFilter>); };
@@ -69,12 +69,12 @@ __global__ void __launch_bounds__(kPatchesAcross* kPatchesDown)
   const auto layer = static_cast<int>(blockIdx.x % (2 * kPlanes));
   const PatchPlace place{
       .picture = static_cast<int>(blockIdx.z),
-      .future_side = layer % 2 != 0,
+      .l1_side = layer % 2 != 0,
       .plane = kFirstPlane + layer / 2,
       .column = static_cast<int>(blockIdx.x / (2 * kPlanes) * kPatchesAcross + threadIdx.x),
       .row = static_cast<int>(blockIdx.y * kPatchesDown + threadIdx.y)};
-  if (place.column < patches_along<Filter>(args.past.plane_width(kFirstPlane)) &&
-      place.row < patches_along<Filter>(args.past.plane_height(kFirstPlane))) {
+  if (place.column < patches_along<Filter>(args.l0.plane_width(kFirstPlane)) &&
+      place.row < patches_along<Filter>(args.l0.plane_height(kFirstPlane))) {
     if constexpr (std::is_same_v<Filter, LumaFilter>) {
       compensate_luma(args, place);
     } else {
@@ -85,8 +85,8 @@ __global__ void __launch_bounds__(kPatchesAcross* kPatchesDown)
 
 template <class Filter, int kFirstPlane, int kPlanes>
 void compensate_planes(Queue& queue, const CompensateArgs& args) {
-  const int columns = ceil_div(patches_along<Filter>(args.past.plane_width(kFirstPlane)), kPatchesAcross);
-  const int rows = ceil_div(patches_along<Filter>(args.past.plane_height(kFirstPlane)), kPatchesDown);
+  const int columns = ceil_div(patches_along<Filter>(args.l0.plane_width(kFirstPlane)), kPatchesAcross);
+  const int rows = ceil_div(patches_along<Filter>(args.l0.plane_height(kFirstPlane)), kPatchesDown);
   launch(queue, compensate_kernel<Filter, kFirstPlane, kPlanes>,
          {dim3(columns * 2 * kPlanes, rows, args.count), dim3(kPatchesAcross, kPatchesDown)}, args);
 }

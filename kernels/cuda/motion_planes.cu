@@ -80,6 +80,6 @@ void interpolate(Queue& queue, const InterpolateArgs& args) {
 
 }  // namespace
 
-void install_motion_planes(KernelTable& table) { table.motion.interpolate = interpolate; }
+void install_motion_planes(KernelTable& table) { table.search.interpolate = interpolate; }
 
 }  // namespace nvc::cuda

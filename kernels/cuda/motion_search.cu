@@ -149,9 +149,9 @@ class Meter {
     if (wanted && inside_) {
       Patch residual[2] = {source_[0], source_[1]};
 #pragma unroll
-      for (const bool future_side : {false, true}) {
+      for (const bool l1_side : {false, true}) {
         add_transformed_rows(first_byte_,
-                             PredictionWindows(planes_, picture_, cell, future_side).offset(planes_, x_, y_),
+                             PredictionWindows(planes_, picture_, cell, l1_side).offset(planes_, x_, y_),
                              planes_.stride(), residual);
       }
       sum = transformed_rows_distortion(residual[0], gain_) + transformed_rows_distortion(residual[1], gain_);
@@ -216,10 +216,10 @@ void refine(Queue& queue, const RefineArgs& args) {
 }  // namespace
 
 void install_motion_search(KernelTable& table) {
-  table.motion.shrink = shrink;
-  table.motion.propose = propose;
-  table.motion.inherit = inherit;
-  table.motion.refine = refine;
+  table.search.shrink = shrink;
+  table.search.propose = propose;
+  table.search.inherit = inherit;
+  table.search.refine = refine;
 }
 
 }  // namespace nvc::cuda

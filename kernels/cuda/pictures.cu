@@ -120,25 +120,25 @@ __device__ __forceinline__ void store_four(Bf16* to, const float (&values)[4]) {
 }
 
 template <int kCount>
-__device__ __forceinline__ int2 total_and_spread(const Samples<kCount>& past, const Samples<kCount>& future) {
+__device__ __forceinline__ int2 total_and_spread(const Samples<kCount>& l0, const Samples<kCount>& l1) {
   int2 sums{};
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
-    sums.x += past.values[i] + future.values[i];
-    sums.y += abs(past.values[i] - future.values[i]);
+    sums.x += l0.values[i] + l1.values[i];
+    sums.y += abs(l0.values[i] - l1.values[i]);
   }
   return make_int2(sum_in_group(sums.x, kCount), sum_in_group(sums.y, kCount));
 }
 
 template <int kCount>
-__device__ __forceinline__ void detail_and_difference(const Samples<kCount>& past,
-                                                      const Samples<kCount>& future, float mean, float step,
-                                                      float (&detail)[kCount], float (&difference)[kCount]) {
+__device__ __forceinline__ void detail_and_difference(const Samples<kCount>& l0, const Samples<kCount>& l1,
+                                                      float mean, float step, float (&detail)[kCount],
+                                                      float (&difference)[kCount]) {
   const float inverse = 1 / step;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
-    detail[i] = (predicted<float>(past.values[i], future.values[i]) - mean) * inverse;
-    difference[i] = static_cast<float>(past.values[i] - future.values[i]) * inverse;
+    detail[i] = (predicted<float>(l0.values[i], l1.values[i]) - mean) * inverse;
+    difference[i] = static_cast<float>(l0.values[i] - l1.values[i]) * inverse;
   }
 }
 
@@ -146,13 +146,13 @@ __global__ void __launch_bounds__(kThreads) features_kernel(const FeatureArgs ar
   const Prediction& prediction = args.prediction;
   const CellRow at(args.detail);
   static_assert(kWarp == kStepBlock, "a warp takes one block, and so leaves as a whole");
-  if (prediction.leaves_out(at.x, at.y)) return;
-  const Samples<8> past_luma = at.luma(prediction.past);
-  const Samples<8> future_luma = at.luma(prediction.future);
-  const Samples<4> past_chroma = at.chroma(prediction.past);
-  const Samples<4> future_chroma = at.chroma(prediction.future);
-  const int2 luma = total_and_spread(past_luma, future_luma);
-  const int2 chroma = total_and_spread(past_chroma, future_chroma);
+  if (prediction.is_skipped(at.x, at.y)) return;
+  const Samples<8> l0_luma = at.luma(prediction.l0);
+  const Samples<8> l1_luma = at.luma(prediction.l1);
+  const Samples<4> l0_chroma = at.chroma(prediction.l0);
+  const Samples<4> l1_chroma = at.chroma(prediction.l1);
+  const int2 luma = total_and_spread(l0_luma, l1_luma);
+  const int2 chroma = total_and_spread(l0_chroma, l1_chroma);
   // As the first thread sees them; to the last four, plane 1 is their own V.
   const CellSums sums{{luma.x, chroma.x, __shfl_xor_sync(kAllLanes, chroma.x, 4)},
                       {luma.y, chroma.y, __shfl_xor_sync(kAllLanes, chroma.y, 4)}};
@@ -161,14 +161,14 @@ __global__ void __launch_bounds__(kThreads) features_kernel(const FeatureArgs ar
   const std::ptrdiff_t first = args.detail.index(at.x, at.y);
   Octet detail;
   Octet difference;
-  detail_and_difference(past_luma, future_luma, sums.mean(0), prediction.step_at(at.x, at.y, 0),
-                        detail.values, difference.values);
+  detail_and_difference(l0_luma, l1_luma, sums.mean(0), prediction.step_at(at.x, at.y, 0), detail.values,
+                        difference.values);
   store_octet(args.detail.halves() + first + at.luma_channel(), detail);
   store_octet(args.difference.halves() + first + at.luma_channel(), difference);
   float chroma_detail[4];
   float chroma_difference[4];
-  detail_and_difference(past_chroma, future_chroma, sums.mean(1),
-                        prediction.step_at(at.x, at.y, at.chroma_plane()), chroma_detail, chroma_difference);
+  detail_and_difference(l0_chroma, l1_chroma, sums.mean(1), prediction.step_at(at.x, at.y, at.chroma_plane()),
+                        chroma_detail, chroma_difference);
   store_four(args.detail.halves() + first + at.chroma_channel(), chroma_detail);
   store_four(args.difference.halves() + first + at.chroma_channel(), chroma_difference);
 
@@ -190,7 +190,7 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   const int cell_x = (blockIdx.x * kThreads + threadIdx.x) / 4;
   const int cell_y = blockIdx.y;
   const int quarter = threadIdx.x % 4;
-  if (cell_x >= args.residual.width || prediction.leaves_out(cell_x, cell_y)) return;
+  if (cell_x >= args.residual.width || prediction.is_skipped(cell_x, cell_y)) return;
   float* residual = args.residual.floats() + args.residual.index(cell_x, cell_y);
   const auto store_errors = [&](int channel, const float(&errors)[4], int plane) {
     const float inverse = 1 / prediction.step_at(cell_x, cell_y, plane);
@@ -204,13 +204,13 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
   for (int i = 0; i < 4; ++i) {
     const int row = quarter / 2 * 4 + i;
     const int x = 8 * cell_x + quarter % 2 * 4;
-    const Surround<4> past(prediction.past, 0, x, 8 * cell_y + row);
-    const Surround<4> future(prediction.future, 0, x, 8 * cell_y + row);
+    const Surround<4> l0(prediction.l0, 0, x, 8 * cell_y + row);
+    const Surround<4> l1(prediction.l1, 0, x, 8 * cell_y + row);
     const Samples<4> source = args.source.run<4>(0, x, 8 * cell_y + row);
     float errors[4];
 #pragma unroll
     for (int column = 0; column < 4; ++column) {
-      const Bases<float> bases(past.cross(column), future.cross(column));
+      const Bases<float> bases(l0.cross(column), l1.cross(column));
       errors[column] = static_cast<float>(source.values[column]) - bases.prediction;
       columns[column].add(bases, errors[column]);
     }
@@ -228,14 +228,14 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
     const auto at = [&](const PictureView& picture) {
       return picture.run<4>(1 + row / 4, 4 * cell_x, 4 * cell_y + row % 4);
     };
-    const Samples<4> past = at(prediction.past);
-    const Samples<4> future = at(prediction.future);
+    const Samples<4> l0 = at(prediction.l0);
+    const Samples<4> l1 = at(prediction.l1);
     const Samples<4> source = at(args.source);
     float errors[4];
 #pragma unroll
     for (int column = 0; column < 4; ++column) {
-      errors[column] = static_cast<float>(source.values[column]) -
-                       predicted<float>(past.values[column], future.values[column]);
+      errors[column] =
+          static_cast<float>(source.values[column]) - predicted<float>(l0.values[column], l1.values[column]);
     }
     store_errors(kCellLumaChannels + 4 * row, errors, 1 + row / 4);
   }
@@ -244,14 +244,14 @@ __global__ void __launch_bounds__(kThreads) residual_kernel(const ResidualArgs a
 __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const ReconstructArgs args) {
   const Prediction& prediction = args.prediction;
   const CellRow at(args.residual);
-  if (!at.inside || prediction.leaves_out(at.x, at.y)) return;
-  const Surround<8> past(prediction.past, 0, 8 * at.x, 8 * at.y + at.row);
-  const Surround<8> future(prediction.future, 0, 8 * at.x, 8 * at.y + at.row);
+  if (!at.inside || prediction.is_skipped(at.x, at.y)) return;
+  const Surround<8> l0(prediction.l0, 0, 8 * at.x, 8 * at.y + at.row);
+  const Surround<8> l1(prediction.l1, 0, 8 * at.x, 8 * at.y + at.row);
   const float* residual = args.residual.floats() + args.residual.index(at.x, at.y);
   const Octet luma_residual = load_octet(residual + at.luma_channel());
   const float4 chroma_four = *reinterpret_cast<const float4*>(residual + at.chroma_channel());
-  const Surround<4> past_chroma(prediction.past, at.chroma_plane(), 4 * at.x, 4 * at.y + at.row % 4);
-  const Surround<4> future_chroma(prediction.future, at.chroma_plane(), 4 * at.x, 4 * at.y + at.row % 4);
+  const Surround<4> l0_chroma(prediction.l0, at.chroma_plane(), 4 * at.x, 4 * at.y + at.row % 4);
+  const Surround<4> l1_chroma(prediction.l1, at.chroma_plane(), 4 * at.x, 4 * at.y + at.row % 4);
 
   float chroma_gates[kBases];
   float gates[2][kBases];
@@ -268,7 +268,7 @@ __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const Reconstruct
   Samples<8> luma;
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
-    const float mixed = Bases<float>(past.cross(i), future.cross(i)).mix(gates[i / 4]);
+    const float mixed = Bases<float>(l0.cross(i), l1.cross(i)).mix(gates[i / 4]);
     luma.values[i] = static_cast<Sample>(round_to_int(add_residual(mixed, luma_residual[i], luma_step)));
   }
   at.luma(args.output) = luma;
@@ -278,7 +278,7 @@ __global__ void __launch_bounds__(kThreads) reconstruct_kernel(const Reconstruct
   Samples<4> chroma;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    const float mixed = Bases<float>(past_chroma.cross(i), future_chroma.cross(i)).mix(chroma_gates);
+    const float mixed = Bases<float>(l0_chroma.cross(i), l1_chroma.cross(i)).mix(chroma_gates);
     chroma.values[i] =
         static_cast<Sample>(round_to_int(add_residual(mixed, chroma_residual[i], chroma_step)));
   }

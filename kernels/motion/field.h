@@ -5,16 +5,17 @@
 
 namespace nvc {
 
-enum class MotionMode : std::int16_t { kBoth, kPast, kFuture };
+// Bi-prediction, or one reference alone. L0 lies in the past; L1 in the future, or further in the past.
+enum class MotionMode : std::int16_t { kBoth, kL0, kL1 };
 constexpr int kMotionModes = 3;
 
 // Quarter-pel vectors into both references. A one-sided cell mirrors its vector into the unused slot.
 // All zero bytes is the cell of an intra frame.
 struct alignas(4) MotionCell {
-  std::int16_t past_x = 0;
-  std::int16_t past_y = 0;
-  std::int16_t future_x = 0;
-  std::int16_t future_y = 0;
+  std::int16_t l0_x = 0;
+  std::int16_t l0_y = 0;
+  std::int16_t l1_x = 0;
+  std::int16_t l1_y = 0;
   MotionMode mode = MotionMode::kBoth;
   std::int16_t padding = 0;
 };
@@ -24,27 +25,25 @@ static_assert(sizeof(MotionCell) == 12);
 constexpr int kMaxVector = (1 << 14) - 1;
 
 NVC_INLINE constexpr bool operator==(const MotionCell& a, const MotionCell& b) {
-  return a.past_x == b.past_x && a.past_y == b.past_y && a.future_x == b.future_x &&
-         a.future_y == b.future_y && a.mode == b.mode;
+  return a.l0_x == b.l0_x && a.l0_y == b.l0_y && a.l1_x == b.l1_x && a.l1_y == b.l1_y && a.mode == b.mode;
 }
 
 // The cell with these vectors, of which a one-sided mode ignores one.
-NVC_INLINE constexpr MotionCell make_cell(MotionMode mode, int past_x, int past_y, int future_x,
-                                          int future_y) {
-  return {.past_x = static_cast<std::int16_t>(mode == MotionMode::kFuture ? -future_x : past_x),
-          .past_y = static_cast<std::int16_t>(mode == MotionMode::kFuture ? -future_y : past_y),
-          .future_x = static_cast<std::int16_t>(mode == MotionMode::kPast ? -past_x : future_x),
-          .future_y = static_cast<std::int16_t>(mode == MotionMode::kPast ? -past_y : future_y),
+NVC_INLINE constexpr MotionCell make_cell(MotionMode mode, int l0_x, int l0_y, int l1_x, int l1_y) {
+  return {.l0_x = static_cast<std::int16_t>(mode == MotionMode::kL1 ? -l1_x : l0_x),
+          .l0_y = static_cast<std::int16_t>(mode == MotionMode::kL1 ? -l1_y : l0_y),
+          .l1_x = static_cast<std::int16_t>(mode == MotionMode::kL0 ? -l0_x : l1_x),
+          .l1_y = static_cast<std::int16_t>(mode == MotionMode::kL0 ? -l0_y : l1_y),
           .mode = mode};
 }
 
 NVC_INLINE constexpr MotionCell still_cell(bool two_references) {
-  return {.mode = two_references ? MotionMode::kBoth : MotionMode::kPast};
+  return {.mode = two_references ? MotionMode::kBoth : MotionMode::kL0};
 }
 
 NVC_INLINE constexpr bool within_vector_range(const MotionCell& cell) {
-  return maximum(maximum(cell.past_x, cell.past_y), maximum(cell.future_x, cell.future_y)) <= kMaxVector &&
-         minimum(minimum(cell.past_x, cell.past_y), minimum(cell.future_x, cell.future_y)) >= -kMaxVector;
+  return maximum(maximum(cell.l0_x, cell.l0_y), maximum(cell.l1_x, cell.l1_y)) <= kMaxVector &&
+         minimum(minimum(cell.l0_x, cell.l0_y), minimum(cell.l1_x, cell.l1_y)) >= -kMaxVector;
 }
 
 // A cell within the vector range, packed so that comparing is cheap.
@@ -59,9 +58,9 @@ NVC_INLINE constexpr MotionKey key_of(const MotionCell& cell) {
   const auto pair = [](int x, int y) {
     return static_cast<std::uint32_t>((x + kMaxVector) | (y + kMaxVector) << kKeyComponentBits);
   };
-  const std::uint32_t high = pair(cell.future_x, cell.future_y) | static_cast<std::uint32_t>(cell.mode)
-                                                                      << 2 * kKeyComponentBits;
-  return MotionKey{high} << 32U | pair(cell.past_x, cell.past_y);
+  const std::uint32_t high = pair(cell.l1_x, cell.l1_y) | static_cast<std::uint32_t>(cell.mode)
+                                                              << 2 * kKeyComponentBits;
+  return MotionKey{high} << 32U | pair(cell.l0_x, cell.l0_y);
 }
 
 NVC_INLINE constexpr MotionCell cell_of(MotionKey key) {

@@ -23,7 +23,7 @@ struct LumaFilter {
 
 // Keys' cubic with a = -0.6.
 struct ChromaFilter {
-  static constexpr int kCell = kCellSize / 2;
+  static constexpr int kCell = kChromaCellSize;
   static constexpr int kFractionBits = 3;
   static constexpr int kTaps = 4;
   static constexpr int kTapBits = 10;
@@ -81,23 +81,23 @@ constexpr int kOverlapBits = Filter::kCell == kCellSize ? 8 : 6;
 struct Displacement {
   int x;
   int y;
-  bool in_future;
+  bool in_l1;
 };
 
 NVC_INLINE constexpr bool operator==(const Displacement& a, const Displacement& b) {
-  return a.x == b.x && a.y == b.y && a.in_future == b.in_future;
+  return a.x == b.x && a.y == b.y && a.in_l1 == b.in_l1;
 }
 
 // The field may be indexed beyond its edges.
-NVC_INLINE Displacement displacement_at(const CompensateArgs& args, int picture, bool future_side, int column,
+NVC_INLINE Displacement displacement_at(const CompensateArgs& args, int picture, bool l1_side, int column,
                                         int row) {
-  const int columns = args.past.width / kCellSize;
-  const int rows = args.past.height / kCellSize;
+  const int columns = args.l0.width / kCellSize;
+  const int rows = args.l0.height / kCellSize;
   const MotionCell cell =
       args.field[row_offset(row_offset(picture, rows) + clamped(row, 0, rows - 1), columns) +
                  clamped(column, 0, columns - 1)];
-  const bool in_future = future_side ? cell.mode != MotionMode::kPast : cell.mode == MotionMode::kFuture;
-  return {in_future ? cell.future_x : cell.past_x, in_future ? cell.future_y : cell.past_y, in_future};
+  const bool in_l1 = l1_side ? cell.mode != MotionMode::kL0 : cell.mode == MotionMode::kL1;
+  return {in_l1 ? cell.l1_x : cell.l0_x, in_l1 ? cell.l1_y : cell.l0_y, in_l1};
 }
 
 struct SamplePlane {
@@ -195,7 +195,7 @@ NVC_INLINE constexpr int patches_along(int samples) {
 
 struct PatchPlace {
   int picture;
-  bool future_side;
+  bool l1_side;
   int plane;
   int column;
   int row;
@@ -209,7 +209,7 @@ NVC_INLINE Patch overlap_patch(const CompensateArgs& args, const PatchPlace& pla
   const int tile_y = top + kCell / 2;
   Displacement corners[4];
   for (int k = 0; k < 4; ++k) {
-    corners[k] = displacement_at(args, place.picture, place.future_side, tile_x / kCell - 1 + k % 2,
+    corners[k] = displacement_at(args, place.picture, place.l1_side, tile_x / kCell - 1 + k % 2,
                                  tile_y / kCell - 1 + k / 2);
   }
   Patch sums{};
@@ -219,8 +219,8 @@ NVC_INLINE Patch overlap_patch(const CompensateArgs& args, const PatchPlace& pla
     unsigned alike = 0;
     for (int k = 0; k < 4; ++k) alike |= (corners[k] == moved ? 1U : 0U) << k;
     pending &= ~alike;
-    PictureView reference = args.past;
-    if (moved.in_future) reference.samples = args.future.samples;
+    PictureView reference = args.l0;
+    if (moved.in_l1) reference.samples = args.l1.samples;
     add_overlap<Filter>(Predictor::predict(plane_of(reference, place.picture, place.plane), left, top, moved),
                         alike, tile_x % kCell, tile_y % kCell, sums);
   }
@@ -232,8 +232,8 @@ NVC_INLINE void compensate_patch(const CompensateArgs& args, const PatchPlace& p
   const int left = place.column * kPatch - kPatchOverhang<Filter>;
   const int top = place.row * kPatch - kPatchOverhang<Filter>;
   const Patch sums = overlap_patch<Filter>(args, place, left, top);
-  PictureView prediction = args.from_past;
-  if (place.future_side) prediction.samples = args.from_future.samples;
+  PictureView prediction = args.from_l0;
+  if (place.l1_side) prediction.samples = args.from_l1.samples;
   const SamplePlane out = plane_of(prediction, place.picture, place.plane);
   NVC_UNROLL
   for (int y = 0; y < kPatch; ++y) {

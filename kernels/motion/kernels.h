@@ -1,12 +1,8 @@
-// Overlapped motion compensation, and the stages of the search that codec/encoder/motion_search.h strings
-// together.
-//
-// Every kernel works on `count` equally sized pictures, whose arrays lie back to back.
+// Overlapped block motion compensation (OBMC), of `count` equally sized pictures that lie back to back.
 #pragma once
 
 #include "kernels/motion/field.h"
 #include "kernels/picture/view.h"
-#include "kernels/search/planes.h"
 
 namespace nvc {
 
@@ -15,161 +11,16 @@ class Queue;
 // Normative. Predicts all planes once from each reference; a one-sided cell fills both predictions from
 // its one reference. Any vectors are safe.
 struct CompensateArgs {
-  PictureView past;
-  PictureView future;       // P frames pass `past` again
+  PictureView l0;
+  PictureView l1;           // P frames pass `l0` again
   const MotionCell* field;  // height / 8 rows of width / 8
-  PictureView from_past;
-  PictureView from_future;
+  PictureView from_l0;
+  PictureView from_l1;
   int count = 1;
-};
-
-struct SearchSettings {
-  float step = 1;                   // of the quantiser, in 8-bit levels
-  std::int32_t two_references = 0;  // if zero, the future reference is never read
-};
-
-// The pictures of one search.
-struct SearchBatch {
-  int count = 1;
-  SearchSettings shared;
-  const SearchSettings* individual = nullptr;  // if set, `count` of them, used in place of `shared`
-
-  [[nodiscard]] NVC_INLINE SearchSettings settings(int picture) const {
-    return individual != nullptr ? individual[picture] : shared;
-  }
-};
-
-// Fills full-size planes: the source's luma, and all quarter-pel phases of the references'.
-struct InterpolateArgs {
-  SearchBatch batch;
-  PictureView source;
-  PictureView past;
-  PictureView future;
-  SearchPlanes planes;
-};
-
-// Averages squares of four into the next level of the pyramid.
-struct ShrinkArgs {
-  SearchBatch batch;
-  SearchPlanes larger;
-  SearchPlanes smaller;
-};
-
-// In whole samples of a pyramid level.
-struct alignas(4) Proposal {
-  std::int16_t x = 0;
-  std::int16_t y = 0;
-};
-
-constexpr int kProposalBlock = 8;
-constexpr int kMaxProposalRadius = 15;
-
-// Matches the 8x8 blocks of one pyramid level. A picture's proposals are a raster for the past, then one
-// for the future.
-struct ProposeArgs {
-  SearchBatch batch;
-  SearchPlanes planes;
-  const Proposal* parents;  // of the next smaller level, or null
-  int radius;               // searched in full around the best parent
-  Proposal* proposals;
-};
-
-constexpr int kLargestMotionBlock = 64;
-
-// A raster of blocks for each picture. Those at the right and bottom may overhang.
-struct BlockField {
-  MotionCell* cells = nullptr;
-  int columns = 0;
-  int rows = 0;
-
-  [[nodiscard]] NVC_INLINE std::ptrdiff_t index(int picture, int column, int row) const {
-    return row_offset(row_offset(picture, rows) + row, columns) + column;
-  }
-  [[nodiscard]] NVC_INLINE MotionCell& at(int picture, int column, int row) const {
-    return cells[index(picture, column, row)];
-  }
-};
-
-// Starts each block from its parent of twice the size, or still if `parents` has no cells.
-struct InheritArgs {
-  SearchBatch batch;
-  BlockField parents;
-  BlockField blocks;
-};
-
-// What a block remembers from its last pass.
-struct BlockState {
-  std::int32_t distortion;
-  std::int32_t changed;
-};
-
-// Improves the blocks on one colour of a checkerboard, against their neighbours on the other.
-struct RefineArgs {
-  SearchBatch batch;
-  SearchPlanes planes;
-  const Proposal* proposals;  // of the half-size level, or null
-  BlockField parents;
-  BlockField blocks;
-  BlockState* states;      // one for each block
-  int block_size;          // 8, 16, 32 or 64
-  int parity;              // of column + row
-  int reach;               // the first stride in quarter pels, halved down to 1; 0 only tries neighbours
-  int rate_weight;         // 256 is neutral
-  int lasting_sixteenths;  // of a block's distortion, that steps are not expected to remove
-  bool first_pass;         // `states` holds nothing yet
-  bool skip_settled;       // the last pass tried all that this one would, unless something changed
-};
-
-// One picture's field, as the leaves of its quadtrees.
-struct TreeField {
-  MotionKey* keys = nullptr;
-  std::uint8_t* leaf_sizes = nullptr;  // in cells, of the leaf that each cell lies in
-  int columns = 0;
-  int rows = 0;
-
-  [[nodiscard]] NVC_INLINE int index(int x, int y) const { return y * columns + x; }
-  [[nodiscard]] NVC_INLINE bool contains(int x, int y) const {
-    return x >= 0 && y >= 0 && x < columns && y < rows;
-  }
-  [[nodiscard]] NVC_INLINE MotionKey key(int x, int y) const {
-    return contains(x, y) ? keys[index(x, y)] : kNoKey;
-  }
-  // Also true of a node outside the field.
-  [[nodiscard]] NVC_INLINE bool is_leaf_of(int x, int y, int size, MotionKey wanted) const {
-    return !contains(x, y) || (leaf_sizes[index(x, y)] >= size && keys[index(x, y)] == wanted);
-  }
-};
-
-// `polish` chooses for the nodes of one size and colour, which lie too far apart to share samples. `survey`
-// then applies the choices, and brings `field` up to date with `cells`.
-struct PolishArgs {
-  SearchPlanes planes;
-  MotionCell* cells = nullptr;
-  TreeField field;
-  MotionKey* choices = nullptr;  // at each node's first cell; kNoKey keeps it
-  float step = 1;
-  bool two_references = false;
-  int size = 0;     // in cells; 0 for the first survey
-  int colour = 0;   // the place in a square of four nodes
-  int strides = 0;  // how many lengths of step to try, halving down to a quarter pel
-
-  [[nodiscard]] NVC_INLINE CellGrid nodes() const {
-    return {ceil_div(field.columns, 2 * size), ceil_div(field.rows, 2 * size)};
-  }
-  [[nodiscard]] NVC_INLINE CellGrid roots() const {
-    return {ceil_div(field.columns, kRootCells), ceil_div(field.rows, kRootCells)};
-  }
 };
 
 struct MotionKernels {
   void (*compensate)(Queue&, const CompensateArgs&);
-  void (*interpolate)(Queue&, const InterpolateArgs&);
-  void (*shrink)(Queue&, const ShrinkArgs&);
-  void (*propose)(Queue&, const ProposeArgs&);
-  void (*inherit)(Queue&, const InheritArgs&);
-  void (*refine)(Queue&, const RefineArgs&);
-  void (*polish)(Queue&, const PolishArgs&);
-  void (*survey)(Queue&, const PolishArgs&);
 };
 
 }  // namespace nvc

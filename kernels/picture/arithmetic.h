@@ -5,24 +5,23 @@
 
 namespace nvc {
 
-NVC_INLINE Sample import_sample(std::uint8_t level) { return static_cast<Sample>(level << 6); }
-NVC_INLINE Sample import_sample(std::uint16_t level) {
-  return static_cast<Sample>(minimum<int>(level, 1023) << 4);
+NVC_INLINE Sample import_sample(std::uint8_t value) { return static_cast<Sample>(value << 6); }
+NVC_INLINE Sample import_sample(std::uint16_t value) {
+  return static_cast<Sample>(minimum<int>(value, 1023) << 4);
 }
-NVC_INLINE void export_sample(Sample sample, std::uint8_t& level) {
-  level = minimum((sample + 32) >> 6, 255);
+NVC_INLINE void export_sample(Sample sample, std::uint8_t& value) {
+  value = minimum((sample + 32) >> 6, 255);
 }
-NVC_INLINE void export_sample(Sample sample, std::uint16_t& level) { level = (sample + 8) >> 4; }
+NVC_INLINE void export_sample(Sample sample, std::uint16_t& value) { value = (sample + 8) >> 4; }
 
-NVC_INLINE constexpr int cell_side(int plane) { return plane == 0 ? kCellSize : kCellSize / 2; }
 NVC_INLINE constexpr int first_cell_channel(int plane) {
-  return plane == 0 ? 0 : kCellLumaChannels + 16 * (plane - 1);
+  return plane == 0 ? 0 : kCellLumaChannels + kChromaCellSize * kChromaCellSize * (plane - 1);
 }
 
-// Sums over one cell, for each plane, of past + future and of |past - future|.
+// Sums over one cell, for each plane, of L0 + L1 and of |L0 - L1|.
 struct CellSums {
-  int total[3] = {};
-  int spread[3] = {};
+  int total[kPlanes] = {};
+  int spread[kPlanes] = {};
 
   // Exact, as is every step before the last product in the features and the residual.
   [[nodiscard]] NVC_INLINE float mean(int plane) const {
@@ -31,8 +30,8 @@ struct CellSums {
 };
 
 template <class T>
-NVC_INLINE T predicted(T past, T future) {
-  return (past + future) * 0.5F;
+NVC_INLINE T predicted(T l0, T l1) {
+  return (l0 + l1) * 0.5F;
 }
 
 constexpr int kUsedSideChannels = 16;  // the last four are zero
@@ -43,8 +42,8 @@ NVC_INLINE void side_features(const FeatureArgs& args, int x, int y, const CellS
   const int columns = args.side.width;
   const MotionCell& cell = args.motion[y * columns + x];
   const auto distance = [&](const MotionCell& other) {
-    const int across = cell.past_x - other.past_x;
-    const int down = cell.past_y - other.past_y;
+    const int across = cell.l0_x - other.l0_x;
+    const int down = cell.l0_y - other.l0_y;
     return static_cast<float>(maximum(across, -across) + maximum(down, -down));
   };
   const float jump = distance(args.motion[maximum(y - 1, 0) * columns + x]) +
@@ -54,18 +53,17 @@ NVC_INLINE void side_features(const FeatureArgs& args, int x, int y, const CellS
   side[0] = (sums.mean(0) - kSampleGrey) * (1.0F / 4096);
   side[1] = (sums.mean(1) - kSampleGrey) * (kChromaGain / 2048);
   side[2] = (sums.mean(2) - kSampleGrey) * (kChromaGain / 2048);
-  side[3] = cell.mode == MotionMode::kPast ? 1 : 0;
-  side[4] = cell.mode == MotionMode::kFuture ? 1 : 0;
+  side[3] = cell.mode == MotionMode::kL0 ? 1 : 0;
+  side[4] = cell.mode == MotionMode::kL1 ? 1 : 0;
   side[5] = minimum(jump * 0.125F, 2.0F);
   side[6] = minimum(distance(MotionCell{}) * 0.25F, 1.0F);
   side[7] = minimum(spread / (args.prediction.step_at(x, y, 0) * kCellChannels), 4.0F);
   const float step = args.prediction.luma_step(x, y);
   side[8] = 2 * (step - args.prediction.step) / (step + args.prediction.step);
   const auto is_fraction = [](int component) { return (component & 3) != 0 ? 1 : 0; };
-  side[9] = 0.25F * static_cast<float>(is_fraction(cell.past_x) + is_fraction(cell.past_y) +
-                                       is_fraction(cell.future_x) + is_fraction(cell.future_y));
-  side[10] = minimum(
-      distance(make_cell(MotionMode::kFuture, 0, 0, cell.future_x, cell.future_y)) * (1.0F / 16), 2.0F);
+  side[9] = 0.25F * static_cast<float>(is_fraction(cell.l0_x) + is_fraction(cell.l0_y) +
+                                       is_fraction(cell.l1_x) + is_fraction(cell.l1_y));
+  side[10] = minimum(distance(make_cell(MotionMode::kL1, 0, 0, cell.l1_x, cell.l1_y)) * (1.0F / 16), 2.0F);
   side[11] = minimum(distance(MotionCell{}) * (1.0F / 64), 2.0F);
   side[12] = side[13] = side[14] = side[15] = 0;
 }
@@ -88,20 +86,18 @@ struct Bases {
   T prediction;
   T values[kBases];
 
-  NVC_INLINE Bases(const Cross<T>& past, const Cross<T>& future)
-      : prediction(predicted(past.centre, future.centre)) {
-    const T past_across = past.right - past.left;
-    const T past_down = past.down - past.up;
-    const T future_across = future.right - future.left;
-    const T future_down = future.down - future.up;
-    const T around =
-        past.left + past.right + past.up + past.down + future.left + future.right + future.up + future.down;
-    values[0] = past.centre - future.centre;
-    values[1] = (past_across + future_across) * 0.25F;
-    values[2] = (past_down + future_down) * 0.25F;
+  NVC_INLINE Bases(const Cross<T>& l0, const Cross<T>& l1) : prediction(predicted(l0.centre, l1.centre)) {
+    const T l0_across = l0.right - l0.left;
+    const T l0_down = l0.down - l0.up;
+    const T l1_across = l1.right - l1.left;
+    const T l1_down = l1.down - l1.up;
+    const T around = l0.left + l0.right + l0.up + l0.down + l1.left + l1.right + l1.up + l1.down;
+    values[0] = l0.centre - l1.centre;
+    values[1] = (l0_across + l1_across) * 0.25F;
+    values[2] = (l0_down + l1_down) * 0.25F;
     values[3] = around * 0.125F - prediction;
-    values[4] = (past_across - future_across) * 0.5F;
-    values[5] = (past_down - future_down) * 0.5F;
+    values[4] = (l0_across - l1_across) * 0.5F;
+    values[5] = (l0_down - l1_down) * 0.5F;
   }
 
   [[nodiscard]] NVC_INLINE T mix(const T (&gates)[kBases]) const {

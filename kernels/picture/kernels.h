@@ -10,8 +10,8 @@ namespace nvc {
 class Queue;
 
 // A cell's samples as channels: 8x8 luma, 4x4 U and 4x4 V, each in raster order.
-constexpr int kCellLumaChannels = 64;
-constexpr int kCellChannels = 96;
+constexpr int kCellLumaChannels = kCellSize * kCellSize;
+constexpr int kCellChannels = plane_start(kCellSize, kCellSize, kPlanes);
 constexpr int kSideChannels = 32;  // 12 are used
 // The decoder mixes six filtered copies of the references into the picture, with a gate for each 4x4 patch.
 constexpr int kBases = 6;
@@ -31,30 +31,25 @@ NVC_INLINE int step_block_of(const PictureView& picture, int cell_x, int cell_y)
   return cell_y / kCells * ceil_div(picture.width, kStepBlock) + cell_x / kCells;
 }
 
-// An unpadded 4:2:0 frame, its planes back to back: bytes at 8 bits, 16-bit words at 10.
+// An unpadded frame, its planes back to back: bytes at 8 bits, 16-bit words at 10.
 struct FrameView {
   void* samples = nullptr;
   int width = 0;
   int height = 0;
   int bit_depth = 8;
 
-  [[nodiscard]] NVC_INLINE int plane_width(int plane) const { return plane == 0 ? width : (width + 1) / 2; }
-  [[nodiscard]] NVC_INLINE int plane_height(int plane) const {
-    return plane == 0 ? height : (height + 1) / 2;
-  }
+  [[nodiscard]] NVC_INLINE int plane_width(int plane) const { return plane_extent(width, plane); }
+  [[nodiscard]] NVC_INLINE int plane_height(int plane) const { return plane_extent(height, plane); }
   template <class T>
   [[nodiscard]] NVC_INLINE T* row(int plane, int y) const {
-    const std::ptrdiff_t start =
-        plane == 0 ? 0
-                   : row_offset(height, width) + row_offset((plane - 1) * plane_height(1), plane_width(1));
-    return static_cast<T*>(samples) + start + row_offset(y, plane_width(plane));
+    return static_cast<T*>(samples) + plane_start(width, height, plane) + row_offset(y, plane_width(plane));
   }
 };
 
 // The two motion-compensated pictures, whose mean predicts the frame.
 struct Prediction {
-  PictureView past;
-  PictureView future;
+  PictureView l0;
+  PictureView l1;
   float step = 1;  // the quantiser's, in 8-bit levels
   // If set, a raster of steps that replace `step`: one for each kStepBlock samples a side.
   const float* block_steps = nullptr;
@@ -62,14 +57,14 @@ struct Prediction {
   // How many times finer the steps of U and V are.
   float u_gain = 1;
   float v_gain = 1;
-  // If set, a raster of flags like `block_steps`. The kernels below write nothing for a flagged block.
-  const std::uint8_t* left_out = nullptr;
+  // If set, a raster of flags like `block_steps`. The kernels below write nothing for a skip block.
+  const std::uint8_t* skips = nullptr;
 
-  [[nodiscard]] NVC_INLINE bool leaves_out(int cell_x, int cell_y) const {
-    return left_out != nullptr && left_out[step_block_of(past, cell_x, cell_y)] != 0;
+  [[nodiscard]] NVC_INLINE bool is_skipped(int cell_x, int cell_y) const {
+    return skips != nullptr && skips[step_block_of(l0, cell_x, cell_y)] != 0;
   }
   [[nodiscard]] NVC_INLINE float luma_step(int cell_x, int cell_y) const {
-    return block_steps == nullptr ? step : block_steps[step_block_of(past, cell_x, cell_y)];
+    return block_steps == nullptr ? step : block_steps[step_block_of(l0, cell_x, cell_y)];
   }
   // In samples.
   [[nodiscard]] NVC_INLINE float step_at(int cell_x, int cell_y, int plane) const {
@@ -83,7 +78,7 @@ struct FeatureArgs {
   Prediction prediction;
   const MotionCell* motion = nullptr;
   TensorView detail;      // the prediction less its cell's mean
-  TensorView difference;  // past less future
+  TensorView difference;  // L0 less L1
   TensorView side;        // means, motion and the size of the difference
 };
 

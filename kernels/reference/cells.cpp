@@ -1,6 +1,8 @@
 // Kernels that take a cell at a time. They are a small part of the work, so every CPU back end uses these.
 #include "kernels/reference/install.h"
 #include "kernels/runtime/parallel.h"
+#include "kernels/search/lookahead.h"
+#include "kernels/search/skip_costs.h"
 
 namespace nvc::reference {
 namespace {
@@ -13,11 +15,12 @@ void compute_cells(Queue& queue, const Args& args) {
 }  // namespace
 
 void install_cells(KernelTable& table) {
-  table.copy = {.prospect = compute_cells,
-                .improvement = compute_cells,
-                .copy = compute_cells,
-                .move_blocks = compute_cells};
-  table.lookahead = {.measure = compute_cells, .uncoded_residual = compute_cells, .correct = compute_cells};
+  table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
+  table.analysis = {.measure = compute_cells,
+                    .uncoded_residual = compute_cells,
+                    .correct = compute_cells,
+                    .coded_energy = compute_cells,
+                    .coding_gain = compute_cells};
 }
 
 }  // namespace nvc::reference

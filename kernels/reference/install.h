@@ -1,7 +1,7 @@
 // Each file of kernels enters its own into the table.
 #pragma once
 
-#include "kernels/runtime/backend.h"
+#include "kernels/reference/backend.h"
 
 namespace nvc::reference {
 

@@ -9,12 +9,12 @@ namespace {
 
 template <class Filter>
 void compensate_plane(Queue& queue, const CompensateArgs& args, int plane) {
-  const int columns = patches_along<Filter>(args.past.plane_width(plane));
-  const int rows = patches_along<Filter>(args.past.plane_height(plane));
+  const int columns = patches_along<Filter>(args.l0.plane_width(plane));
+  const int rows = patches_along<Filter>(args.l0.plane_height(plane));
   parallel_for(queue, args.count * rows, [&](int task) {
-    for (const bool future_side : {false, true}) {
+    for (const bool l1_side : {false, true}) {
       for (int column = 0; column < columns; ++column) {
-        compensate_patch<Filter>(args, {task / rows, future_side, plane, column, task % rows});
+        compensate_patch<Filter>(args, {task / rows, l1_side, plane, column, task % rows});
       }
     }
   });
@@ -99,21 +99,21 @@ class Meter {
   BlockArea area_;
 };
 
-void survey(Queue& queue, const PolishArgs& args) {
-  for_each_position(queue, args.roots(), [&](int x, int y) { survey_root(args, x, y); });
+void update_tree(Queue& queue, const RdRefineArgs& args) {
+  for_each_position(queue, args.roots(), [&](int x, int y) { update_root(args, x, y); });
 }
 
 }  // namespace
 
 void install_motion(KernelTable& table) {
-  table.motion = {.compensate = compensate,
-                  .interpolate = interpolate,
+  table.motion = {.compensate = compensate};
+  table.search = {.interpolate = interpolate,
                   .shrink = shrink,
                   .propose = propose_on_cpu<Matcher>,
                   .inherit = inherit,
                   .refine = refine_on_cpu<Meter>,
-                  .polish = polish_on_cpu<PatchError>,
-                  .survey = survey};
+                  .rd_refine = rd_refine_on_cpu<PatchError>,
+                  .update_tree = update_tree};
 }
 
 }  // namespace nvc::reference

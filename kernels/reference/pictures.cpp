@@ -18,7 +18,7 @@ struct CellSample {
 
 template <class Body>
 void for_each_sample(int cell_x, int cell_y, const Body& body) {
-  for (int plane = 0; plane < 3; ++plane) {
+  for (int plane = 0; plane < kPlanes; ++plane) {
     const int side = cell_side(plane);
     for (int i = 0; i < side * side; ++i) {
       body(CellSample{plane, cell_x * side + i % side, cell_y * side + i / side,
@@ -28,28 +28,27 @@ void for_each_sample(int cell_x, int cell_y, const Body& body) {
 }
 
 float prediction_at(const Prediction& prediction, const CellSample& at) {
-  return predicted<float>(at.of(prediction.past), at.of(prediction.future));
+  return predicted<float>(at.of(prediction.l0), at.of(prediction.l1));
 }
 
 Bases<float> bases_at(const Prediction& prediction, int plane, int x, int y) {
-  return {load_cross(prediction.past, plane, x, y), load_cross(prediction.future, plane, x, y)};
+  return {load_cross(prediction.l0, plane, x, y), load_cross(prediction.l1, plane, x, y)};
 }
 
 void features(Queue& queue, const FeatureArgs& args) {
   const Prediction& prediction = args.prediction;
   for_each_position(queue, args.detail, [&](int x, int y) {
-    if (prediction.leaves_out(x, y)) return;
+    if (prediction.is_skipped(x, y)) return;
     CellSums sums;
     for_each_sample(x, y, [&](const CellSample& at) {
-      sums.total[at.plane] += at.of(prediction.past) + at.of(prediction.future);
-      sums.spread[at.plane] += std::abs(at.of(prediction.past) - at.of(prediction.future));
+      sums.total[at.plane] += at.of(prediction.l0) + at.of(prediction.l1);
+      sums.spread[at.plane] += std::abs(at.of(prediction.l0) - at.of(prediction.l1));
     });
     for_each_sample(x, y, [&](const CellSample& at) {
       const float inverse = 1 / prediction.step_at(x, y, at.plane);
       const std::ptrdiff_t index = args.detail.index(x, y) + at.channel;
       args.detail.store(index, (prediction_at(prediction, at) - sums.mean(at.plane)) * inverse);
-      args.difference.store(index,
-                            static_cast<float>(at.of(prediction.past) - at.of(prediction.future)) * inverse);
+      args.difference.store(index, static_cast<float>(at.of(prediction.l0) - at.of(prediction.l1)) * inverse);
     });
     float side[kUsedSideChannels];
     side_features(args, x, y, sums, side);
@@ -75,7 +74,7 @@ void fit_quarter(const ResidualArgs& args, int cell_x, int cell_y, int quarter) 
 
 void residual(Queue& queue, const ResidualArgs& args) {
   for_each_position(queue, args.residual, [&](int x, int y) {
-    if (args.prediction.leaves_out(x, y)) return;
+    if (args.prediction.is_skipped(x, y)) return;
     for_each_sample(x, y, [&](const CellSample& at) {
       const float error = static_cast<float>(at.of(args.source)) - prediction_at(args.prediction, at);
       args.residual.store(args.residual.index(x, y) + at.channel,
@@ -88,7 +87,7 @@ void residual(Queue& queue, const ResidualArgs& args) {
 
 void reconstruct(Queue& queue, const ReconstructArgs& args) {
   for_each_position(queue, args.residual, [&](int x, int y) {
-    if (args.prediction.leaves_out(x, y)) return;
+    if (args.prediction.is_skipped(x, y)) return;
     for_each_sample(x, y, [&](const CellSample& at) {
       const int patch = at.plane == 0 ? phase_of(at.x / 4, at.y / 4) : kChromaPatch;
       float gates[kBases];

@@ -2,13 +2,10 @@
 // The templates take a scalar or a SIMD vector.
 #pragma once
 
-#include "kernels/motion/field.h"
+#include "kernels/motion/vector_rate.h"
 
 namespace nvc {
 
-// A positive float's bits rise almost as its logarithm does.
-constexpr int kFloatMantissaBits = 23;
-constexpr int kFloatOneBits = 127 << kFloatMantissaBits;
 constexpr int kDistortionBits = 12;
 
 // A Hadamard coefficient of twice the residual costs little until it reaches the inverse of this gain.
@@ -44,30 +41,6 @@ NVC_INLINE void hadamard(T& a, T& b, T& c, T& d) {
   b = sum_ab - sum_cd;
   c = difference_ab + difference_cd;
   d = difference_ab - difference_cd;
-}
-
-// Rates count 256ths of a bit.
-constexpr int kRateBit = 256;
-
-// About 2.5 + 2 log2 |difference| bits, or 0.9 for none.
-NVC_INLINE int component_rate(int difference) {
-  const int magnitude_bits = __builtin_bit_cast(int, static_cast<float>(difference)) & 0x7FFFFFFF;
-  const int twice_log = (magnitude_bits - kFloatOneBits) >> (kFloatMantissaBits - 9);
-  return difference == 0 ? kRateBit * 9 / 10 : kRateBit * 5 / 2 + twice_log;
-}
-
-NVC_INLINE int vector_rate(int x, int y) { return component_rate(x) + component_rate(y); }
-
-// A second vector's difference may be coded as it is, or against the mirror image of the first's.
-NVC_INLINE int difference_rate(const MotionCell& cell, const MotionCell& predictor) {
-  const int past_x = cell.past_x - predictor.past_x;
-  const int past_y = cell.past_y - predictor.past_y;
-  const int future_x = cell.future_x - predictor.future_x;
-  const int future_y = cell.future_y - predictor.future_y;
-  if (cell.mode == MotionMode::kPast) return vector_rate(past_x, past_y);
-  if (cell.mode == MotionMode::kFuture) return vector_rate(future_x, future_y);
-  return vector_rate(past_x, past_y) +
-         minimum(vector_rate(future_x, future_y), vector_rate(future_x + past_x, future_y + past_y));
 }
 
 // In the units of distortion, of which a bit is worth about 3940.

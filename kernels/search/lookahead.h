@@ -1,13 +1,10 @@
-// What the encoder measures and filters before it codes. The results are the same on every device, but no
-// decoder needs them.
+// The lookahead's kernels: TPL statistics, and the motion-compensated temporal filter.
 #pragma once
 
 #include "kernels/motion/filter.h"
 #include "kernels/search/cost.h"
 
 namespace nvc {
-
-class Queue;
 
 struct alignas(8) CellStatistics {
   // The share of a reference's coding error that would stay in this cell, in 65535ths.
@@ -21,8 +18,8 @@ struct alignas(8) CellStatistics {
 // A source picture and its two motion-compensated neighbours, in patches of 4x4 samples.
 struct PredictedSource {
   PictureView source;
-  PictureView past;
-  PictureView future;
+  PictureView l0;
+  PictureView l1;
   float threshold = 1;  // in 8-bit levels: a residual's coefficients below this would not be coded
 
   struct Coefficients {
@@ -43,8 +40,8 @@ struct PredictedSource {
     NVC_UNROLL
     for (int y = 0; y < kPatch; ++y) {
       const Samples<kPatch> own = source.run<kPatch>(plane, left, top + y);
-      const auto before = residual ? past.run<kPatch>(plane, left, top + y) : Samples<kPatch>{};
-      const auto after = residual ? future.run<kPatch>(plane, left, top + y) : Samples<kPatch>{};
+      const auto before = residual ? l0.run<kPatch>(plane, left, top + y) : Samples<kPatch>{};
+      const auto after = residual ? l1.run<kPatch>(plane, left, top + y) : Samples<kPatch>{};
       for (int x = 0; x < kPatch; ++x)
         patch.at[y][x] = 2 * own.values[x] - before.values[x] - after.values[x];
     }
@@ -130,7 +127,7 @@ struct UncodedResidualArgs {
   NVC_INLINE void compute(int cell_x, int cell_y) const {
     for (int k = 0; k < 4; ++k)
       compute_patch(0, kCellSize * cell_x + k % 2 * kPatch, kCellSize * cell_y + k / 2 * kPatch);
-    for (int plane = 1; plane < 3; ++plane) compute_patch(plane, kPatch * cell_x, kPatch * cell_y);
+    for (int plane = 1; plane < kPlanes; ++plane) compute_patch(plane, kPatch * cell_x, kPatch * cell_y);
   }
 };
 
@@ -144,7 +141,7 @@ struct CorrectArgs {
   NVC_INLINE void compute(int cell_x, int cell_y) const {
     const int gain = gains[cell_y * grid().width + cell_x];
     correct<kCellSize>(cell_x, cell_y, 0, gain);
-    for (int plane = 1; plane < 3; ++plane) correct<kCellSize / 2>(cell_x, cell_y, plane, gain);
+    for (int plane = 1; plane < kPlanes; ++plane) correct<kChromaCellSize>(cell_x, cell_y, plane, gain);
   }
 
  private:
@@ -160,12 +157,6 @@ struct CorrectArgs {
       picture.run<kSide>(plane, kSide * cell_x, y) = row;
     }
   }
-};
-
-struct LookaheadKernels {
-  void (*measure)(Queue&, const MeasureArgs&);
-  void (*uncoded_residual)(Queue&, const UncodedResidualArgs&);
-  void (*correct)(Queue&, const CorrectArgs&);
 };
 
 }  // namespace nvc

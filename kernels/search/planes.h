@@ -5,7 +5,7 @@
 
 namespace nvc {
 
-enum class SearchRole { kPast, kFuture, kSource };
+enum class SearchRole { kL0, kL1, kSource };
 constexpr int kSearchRoles = 3;
 
 constexpr int kQuarterPelPhases = 16;
@@ -14,7 +14,7 @@ constexpr int kSearchWindow = 16;
 // Wide enough that the outermost window lies beyond the filters' reach, where samples only repeat.
 constexpr int kSearchBorder = 24;
 
-// For each picture: `phases` planes of the past, as many of the future, and one of the source.
+// For each picture: `phases` planes of L0, as many of L1, and one of the source.
 // Phase 4 y + x is shifted by x and y quarter pels.
 struct SearchPlanes {
   std::uint8_t* bytes = nullptr;

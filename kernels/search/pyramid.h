@@ -3,19 +3,20 @@
 
 #include "kernels/motion/filter.h"
 #include "kernels/search/cost.h"
+#include "kernels/search/kernels.h"
 
 namespace nvc {
 
 constexpr int kSampleToByteBits = kSampleBits - 8;
 
 NVC_INLINE bool searches(const SearchBatch& batch, int picture, SearchRole role) {
-  return role != SearchRole::kFuture || batch.settings(picture).two_references != 0;
+  return role != SearchRole::kL1 || batch.settings(picture).two_references != 0;
 }
 
 NVC_INLINE SamplePlane luma_of(const InterpolateArgs& args, int picture, SearchRole role) {
   PictureView pictures = args.source;
-  if (role == SearchRole::kPast) pictures.samples = args.past.samples;
-  if (role == SearchRole::kFuture) pictures.samples = args.future.samples;
+  if (role == SearchRole::kL0) pictures.samples = args.l0.samples;
+  if (role == SearchRole::kL1) pictures.samples = args.l1.samples;
   return plane_of(pictures, picture, 0);
 }
 

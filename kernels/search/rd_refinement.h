@@ -1,4 +1,5 @@
-// Improves one node of a field's quadtrees, by the cost of its overlapped prediction and of its leaves.
+// RD refinement of vectors: improves one node of a field's quadtrees, by the distortion of its overlapped
+// prediction and the rate of its leaves.
 #pragma once
 
 #include <type_traits>
@@ -26,7 +27,7 @@ struct TreeNode {
 };
 
 // Returns whether a cell changed. Before the first pass, it takes the search's cells.
-NVC_INLINE bool apply_choices(const PolishArgs& args, const TreeNode& root) {
+NVC_INLINE bool apply_choices(const RdRefineArgs& args, const TreeNode& root) {
   const TreeField& field = args.field;
   bool changed = args.size == 0;
   for (int y = root.y; y < root.y + root.height; ++y) {
@@ -60,7 +61,7 @@ NVC_INLINE void mark_if_leaf(const TreeField& field, int x, int y, int size) {
 }
 
 // Applies the choices of one pass, if there was one, to a root, and finds its leaves.
-NVC_INLINE void survey_root(const PolishArgs& args, int root_x, int root_y) {
+NVC_INLINE void update_root(const RdRefineArgs& args, int root_x, int root_y) {
   const TreeNode root(args.field, root_x * kRootCells, root_y * kRootCells, kRootCells);
   if (!apply_choices(args, root)) return;
   for (int size = 1; size <= kRootCells; size *= 2) {
@@ -77,7 +78,7 @@ class NodeRate {
   static constexpr int kEarlier = 7;
   static constexpr int kNeighbours = kEarlier + 4;
 
-  NVC_INLINE NodeRate(const PolishArgs& args, const TreeNode& node) : field_(args.field), node_(node) {
+  NVC_INLINE NodeRate(const RdRefineArgs& args, const TreeNode& node) : field_(args.field), node_(node) {
     earlier_of(node.x, node.y, args.size, around_);
     around_[kEarlier] = field_.key(node.x + args.size, node.y);
     around_[kEarlier + 1] = field_.key(node.x, node.y + args.size);
@@ -222,7 +223,7 @@ class PatchError {
 template <class Error, class Team, int kSize>
 class OverlapMeter {
  public:
-  NVC_INLINE OverlapMeter(const PolishArgs& args, const TreeNode& node)
+  NVC_INLINE OverlapMeter(const RdRefineArgs& args, const TreeNode& node)
       : args_(args), node_(node), gain_(coefficient_gain(args.step) / 4) {
     for_each_piece([&](int slot, int x, int y, unsigned inside) {
       rest_[slot].load_source(args.planes, x, y);
@@ -291,18 +292,18 @@ class OverlapMeter {
     }
   }
 
-  const PolishArgs& args_;
+  const RdRefineArgs& args_;
   TreeNode node_;
   float gain_;
   Error rest_[kSlots];  // what the cells around the node leave
 };
 
 // The best so far in each mode, and then moved by steps of falling length. kNoKey if there is no such change.
-NVC_INLINE MotionKey varied_key(const PolishArgs& args, MotionKey best, int change) {
+NVC_INLINE MotionKey varied_key(const RdRefineArgs& args, MotionKey best, int change) {
   MotionCell cell = cell_of(best);
   if (change < kMotionModes) {
-    return args.two_references ? key_of(make_cell(static_cast<MotionMode>(change), cell.past_x, cell.past_y,
-                                                  cell.future_x, cell.future_y))
+    return args.two_references ? key_of(make_cell(static_cast<MotionMode>(change), cell.l0_x, cell.l0_y,
+                                                  cell.l1_x, cell.l1_y))
                                : kNoKey;
   }
   const int step = change - kMotionModes;
@@ -323,7 +324,7 @@ NVC_INLINE MotionKey key_if_new(const Known& known, int index) {
 
 // Every lane of the team takes the same decisions. `column` and `row` count the nodes of the pass's colour.
 template <class Error, class Team, int kSize>
-NVC_INLINE void polish_node(const PolishArgs& args, int column, int row) {
+NVC_INLINE void rd_refine_node(const RdRefineArgs& args, int column, int row) {
   constexpr int kOwn = 4;
   constexpr int kKnown = kOwn + NodeRate::kNeighbours;
   const TreeField& field = args.field;

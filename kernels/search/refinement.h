@@ -38,13 +38,12 @@ NVC_INLINE int transformed_rows_distortion(Patch& patch, float gain) {
 // Where a cell predicts from. The prediction is the mean of two; a one-sided cell's are the same.
 class PredictionWindows {
  public:
-  NVC_INLINE PredictionWindows(const SearchPlanes& planes, int picture, const MotionCell& cell,
-                               bool future_side)
+  NVC_INLINE PredictionWindows(const SearchPlanes& planes, int picture, const MotionCell& cell, bool l1_side)
       : first_(planes.first_byte(picture)) {
-    const bool in_future = future_side ? cell.mode != MotionMode::kPast : cell.mode == MotionMode::kFuture;
-    const int x = in_future ? cell.future_x : cell.past_x;
-    const int y = in_future ? cell.future_y : cell.past_y;
-    origin_ = planes.origin_offset(in_future ? SearchRole::kFuture : SearchRole::kPast,
+    const bool in_l1 = l1_side ? cell.mode != MotionMode::kL0 : cell.mode == MotionMode::kL1;
+    const int x = in_l1 ? cell.l1_x : cell.l0_x;
+    const int y = in_l1 ? cell.l1_y : cell.l0_y;
+    origin_ = planes.origin_offset(in_l1 ? SearchRole::kL1 : SearchRole::kL0,
                                    4 * fraction_of<LumaFilter>(y) + fraction_of<LumaFilter>(x));
     x_ = x >> LumaFilter::kFractionBits;
     y_ = y >> LumaFilter::kFractionBits;
@@ -65,20 +64,18 @@ class PredictionWindows {
   int y_;
 };
 
-// Four directions for the past vector, four for the future one, and four for both in opposite senses.
+// Four directions for the L0 vector, four for L1's, and four for both in opposite senses.
 constexpr int kStepKinds = 12;
 
 // False if the cell's mode has no such step.
 NVC_INLINE bool step_cell(MotionCell& cell, int kind, int stride) {
-  const int past = kind / 4 != 1 ? 1 : 0;
-  const int future = kind / 4 != 0 ? 1 : 0;
-  if ((past != 0 && cell.mode == MotionMode::kFuture) || (future != 0 && cell.mode == MotionMode::kPast))
-    return false;
+  const int l0 = kind / 4 != 1 ? 1 : 0;
+  const int l1 = kind / 4 != 0 ? 1 : 0;
+  if ((l0 != 0 && cell.mode == MotionMode::kL1) || (l1 != 0 && cell.mode == MotionMode::kL0)) return false;
   const int length = kind % 2 == 0 ? stride : -stride;
   const int x = kind % 4 < 2 ? length : 0;
   const int y = length - x;
-  cell = make_cell(cell.mode, cell.past_x + past * x, cell.past_y + past * y, cell.future_x - future * x,
-                   cell.future_y - future * y);
+  cell = make_cell(cell.mode, cell.l0_x + l0 * x, cell.l0_y + l0 * y, cell.l1_x - l1 * x, cell.l1_y - l1 * y);
   return true;
 }
 
@@ -217,16 +214,16 @@ class BlockRefinement {
 
   NVC_INLINE bool change_mode(int turn, MotionCell& cell) const {
     const auto mode = static_cast<MotionMode>((turn - kProposals) % kMotionModes);
-    if (!two_references_ && mode != MotionMode::kPast) return false;
+    if (!two_references_ && mode != MotionMode::kL0) return false;
     if (turn >= kModes) {
-      cell = make_cell(mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y);
+      cell = make_cell(mode, cell.l0_x, cell.l0_y, cell.l1_x, cell.l1_y);
       return true;
     }
     if (args_.proposals == nullptr) return false;
-    const Proposal past = proposal(SearchRole::kPast);
-    const Proposal future = two_references_ ? proposal(SearchRole::kFuture) : past;
+    const Proposal l0 = proposal(SearchRole::kL0);
+    const Proposal l1 = two_references_ ? proposal(SearchRole::kL1) : l0;
     constexpr int kScale = 2 << LumaFilter::kFractionBits;
-    cell = make_cell(mode, kScale * past.x, kScale * past.y, kScale * future.x, kScale * future.y);
+    cell = make_cell(mode, kScale * l0.x, kScale * l0.y, kScale * l1.x, kScale * l1.y);
     return true;
   }
 

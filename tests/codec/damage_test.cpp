@@ -72,7 +72,7 @@ TEST_F(Damage, BadFieldsAreNamed) {
   expect_refusal(edited(2, [](CodedFrame& f) { f.header.distance = 4; }), "place does not fit", 1);
   expect_refusal(edited(1, [](CodedFrame& f) { f.header.distance = kMaxFrameDistance + 1; }), "out of range",
                  1);
-  expect_refusal(edited(1, [](CodedFrame& f) { f.header.motion_bands = kMaxMotionBands + 1; }),
+  expect_refusal(edited(1, [](CodedFrame& f) { f.header.motion_slices = kMaxMotionSlices + 1; }),
                  "out of range", 1);
   expect_refusal(edited(1, [](CodedFrame& f) { f.symbols.unskipped_passes = 0x80; }), "frame 4 is damaged",
                  1);
@@ -86,7 +86,7 @@ TEST_F(Damage, BadFieldsAreNamed) {
 }
 
 TEST(PacketSyntax, KeepsEveryField) {
-  const CodedFrame frame{.header = {FrameKind::kPredicted, 99, 32, -2},
+  const CodedFrame frame{.header = {FrameKind::kPredicted, 99, 32, -2, {}, 1, 0, 1},
                          .picture_check = 0xBEEF,
                          .motion = {7, 8},
                          .symbols = {3, {1, 2}, {4, 5, 6}}};

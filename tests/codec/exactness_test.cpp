@@ -69,11 +69,11 @@ TEST(Exactness, HoldsUnderACapOnGpuMemory) {
   }
 }
 
-TEST(Exactness, HoldsWithBandsOfMotion) {
+TEST(Exactness, HoldsWithSlicesOfMotion) {
   Random random(6);
   const Encoding encoding = expect_exact({fastest_engine(), all_engines().back()},
                                          make_clip(random, {1024, 512}, 2), {.low_delay = true});
-  EXPECT_EQ(parse_packet(encoding.packets.back()).header.motion_bands, 2);
+  EXPECT_EQ(parse_packet(encoding.packets.back()).header.motion_slices, 2);
 }
 
 TEST(Exactness, HoldsWithManyLanes) {
@@ -99,7 +99,7 @@ std::shared_ptr<const Model> with_overdriven_encoder() {
 TEST(Exactness, HoldsWithExtremeSymbols) {
   Random random(3);
   const Clip clip = make_clip(random, {48, 32}, 3, 100);
-  // The other presets would drop such symbols, and copy every block.
+  // The other presets would drop such symbols, and skip every block.
   const Encoding encoding =
       expect_exact(make_engines(with_overdriven_encoder()), clip, {.quality = 100, .preset = Preset::kFast});
   // An escape to the largest symbol takes over four bytes.

@@ -19,7 +19,7 @@ std::vector<Keyframe> keyframes_of(const Clip& clip, const EncoderOptions& optio
   const Engine& engine = fastest_engine();
   const int base = base_qp_code(options.quality);
   std::vector<Keyframe> keyframes;
-  Lookahead lookahead(engine, clip.format, options, [&](const Lookahead::Group& group, const auto&, bool) {
+  Lookahead lookahead(engine, clip.format, options, [&](const Lookahead::MiniGop& group, const auto&, bool) {
     const SourceFrame& frame = *group.front();
     if (frame.plan.kind != FrameKind::kIntra) return;
     keyframes.push_back({frame.plan.index, choose_qps(base, frame),

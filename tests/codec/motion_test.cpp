@@ -16,15 +16,15 @@ constexpr int kRows = kHeight / kCellSize;
 
 struct Pictures {
   std::vector<Sample> source;
-  std::vector<Sample> past;
-  std::vector<Sample> future;
+  std::vector<Sample> l0;
+  std::vector<Sample> l1;
 };
 
 Pictures moving_texture(Random& random, const MotionCell& motion) {
   const Texture texture(random);
   return {texture.picture(kWidth, kHeight, 0, 0),
-          texture.picture(kWidth, kHeight, -motion.past_x, -motion.past_y),
-          texture.picture(kWidth, kHeight, -motion.future_x, -motion.future_y)};
+          texture.picture(kWidth, kHeight, -motion.l0_x, -motion.l0_y),
+          texture.picture(kWidth, kHeight, -motion.l1_x, -motion.l1_y)};
 }
 
 // The settings are on the device if there are several.
@@ -38,10 +38,10 @@ std::vector<MotionCell> search(Trial& trial, const Pictures& pictures,
   auto* const field = trial.output<MotionCell>(cells);
   MotionSearch search(trial.device(), kWidth, kHeight, static_cast<int>(settings.size()));
   if (settings.size() == 1) {
-    search.search(trial.queue(), plan, view(pictures.source), view(pictures.past), view(pictures.future),
+    search.search(trial.queue(), plan, view(pictures.source), view(pictures.l0), view(pictures.l1),
                   settings[0].two_references != 0, settings[0].step, field);
   } else {
-    search.search(trial.queue(), plan, view(pictures.source), view(pictures.past), view(pictures.future),
+    search.search(trial.queue(), plan, view(pictures.source), view(pictures.l0), view(pictures.l1),
                   trial.input(settings), field);
   }
   return trial.read(field, cells);
@@ -60,7 +60,7 @@ double share_inside(const std::vector<MotionCell>& field, const MotionCell& expe
 
 TEST(MotionSearch, FindsAKnownShift) {
   for (const auto& [x, y] : {std::pair{0, 0}, {5, -2}, {-83, 46}}) {
-    check_all_backends(1, [shift = make_cell(MotionMode::kPast, x, y, 0, 0)](Trial& trial, Random& random) {
+    check_all_backends(1, [shift = make_cell(MotionMode::kL0, x, y, 0, 0)](Trial& trial, Random& random) {
       EXPECT_EQ(share_inside(search(trial, moving_texture(random, shift), {{4, 0}}), shift), 1);
     });
   }
@@ -70,19 +70,19 @@ TEST(MotionSearch, AveragesNoisyReferencesAndAvoidsAnUnrelatedOne) {
   check_all_backends(2, [](Trial& trial, Random& random) {
     const MotionCell both = make_cell(MotionMode::kBoth, 22, -9, -30, 13);
     Pictures pictures = moving_texture(random, both);
-    const std::vector<Sample> clean_future = pictures.future;
-    for (std::vector<Sample>* reference : {&pictures.past, &pictures.future}) {
+    const std::vector<Sample> clean_l1 = pictures.l1;
+    for (std::vector<Sample>* reference : {&pictures.l0, &pictures.l1}) {
       for (Sample& sample : *reference)
         sample = static_cast<Sample>(std::clamp(sample + random.between(-100, 100), 0, kSampleMax));
     }
     // Small errors in opposite senses cancel in the mean, so only the vectors' sum is certain.
     const MotionCell found = search(trial, pictures, {{4, 1}})[kRows / 2 * kColumns + kColumns / 2];
     EXPECT_EQ(found.mode, MotionMode::kBoth);
-    EXPECT_EQ(found.past_x + found.future_x, both.past_x + both.future_x);
-    EXPECT_EQ(found.past_y + found.future_y, both.past_y + both.future_y);
-    EXPECT_LE(std::abs(found.past_x - both.past_x) + std::abs(found.past_y - both.past_y), 2);
-    pictures = {pictures.source, Texture(random).picture(kWidth, kHeight, 0, 0), clean_future};
-    EXPECT_GT(share_inside(search(trial, pictures, {{4, 1}}), make_cell(MotionMode::kFuture, 0, 0, -30, 13)),
+    EXPECT_EQ(found.l0_x + found.l1_x, both.l0_x + both.l1_x);
+    EXPECT_EQ(found.l0_y + found.l1_y, both.l0_y + both.l1_y);
+    EXPECT_LE(std::abs(found.l0_x - both.l0_x) + std::abs(found.l0_y - both.l0_y), 2);
+    pictures = {pictures.source, Texture(random).picture(kWidth, kHeight, 0, 0), clean_l1};
+    EXPECT_GT(share_inside(search(trial, pictures, {{4, 1}}), make_cell(MotionMode::kL1, 0, 0, -30, 13)),
               0.9);
   });
 }
@@ -98,8 +98,8 @@ TEST(MotionSearch, ABatchGivesEachPictureItsOwnField) {
           moving_texture(random, make_cell(MotionMode::kBoth, random.between(-99, 99), 7, 3, -50));
       append(expected, search(trial, pictures, {each}, MotionPlan::quick()));
       append(batch.source, pictures.source);
-      append(batch.past, pictures.past);
-      append(batch.future, pictures.future);
+      append(batch.l0, pictures.l0);
+      append(batch.l1, pictures.l1);
     }
     EXPECT_TRUE(search(trial, batch, settings, MotionPlan::quick()) == expected);
   });
@@ -115,7 +115,7 @@ TEST(MotionSearch, RefusesBadRequests) {
   };
   EXPECT_THROW(search_with({.reaches = {{{-1}}}}, 16), Error);
   EXPECT_THROW(search_with({.lasting_sixteenths = 17}, 16), Error);
-  EXPECT_THROW(search_with({.polish = {{3, 1}}}, 16), Error);
+  EXPECT_THROW(search_with({.rd_refine = {{3, 1}}}, 16), Error);
   EXPECT_THROW(search_with({}, 32), Error);
 }
 
@@ -127,8 +127,7 @@ ThreadPool& threads(int count) {
 
 std::vector<MotionCell> decode(std::span<const std::uint8_t> bytes, const FieldFormat& format,
                                int thread_count) {
-  std::vector<MotionCell> field(row_offset(format.rows, format.columns),
-                                {1, 2, 3, 4, MotionMode::kFuture, 5});
+  std::vector<MotionCell> field(row_offset(format.rows, format.columns), {1, 2, 3, 4, MotionMode::kL1, 5});
   decode_motion(bytes, format, field, threads(thread_count));
   return field;
 }
@@ -163,8 +162,8 @@ TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
     try {
       const auto bytes = random.integers<std::uint8_t>(random.between(0, 300), random.pick({0, 0, 255}), 255);
       for (const MotionCell& cell : decode(bytes, {18, 10, two, random.between(1, 2)}, 3)) {
-        ASSERT_TRUE(within_vector_range(cell) && (two || cell.mode == MotionMode::kPast));
-        ASSERT_TRUE(cell == make_cell(cell.mode, cell.past_x, cell.past_y, cell.future_x, cell.future_y));
+        ASSERT_TRUE(within_vector_range(cell) && (two || cell.mode == MotionMode::kL0));
+        ASSERT_TRUE(cell == make_cell(cell.mode, cell.l0_x, cell.l0_y, cell.l1_x, cell.l1_y));
       }
     } catch (const Error& error) {
       ASSERT_EQ(error.kind(), ErrorKind::kDamaged);

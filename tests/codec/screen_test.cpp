@@ -1,4 +1,4 @@
-// Copied blocks, repeats in keyframes, and a keyframe's colour.
+// Skip blocks, intra block copy, and a keyframe's parameters.
 #include "tests/support/screen.h"
 
 #include <gmock/gmock.h>
@@ -7,6 +7,7 @@
 
 #include "codec/decoder/intra_block_copy.h"
 #include "codec/encoder/block_copy_search.h"
+#include "codec/encoder/keyframe_analysis.h"
 #include "codec/syntax/block_map.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"
@@ -28,10 +29,9 @@ TEST(BlockMap, SurvivesCodingAndAnyBytes) {
     const int width = 16 * random.between(1, 20);
     const int height = 16 * random.between(1, 20);
     BlockMap map(width, height);
-    map.copies =
-        random.integers<std::uint8_t>(map.copies.size(), seed % 5 == 0 ? 1 : 0, seed % 5 == 1 ? 0 : 1);
-    map.mosaic = map.copies_any() && !map.copies_all() && random.one_in(2);
-    const int reach = map.copies_all() ? 0 : random.pick({0, 1, kMaxQpOffset});
+    map.skips = random.integers<std::uint8_t>(map.skips.size(), seed % 5 == 0 ? 1 : 0, seed % 5 == 1 ? 0 : 1);
+    map.packed = map.skips_any() && !map.skips_all() && random.one_in(2);
+    const int reach = map.skips_all() ? 0 : random.pick({0, 1, kMaxQpOffset});
     map.offsets = random.integers<int>(map.offsets.size(), -reach, reach);
     EXPECT_TRUE(decode_block_map(encode_block_map(map), width, height) == map);
     EXPECT_THAT(decode_block_map(random.integers<std::uint8_t>(40, 0, 255), width, height).offsets,
@@ -39,34 +39,34 @@ TEST(BlockMap, SurvivesCodingAndAnyBytes) {
   }
 }
 
-TEST(Repeats, RestoreWhatWasFlattened) {
+TEST(IntraBlockCopy, RestoresWhatWasFlattened) {
   for (int seed = 0; seed < 8; ++seed) {
     Random random(seed);
     const std::vector<Sample> original = first_picture(make_screen(random, {160, 96}, 1));
     std::vector<Sample> samples = original;
     const PictureView picture{samples.data(), 160, 96};
-    const Repeats repeats = find_repeats(picture, 10).value_or(Repeats());
-    ASSERT_GT(std::accumulate(repeats.uses.begin(), repeats.uses.end(), 0.0F), 0);
-    flatten_repeats(repeats, picture);
+    const BlockCopies copies = find_block_copies(picture, 10).value_or(BlockCopies());
+    ASSERT_GT(std::accumulate(copies.uses.begin(), copies.uses.end(), 0.0F), 0);
+    flatten_copied_cells(copies, picture);
     EXPECT_FALSE(samples == original);
-    apply_repeats(repeats.field, picture);
+    apply_block_copies(copies.field, picture);
     EXPECT_TRUE(samples == original);
   }
 }
 
-TEST(Repeats, AreNotSoughtInCameraPictures) {
+TEST(IntraBlockCopy, IsNotSoughtInCameraPictures) {
   Random random(0);
   std::vector<Sample> samples = first_picture(make_clip(random, {96, 64}, 1, 3));
-  EXPECT_FALSE(find_repeats({samples.data(), 96, 64}, 10));
+  EXPECT_FALSE(find_block_copies({samples.data(), 96, 64}, 10));
 }
 
-TEST(Repeats, TakeTheNearestSampleOutsideThePicture) {
+TEST(IntraBlockCopy, TakesTheNearestSampleOutsideThePicture) {
   Random random(1);
   std::vector<Sample> samples = random.integers<Sample>(picture_samples(16, 16), 0, kSampleMax);
   const PictureView picture{samples.data(), 16, 16};
   std::vector<MotionCell> field(4, still_cell(false));
-  field[1] = make_cell(MotionMode::kPast, -kMaxVector, kMaxVector, 0, 0);
-  apply_repeats(field, picture);
+  field[1] = make_cell(MotionMode::kL0, -kMaxVector, kMaxVector, 0, 0);
+  apply_block_copies(field, picture);
   EXPECT_EQ(picture.row(0, 3)[12], picture.row(0, 15)[0]);
   EXPECT_EQ(picture.row(2, 1)[5], picture.row(2, 7)[0]);
 }
@@ -74,7 +74,7 @@ TEST(Repeats, TakeTheNearestSampleOutsideThePicture) {
 TEST(Screens, RepeatedLettersAreCodedOnce) {
   Random random(2);
   const Clip clip = make_screen(random, {256, 128}, 1);
-  // The fast preset seeks no repeats, and gives a lone keyframe a finer step.
+  // The fast preset has no intra block copy, and gives a lone keyframe a finer step.
   const Encoding plain = encode(fastest_engine(), clip, {.quality = 20, .preset = Preset::kFast});
   const Encoding repeated = encode(fastest_engine(), clip, {.quality = 50});
   EXPECT_LT(2 * repeated.stream().size(), plain.stream().size());
@@ -93,7 +93,7 @@ TEST(Screens, ADamagedBaseLayerIsRefused) {
   };
   EXPECT_TRUE(refuses("only a whole frame", good.bytes));
   EXPECT_TRUE(refuses("kind", {1, 0, 0}));
-  EXPECT_TRUE(refuses("colour is out of range", {0, 99, 0, 0, 0, 0xFF, 0}));
+  EXPECT_TRUE(refuses("DC predictor is out of range", {0, 99, 0, 0, 0, 0xFF, 0}));
 }
 
 TEST(Screens, AFlatPictureIsExactAtEveryQuality) {
@@ -118,13 +118,13 @@ TEST(Screens, AStillPictureNeverGetsWorse) {
   EXPECT_GT(psnr_of(one, {pictures.back()}, 0), psnr_of(one, {pictures.front()}, 0) - 0.05);
 }
 
-TEST(KeyframeColour, GivesFinerStepsToChromaWithLittleDetail) {
+TEST(KeyframeParameters, GivesFinerStepsToChromaWithLittleDetail) {
   Random random(5);
   std::vector<Sample> samples = first_picture(draw_clip(
       {64, 64}, 1, [&](int, int plane, int, int) { return plane == 1 ? 77 : random.between(0, 255); }));
-  const KeyframeColour colour = choose_keyframe_colour({samples.data(), 64, 64}, 20);
-  EXPECT_EQ(colour.ground[1], 4 * 77);
-  EXPECT_GT(colour.gain(1), 1.5 * colour.gain(2));
+  const KeyframeParameters keyframe = choose_keyframe_parameters({samples.data(), 64, 64}, 20);
+  EXPECT_EQ(keyframe.dc[1], 4 * 77);
+  EXPECT_GT(keyframe.gain(1), 1.5 * keyframe.gain(2));
 }
 
 }  // namespace

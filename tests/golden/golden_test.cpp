@@ -45,15 +45,15 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
       note(frame.header.kind == FrameKind::kBidirectional, "B frame");
       note(frame.header.second.has_value(), "second reference");
       note(!packet->keyframe && frame.header.timestamp_offset != 0, "uneven times");
-      note(frame.header.motion_bands > 1, "bands");
+      note(frame.header.motion_slices > 1, "bands");
       note(!frame.base_layer.empty(), "repeats");
-      note((frame.base_layer.empty() ? frame : parse_base_layer(frame)).colour.chroma_boosts[0] > 0,
+      note((frame.base_layer.empty() ? frame : parse_base_layer(frame)).keyframe.chroma_qp_offsets[0] > 0,
            "chroma step");
       if (frame.block_map) {
         const BlockMap map = decode_block_map(*frame.block_map, padded(layout.width), padded(layout.height));
         note(map.varies_qp(), "QPs of blocks");
-        note(map.copies_any() && !map.mosaic, map.copies_all() ? "copied frame" : "copied blocks");
-        note(map.mosaic, "mosaic");
+        note(map.skips_any() && !map.packed, map.skips_all() ? "copied frame" : "copied blocks");
+        note(map.packed, "mosaic");
       }
       note(frame.symbols.lane_bytes.size() > 1, "lanes");
     }

@@ -8,25 +8,25 @@ namespace {
 struct Scene {
   int width;
   int height;
-  std::vector<Sample> past;
-  std::vector<Sample> future;
+  std::vector<Sample> l0;
+  std::vector<Sample> l1;
   std::vector<MotionCell> field;
 };
 
 struct Predictions {
-  std::vector<Sample> from_past;
-  std::vector<Sample> from_future;
+  std::vector<Sample> from_l0;
+  std::vector<Sample> from_l1;
 };
 
 Predictions compensate(Trial& trial, const Scene& scene) {
   const auto view = [&](Sample* samples) { return PictureView{samples, scene.width, scene.height}; };
-  const std::size_t size = scene.past.size();
+  const std::size_t size = scene.l0.size();
   const CompensateArgs args{
-      view(trial.input(scene.past)),    view(trial.input(scene.future)),
+      view(trial.input(scene.l0)),      view(trial.input(scene.l1)),
       trial.input(scene.field),         view(trial.output<Sample>(size)),
       view(trial.output<Sample>(size)), static_cast<int>(size / picture_samples(scene.width, scene.height))};
   trial.kernels().motion.compensate(trial.queue(), args);
-  return {trial.read(args.from_past.samples, size), trial.read(args.from_future.samples, size)};
+  return {trial.read(args.from_l0.samples, size), trial.read(args.from_l1.samples, size)};
 }
 
 Scene noisy_scene(Random& random, int width, int height, int count, int range) {
@@ -35,7 +35,7 @@ Scene noisy_scene(Random& random, int width, int height, int count, int range) {
               random.integers<Sample>(size, 0, kSampleMax),
               random_field(random, width / kCellSize, count * height / kCellSize, !random.one_in(4), range)};
   // Black and white alone drive the filters furthest.
-  for (Sample& sample : scene.future) sample = sample < kSampleGrey ? 0 : kSampleMax;
+  for (Sample& sample : scene.l1) sample = sample < kSampleGrey ? 0 : kSampleMax;
   return scene;
 }
 
@@ -77,7 +77,7 @@ double interpolated(const PictureView& view, int plane, int x, int y, int vector
   return std::clamp<double>(sum, 0, kSampleMax);
 }
 
-double overlapped(Scene& scene, bool future_side, int plane, int x, int y) {
+double overlapped(Scene& scene, bool l1_side, int plane, int x, int y) {
   const double cell_size = plane == 0 ? kCellSize : kCellSize / 2;
   const int columns = scene.width / kCellSize;
   const int rows = scene.height / kCellSize;
@@ -91,21 +91,21 @@ double overlapped(Scene& scene, bool future_side, int plane, int x, int y) {
       if (share == 0) continue;
       const MotionCell cell =
           scene.field[std::clamp(row, 0, rows - 1) * columns + std::clamp(column, 0, columns - 1)];
-      const bool future = cell.mode == MotionMode::kBoth ? future_side : cell.mode == MotionMode::kFuture;
-      const PictureView view{(future ? scene.future : scene.past).data(), scene.width, scene.height};
-      sum += share * (future ? interpolated(view, plane, x, y, cell.future_x, cell.future_y)
-                             : interpolated(view, plane, x, y, cell.past_x, cell.past_y));
+      const bool l1 = cell.mode == MotionMode::kBoth ? l1_side : cell.mode == MotionMode::kL1;
+      const PictureView view{(l1 ? scene.l1 : scene.l0).data(), scene.width, scene.height};
+      sum += share * (l1 ? interpolated(view, plane, x, y, cell.l1_x, cell.l1_y)
+                         : interpolated(view, plane, x, y, cell.l0_x, cell.l0_y));
     }
   }
   return sum;
 }
 
-double largest_error(Scene& scene, const PictureView& prediction, bool future_side, int plane) {
+double largest_error(Scene& scene, const PictureView& prediction, bool l1_side, int plane) {
   double largest = 0;
   for (int y = 0; y < prediction.plane_height(plane); ++y) {
     for (int x = 0; x < prediction.plane_width(plane); ++x) {
-      largest = std::max(largest,
-                         std::abs(prediction.row(plane, y)[x] - overlapped(scene, future_side, plane, x, y)));
+      largest =
+          std::max(largest, std::abs(prediction.row(plane, y)[x] - overlapped(scene, l1_side, plane, x, y)));
     }
   }
   return largest;
@@ -120,8 +120,8 @@ TEST(MotionCompensation, FollowsItsDefinitionWithinRounding) {
     for (int plane = 0; plane < 3; ++plane) {
       // In 64ths of a level. The chroma taps are themselves rounded.
       const double tolerance = plane == 0 ? 2 : 24;
-      EXPECT_LE(largest_error(scene, {got.from_past.data(), 48, 32}, false, plane), tolerance);
-      EXPECT_LE(largest_error(scene, {got.from_future.data(), 48, 32}, true, plane), tolerance);
+      EXPECT_LE(largest_error(scene, {got.from_l0.data(), 48, 32}, false, plane), tolerance);
+      EXPECT_LE(largest_error(scene, {got.from_l1.data(), 48, 32}, true, plane), tolerance);
     }
   }
 }
@@ -129,11 +129,11 @@ TEST(MotionCompensation, FollowsItsDefinitionWithinRounding) {
 TEST(MotionCompensation, StillCellsCopyTheirReferences) {
   check_all_backends(2, [](Trial& trial, Random& random) {
     Scene scene = noisy_scene(random, 48, 32, 1, 0);
-    for (const MotionMode mode : {MotionMode::kBoth, MotionMode::kPast, MotionMode::kFuture}) {
+    for (const MotionMode mode : {MotionMode::kBoth, MotionMode::kL0, MotionMode::kL1}) {
       scene.field.assign(scene.field.size(), {.mode = mode});
       const Predictions got = compensate(trial, scene);
-      EXPECT_TRUE(got.from_past == (mode == MotionMode::kFuture ? scene.future : scene.past));
-      EXPECT_TRUE(got.from_future == (mode == MotionMode::kPast ? scene.past : scene.future));
+      EXPECT_TRUE(got.from_l0 == (mode == MotionMode::kL1 ? scene.l1 : scene.l0));
+      EXPECT_TRUE(got.from_l1 == (mode == MotionMode::kL0 ? scene.l0 : scene.l1));
     }
   });
 }
@@ -165,11 +165,11 @@ class SearchStages {
                     .lasting_sixteenths = random_.pick({0, 13})};
     for (args.block_size = kLargestMotionBlock; args.block_size >= kCellSize; args.block_size /= 2)
       refine(args);
-    polish(args.blocks);
+    rd_refine(args.blocks);
   }
 
  private:
-  [[nodiscard]] const MotionKernels& kernels() const { return trial_.kernels().motion; }
+  [[nodiscard]] const SearchKernels& kernels() const { return trial_.kernels().search; }
 
   PictureView noise() {
     const std::size_t size = batch_.count * picture_samples(width_, height_);
@@ -203,7 +203,7 @@ class SearchStages {
     args.states = trial_.output<BlockState>(blocks);
     kernels().inherit(trial_.queue(), {batch_, args.parents, args.blocks});
     if (random_.one_in(3)) {
-      const MotionCell far = make_cell(MotionMode::kPast, kMaxVector, -kMaxVector, 0, 0);
+      const MotionCell far = make_cell(MotionMode::kL0, kMaxVector, -kMaxVector, 0, 0);
       trial_.queue().copy(args.blocks.cells, trial_.input(std::vector{far}), sizeof far);
     }
     args.first_pass = true;
@@ -215,11 +215,11 @@ class SearchStages {
     }
   }
 
-  void polish(const BlockField& blocks) {
+  void rd_refine(const BlockField& blocks) {
     const int cells = blocks.columns * blocks.rows;
     const bool two_references = random_.one_in(2);
-    // The future planes may not have been written, but all back ends have the same poison there.
-    PolishArgs args{
+    // L1's planes may not have been written, but all back ends have the same poison there.
+    RdRefineArgs args{
         .planes = planes_,
         .cells = trial_.input_and_output(random_field(random_, blocks.columns, blocks.rows, two_references,
                                                       random_.pick({3, 60, kMaxVector}))),
@@ -228,13 +228,13 @@ class SearchStages {
         .choices = trial_.output<MotionKey>(cells),
         .step = random_.pick({0.0F, 2.0F, 30.0F, 1e30F}),
         .two_references = two_references};
-    kernels().survey(trial_.queue(), args);
+    kernels().update_tree(trial_.queue(), args);
     for (const int size : {1, 2, 4, 8, 1}) {
       args.size = size;
       args.strides = random_.between(0, 2);
       for (args.colour = 0; args.colour < 4; ++args.colour) {
-        kernels().polish(trial_.queue(), args);
-        kernels().survey(trial_.queue(), args);
+        kernels().rd_refine(trial_.queue(), args);
+        kernels().update_tree(trial_.queue(), args);
       }
     }
   }

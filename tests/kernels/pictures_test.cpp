@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "kernels/search/lookahead.h"
+#include "kernels/search/skip_costs.h"
 #include "tests/support/tensors.h"
 
 namespace nvc::test {
@@ -31,9 +33,9 @@ Prediction random_prediction(Trial& trial, Random& random) {
 
 Prediction perhaps_with_gaps(Trial& trial, Random& random) {
   Prediction prediction = random_prediction(trial, random);
-  const CellGrid grid = cell_grid(prediction.past);
-  const int blocks = step_block_of(prediction.past, grid.width - 1, grid.height - 1) + 1;
-  if (random.one_in(2)) prediction.left_out = trial.input(random.integers<std::uint8_t>(blocks, 0, 1));
+  const CellGrid grid = cell_grid(prediction.l0);
+  const int blocks = step_block_of(prediction.l0, grid.width - 1, grid.height - 1) + 1;
+  if (random.one_in(2)) prediction.skips = trial.input(random.integers<std::uint8_t>(blocks, 0, 1));
   return prediction;
 }
 
@@ -70,7 +72,7 @@ TEST(Pictures, FeaturesMatchTheReference) {
   for (int seed = 0; seed < 12; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
       const Prediction prediction = perhaps_with_gaps(trial, random);
-      const TensorView wide = cells(prediction.past, kCellChannels, Element::kBf16);
+      const TensorView wide = cells(prediction.l0, kCellChannels, Element::kBf16);
       std::vector<MotionCell> motion(wide.positions());
       for (MotionCell& cell : motion) {
         const int reach = random.pick({1, 4, 32767});
@@ -80,7 +82,7 @@ TEST(Pictures, FeaturesMatchTheReference) {
       trial.kernels().picture.features(
           trial.queue(),
           {prediction, trial.input(motion), output_tensor(trial, wide), output_tensor(trial, wide),
-           output_tensor(trial, cells(prediction.past, kSideChannels, Element::kBf16))});
+           output_tensor(trial, cells(prediction.l0, kSideChannels, Element::kBf16))});
     });
   }
 }
@@ -91,9 +93,9 @@ TEST(Pictures, ReconstructionMatchesTheReference) {
       const Prediction prediction = perhaps_with_gaps(trial, random);
       trial.kernels().picture.reconstruct(
           trial.queue(),
-          {prediction, random_tensor(trial, random, cells(prediction.past, kCellChannels, Element::kFloat)),
-           random_tensor(trial, random, cells(prediction.past, kGateChannels, Element::kFloat)),
-           output_picture(trial, prediction.past)});
+          {prediction, random_tensor(trial, random, cells(prediction.l0, kCellChannels, Element::kFloat)),
+           random_tensor(trial, random, cells(prediction.l0, kGateChannels, Element::kFloat)),
+           output_picture(trial, prediction.l0)});
     });
   }
 }
@@ -102,7 +104,7 @@ TEST(Pictures, TheResidualRebuildsTheSource) {
   for (int seed = 0; seed < 12; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
       const Prediction prediction = random_prediction(trial, random);
-      const PictureView source = random_picture(trial, random, prediction.past);
+      const PictureView source = random_picture(trial, random, prediction.l0);
       const TensorView residual = output_tensor(trial, cells(source, kCellChannels, Element::kFloat));
       trial.kernels().picture.residual(
           trial.queue(),
@@ -118,42 +120,42 @@ TEST(Pictures, TheResidualRebuildsTheSource) {
   }
 }
 
-TEST(Pictures, ACopiedBlockImprovesOnNothing) {
+TEST(Pictures, ASkipBlockImprovesOnNothing) {
   for (int seed = 0; seed < 8; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
       const Prediction prediction = random_prediction(trial, random);
-      const PictureView source = random_picture(trial, random, prediction.past);
+      const PictureView source = random_picture(trial, random, prediction.l0);
       const PictureView picture{trial.input_and_output(trial.read(source.samples, source.sample_count())),
                                 source.width, source.height};
       const CellGrid grid = cell_grid(source);
-      const auto copies =
+      const auto skips =
           random.integers<std::uint8_t>(step_block_of(source, grid.width - 1, grid.height - 1) + 1, 0, 1);
-      auto* const improvements = trial.output<float>(grid.size());
-      trial.kernels().copy.copy(trial.queue(), {prediction, trial.input(copies), picture});
-      trial.kernels().copy.improvement(trial.queue(), {prediction, source, picture, improvements});
-      const std::vector<float> found = trial.read(improvements, grid.size());
+      auto* const gains = trial.output<float>(grid.size());
+      trial.kernels().skip.predict(trial.queue(), {prediction, trial.input(skips), picture});
+      trial.kernels().analysis.coding_gain(trial.queue(), {prediction, source, picture, gains});
+      const std::vector<float> found = trial.read(gains, grid.size());
       for (int at = 0; at < grid.size(); ++at) {
         ASSERT_GE(found[at], 0);
-        ASSERT_EQ(found[at] == 0, copies[step_block_of(source, at % grid.width, at / grid.width)] == 1);
+        ASSERT_EQ(found[at] == 0, skips[step_block_of(source, at % grid.width, at / grid.width)] == 1);
       }
     });
   }
 }
 
-TEST(Pictures, OnlyAWrongPredictionHasProspects) {
+TEST(Pictures, OnlyAWrongPredictionHasEnergyToCode) {
   for (int seed = 0; seed < 8; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
       Prediction prediction = random_prediction(trial, random);
-      const int cells = cell_grid(prediction.past).size();
-      const auto prospects_of = [&](const PictureView& source) {
-        auto* const prospects = trial.output<float>(cells);
-        trial.kernels().copy.prospect(trial.queue(), {prediction, source, prospects});
-        return trial.read(prospects, cells);
+      const int cells = cell_grid(prediction.l0).size();
+      const auto energies_of = [&](const PictureView& source) {
+        auto* const energies = trial.output<float>(cells);
+        trial.kernels().analysis.coded_energy(trial.queue(), {prediction, source, energies});
+        return trial.read(energies, cells);
       };
-      prospects_of(random_picture(trial, random, prediction.past));
-      prediction = {prediction.past, prediction.past, 4};
-      EXPECT_THAT(prospects_of(prediction.past), testing::Each(0));
-      EXPECT_THAT(prospects_of(random_picture(trial, random, prediction.past)),
+      energies_of(random_picture(trial, random, prediction.l0));
+      prediction = {prediction.l0, prediction.l0, 4};
+      EXPECT_THAT(energies_of(prediction.l0), testing::Each(0));
+      EXPECT_THAT(energies_of(random_picture(trial, random, prediction.l0)),
                   testing::Contains(testing::Gt(0)));
     });
   }
@@ -174,7 +176,7 @@ TEST(Pictures, MovedBlocksComeFromTheirOriginsOrAreZero) {
                                                          columns * ceil_div(from.height, 4) - 1);
       from.data = trial.input(values);
       to.data = trial.output<Bf16>(to.size());
-      trial.kernels().copy.move_blocks(trial.queue(), {from, to, trial.input(origins)});
+      trial.kernels().skip.move_blocks(trial.queue(), {from, to, trial.input(origins)});
       const std::vector<Bf16> found = trial.read(to.halves(), to.size());
       for (int at = 0; at < to.size(); ++at) {
         const int x = at / channels % to.width;
@@ -194,14 +196,14 @@ TEST(Lookahead, KernelsMatchTheReference) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
       const LookaheadKernels& kernels = trial.kernels().lookahead;
       const Prediction prediction = random_prediction(trial, random);
-      const PredictedSource frame{random_picture(trial, random, prediction.past), prediction.past,
-                                  prediction.future, prediction.step};
+      const PredictedSource frame{random_picture(trial, random, prediction.l0), prediction.l0, prediction.l1,
+                                  prediction.step};
       const int cells = cell_grid(frame.source).size();
       const PictureView residual = output_picture(trial, frame.source);
       kernels.measure(trial.queue(), {frame, trial.output<CellStatistics>(cells)});
       kernels.uncoded_residual(trial.queue(), {frame, residual});
       kernels.correct(trial.queue(),
-                      {residual, frame.past, trial.input(random.integers<std::uint8_t>(cells, 0, 255))});
+                      {residual, frame.l0, trial.input(random.integers<std::uint8_t>(cells, 0, 255))});
     });
   }
 }
@@ -210,7 +212,7 @@ TEST(Lookahead, APerfectPredictionIsFreeAndInheritsEverything) {
   check_all_backends(0, [](Trial& trial, Random& random) {
     const PictureView picture = random_picture(trial, random, {nullptr, 16, 16});
     auto* statistics = trial.output<CellStatistics>(4);
-    trial.kernels().lookahead.measure(trial.queue(), {{picture, picture, picture, 1}, statistics});
+    trial.kernels().analysis.measure(trial.queue(), {{picture, picture, picture, 1}, statistics});
     for (const CellStatistics& cell : trial.read(statistics, 4)) {
       EXPECT_EQ(cell.inherited, 65535);
       EXPECT_EQ(cell.inter_bits, 0);

@@ -67,7 +67,7 @@ inline std::vector<MotionCell> random_field(Random& random, int columns, int row
   std::vector<MotionCell> field(row_offset(rows, columns), still_cell(two_references));
   for (int square = random.between(0, columns * rows); square > 0; --square) {
     const std::vector<int> v = random.integers<int>(4, -range, range);
-    const auto mode = two_references ? static_cast<MotionMode>(random.between(0, 2)) : MotionMode::kPast;
+    const auto mode = two_references ? static_cast<MotionMode>(random.between(0, 2)) : MotionMode::kL0;
     const MotionCell cell = random.one_in(3) ? field[random.between(0, columns * rows - 1)]
                                              : make_cell(mode, v[0], v[1], v[2], v[3]);
     const int size = random.pick({1, 1, 1, 1, 2, 2, 4, 8});

@@ -11,7 +11,7 @@ void install(CpuBackend& backend) {
   install_pictures(backend.kernels);
   install_motion_compensation(backend.kernels);
   install_motion_search(backend.kernels);
-  install_motion_polish(backend.kernels);
+  install_rd_refinement(backend.kernels);
 #endif
 }
 

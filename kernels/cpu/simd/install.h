@@ -5,7 +5,7 @@
 // algorithms: the linker could hand their AVX-512 copies to the rest of the program.
 #pragma once
 
-#include "kernels/runtime/backend.h"
+#include "kernels/reference/backend.h"
 
 namespace nvc::NVC_ISA {
 
@@ -18,6 +18,6 @@ void install_pictures(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_search(KernelTable& table);
-void install_motion_polish(KernelTable& table);
+void install_rd_refinement(KernelTable& table);
 
 }  // namespace nvc::NVC_ISA

@@ -16,15 +16,15 @@ struct Square {
 
 // The cells of a square that move alike share one prediction.
 struct Groups {
-  struct Group {
+  struct MiniGop {
     Displacement moved;
     unsigned cells;  // bit 3 y + x each
   };
 
-  Groups(const CompensateArgs& args, const Square& square, bool future_side) {
+  Groups(const CompensateArgs& args, const Square& square, bool l1_side) {
     for (int cell = 0; cell < kSide * kSide; ++cell) {
       const Displacement moved =
-          displacement_at(args, square.picture, future_side, 2 * square.column - 1 + cell % kSide,
+          displacement_at(args, square.picture, l1_side, 2 * square.column - 1 + cell % kSide,
                           2 * square.row - 1 + cell / kSide);
       int k = 0;
       while (k < count && groups[k].moved != moved) ++k;
@@ -41,7 +41,7 @@ struct Groups {
     return same;
   }
 
-  Group groups[kSide * kSide];
+  MiniGop groups[kSide * kSide];
   int count = 0;
 };
 
@@ -117,15 +117,15 @@ class SquarePrediction {
 
   template <class Take>
   void interpolate(const Displacement& moved, int first_row, int rows, const Take& take) const {
-    const StripWindow<Filter> window(
-        plane_of(moved.in_future ? args_.future : args_.past, picture_, kFirstPlane),
-        left_ + first_tap_of<Filter>(moved.x), top_ + first_row + first_tap_of<Filter>(moved.y), rows);
+    const StripWindow<Filter> window(plane_of(moved.in_l1 ? args_.l1 : args_.l0, picture_, kFirstPlane),
+                                     left_ + first_tap_of<Filter>(moved.x),
+                                     top_ + first_row + first_tap_of<Filter>(moved.y), rows);
     const int fraction_y = fraction_of<Filter>(moved.y);
     FilteredStrip<Filter>(window, rows, fraction_of<Filter>(moved.x), fraction_y != 0)
         .filter_down(fraction_y, take);
   }
 
-  void add_group(const Groups::Group& group, StripSums* even, StripSums* odd) const {
+  void add_group(const Groups::MiniGop& group, StripSums* even, StripSums* odd) const {
     const StripRow across[kSide] = {lane_weights<Filter>(group.cells),
                                     lane_weights<Filter>(group.cells >> kSide),
                                     lane_weights<Filter>(group.cells >> 2 * kSide)};
@@ -151,25 +151,24 @@ class SquarePrediction {
 };
 
 template <class Filter>
-void compensate_square(const CompensateArgs& args, const Square& square, const Groups& past,
-                       const Groups& future) {
+void compensate_square(const CompensateArgs& args, const Square& square, const Groups& l0, const Groups& l1) {
   SquarePrediction<Filter> prediction(args, square);
-  prediction.predict(past);
-  prediction.store(args.from_past);
-  if (future != past) prediction.predict(future);
-  prediction.store(args.from_future);
+  prediction.predict(l0);
+  prediction.store(args.from_l0);
+  if (l1 != l0) prediction.predict(l1);
+  prediction.store(args.from_l1);
 }
 
 void compensate(Queue& queue, const CompensateArgs& args) {
-  const int columns = args.past.width / kStripSide<LumaFilter> + 1;
-  const int rows = args.past.height / kStripSide<LumaFilter> + 1;
+  const int columns = args.l0.width / kStripSide<LumaFilter> + 1;
+  const int rows = args.l0.height / kStripSide<LumaFilter> + 1;
   parallel_for(queue, args.count * rows, [&](int task) {
     for (int column = 0; column < columns; ++column) {
       const Square square{task / rows, column, task % rows};
-      const Groups past(args, square, false);
-      const Groups future(args, square, true);
-      compensate_square<LumaFilter>(args, square, past, future);
-      compensate_square<ChromaFilter>(args, square, past, future);
+      const Groups l0(args, square, false);
+      const Groups l1(args, square, true);
+      compensate_square<LumaFilter>(args, square, l0, l1);
+      compensate_square<ChromaFilter>(args, square, l0, l1);
     }
   });
 }

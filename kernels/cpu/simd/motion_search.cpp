@@ -200,9 +200,9 @@ void refine(Queue& queue, const RefineArgs& args) {
 }  // namespace
 
 void install_motion_search(KernelTable& table) {
-  table.motion.interpolate = interpolate;
-  table.motion.propose = propose_on_cpu<Matcher>;
-  table.motion.refine = refine;
+  table.search.interpolate = interpolate;
+  table.search.propose = propose_on_cpu<Matcher>;
+  table.search.refine = refine;
 }
 
 }  // namespace nvc::NVC_ISA

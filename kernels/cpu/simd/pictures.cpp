@@ -51,7 +51,7 @@ NVC_INLINE Cross<Floats8> load_crosses(const PictureView& picture, int x, int y)
 NVC_INLINE Bases<Floats8> load_bases(const Prediction& prediction, int cell_x, int cell_y, int row) {
   const int x = cell_x * kCellSize;
   const int y = cell_y * kCellSize + row;
-  return {load_crosses(prediction.past, x, y), load_crosses(prediction.future, x, y)};
+  return {load_crosses(prediction.l0, x, y), load_crosses(prediction.l1, x, y)};
 }
 
 // Of two rows of a cell's chroma, from (x, y).
@@ -87,15 +87,15 @@ void cell_features(const FeatureArgs& args, const float (&inverses)[3], int x, i
   const std::ptrdiff_t at = args.detail.index(x, y);
 #pragma GCC unroll 12
   for (int v = 0; v < kCellVectors; ++v) {
-    const Floats8 past = load_samples(args.prediction.past, x, y, v);
-    const Floats8 future = load_samples(args.prediction.future, x, y, v);
-    means[v] = predicted(past, future);
-    totals[plane_of(v)] += past + future;
-    spreads[plane_of(v)] += Math<Floats8>::abs(past - future);
-    store_bf16(args.difference.halves() + at + 8 * v, (past - future) * inverses[plane_of(v)]);
+    const Floats8 l0 = load_samples(args.prediction.l0, x, y, v);
+    const Floats8 l1 = load_samples(args.prediction.l1, x, y, v);
+    means[v] = predicted(l0, l1);
+    totals[plane_of(v)] += l0 + l1;
+    spreads[plane_of(v)] += Math<Floats8>::abs(l0 - l1);
+    store_bf16(args.difference.halves() + at + 8 * v, (l0 - l1) * inverses[plane_of(v)]);
   }
   CellSums sums;
-  for (int plane = 0; plane < 3; ++plane) {
+  for (int plane = 0; plane < kPlanes; ++plane) {
     sums.total[plane] = sum_lanes(totals[plane]);
     sums.spread[plane] = sum_lanes(spreads[plane]);
   }
@@ -134,7 +134,7 @@ void cell_residual(const ResidualArgs& args, const float (&inverses)[3], int x, 
   }
   for (int v = kLumaVectors; v < kCellVectors; ++v) {
     const Floats8 mean =
-        predicted(load_samples(prediction.past, x, y, v), load_samples(prediction.future, x, y, v));
+        predicted(load_samples(prediction.l0, x, y, v), load_samples(prediction.l1, x, y, v));
     store_vector(residual + 8 * v, (load_samples(args.source, x, y, v) - mean) * inverses[plane_of(v)]);
   }
 }
@@ -163,29 +163,30 @@ void reconstruct_cell(const ReconstructArgs& args, int x, int y) {
     const auto crosses = [&](const PictureView& picture) {
       return load_chroma_crosses(picture, plane_of(v), 4 * x, 4 * y + v % 2 * 2);
     };
-    finish(v, Bases<Floats8>(crosses(prediction.past), crosses(prediction.future)).mix(gates),
+    finish(v, Bases<Floats8>(crosses(prediction.l0), crosses(prediction.l1)).mix(gates),
            prediction.step_at(x, y, plane_of(v)));
   }
 }
 
 template <class Args, auto Cell>
 void with_inverse_steps(Queue& queue, const Args& shared_args) {
-  const PictureView& picture = shared_args.prediction.past;
+  const PictureView& picture = shared_args.prediction.l0;
   parallel_for(queue, picture.height / kCellSize, [&](int y) {
     const Args args = shared_args;  // a copy that the stores cannot alias
     float inverses[3] = {};
     for (int x = 0; x < picture.width / kCellSize; ++x) {
       if (x % (kStepBlock / kCellSize) == 0) {
-        for (int plane = 0; plane < 3; ++plane) inverses[plane] = 1 / args.prediction.step_at(x, y, plane);
+        for (int plane = 0; plane < kPlanes; ++plane)
+          inverses[plane] = 1 / args.prediction.step_at(x, y, plane);
       }
-      if (!args.prediction.leaves_out(x, y)) Cell(args, inverses, x, y);
+      if (!args.prediction.is_skipped(x, y)) Cell(args, inverses, x, y);
     }
   });
 }
 
 void reconstruct(Queue& queue, const ReconstructArgs& args) {
   for_each_position(queue, args.residual, [&](int x, int y) {
-    if (!args.prediction.leaves_out(x, y)) reconstruct_cell(args, x, y);
+    if (!args.prediction.is_skipped(x, y)) reconstruct_cell(args, x, y);
   });
 }
 

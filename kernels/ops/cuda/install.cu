@@ -4,8 +4,11 @@ namespace nvc::ops::cuda {
 namespace {
 
 int attribute(cudaDeviceAttr which) {
+  // The card of the queue that this thread used last.
+  int card = 0;
+  check(cudaGetDevice(&card), "reading its properties");
   int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, 0), "reading its properties");
+  check(cudaDeviceGetAttribute(&value, which, card), "reading its properties");
   return value;
 }
 

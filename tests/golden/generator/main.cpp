@@ -2,8 +2,8 @@
 #include <cstdio>
 
 #include "codec/container/stream_writer.h"
-#include "codec/decoder/frame_job.h"
 #include "codec/encoder/encoder.h"
+#include "codec/syntax/packet_syntax.h"
 #include "nn/model_file.h"
 #include "tests/golden/digest.h"
 #include "tests/golden/generator/tiny_model.h"
@@ -92,13 +92,13 @@ StreamHeader make_header(const Recipe& recipe, const Engine& engine) {
 // The encoder only does this for large pictures in low delay.
 Packet with_motion_in_bands(const Packet& packet, const FrameLayout& layout, ThreadPool& threads) {
   if (packet.keyframe) return packet;
-  FrameJob job{.coded = parse_packet(packet), .past = std::make_shared<Reference>()};
-  const FieldFormat whole = job.field_format(layout);
+  CodedFrame coded = parse_packet(packet);
+  const FieldFormat whole = coded.field_format(layout);
   std::vector<MotionCell> field(row_offset(whole.rows, whole.columns));
-  decode_motion(job.coded.motion, whole, field, threads);
-  job.coded.header.motion_bands = 2;
-  job.coded.motion = encode_motion(field, job.field_format(layout), threads);
-  return write_packet(job.coded);
+  decode_motion(coded.motion, whole, field, threads);
+  coded.header.motion_slices = 2;
+  coded.motion = encode_motion(field, coded.field_format(layout), threads);
+  return write_packet(coded);
 }
 
 Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::uint8_t> model) {

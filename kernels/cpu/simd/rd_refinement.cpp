@@ -79,6 +79,6 @@ class TileError {
 
 }  // namespace
 
-void install_motion_polish(KernelTable& table) { table.motion.polish = polish_on_cpu<TileError>; }
+void install_rd_refinement(KernelTable& table) { table.search.rd_refine = rd_refine_on_cpu<TileError>; }
 
 }  // namespace nvc::NVC_ISA

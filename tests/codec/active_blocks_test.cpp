@@ -1,4 +1,4 @@
-// Frames whose network sees only the blocks that are not copied.
+// Frames whose network sees only the blocks that are not skipped.
 #include "codec/decoder/active_blocks.h"
 
 #include "codec/syntax/packet_syntax.h"
@@ -35,7 +35,7 @@ double network_share_of_last(const Clip& clip, const Encoding& encoding) {
   return info.network_share;
 }
 
-TEST(Mosaic, CodesWhatAppearsForOneFrameInItsPlace) {
+TEST(ActiveBlocks, CodesWhatAppearsForOneFrameInItsPlace) {
   const Clip clip = make_flashing_clip(kSpots);
   const Encoding encoding = encode(all_engines().front(), clip, kOptions);
   EXPECT_DOUBLE_EQ(network_share_of_last(clip, encoding), 0.25);
@@ -48,7 +48,7 @@ TEST(Mosaic, CodesWhatAppearsForOneFrameInItsPlace) {
   }
 }
 
-TEST(Mosaic, IsEmptyForAStillFrameAndUnusedForABusyOne) {
+TEST(ActiveBlocks, IsEmptyForAStillFrameAndUnusedForABusyOne) {
   const Clip still = make_flashing_clip({});
   EXPECT_EQ(network_share_of_last(still, encode(fastest_engine(), still, kOptions)), 0);
   Random random(2);
@@ -56,16 +56,16 @@ TEST(Mosaic, IsEmptyForAStillFrameAndUnusedForABusyOne) {
   EXPECT_EQ(network_share_of_last(noisy, encode(fastest_engine(), noisy, kOptions)), 1);
 }
 
-TEST(Mosaic, AWrongMapIsDamage) {
+TEST(ActiveBlocks, AWrongMapIsDamage) {
   const Clip clip = make_flashing_clip(kSpots);
   std::vector<Packet> packets = encode(fastest_engine(), clip, kOptions).packets;
   CodedFrame frame = parse_packet(packets.back());
   Random random(3);
   for (int trial = 0; trial < 12; ++trial) {
     BlockMap map(kLayout.width, kLayout.height);
-    map.mosaic = true;
-    if (trial > 0) map.copies = random.integers<std::uint8_t>(map.copies.size(), 0, 1);
-    map.copies.front() = 1;
+    map.packed = true;
+    if (trial > 0) map.skips = random.integers<std::uint8_t>(map.skips.size(), 0, 1);
+    map.skips.front() = 1;
     frame.block_map = encode_block_map(map);
     packets.back() = write_packet(frame);
     EXPECT_TRUE(fails_with(ErrorKind::kDamaged, "", [&] { decode(fastest_engine(), clip.format, packets); }));

@@ -1,15 +1,13 @@
-#include "kernels/runtime/device.h"
-
-#include <sched.h>
-
+// Chooses among the back ends, and so lies above them all.
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
-#include <thread>
 
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cuda/cuda_device.h"
+#include "kernels/runtime/device.h"
 #include "kernels/runtime/error.h"
+#include "kernels/runtime/limits.h"
 
 namespace nvc {
 namespace {
@@ -51,10 +49,7 @@ int thread_count(int requested) {
   if (requested < 0 || requested > kMaxThreads) {
     throw Error(ErrorKind::kUsage, "the thread count must be 0 to " + std::to_string(kMaxThreads));
   }
-  if (requested > 0) return requested;
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+  return requested > 0 ? requested : std::min(usable_processors(), kMaxThreads);
 }
 
 }  // namespace

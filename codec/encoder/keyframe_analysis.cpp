@@ -1,4 +1,4 @@
-#include "codec/common/keyframe_colour.h"
+#include "codec/encoder/keyframe_analysis.h"
 
 #include <algorithm>
 #include <vector>
@@ -9,8 +9,8 @@
 namespace nvc {
 namespace {
 
-// A plain background that covers half of the picture becomes the ground, and then costs nothing.
-std::uint16_t median_level(const PictureView& picture, int plane) {
+// A plain background that covers half of the picture becomes the DC predictor, and then costs nothing.
+std::uint16_t median_value(const PictureView& picture, int plane) {
   std::vector<Sample> corners;
   for (int y = 0; y < picture.plane_height(plane); y += cell_side(plane)) {
     for (int x = 0; x < picture.plane_width(plane); x += cell_side(plane))
@@ -18,12 +18,12 @@ std::uint16_t median_level(const PictureView& picture, int plane) {
   }
   const auto middle = corners.begin() + (std::ssize(corners) - 1) / 2;
   std::nth_element(corners.begin(), middle, corners.end());
-  std::uint16_t level = 0;
-  export_sample(*middle, level);
-  return level;
+  std::uint16_t value = 0;
+  export_sample(*middle, value);
+  return value;
 }
 
-// The squares of the Hadamard coefficients of some patches, in 8-bit levels.
+// The squares of the Hadamard coefficients of some patches, in 8-bit values.
 std::vector<float> sampled_energies(const PictureView& picture, int plane) {
   constexpr int kPatches = 1024;
   const int columns = picture.plane_width(plane) / kPatch;
@@ -34,8 +34,8 @@ std::vector<float> sampled_energies(const PictureView& picture, int plane) {
         PredictedSource{picture}.coefficients(plane, at % columns * kPatch, at / columns * kPatch, false);
     for (const auto& row : patch.at) {
       for (const int coefficient : row) {
-        const float level = static_cast<float>(coefficient) / (2 * kPatch * 64);
-        energies.push_back(level * level);
+        const float value = static_cast<float>(coefficient) / (2 * kPatch * 64);
+        energies.push_back(value * value);
       }
     }
   }
@@ -52,22 +52,22 @@ float expected_error(const std::vector<float>& energies, float step) {
 
 }  // namespace
 
-KeyframeColour choose_keyframe_colour(const PictureView& picture, float step) {
-  KeyframeColour colour;
-  for (int plane = 0; plane < 3; ++plane) colour.ground.at(plane) = median_level(picture, plane);
+KeyframeParameters choose_keyframe_parameters(const PictureView& picture, float step) {
+  KeyframeParameters keyframe;
+  for (int plane = 0; plane < kPlanes; ++plane) keyframe.dc.at(plane) = median_value(picture, plane);
   // In (6Y + U + V) / 8 dB, a chroma sample's error counts two thirds as much as a luma sample's, each
   // relative to its plane's mean error. Its weight is the square of its gain.
   constexpr float kChromaWeight = 2.0F / 3;
   const float luma_error = expected_error(sampled_energies(picture, 0), step);
   for (const int plane : {1, 2}) {
     const std::vector<float> energies = sampled_energies(picture, plane);
-    std::uint8_t& boost = colour.chroma_boosts.at(plane - 1);
-    for (boost = 0; boost < kMaxChromaBoost; ++boost) {
-      const float gain = colour.gain(plane);
+    std::uint8_t& offset = keyframe.chroma_qp_offsets.at(plane - 1);
+    for (offset = 0; offset < kMaxChromaQpOffset; ++offset) {
+      const float gain = keyframe.gain(plane);
       if (gain * gain * expected_error(energies, step / gain) >= kChromaWeight * luma_error) break;
     }
   }
-  return colour;
+  return keyframe;
 }
 
 }  // namespace nvc
