@@ -2,7 +2,6 @@
 
 #include "codec/common/format_check.h"
 #include "codec/decoder/frame_scheduler.h"
-#include "codec/decoder/picture_check.h"
 #include "codec/encoder/frame_encoder.h"
 #include "codec/encoder/lookahead.h"
 #include "codec/encoder/qp_choice.h"
@@ -137,18 +136,13 @@ class Encoder::Impl {
   }
 
   void emit(FrameEncoder::Job& job) {
-    waiting_[job.place.index] = {on_reconstruction_ ? job.output : Frame(), job.output_hash};
-    const auto end = waiting_.lower_bound(job.place.settled);
-    if (job.coded.is_intra()) running_hash_ = 0;
-    for (auto entry = waiting_.begin(); entry != end; ++entry)
-      running_hash_ = picture_check(running_hash_, entry->second.second);
-    if (job.place.is_next_in_output()) job.coded.picture_check = static_cast<std::uint16_t>(running_hash_);
     const Packet packet = write_packet(job.coded);
     if (rate_.is_active()) rate_.report(packet.bytes.size(), job.raised_by);
     on_packet_(packet);
-    for (auto entry = waiting_.begin(); entry != end; entry = waiting_.erase(entry)) {
-      if (on_reconstruction_) on_reconstruction_(entry->second.first);
-    }
+    if (!on_reconstruction_) return;
+    waiting_[job.place.index] = std::move(job.output);
+    while (!waiting_.empty() && waiting_.begin()->first < job.place.settled)
+      on_reconstruction_(waiting_.extract(waiting_.begin()).mapped());
   }
 
   FrameLayout layout_;
@@ -160,8 +154,7 @@ class Encoder::Impl {
   ReferenceBuffer references_;
   PacketSink on_packet_;
   FrameSink on_reconstruction_;
-  std::map<std::int64_t, std::pair<Frame, std::uint64_t>> waiting_;  // for their turn in output order
-  std::uint64_t running_hash_ = 0;
+  std::map<std::int64_t, Frame> waiting_;  // for their turn in output order
   std::exception_ptr failure_;
   Lookahead lookahead_;
   FrameScheduler<FrameEncoder> scheduler_;

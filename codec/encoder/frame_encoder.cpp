@@ -41,7 +41,7 @@ void FrameEncoder::code(Job& job, const std::function<void()>& publish) {
   if (job.max_bytes == SIZE_MAX) return code_once(job, publish);
   while (true) {
     code_once(job, [] {});
-    const std::size_t packet_bytes = write_packet(job.coded).bytes.size() + sizeof(std::uint16_t);
+    const std::size_t packet_bytes = write_packet(job.coded).bytes.size();
     if (packet_bytes <= job.max_bytes) break;
     raise_qp(job, packet_bytes);
   }
@@ -60,7 +60,8 @@ void FrameEncoder::code_once(Job& job, const std::function<void()>& publish) {
   finish_symbols(job);
   clock_.enter("output");
   queue_->wait();
-  job.output_hash = picture_hash(job.output);
+  job.coded.picture_check =
+      static_cast<std::uint16_t>(picture_check(job.place.age, picture_hash(job.output)));
   clock_.stop();
 }
 

@@ -25,7 +25,6 @@ class FrameEncoder {
     std::size_t max_bytes = SIZE_MAX;  // the QP rises until the packet fits
     int raised_by = 0;                 // in QP codes
     Frame output;
-    std::uint64_t output_hash = 0;
 
     void release() {
       source = {};

@@ -39,14 +39,16 @@ int FrameOrder::frames_until(int order, std::int64_t from) const {
 
 FrameHeader FrameOrder::describe(FrameKind kind, std::int64_t index, std::optional<std::int64_t> second,
                                  std::int64_t timestamp) const {
-  FrameHeader header{.kind = kind, .timestamp_offset = timestamp, .version = 1};
+  FrameHeader header{
+      .kind = kind, .timestamp_offset = timestamp, .order = static_cast<int>(index % kOrderModulus)};
   if (kind == FrameKind::kIntra) return header;
   const auto distance = static_cast<int>(index - last_settled_.index);
-  if (distance != usual_distance()) header.distance = distance;
   header.timestamp_offset = wrapped(WideTime{timestamp} - predict(distance).timestamp);
-  for (header.second = second ? std::optional(0) : std::nullopt;
-       second && second_reference(header) != *second;)
-    ++*header.second;
+  if (second) {
+    header.second = static_cast<int>(last_settled_.index - *second);
+  } else if (kind == FrameKind::kPredicted) {
+    header.distance = distance;
+  }
   return header;
 }
 

@@ -91,7 +91,7 @@ TEST(Screens, ADamagedBaseLayerIsRefused) {
     return fails_with(ErrorKind::kDamaged, words,
                       [&] { decode(fastest_engine(), clip.format, std::vector{write_packet(frame)}); });
   };
-  EXPECT_TRUE(refuses("only a whole frame", good.bytes));
+  EXPECT_TRUE(refuses("only a whole frame", {0x10, 99, 0xEF, 0xBE, 0, 0, 0, 0, 0}));
   EXPECT_TRUE(refuses("kind", {1, 0, 0}));
   EXPECT_TRUE(refuses("DC predictor is out of range", {0, 99, 0, 0, 0, 0xFF, 0}));
 }
@@ -102,7 +102,7 @@ TEST(Screens, AFlatPictureIsExactAtEveryQuality) {
       const Clip clip = draw_clip({70, 40, depth}, 3,
                                   [&](int, int plane, int, int) { return ((1 << depth) - 1) / (plane + 1); });
       const Encoding encoding = encode(fastest_engine(), clip, {.quality = quality});
-      EXPECT_LT(encoding.stream().size(), 32);
+      EXPECT_LT(encoding.stream().size(), 36);
       for (const ShownFrame& picture : decode(fastest_engine(), clip.format, encoding.packets))
         EXPECT_TRUE(std::equal(picture.samples.begin(), picture.samples.end(), clip.frames[0].data()));
     }

@@ -114,4 +114,10 @@ inline const std::vector<Engine>& all_engines() {
 
 inline const Engine& fastest_engine() { return all_engines()[all_engines().size() - 2]; }
 
+// Tiny pictures gain nothing from threads, and this one needs no other back end.
+inline const Engine& one_thread_engine() {
+  static const auto* const engine = new Engine(open_device({DeviceChoice::kCpu, 1}));
+  return *engine;
+}
+
 }  // namespace nvc::test
