@@ -194,7 +194,7 @@ TEST(Pictures, MovedBlocksComeFromTheirOriginsOrAreZero) {
 TEST(Lookahead, KernelsMatchTheReference) {
   for (int seed = 0; seed < 12; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
-      const LookaheadKernels& kernels = trial.kernels().lookahead;
+      const AnalysisKernels& kernels = trial.kernels().analysis;
       const Prediction prediction = random_prediction(trial, random);
       const PredictedSource frame{random_picture(trial, random, prediction.l0), prediction.l0, prediction.l1,
                                   prediction.step};
