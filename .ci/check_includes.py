@@ -35,17 +35,10 @@ CONFINED: dict[str, tuple[str, ...]] = {
     "cuda": ("kernels/", "tests/"),
 }
 
-# These reach the codec through libnvc's C API alone.
-API_CLIENTS = tuple(
-    f"apps/nvc/coding/{name}." for name in ("encode", "decode", "verify", "stream_player", "stream_recorder")
-)
-
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 
 def is_allowed(folder: str, path: str, header: str, quoted: bool) -> bool:
-    if path.startswith(API_CLIENTS) and header.startswith(CORE):
-        return header == "kernels/runtime/error.h"
     if quoted or header.startswith(tuple(MAY_USE)):
         return ".." not in header and header.startswith((folder, *MAY_USE[folder]))
     return all(path.startswith(users) for name, users in CONFINED.items() if header.startswith(name))

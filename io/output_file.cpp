@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "io/file_error.h"
 #include "io/pipe.h"
@@ -86,7 +87,7 @@ void OutputFile::open_temporary(const std::string& path) {
   if (!fs::path(target_).has_filename()) throw errno_error(name_, "create", EISDIR);
   do {
     temporary_ = fs::path(target_).replace_filename(fmt::format(".nvc-{}-{}.part", getpid(), serial++));
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) throw errno_error(name_, "create");
   replace_registered(nullptr, temporary_.c_str());
@@ -101,6 +102,8 @@ void OutputFile::write(std::span<const std::uint8_t> bytes) {
     } else if (errno == EAGAIN) {
       pollfd request{.fd = descriptor_, .events = POLLOUT};
       poll(&request, 1, -1);
+    } else if (errno == EPIPE) {
+      throw ClosedPipe();
     } else if (errno != EINTR) {
       throw errno_error(name_, "write");
     }
@@ -124,6 +127,42 @@ void OutputFile::seek(std::int64_t position) {
   if (lseek(descriptor_, position, SEEK_SET) < 0) throw errno_error(name_, "seek");
 }
 
+void OutputFile::replace_start(std::size_t bytes, std::string_view text) {
+  const auto kept_from = static_cast<std::int64_t>(bytes);
+  const std::int64_t growth = std::ssize(text) - kept_from;
+  std::vector<std::uint8_t> block;
+  for (std::int64_t end = lseek(descriptor_, 0, SEEK_END); growth > 0 && end > kept_from;) {
+    block.resize(std::min<std::int64_t>(end - kept_from, 1 << 20));
+    end -= std::ssize(block);
+    if (pread(descriptor_, block.data(), block.size(), end) != std::ssize(block))
+      throw errno_error(name_, "read");
+    seek(end + growth);
+    write(block);
+  }
+  seek(0);
+  write(text);
+  lseek(descriptor_, 0, SEEK_END);
+}
+
+// Writes before it cuts, since on a full disk another program would take the room.
+void OutputFile::replace_end(std::int64_t position, std::span<const std::uint8_t> bytes) {
+  seek(position);
+  write(bytes);
+  if (ftruncate(descriptor_, position + std::ssize(bytes)) != 0) throw errno_error(name_, "write");
+}
+
+// clip.nvc gives clip.partial.nvc, then clip.partial2.nvc and so on.
+void OutputFile::choose_free_name() {
+  const fs::path wanted = target_;
+  const bool is_link = fs::is_symlink(name_);
+  for (int count = 1; access(target_.c_str(), F_OK) == 0; ++count) {
+    const std::string name = fmt::format("{}.partial{}{}", wanted.stem().string(),
+                                         count > 1 ? std::to_string(count) : "", wanted.extension().string());
+    target_ = wanted.parent_path() / name;
+    name_ = is_link ? fs::path(target_) : fs::path(name_).replace_filename(name);
+  }
+}
+
 void OutputFile::commit() {
   if (seekable() && fsync(descriptor_) != 0 && errno != EINVAL) throw errno_error(name_, "write");
   if (close(std::exchange(descriptor_, -1)) != 0) throw errno_error(name_, "write");
@@ -131,6 +170,7 @@ void OutputFile::commit() {
   // From here on the work is complete, so a failure leaves it under its temporary name.
   replace_registered(temporary_.c_str(), nullptr);
   const std::string finished = std::exchange(temporary_, {});
+  if (spares_older_) choose_free_name();
   const bool appeared = !overwrite_ && access(target_.c_str(), F_OK) == 0;
   if (appeared || rename(finished.c_str(), target_.c_str()) != 0) {
     const Error error = errno_error(name_, "create", appeared ? EEXIST : errno);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@ struct OutputOptions {
   bool overwrite = false;
   bool text = false;  // only text may go to a terminal
 };
+
+// The reader of a pipe has gone, which ends a program quietly.
+struct ClosedPipe : std::exception {};
 
 // Writes a temporary beside the target, which commit() renames and the destructor otherwise removes.
 // "-" (standard output), pipes and devices are written directly. Writes are not buffered.
@@ -29,6 +33,11 @@ class OutputFile {
   void write(std::span<const std::uint8_t> bytes);
   void write(std::string_view text);
   void seek(std::int64_t position);
+  // Both need a seekable file. `text` is at least as long as what it replaces, and the rest moves up.
+  void replace_start(std::size_t bytes, std::string_view text);
+  void replace_end(std::int64_t position, std::span<const std::uint8_t> bytes);
+  // The output is incomplete: if the target exists, commit() takes a free name beside it, which name() gives.
+  void spare_older_file() { spares_older_ = true; }
   void commit();
 
   // Removes the temporaries of all open outputs. Safe in a signal handler that then ends the process.
@@ -37,10 +46,12 @@ class OutputFile {
  private:
   void open_temporary(const std::string& path);
   void start_writeback();
+  void choose_free_name();
   void discard() noexcept;
 
   std::string name_;
   bool overwrite_;
+  bool spares_older_ = false;
   int descriptor_ = -1;
   std::string target_;
   std::string temporary_;

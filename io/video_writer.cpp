@@ -43,6 +43,8 @@ class RawWriter final : public VideoWriter {
     }
   }
 
+  [[nodiscard]] OutputFile& file() override { return file_; }
+
   void write(const Frame& frame) override {
     if (frames_ == 0) start(frame.timestamp);
     check_timing(frame.timestamp);

@@ -7,6 +7,7 @@
 #include "codec/common/frame.h"
 #include "codec/common/track.h"
 #include "io/notice.h"
+#include "io/output_file.h"
 
 namespace nvc {
 
@@ -22,6 +23,7 @@ struct WriterOptions {
 class VideoWriter {
  public:
   virtual ~VideoWriter() = default;
+  [[nodiscard]] virtual OutputFile& file() = 0;
   // Does not keep the frame.
   virtual void write(const Frame& frame) = 0;
   // The output starts with the first frame, or with audio that comes before it.

@@ -1,4 +1,4 @@
-// A command is one file with a class derived from Command, a factory here, and a row in main.cpp.
+// What a program needs of a command, and how it runs one.
 #pragma once
 
 #include <memory>
@@ -36,17 +36,5 @@ using CommandParser = std::function<std::unique_ptr<Command>()>;
 // Handles signals, runs the command and reports its errors. Returns the exit code.
 int run_program(const CommandParser& parse);
 std::string version_text(const std::string& program);
-
-std::unique_ptr<Command> make_encode_command();
-std::unique_ptr<Command> make_decode_command();
-std::unique_ptr<Command> make_info_command();
-std::unique_ptr<Command> make_verify_command();
-std::unique_ptr<Command> make_concat_command();
-std::unique_ptr<Command> make_eval_command();
-std::unique_ptr<Command> make_compare_command();
-std::unique_ptr<Command> make_model_command();
-std::unique_ptr<Command> make_bench_command();
-std::unique_ptr<Command> make_demo_command();
-std::unique_ptr<Command> make_manual_command();
 
 }  // namespace nvc::cli

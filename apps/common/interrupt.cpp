@@ -32,7 +32,8 @@ void request_stop(int signal) {
   if (first_signal_time.compare_exchange_strong(first, milliseconds)) {
     first_signal = signal;
     stop_requested = true;
-  } else if (milliseconds - first > kEchoMilliseconds) {
+  } else if (signal != SIGHUP && milliseconds - first > kEchoMilliseconds) {
+    // A hang-up comes from both the terminal and the shell, and nobody is there to insist.
     quit(signal);
   }
 }
@@ -54,9 +55,11 @@ bool is_ignored(int signal) {
 void install_signal_handlers() {
   handle(SIGINT, request_stop);
   handle(SIGTERM, request_stop);
-  handle(SIGPIPE, quit);
+  // An output then throws ClosedPipe, and losing standard error costs nothing. Children would inherit
+  // SIG_IGN.
+  handle(SIGPIPE, [](int /*signal*/) {});
   // nohup ignores it on purpose.
-  if (!is_ignored(SIGHUP)) handle(SIGHUP, quit);
+  if (!is_ignored(SIGHUP)) handle(SIGHUP, request_stop);
   // Passing a file size limit becomes an ordinary write error.
   handle(SIGXFSZ, SIG_IGN);
 }

@@ -1,4 +1,5 @@
-// Signals. The first SIGINT or SIGTERM asks the command to wind up; the second ends the process at once.
+// Signals. SIGINT, SIGTERM or SIGHUP asks the command to wind up. After that, the first two end the process
+// at once.
 #pragma once
 
 #include <atomic>
@@ -14,7 +15,7 @@ void install_signal_handlers();
 struct Interrupted : std::exception {};
 // For commands that have nothing to keep.
 void throw_if_interrupted();
-// 130 or 143 once interrupted.
+// 129, 130 or 143 once interrupted.
 [[nodiscard]] int interrupt_exit_code();
 
 }  // namespace nvc::cli

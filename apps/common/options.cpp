@@ -5,6 +5,7 @@
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "io/file_error.h"
+#include "io/output_file.h"
 #include "io/parse.h"
 
 namespace nvc::cli {
@@ -125,6 +126,10 @@ std::shared_ptr<Device> EngineArguments::open_device() const { return nvc::open_
 
 std::shared_ptr<const Model> EngineArguments::load_model() const {
   return model_path_.empty() ? default_model() : nvc::load_model(model_path_);
+}
+
+void EngineArguments::protect_model(const std::string& output) const {
+  if (!model_path_.empty()) refuse_same_file(model_path_, output);
 }
 
 Engine EngineArguments::open() const {

@@ -41,7 +41,8 @@ class EngineArguments {
   [[nodiscard]] Engine open() const;
   // Empty for the built-in model.
   [[nodiscard]] const std::string& model_path() const { return model_path_; }
-  [[nodiscard]] DeviceChoice device_choice() const { return device_.choice; }
+  // Throws if the output would replace the model.
+  void protect_model(const std::string& output) const;
   // 0 unless --threads was given.
   [[nodiscard]] int threads() const { return device_.threads; }
 

@@ -1,9 +1,13 @@
 // What every program does around its command: signals, errors and the exit code.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <new>
 
 #include "apps/common/command.h"
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
+#include "io/output_file.h"
 #include "io/video_reader.h"
 #include "kernels/runtime/error.h"
 
@@ -13,6 +17,14 @@ namespace {
 constexpr int kExitFailed = 1;
 constexpr int kExitUsage = 2;
 constexpr int kExitDamaged = 3;
+constexpr int kExitClosedPipe = 141;
+
+// A file would get a closed stream's descriptor, and with it the messages. These fail as the closed ones did.
+void occupy_closed_streams() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 int exit_code(ErrorKind kind) {
   if (kind == ErrorKind::kUsage) return kExitUsage;
@@ -28,6 +40,8 @@ int run(const CommandParser& parse) {
     return exit_code(error.kind());
   } catch (const Interrupted&) {
     notice("interrupted");
+  } catch (const ClosedPipe&) {
+    return kExitClosedPipe;
   } catch (const std::bad_alloc&) {
     report_error("out of memory");
   } catch (const std::exception& error) {
@@ -44,6 +58,7 @@ std::string version_text(const std::string& program) {
 }
 
 int run_program(const CommandParser& parse) {
+  occupy_closed_streams();
   install_signal_handlers();
   const int code = run(parse);
   return interrupted() ? interrupt_exit_code() : code;

@@ -1,7 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(nvc ${sources})
-# libnvc is linked in, since the commands that measure need the core behind it too.
-target_link_libraries(nvc PRIVATE nvc_api nvc_cli nvc_eval nvc_layers fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(nvc PRIVATE nvc_cli nvc_eval nvc_layers fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(nvc SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 set_source_files_properties(manual/manual.cpp PROPERTIES COMPILE_DEFINITIONS NVC_VERSION="${PROJECT_VERSION}")
 # Optimising the JSON library doubles its compile time and gains nothing.

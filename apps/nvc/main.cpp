@@ -1,4 +1,4 @@
-#include "apps/nvc/manual/manual.h"
+#include "apps/nvc/commands.h"
 
 namespace nvc::cli {
 namespace {

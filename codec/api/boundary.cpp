@@ -68,14 +68,17 @@ std::int64_t parse_number(const std::string& text, std::int64_t low, std::int64_
   return value;
 }
 
-Packet import_packet(const nvc_packet& packet) {
+StreamPacket import_packet(const nvc_packet& packet) {
   require(packet.data != nullptr && packet.size > 0, "the packet is empty");
-  return {{packet.data, packet.data + packet.size}, packet.keyframe != 0};
+  return {{{packet.data, packet.data + packet.size}, packet.keyframe != 0},
+          packet.hidden != 0,
+          packet.number,
+          packet.hidden_before};
 }
 
-nvc_packet export_packet(const Packet& packet, std::int64_t timestamp, std::int64_t number) {
-  return {sizeof(nvc_packet),     packet.bytes.data(), packet.bytes.size(), timestamp, number,
-          packet.keyframe ? 1 : 0};
+nvc_packet export_packet(const StreamPacket& packet, std::int64_t timestamp) {
+  return {sizeof(nvc_packet), packet.bytes.data(),     packet.bytes.size(),   timestamp,
+          packet.number,      packet.keyframe ? 1 : 0, packet.hidden ? 1 : 0, packet.hidden_before};
 }
 
 std::unique_ptr<Queue> borrow_queue(const Engine& engine, const nvc_io& io) {

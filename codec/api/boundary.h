@@ -3,14 +3,17 @@
 
 #include <nvc/nvc.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstddef>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <string>
 
 #include "codec/api/conversions.h"
 #include "codec/common/engine.h"
-#include "codec/common/packet.h"
+#include "codec/container/container.h"
 #include "kernels/runtime/error.h"
 
 namespace nvc::api {
@@ -49,17 +52,41 @@ T& required(T* pointer) {
   return *pointer;
 }
 
-// No structure has grown yet. When one does, callers that know only the older size must go on working.
+// A structure's size in the first release that had it. Callers may know no more of it than that.
 template <class T>
-T& sized(T* structure) {
-  require(required(structure).struct_size >= sizeof(T), "a structure's struct_size is not set to its sizeof");
-  return *structure;
+constexpr std::size_t kFirstSize = sizeof(T);
+template <>
+inline constexpr std::size_t kFirstSize<nvc_frame> = offsetof(nvc_frame, concealed);
+template <>
+inline constexpr std::size_t kFirstSize<nvc_packet> = offsetof(nvc_packet, hidden);
+template <>
+inline constexpr std::size_t kFirstSize<nvc_track> = offsetof(nvc_track, kind);
+template <>
+inline constexpr std::size_t kFirstSize<nvc_track_packet> = offsetof(nvc_track_packet, side_data);
+template <>
+inline constexpr std::size_t kFirstSize<nvc_stream_info> = offsetof(nvc_stream_info, tracks);
+
+template <class T>
+std::size_t known_size(const T* structure) {
+  require(required(structure).struct_size >= kFirstSize<T>,
+          "a structure's struct_size is not set to its sizeof");
+  return std::min(structure->struct_size, sizeof(T));
+}
+
+// A copy, with zeros in the fields that the caller does not know.
+template <class T>
+T sized(const T* structure) {
+  T whole{};
+  const std::size_t size = known_size(structure);
+  std::memcpy(&whole, structure, size);
+  return whole;
 }
 
 template <class T>
-void fill_in(T& structure, T value) {
-  value.struct_size = structure.struct_size;
-  structure = value;
+void fill_in(T* structure, T value) {
+  const std::size_t size = known_size(structure);
+  value.struct_size = structure->struct_size;
+  std::memcpy(structure, &value, size);
 }
 
 [[nodiscard]] inline nvc_io import_io(const nvc_io* io) { return io != nullptr ? sized(io) : nvc_io{}; }
@@ -102,8 +129,8 @@ template <class T>
   };
 }
 
-[[nodiscard]] Packet import_packet(const nvc_packet& packet);
-[[nodiscard]] nvc_packet export_packet(const Packet& packet, std::int64_t timestamp, std::int64_t number);
+[[nodiscard]] StreamPacket import_packet(const nvc_packet& packet);
+[[nodiscard]] nvc_packet export_packet(const StreamPacket& packet, std::int64_t timestamp);
 // For the caller's CUDA stream. Throws unless the engine is on a GPU.
 [[nodiscard]] std::unique_ptr<Queue> borrow_queue(const Engine& engine, const nvc_io& io);
 

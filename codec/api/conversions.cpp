@@ -1,6 +1,7 @@
 #include "codec/api/conversions.h"
 
 #include <algorithm>
+#include <span>
 
 #include "codec/api/boundary.h"
 #include "codec/common/format_check.h"
@@ -16,6 +17,46 @@ Enum checked_enum(std::uint8_t value, Enum last) {
 }
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+template <class T>
+std::span<const T> array_of(const T* items, std::size_t count) {
+  require(items != nullptr || count == 0, "a pointer is NULL, though its size or count is not 0");
+  return {items, count};
+}
+
+std::vector<std::uint8_t> bytes_of(const void* data, std::size_t size) {
+  const auto bytes = array_of(static_cast<const std::uint8_t*>(data), size);
+  return {bytes.begin(), bytes.end()};
+}
+
+Properties import_properties(const nvc_properties& list) {
+  Properties properties;
+  for (const nvc_property& item : array_of(list.items, list.count)) {
+    require(item.name != nullptr && item.kind >= NVC_TAG && item.kind <= NVC_SIDE_DATA,
+            "a property has no name, or its kind is unknown");
+    std::vector<std::uint8_t> bytes = bytes_of(item.data, item.size);
+    if (item.kind == NVC_TAG) {
+      properties.tags.push_back({item.name, {bytes.begin(), bytes.end()}});
+    } else if (item.kind == NVC_ROLE) {
+      properties.roles.emplace_back(item.name);
+    } else {
+      properties.side_data.push_back({item.name, std::move(bytes)});
+    }
+  }
+  return properties;
+}
+
+// A short field replaces the tag.
+void set_tag(Properties& properties, const char* key, const char* value) {
+  if (text_of(value).empty()) return;
+  const auto found = std::ranges::find(properties.tags, key, &Tag::key);
+  (found != properties.tags.end() ? *found : properties.tags.emplace_back()) = {key, value};
+}
+
+const char* tag_text(const Properties& properties, std::string_view key) {
+  const auto found = std::ranges::find(properties.tags, key, &Tag::key);
+  return found != properties.tags.end() ? found->value.c_str() : "";
+}
 
 }  // namespace
 
@@ -37,13 +78,21 @@ VideoFormat import_format(const nvc_format& format) {
   return checked_format(result);
 }
 
-Track import_track(const nvc_audio_track& track) {
-  require(!text_of(track.codec).empty(), "an audio track needs its codec's name");
-  require(track.setup != nullptr || track.setup_size == 0, "an audio track's setup is NULL");
-  return {.codec = text_of(track.codec),
-          .language = text_of(track.language),
-          .title = text_of(track.title),
-          .time_base = {track.time_base[0], track.time_base[1]},
+Track import_track(const nvc_track& track) {
+  require(track.kind >= NVC_TRACK_AUDIO && track.kind <= NVC_TRACK_FRAME_DATA, "a track's kind is unknown");
+  require(track.kind != NVC_TRACK_AUDIO || !text_of(track.codec).empty(),
+          "an audio track needs its codec's name");
+  Properties properties = import_properties(track.properties);
+  set_tag(properties, "language", track.language);
+  set_tag(properties, "title", track.title);
+  if (track.is_default != 0 && !properties.has_role("default")) properties.roles.emplace_back("default");
+  // A track without packets needs no time base.
+  const bool is_timeless =
+      track.time_base[1] == 0 && (track.kind == NVC_TRACK_ATTACHMENT || track.kind == NVC_TRACK_VIDEO);
+  return {.kind = static_cast<TrackKind>(track.kind),
+          .properties = std::move(properties),
+          .codec = text_of(track.codec),
+          .time_base = is_timeless ? Rational{1, 1} : Rational{track.time_base[0], track.time_base[1]},
           .sample_rate = track.sample_rate,
           .channels = track.channels,
           .bits_per_sample = track.bits_per_sample,
@@ -53,22 +102,32 @@ Track import_track(const nvc_audio_track& track) {
           .preroll_samples = track.preroll_samples,
           .bit_rate = track.bit_rate,
           .channel_mask = track.channel_mask,
-          .is_default = track.is_default != 0,
-          .setup = {track.setup, track.setup + track.setup_size}};
+          .width = track.width,
+          .height = track.height,
+          .codec_tag = track.codec_tag,
+          .setup = bytes_of(track.setup, track.setup_size)};
 }
 
-TrackPacket import_audio(const nvc_audio_packet& packet) {
-  require(packet.data != nullptr && packet.size > 0 && packet.size <= kMaxTrackPacketBytes,
-          "an audio packet must have 1 byte to 1 MiB");
-  require(packet.timestamp >= -kMaxTime && packet.timestamp <= kMaxTime && packet.duration >= 0 &&
-              packet.duration <= kMaxTime,
-          "an audio packet's time is out of range");
+TrackPacket import_track_packet(const nvc_track_packet& packet) {
+  require(packet.size <= kMaxTrackPacketBytes, "a packet has over 64 MiB");
   return {static_cast<std::size_t>(packet.track),
           packet.timestamp,
           packet.duration,
           packet.skip_start,
           packet.skip_end,
-          {packet.data, packet.data + packet.size}};
+          bytes_of(packet.data, packet.size),
+          import_properties(packet.side_data).side_data};
+}
+
+Metadata import_metadata(const nvc_metadata& metadata) {
+  Metadata result{import_properties(metadata.file), import_properties(metadata.video)};
+  for (const nvc_chapter& chapter : array_of(metadata.chapters, metadata.chapter_count)) {
+    result.chapters.push_back({{chapter.time_base[0], chapter.time_base[1]},
+                               chapter.start,
+                               chapter.end,
+                               import_properties(chapter.tags).tags});
+  }
+  return result;
 }
 
 nvc_format export_format(const VideoFormat& format, std::uint64_t model_hash) {
@@ -97,11 +156,34 @@ nvc_format export_format(const VideoFormat& format, std::uint64_t model_hash) {
   return to;
 }
 
-nvc_audio_track export_track(const Track& track) {
-  return {.struct_size = sizeof(nvc_audio_track),
+nvc_properties Exporter::properties(const std::vector<Tag>& tags, const std::vector<std::string>& roles,
+                                    const std::vector<SideData>& side_data) {
+  std::vector<nvc_property>& items = properties_.emplace_back();
+  for (const Tag& tag : tags)
+    items.push_back({NVC_TAG, tag.key.c_str(), tag.value.c_str(), tag.value.size()});
+  for (const std::string& role : roles) items.push_back({NVC_ROLE, role.c_str()});
+  for (const SideData& data : side_data)
+    items.push_back({NVC_SIDE_DATA, data.type.c_str(), data.bytes.data(), data.bytes.size()});
+  return {items.data(), items.size()};
+}
+
+nvc_metadata Exporter::metadata(const Metadata& metadata) {
+  std::vector<nvc_chapter>& chapters = chapters_.emplace_back();
+  for (const Chapter& chapter : metadata.chapters) {
+    chapters.push_back({{chapter.time_base.num, chapter.time_base.den},
+                        chapter.start,
+                        chapter.end,
+                        properties(chapter.tags, {}, {})});
+  }
+  return {sizeof(nvc_metadata), properties(metadata.file), properties(metadata.video), chapters.data(),
+          chapters.size()};
+}
+
+nvc_track Exporter::track(const Track& track) {
+  return {.struct_size = sizeof(nvc_track),
           .codec = track.codec.c_str(),
-          .language = track.language.c_str(),
-          .title = track.title.c_str(),
+          .language = tag_text(track.properties, "language"),
+          .title = tag_text(track.properties, "title"),
           .setup = track.setup.data(),
           .setup_size = track.setup.size(),
           .channel_mask = track.channel_mask,
@@ -114,21 +196,32 @@ nvc_audio_track export_track(const Track& track) {
           .delay_samples = track.delay_samples,
           .preroll_samples = track.preroll_samples,
           .bit_rate = track.bit_rate,
-          .is_default = track.is_default ? 1 : 0};
+          .is_default = track.properties.has_role("default") ? 1 : 0,
+          .kind = static_cast<std::int32_t>(track.kind),
+          .width = track.width,
+          .height = track.height,
+          .codec_tag = track.codec_tag,
+          .properties = properties(track.properties)};
 }
 
-nvc_audio_packet export_audio(const TrackPacket& packet) {
-  return {sizeof(nvc_audio_packet), packet.bytes.data(),
-          packet.bytes.size(),      static_cast<std::int64_t>(packet.track),
-          packet.timestamp,         packet.duration,
-          packet.skip_start,        packet.skip_end};
+nvc_track_packet Exporter::packet(const TrackPacket& packet) {
+  return {sizeof(nvc_track_packet),
+          packet.bytes.data(),
+          packet.bytes.size(),
+          static_cast<std::int64_t>(packet.track),
+          packet.timestamp,
+          packet.duration,
+          packet.skip_start,
+          packet.skip_end,
+          properties({}, {}, packet.side_data)};
 }
 
-nvc_frame export_frame(const Frame& frame, std::int64_t number) {
+nvc_frame export_frame(const Frame& frame, std::int64_t number, bool concealed) {
   nvc_frame to{.struct_size = sizeof to,
                .timestamp = frame.timestamp,
                .number = number,
-               .memory = frame.device_samples ? NVC_MEMORY_CUDA : NVC_MEMORY_HOST};
+               .memory = frame.device_samples ? NVC_MEMORY_CUDA : NVC_MEMORY_HOST,
+               .concealed = concealed ? 1 : 0};
   auto* samples =
       static_cast<std::uint8_t*>((frame.device_samples ? frame.device_samples : frame.samples).get());
   for (int plane = 0; plane < 3; ++plane) {
@@ -142,7 +235,5 @@ nvc_frame export_frame(const Frame& frame, std::int64_t number) {
 
 nvc_status nvc_format_defaults(nvc_format* format, int32_t width, int32_t height) {
   using namespace nvc::api;
-  return guarded([&] {
-    fill_in(sized(format), export_format(nvc::checked_format({.layout = {width, height}})));
-  });
+  return guarded([&] { fill_in(format, export_format(nvc::checked_format({.layout = {width, height}}))); });
 }

@@ -3,6 +3,8 @@
 
 #include <nvc/nvc.h>
 
+#include <deque>
+
 #include "codec/common/frame.h"
 #include "codec/common/track.h"
 
@@ -10,13 +12,29 @@ namespace nvc::api {
 
 // These throw ErrorKind::kUsage.
 [[nodiscard]] VideoFormat import_format(const nvc_format& format);
-[[nodiscard]] Track import_track(const nvc_audio_track& track);
-[[nodiscard]] TrackPacket import_audio(const nvc_audio_packet& packet);
+[[nodiscard]] Track import_track(const nvc_track& track);
+[[nodiscard]] TrackPacket import_track_packet(const nvc_track_packet& packet);
+// Without tracks.
+[[nodiscard]] Metadata import_metadata(const nvc_metadata& metadata);
 
 [[nodiscard]] nvc_format export_format(const VideoFormat& format, std::uint64_t model_hash = 0);
-[[nodiscard]] nvc_audio_track export_track(const Track& track);
-[[nodiscard]] nvc_audio_packet export_audio(const TrackPacket& packet);
 // In CUDA memory if the frame has `device_samples`.
-[[nodiscard]] nvc_frame export_frame(const Frame& frame, std::int64_t number = 0);
+[[nodiscard]] nvc_frame export_frame(const Frame& frame, std::int64_t number = 0, bool concealed = false);
+
+// Owns the arrays that its results point to.
+class Exporter {
+ public:
+  [[nodiscard]] nvc_track track(const Track& track);
+  [[nodiscard]] nvc_track_packet packet(const TrackPacket& packet);
+  [[nodiscard]] nvc_metadata metadata(const Metadata& metadata);
+
+ private:
+  nvc_properties properties(const std::vector<Tag>& tags, const std::vector<std::string>& roles,
+                            const std::vector<SideData>& side_data);
+  nvc_properties properties(const Properties& all) { return properties(all.tags, all.roles, all.side_data); }
+
+  std::deque<std::vector<nvc_property>> properties_;
+  std::deque<std::vector<nvc_chapter>> chapters_;
+};
 
 }  // namespace nvc::api

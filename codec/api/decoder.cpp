@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "codec/api/decoder_output.h"
+#include "codec/container/shown_frames.h"
 
 using namespace nvc;
 using namespace nvc::api;
@@ -17,23 +18,27 @@ struct nvc_decoder {
 
   void send(const nvc_packet& packet) {
     RecoveringDecoder& decoder = running();
-    Packet own = import_packet(packet);
-    require(packet.number >= 0 && packet.number < std::int64_t{1} << 62,
+    StreamPacket own = import_packet(packet);
+    require(packet.number >= 0 && packet.number < std::int64_t{1} << 62 && packet.hidden_before >= 0 &&
+                packet.hidden_before <= packet.number,
             "the packet's number is out of range");
     const std::int64_t number = packet.number != 0 ? packet.number : next_packet_.value_or(0);
     if (!next_packet_) decoder.skip_to(number);
     next_packet_ = number + 1;
+    own.number = number;
+    clock_.add(own);
     decoder.send(std::move(own), number);
   }
 
-  nvc_status receive(nvc_frame& frame) {
+  nvc_status receive(nvc_frame* frame) {
+    known_size(frame);
     cancellation_.check();
     if (ready_.empty()) return decoder_ ? NVC_NEED_MORE : NVC_END;
     output_.take_back();
     lent_ = std::move(ready_.front());
     ready_.pop_front();
     if (!lent_.loss.empty()) throw Error(ErrorKind::kDamaged, lent_.loss);
-    fill_in(frame, export_frame(lent_.frame, lent_.number));
+    fill_in(frame, export_frame(lent_.frame, lent_.number, lent_.concealed));
     return NVC_OK;
   }
 
@@ -44,14 +49,16 @@ struct nvc_decoder {
 
   void reset() {
     cancellation_.check();
-    const auto show = [this](const Frame& frame, std::int64_t number) {
+    const auto show = [this](const Frame& frame, std::int64_t number, bool concealed) {
       cancellation_.check();
-      io_.on_frame != nullptr ? output_.show(frame, number) : ready_.push_back({frame, number});
+      io_.on_frame != nullptr ? output_.show(frame, number, concealed)
+                              : ready_.push_back({frame, number, concealed});
     };
     const auto report = [this](const Loss& loss) {
       io_.on_loss != nullptr ? output_.report(loss) : ready_.push_back({.loss = loss.describe()});
     };
-    decoder_.emplace(shared_->engine, format_, show, report, output_.options());
+    clock_ = PacketClock(format_);
+    decoder_.emplace(shared_->engine, format_, clock_, show, report, output_.options());
     ready_.clear();
     next_packet_.reset();
   }
@@ -62,24 +69,26 @@ struct nvc_decoder {
   struct Result {
     Frame frame;
     std::int64_t number = 0;
+    bool concealed = false;
     std::string loss;  // in place of a frame
   };
 
   RecoveringDecoder& running() {
     cancellation_.check();
     require(decoder_.has_value(), "the decoder has been finished; reset it");
-    return *decoder_;
+    return decoder_->decoder();
   }
 
   std::shared_ptr<const SharedEngine> shared_;
   VideoFormat format_;
+  PacketClock clock_{format_};
   Cancellation cancellation_;
   nvc_io io_;
   std::deque<Result> ready_;
   Result lent_;
   DecoderOutput output_;  // goes before the lent frame, since it waits for the caller's work on that
   std::optional<std::int64_t> next_packet_;
-  std::optional<RecoveringDecoder> decoder_;  // none once finished
+  std::optional<ShownFrames> decoder_;  // none once finished
 };
 
 nvc_status nvc_decoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
@@ -95,7 +104,7 @@ nvc_status nvc_decoder_send(nvc_decoder* decoder, const nvc_packet* packet) {
 }
 
 nvc_status nvc_decoder_receive(nvc_decoder* decoder, nvc_frame* frame) {
-  return guarded([&] { return required(decoder).receive(sized(frame)); });
+  return guarded([&] { return required(decoder).receive(frame); });
 }
 
 nvc_status nvc_decoder_finish(nvc_decoder* decoder) {

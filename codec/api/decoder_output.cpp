@@ -23,9 +23,9 @@ DecoderOutput::DecoderOutput(const SharedEngine& shared, const nvc_format& forma
   }
 }
 
-void DecoderOutput::show(const Frame& frame, std::int64_t number) const {
+void DecoderOutput::show(const Frame& frame, std::int64_t number, bool concealed) const {
   if (io_.on_frame == nullptr) return;
-  const nvc_frame view = export_frame(frame, number);
+  const nvc_frame view = export_frame(frame, number, concealed);
   const int result = io_.on_frame(io_.user, &view);
   take_back();
   check_callback(result, "on_frame");

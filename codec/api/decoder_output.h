@@ -14,7 +14,7 @@ class DecoderOutput {
 
   [[nodiscard]] const DecoderOptions& options() const { return options_; }
   // Through the callbacks, where they are set.
-  void show(const Frame& frame, std::int64_t number) const;
+  void show(const Frame& frame, std::int64_t number, bool concealed) const;
   void report(const Loss& loss) const;
   // Returns once the caller's GPU work is done with the frames that it was given.
   void take_back() const;

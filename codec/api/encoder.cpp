@@ -66,13 +66,15 @@ struct nvc_encoder {
     start();
   }
 
-  void lend(nvc_frame& frame) {
+  void lend(nvc_frame* to) {
     running();
+    nvc_frame frame = sized(to);
     lent_frame_ = make_host_frame();
     const nvc_frame lent = export_frame(lent_frame_);
     std::copy_n(lent.planes, 3, frame.planes);
     std::copy_n(lent.strides, 3, frame.strides);
     frame.memory = lent.memory;
+    fill_in(to, frame);
   }
 
   void send(const nvc_frame& from) {
@@ -84,12 +86,13 @@ struct nvc_encoder {
     encoder.send(frame);
   }
 
-  nvc_status receive(nvc_packet& packet) {
+  nvc_status receive(nvc_packet* packet) {
+    known_size(packet);
     cancellation_.check();
     if (ready_.empty()) return encoder_ ? NVC_NEED_MORE : NVC_END;
     lent_packet_ = std::move(ready_.front());
     ready_.pop_front();
-    fill_in(packet, next_view(lent_packet_));
+    fill_in(packet, export_packet(lent_packet_, clock_.add(lent_packet_)));
     return NVC_OK;
   }
 
@@ -149,13 +152,10 @@ struct nvc_encoder {
 
   void deliver(const Packet& packet) {
     cancellation_.check();
-    if (io_.on_packet == nullptr) return ready_.push_back(packet);
-    const nvc_packet view = next_view(packet);
+    StreamPacket numbered{packet, false, packets_++};
+    if (io_.on_packet == nullptr) return ready_.push_back(std::move(numbered));
+    const nvc_packet view = export_packet(numbered, clock_.add(numbered));
     check_callback(io_.on_packet(io_.user, &view), "on_packet");
-  }
-
-  nvc_packet next_view(const Packet& packet) {
-    return export_packet(packet, clock_.timestamp_of(packet), packets_++);
   }
 
   [[nodiscard]] Frame make_host_frame() const {
@@ -196,8 +196,8 @@ struct nvc_encoder {
   nvc_io io_;
   Cancellation cancellation_;
   PacketClock clock_;
-  std::deque<Packet> ready_;
-  Packet lent_packet_;
+  std::deque<StreamPacket> ready_;
+  StreamPacket lent_packet_;
   Frame lent_frame_;
   std::int64_t packets_ = 0;
   std::int64_t frames_shown_ = 0;
@@ -213,7 +213,7 @@ nvc_status nvc_encoder_create(const nvc_engine* engine, const nvc_format* format
 }
 
 nvc_status nvc_encoder_lend(nvc_encoder* encoder, nvc_frame* frame) {
-  return guarded([&] { required(encoder).lend(sized(frame)); });
+  return guarded([&] { required(encoder).lend(frame); });
 }
 
 nvc_status nvc_encoder_send(nvc_encoder* encoder, const nvc_frame* frame) {
@@ -221,7 +221,7 @@ nvc_status nvc_encoder_send(nvc_encoder* encoder, const nvc_frame* frame) {
 }
 
 nvc_status nvc_encoder_receive(nvc_encoder* encoder, nvc_packet* packet) {
-  return guarded([&] { return required(encoder).receive(sized(packet)); });
+  return guarded([&] { return required(encoder).receive(packet); });
 }
 
 nvc_status nvc_encoder_change(nvc_encoder* encoder, const char* options) {

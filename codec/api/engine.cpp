@@ -51,9 +51,9 @@ nvc_status nvc_engine_create_from_file(const char* path, const char* options, nv
 nvc_status nvc_engine_describe(const nvc_engine* engine, nvc_engine_info* info) {
   return guarded([&] {
     const auto& [shared, device, fallback] = required(engine);
-    fill_in(sized(info), {.model_hash = shared->engine.model_hash(),
-                          .device = device.c_str(),
-                          .fallback = fallback.empty() ? nullptr : fallback.c_str()});
+    fill_in(info, {.model_hash = shared->engine.model_hash(),
+                   .device = device.c_str(),
+                   .fallback = fallback.empty() ? nullptr : fallback.c_str()});
   });
 }
 

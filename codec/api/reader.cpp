@@ -1,10 +1,7 @@
-#include <fmt/core.h>
-
 #include <cstdio>
 #include <utility>
 
 #include "codec/api/decoder_output.h"
-#include "codec/container/packet_clock.h"
 #include "codec/container/stream_decoder.h"
 
 using namespace nvc;
@@ -12,45 +9,57 @@ using namespace nvc::api;
 
 struct nvc_reader {
  public:
-  explicit nvc_reader(const nvc_io& io)
+  nvc_reader(const nvc_io& io, bool all_tracks)
       : io_(io),
-        index_(read_index()),
-        container_([this](std::span<std::uint8_t> bytes) { return fill(bytes); }),
-        model_(container_.take_model()),
-        beginning_{0, container_.bytes_read()},
-        clock_(header().format) {}
-
-  [[nodiscard]] const StreamHeader& header() const { return container_.header(); }
-  [[nodiscard]] nvc_format format() const { return export_format(header().format, header().model_hash); }
-
-  [[nodiscard]] nvc_stream_info describe() const {
-    const std::optional<StreamEnd>& end = known_end();
-    return {.frames = end ? end->frames : -1,
-            .last_duration = decoded_duration_.value_or(end ? end->last_duration : 0),
-            .model = model_.empty() ? nullptr : model_.data(),
-            .model_size = model_.size(),
-            .model_is_damaged = header().has_model && model_.empty() ? 1 : 0,
-            .audio_tracks = static_cast<std::int32_t>(header().audio.size())};
+        container_([this](std::span<std::uint8_t> bytes) { return fill(bytes); }, random_access()),
+        clock_(header().format),
+        metadata_(exporter_.metadata(header().metadata)) {
+    for (const Track& track : header().metadata.tracks) {
+      const bool is_offered = all_tracks || track.kind == TrackKind::kAudio;
+      track_numbers_.push_back(is_offered ? std::ssize(tracks_) : -1);
+      if (is_offered) tracks_.push_back(exporter_.track(track));
+    }
   }
 
-  nvc_status read(nvc_packet& to) {
+  [[nodiscard]] nvc_format format() const { return export_format(header().format, header().model_hash); }
+  [[nodiscard]] const nvc_metadata& metadata() const { return metadata_; }
+
+  [[nodiscard]] const nvc_track& track(std::int32_t index) const {
+    require(index >= 0 && index < std::ssize(tracks_), "the stream has no such track");
+    return tracks_[index];
+  }
+
+  [[nodiscard]] nvc_stream_info describe() const {
+    const std::optional<StreamEnd>& end = container_.end();
+    const std::vector<std::uint8_t>& model = container_.model();
+    return {.frames = end ? end->shown_frames() : -1,
+            .last_duration = decoded_duration_.value_or(end ? end->last_duration : 0),
+            .model = model.empty() ? nullptr : model.data(),
+            .model_size = model.size(),
+            .model_is_damaged = header().has_model && model.empty() ? 1 : 0,
+            .audio_tracks = static_cast<std::int32_t>(
+                std::ranges::count(tracks_, std::int32_t{NVC_TRACK_AUDIO}, &nvc_track::kind)),
+            .tracks = std::ssize(tracks_),
+            .hidden_frames = end ? end->hidden : -1};
+  }
+
+  nvc_status read(nvc_packet* to) {
     cancellation_.check();
-    has_moved_ = true;
-    container_.set_audio_sink(audio_sink());
+    known_size(to);
+    container_.set_track_sink(track_sink());
     lent_ = container_.read();
     if (!lent_) return NVC_END;
-    fill_in(to, export_packet(*lent_, clock_.timestamp_of(*lent_), container_.frames_passed() - 1));
+    fill_in(to, export_packet(*lent_, clock_.add(*lent_)));
     return NVC_OK;
   }
 
   void seek(std::int64_t frame) {
     cancellation_.check();
-    require(start_ >= 0, "going back or seeking needs a seek function that works");
-    require(frame == 0 || (frame > 0 && (!index_ || frame < index_->frames)), "the stream has no such frame");
-    const KeyframeEntry keyframe = start_for(frame);
-    move_to(start_ + keyframe.offset, SEEK_SET);
-    container_.restart_at(keyframe);
-    has_moved_ = true;
+    require(container_.can_seek(), "going back or seeking needs a seek function that works");
+    const std::optional<StreamEnd>& end = container_.end();
+    require(frame == 0 || (frame > 0 && (!end || frame < end->shown_frames())),
+            "the stream has no such frame");
+    container_.seek(frame);
   }
 
   void decode(const SharedEngine& shared, const char* options) {
@@ -61,45 +70,29 @@ struct nvc_reader {
     const DecoderOutput output(
         shared, format(), io_, options,
         {{"seek", number_into(first, 0, kLargest)}, {"frames", number_into(count, 1, kLargest)}});
-    refuse_past_end(first);
-    if (has_moved_ || start_for(first) != beginning_) seek(first);
-    has_moved_ = true;
-
     std::optional<Loss> last_loss;
-    const StreamSinks sinks{[&](const Frame& frame, std::int64_t number) { output.show(frame, number); },
-                            [&](const Loss& loss) { output.report(last_loss.emplace(loss)); }, audio_sink(),
+    const StreamSinks sinks{std::bind_front(&DecoderOutput::show, &output),
+                            [&](const Loss& loss) { output.report(last_loss.emplace(loss)); }, track_sink(),
                             [this] { return cancellation_.is_requested(); }};
     decoded_duration_ =
         decode_stream(shared.engine, container_, {first, count ? first + *count : FrameRange().end}, sinks,
                       output.options());
     cancellation_.check();
-    refuse_past_end(first);
     if (last_loss) throw Error(ErrorKind::kDamaged, last_loss->describe());
   }
 
   void cancel() { cancellation_.request(); }
 
  private:
-  [[nodiscard]] const std::optional<StreamEnd>& known_end() const {
-    return index_ ? index_ : container_.end();
-  }
+  [[nodiscard]] const StreamHeader& header() const { return container_.header(); }
 
-  void refuse_past_end(std::int64_t frame) const {
-    if (const auto& end = known_end(); end && frame > 0 && frame >= end->frames)
-      throw Error(ErrorKind::kFailed,
-                  fmt::format("the stream has no frame {}; its last is {}", frame, end->frames - 1));
-  }
-
-  // Audio may stand before the first keyframe.
-  [[nodiscard]] KeyframeEntry start_for(std::int64_t frame) const {
-    const auto keyframe = index_ ? index_->keyframe_for(frame) : std::nullopt;
-    return keyframe && keyframe->frame > 0 && keyframe->offset < size_ ? *keyframe : beginning_;
-  }
-
-  [[nodiscard]] TrackSink audio_sink() const {
+  [[nodiscard]] TrackSink track_sink() const {
     if (io_.on_audio == nullptr) return {};
     return [this](const TrackPacket& packet) {
-      const nvc_audio_packet view = export_audio(packet);
+      if (track_numbers_[packet.track] < 0) return;
+      Exporter exporter;
+      nvc_track_packet view = exporter.packet(packet);
+      view.track = track_numbers_[packet.track];
       check_callback(io_.on_audio(io_.user, &view), "on_audio");
     };
   }
@@ -114,64 +107,57 @@ struct nvc_reader {
     return filled;
   }
 
-  void move_to(std::int64_t offset, int whence) const {
-    if (io_.seek(io_.user, offset, whence) < 0) throw Error(ErrorKind::kFailed, "cannot seek in the stream");
-  }
-
-  std::optional<StreamEnd> read_index() {
-    // It fails on a pipe, which can still be read from front to back.
-    start_ = io_.seek != nullptr ? io_.seek(io_.user, 0, SEEK_CUR) : -1;
-    const std::int64_t end = start_ >= 0 ? io_.seek(io_.user, 0, SEEK_END) : -1;
-    if (end < 0) return std::nullopt;
-    size_ = end - start_;
-    std::vector<std::uint8_t> tail(std::clamp<std::int64_t>(size_, 0, kStreamTailBytes));
-    move_to(end - std::ssize(tail), SEEK_SET);
-    tail.resize(fill(tail));
-    move_to(start_, SEEK_SET);
-    return find_stream_end(tail);
+  // The stream starts where the caller's file stands. Seeking fails on a pipe, which can still be read.
+  [[nodiscard]] RandomAccess random_access() const {
+    const std::int64_t start = io_.seek != nullptr ? io_.seek(io_.user, 0, SEEK_CUR) : -1;
+    const std::int64_t end = start >= 0 ? io_.seek(io_.user, 0, SEEK_END) : -1;
+    if (end < 0) return {};
+    return {std::max<std::int64_t>(end - start, 0), [this, start](std::int64_t offset) {
+              if (io_.seek(io_.user, start + offset, SEEK_SET) < 0)
+                throw Error(ErrorKind::kFailed, "cannot seek in the stream");
+            }};
   }
 
   nvc_io io_;
   Cancellation cancellation_;
-  std::int64_t start_ = -1;  // of the stream in the caller's file; negative if that cannot seek
-  std::int64_t size_ = 0;
-  std::optional<StreamEnd> index_;
   ContainerReader container_;
-  std::vector<std::uint8_t> model_;
-  KeyframeEntry beginning_;
   PacketClock clock_;
-  bool has_moved_ = false;
+  Exporter exporter_;
+  nvc_metadata metadata_;
+  std::vector<nvc_track> tracks_;
+  std::vector<std::int64_t> track_numbers_;  // of the stream's tracks among those; -1 if they are not offered
   std::optional<std::int64_t> decoded_duration_;
-  std::optional<Packet> lent_;
+  std::optional<StreamPacket> lent_;
 };
 
 nvc_status nvc_reader_create(const char* options, const nvc_io* io, nvc_reader** reader) {
   return guarded([&] {
     required(reader) = nullptr;
     require(import_io(io).read != nullptr, "the read function is NULL");
-    parse_options(options, {});
-    *reader = new nvc_reader(import_io(io));
+    bool all_tracks = false;
+    parse_options(options, {{"tracks", choice_into(all_tracks, {{"audio", false}, {"all", true}})}});
+    *reader = new nvc_reader(import_io(io), all_tracks);
   });
 }
 
 nvc_status nvc_reader_describe(const nvc_reader* reader, nvc_stream_info* info) {
-  return guarded([&] { fill_in(sized(info), required(reader).describe()); });
+  return guarded([&] { fill_in(info, required(reader).describe()); });
 }
 
 nvc_status nvc_reader_format(const nvc_reader* reader, nvc_format* format) {
-  return guarded([&] { fill_in(sized(format), required(reader).format()); });
+  return guarded([&] { fill_in(format, required(reader).format()); });
 }
 
-nvc_status nvc_reader_track(const nvc_reader* reader, int32_t index, nvc_audio_track* track) {
-  return guarded([&] {
-    const std::vector<Track>& tracks = required(reader).header().audio;
-    require(index >= 0 && index < std::ssize(tracks), "the stream has no such track");
-    fill_in(sized(track), export_track(tracks[index]));
-  });
+nvc_status nvc_reader_track(const nvc_reader* reader, int32_t index, nvc_track* track) {
+  return guarded([&] { fill_in(track, required(reader).track(index)); });
+}
+
+nvc_status nvc_reader_metadata(const nvc_reader* reader, nvc_metadata* metadata) {
+  return guarded([&] { fill_in(metadata, required(reader).metadata()); });
 }
 
 nvc_status nvc_reader_read(nvc_reader* reader, nvc_packet* packet) {
-  return guarded([&] { return required(reader).read(sized(packet)); });
+  return guarded([&] { return required(reader).read(packet); });
 }
 
 nvc_status nvc_reader_seek(nvc_reader* reader, int64_t frame) {

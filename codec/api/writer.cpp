@@ -20,23 +20,27 @@ struct nvc_writer {
     if (engine != nullptr && embed) embedded_ = engine->shared;
   }
 
-  void add_track(const nvc_audio_track& track) {
-    require(!stream_, "tracks come before the first packet");
-    StreamHeader header = header_;
-    header.audio.push_back(import_track(track));
-    check(header);
-    header_ = std::move(header);
+  void add_track(const nvc_track& track) {
+    Metadata metadata = header_.metadata;
+    metadata.tracks.push_back(import_track(track));
+    replace(std::move(metadata));
+  }
+
+  void set_metadata(const nvc_metadata& from) {
+    Metadata metadata = import_metadata(from);
+    metadata.tracks = header_.metadata.tracks;
+    replace(std::move(metadata));
   }
 
   void write(const nvc_packet& packet) {
-    const Packet own = import_packet(packet);
-    open().write(own);
+    const StreamPacket own = import_packet(packet);
+    open().write(own, own.hidden);
   }
 
-  void write_audio(const nvc_audio_packet& packet) {
-    TrackPacket own = import_audio(packet);
-    require(own.track < header_.audio.size(), "an audio packet has no track");
-    open().add_audio(std::move(own));
+  void write(const nvc_track_packet& packet) {
+    TrackPacket own = import_track_packet(packet);
+    container::check_packet(own, header_.metadata.tracks.size());
+    open().add(std::move(own));
   }
 
   void finish(std::int64_t last_duration) {
@@ -47,6 +51,13 @@ struct nvc_writer {
 
  private:
   static void check(const StreamHeader& header) { static_cast<void>(container::pack_header(header)); }
+
+  void replace(Metadata metadata) {
+    require(!stream_, "tracks and metadata come before the first packet");
+    StreamHeader header{header_.model_hash, header_.format, std::move(metadata)};
+    check(header);
+    header_ = std::move(header);
+  }
 
   void emit(std::span<const std::uint8_t> bytes) const {
     while (!bytes.empty()) {
@@ -80,16 +91,20 @@ nvc_status nvc_writer_create(const nvc_engine* engine, const nvc_format* format,
   });
 }
 
-nvc_status nvc_writer_add_track(nvc_writer* writer, const nvc_audio_track* track) {
+nvc_status nvc_writer_add_track(nvc_writer* writer, const nvc_track* track) {
   return guarded([&] { required(writer).add_track(sized(track)); });
+}
+
+nvc_status nvc_writer_set_metadata(nvc_writer* writer, const nvc_metadata* metadata) {
+  return guarded([&] { required(writer).set_metadata(sized(metadata)); });
 }
 
 nvc_status nvc_writer_write(nvc_writer* writer, const nvc_packet* packet) {
   return guarded([&] { required(writer).write(sized(packet)); });
 }
 
-nvc_status nvc_writer_write_audio(nvc_writer* writer, const nvc_audio_packet* packet) {
-  return guarded([&] { required(writer).write_audio(sized(packet)); });
+nvc_status nvc_writer_write_audio(nvc_writer* writer, const nvc_track_packet* packet) {
+  return guarded([&] { required(writer).write(sized(packet)); });
 }
 
 nvc_status nvc_writer_finish(nvc_writer* writer, int64_t last_duration) {

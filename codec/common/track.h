@@ -5,14 +5,19 @@
 #include <functional>
 #include <iterator>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "codec/common/frame.h"
 
 namespace nvc {
 
-constexpr std::size_t kMaxTracks = 32;
-constexpr std::size_t kMaxTrackPacketBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxTracks = 4096;
+// With its side data.
+constexpr std::size_t kMaxTrackPacketBytes = std::size_t{64} << 20;
+// The `setup` of all attachments and pictures together, and all else in a Metadata together.
+constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
+constexpr std::size_t kMaxMetadataBytes = std::size_t{16} << 20;
 // Of all tracks together.
 constexpr std::size_t kMaxAudioSetupBytes = 48000;
 constexpr std::size_t kMaxAudioTextBytes = 100;
@@ -39,6 +44,15 @@ struct Properties {
   std::vector<Tag> tags;
   std::vector<std::string> roles;  // dispositions, such as "default", "comment" or "attached_pic"
   std::vector<SideData> side_data;
+
+  // Empty if there is none.
+  [[nodiscard]] std::string tag(std::string_view key) const {
+    const auto found = std::ranges::find(tags, key, &Tag::key);
+    return found == tags.end() ? "" : found->value;
+  }
+  [[nodiscard]] bool has_role(std::string_view role) const {
+    return std::ranges::find(roles, role) != roles.end();
+  }
   bool operator==(const Properties&) const = default;
 };
 
@@ -113,6 +127,21 @@ using TrackSink = std::function<void(TrackPacket)>;
   const Wide unit = Wide{from.den} * to.num;
   const Wide result = scaled / unit - (scaled % unit < 0 ? 1 : 0);
   return static_cast<std::int64_t>(std::clamp<Wide>(result, -kMaxTime, kMaxTime));
+}
+
+// The chapters that touch this span of time, cut to it.
+[[nodiscard]] inline std::vector<Chapter> chapters_within(std::vector<Chapter> chapters, std::int64_t from,
+                                                          std::int64_t to, Rational time_base) {
+  std::vector<Chapter> kept;
+  for (Chapter& chapter : chapters) {
+    const std::int64_t first = -rescale_time(-from, time_base, chapter.time_base);
+    const std::int64_t end = rescale_time(to, time_base, chapter.time_base);
+    if (chapter.start >= end || (chapter.start < first && chapter.end <= first)) continue;
+    chapter.start = std::max(chapter.start, first);
+    chapter.end = std::min(chapter.end, end);
+    kept.push_back(std::move(chapter));
+  }
+  return kept;
 }
 
 // Moves a packet later by a time that is given in another base.

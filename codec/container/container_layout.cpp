@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "entropy/bytes.h"
+#include "codec/container/crc16.h"
 
 namespace nvc::container {
 namespace {
@@ -15,34 +15,16 @@ constexpr std::uint8_t kMirroredFlag = 4;
 // A reader may pass over unknown chunks with even tags.
 constexpr std::uint64_t kMasteringDisplayChunk = 2;
 constexpr std::uint64_t kContentLightChunk = 4;
-constexpr std::uint64_t kAudioTrackChunk = 6;
+constexpr std::uint64_t kTrackChunk = 6;
 constexpr std::uint64_t kModelChunk = 8;
-
-constexpr auto kCrcTable = [] {
-  std::array<std::uint16_t, 256> table{};
-  for (unsigned byte = 0; byte < table.size(); ++byte) {
-    unsigned crc = byte << 8;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc << 1) ^ ((crc & 0x8000) != 0 ? 0x1021 : 0);
-    table[byte] = static_cast<std::uint16_t>(crc);
-  }
-  return table;
-}();
-
-void write_rational(ByteWriter& out, Rational value) {
-  out.varint(value.num);
-  out.varint(value.den);
-}
-
-std::int32_t read_int32(ByteReader& in) {
-  return static_cast<std::int32_t>(in.varint_up_to(std::numeric_limits<std::int32_t>::max()));
-}
+constexpr std::uint64_t kFileChunk = 10;
+constexpr std::uint64_t kVideoChunk = 12;
+constexpr std::uint64_t kChapterChunk = 14;
 
 // At most `room`, so that sums of these cannot overflow.
 std::int64_t read_int64(ByteReader& in, std::int64_t room = std::numeric_limits<std::int64_t>::max()) {
   return static_cast<std::int64_t>(in.varint_up_to(room));
 }
-
-Rational read_rational(ByteReader& in) { return {read_int32(in), read_int32(in)}; }
 
 template <class Enum>
 Enum read_enum(ByteReader& in, Enum last) {
@@ -70,8 +52,12 @@ void write_chunks(ByteWriter& out, const StreamHeader& header) {
     chunk.u16(light->max_fall);
     write_chunk(out, kContentLightChunk, chunk.bytes());
   }
-  for (const Track& track : header.audio) write_chunk(out, kAudioTrackChunk, pack_audio_track(track));
+  const Metadata& metadata = header.metadata;
+  for (const Track& track : metadata.tracks) write_chunk(out, kTrackChunk, pack_track(track));
   if (header.has_model) write_chunk(out, kModelChunk, {});
+  if (metadata.file != Properties{}) write_chunk(out, kFileChunk, pack_properties(metadata.file));
+  if (metadata.video != Properties{}) write_chunk(out, kVideoChunk, pack_properties(metadata.video));
+  for (const Chapter& chapter : metadata.chapters) write_chunk(out, kChapterChunk, pack_chapter(chapter));
 }
 
 void read_chunk(ByteReader& in, StreamHeader& header) {
@@ -85,12 +71,34 @@ void read_chunk(ByteReader& in, StreamHeader& header) {
     display.max_luminance = chunk.u32();
   } else if (tag == kContentLightChunk) {
     format.content_light = ContentLight{chunk.u16(), chunk.u16()};
-  } else if (tag == kAudioTrackChunk) {
-    header.audio.push_back(parse_audio_track(chunk.take(chunk.remaining())));
+  } else if (tag == kTrackChunk) {
+    if (header.metadata.tracks.size() <= kMaxTracks) header.metadata.tracks.push_back(parse_track(chunk));
+  } else if (tag == kFileChunk || tag == kVideoChunk) {
+    (tag == kFileChunk ? header.metadata.file : header.metadata.video) = parse_properties(chunk);
+  } else if (tag == kChapterChunk) {
+    header.metadata.chapters.push_back(parse_chapter(chunk));
   } else if (tag == kModelChunk) {
     header.has_model = true;
   } else if (tag % 2 != 0) {
     throw Error(ErrorKind::kFailed, fmt::format("header chunk {} needs a newer nvc", tag));
+  }
+}
+
+bool positive(Rational value) { return value.num > 0 && value.den > 0; }
+
+void check_metadata(const Metadata& metadata, ErrorKind kind) {
+  if (metadata.tracks.size() > kMaxTracks)
+    throw Error(kind, fmt::format("there are over {} tracks", kMaxTracks));
+  std::size_t file_bytes = 0;
+  for (const Track& track : metadata.tracks) {
+    if (!positive(track.time_base)) throw Error(kind, "a track's time base must be positive");
+    if (holds_file(track)) file_bytes += track.setup.size();
+  }
+  if (file_bytes > kMaxFileBytes)
+    throw Error(kind, fmt::format("the attachments and pictures have over {} MiB", kMaxFileBytes >> 20));
+  for (const Chapter& chapter : metadata.chapters) {
+    if (!positive(chapter.time_base) || !is_valid_time(chapter.start) || !is_valid_time(chapter.end))
+      throw Error(kind, "a chapter's time base or time is out of range");
   }
 }
 
@@ -102,24 +110,24 @@ void check_header(const StreamHeader& header, ErrorKind kind) {
                                   kMaxPictureSide));
   }
   if (depth != 8 && depth != 10) throw Error(kind, fmt::format("the bit depth is {}, not 8 or 10", depth));
-  const auto positive = [](Rational value) { return value.num > 0 && value.den > 0; };
   if (!positive(format.frame_rate) || !positive(format.time_base))
     throw Error(kind, "the frame rate and time base must be positive");
   if (format.sample_aspect.num < 0 || format.sample_aspect.den < 1 || format.orientation.quarter_turns > 3)
     throw Error(kind, "the aspect ratio or orientation is invalid");
-  if (header.audio.size() > kMaxTracks)
-    throw Error(kind, fmt::format("there are over {} audio tracks", kMaxTracks));
-  for (const Track& track : header.audio) {
-    if (!positive(track.time_base)) throw Error(kind, "an audio track's time base must be positive");
-  }
+  check_metadata(header.metadata, kind);
 }
 
 }  // namespace
 
-std::uint16_t crc16(std::span<const std::uint8_t> bytes, std::uint16_t crc) {
-  for (const std::uint8_t byte : bytes)
-    crc = static_cast<std::uint16_t>((crc << 8) ^ kCrcTable[(crc >> 8) ^ byte]);
-  return crc;
+std::int32_t read_int32(ByteReader& in) {
+  return static_cast<std::int32_t>(in.varint_up_to(std::numeric_limits<std::int32_t>::max()));
+}
+
+Rational read_rational(ByteReader& in) { return {read_int32(in), read_int32(in)}; }
+
+void write_rational(ByteWriter& out, Rational value) {
+  out.varint(value.num);
+  out.varint(value.den);
 }
 
 std::vector<std::uint8_t> make_record(std::span<const std::uint8_t> lead,
@@ -150,7 +158,8 @@ std::vector<std::uint8_t> pack_header(const StreamHeader& header) {
   out.u8(static_cast<std::uint8_t>(format.field_order));
   out.u8(format.orientation.quarter_turns | (format.orientation.mirrored ? kMirroredFlag : 0));
   write_chunks(out, header);
-  if (out.size() > kMaxHeaderBytes) throw Error(ErrorKind::kUsage, "the audio tracks do not fit the header");
+  if (out.size() > kMaxMetadataBytes)
+    throw Error(ErrorKind::kUsage, fmt::format("the metadata has over {} MiB", kMaxMetadataBytes >> 20));
   return out.release();
 }
 
@@ -184,6 +193,15 @@ std::vector<std::uint8_t> pack_end(const StreamEnd& end) {
     out.varint(entry.offset - previous.offset);
     previous = entry;
   }
+  if (end.interleaving || end.hidden > 0) {
+    out.varint(end.hidden);
+    for (std::size_t i = 0; end.hidden > 0 && i < end.index.size(); ++i)
+      out.varint(end.index[i].hidden_before - (i > 0 ? end.index[i - 1].hidden_before : 0));
+  }
+  if (end.interleaving) {
+    out.varint(end.interleaving->lead_frames);
+    out.varint(end.interleaving->lag);
+  }
   out.u16(static_cast<std::uint16_t>(out.size() + 2));
   return out.release();
 }
@@ -198,6 +216,11 @@ StreamEnd parse_end(std::span<const std::uint8_t> payload) {
     previous.offset += read_int64(in, std::numeric_limits<std::int64_t>::max() / 2 - previous.offset);
     entry = previous;
   }
+  if (in.remaining() > 2) end.hidden = read_int64(in, end.frames);
+  std::int64_t hidden = 0;
+  for (std::size_t i = 0; end.hidden > 0 && i < end.index.size(); ++i)
+    end.index[i].hidden_before = hidden += read_int64(in, std::min(end.hidden, end.index[i].frame) - hidden);
+  if (in.remaining() > 2) end.interleaving = {read_int64(in, kMaxFrames), read_int64(in, 2 * kMaxTime)};
   // Later versions may add fields here.
   if (in.remaining() > 2) in.take(in.remaining() - 2);
   if (in.u16() != payload.size()) throw Error(ErrorKind::kDamaged, "the end record misstates its size");

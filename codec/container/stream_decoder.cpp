@@ -1,40 +1,81 @@
 #include "codec/container/stream_decoder.h"
 
+#include <fmt/core.h>
+
+#include <utility>
+
 #include "codec/common/damage.h"
-#include "codec/container/stream_writer.h"
+#include "codec/container/container_layout.h"
+#include "codec/container/track_spool.h"
+#include "codec/container/trim.h"
 
 namespace nvc {
 namespace {
 
-// Knows when the packets of all frames before `end` have gone by, though they come out of order.
-class Countdown {
+// Passes on the other tracks' packets that play during the range, whose times are known only as it is read.
+class RangeTracks {
  public:
-  Countdown(const VideoFormat& format, std::int64_t end) : format_(format), end_(end) {}
+  RangeTracks(const ContainerReader& reader, const TrackSink& sink)
+      : tracks_(reader.header().metadata.tracks),
+        sink_(sink),
+        span_{reader.header().format.time_base},
+        spool_(tracks_, span_.time_base),
+        latest_starts_(tracks_.size(), -kMaxTime) {}
 
-  void add(const Packet& packet, std::int64_t number) {
-    if (end_ == FrameRange().end) return;
-    if (packet.keyframe) {
-      inspect_ = make_packet_inspector(format_);
-      missing_ = wanted_ = end_ - number;
-    }
-    FrameInfo frame;
-    // After damage, only a keyframe can tell.
-    if (inspect_ && damage_in([&] { frame = inspect_(packet); })) inspect_ = nullptr;
-    if (!inspect_) return;
-    if (frame.index < wanted_) --missing_;
-    if (frame.index == wanted_) end_time_ = std::clamp(frame.timestamp, -kMaxTime, kMaxTime);
+  void push(TrackPacket packet) {
+    const std::int64_t start = spool_.start_of(packet);
+    latest_starts_[packet.track] = std::max(latest_starts_[packet.track], start);
+    if (start < span_.to) spool_.push(std::move(packet));
   }
-  [[nodiscard]] bool is_done() const { return missing_ <= 0; }
-  // The timestamp of frame `end`, once its packet has gone by too.
-  [[nodiscard]] std::optional<std::int64_t> end_time() const { return end_time_; }
+
+  // The range starts no earlier.
+  void discard_before(std::int64_t time) {
+    const auto is_over = [&](const TrackPacket& packet) {
+      return spool_.end_of(packet) + preroll_of(tracks_[packet.track], span_.time_base) <= time;
+    };
+    std::erase_if(running_, is_over);
+    spool_.pop_before(time, [&](TrackPacket packet) {
+      if (!is_over(packet)) running_.push_back(std::move(packet));
+    });
+  }
+
+  void set_start(std::int64_t time) { span_.from = time; }
+  void set_end(std::int64_t time) { span_.to = time; }
+
+  // With `whole`, a packet waits while the range might still end during it.
+  void play_before(std::int64_t time, bool whole) {
+    const auto play = [this](TrackPacket packet) {
+      if (trim_packet(packet, tracks_[packet.track], span_, true)) sink_(std::move(packet));
+    };
+    const auto may_be_cut = [&](const TrackPacket& packet) { return whole && spool_.end_of(packet) > time; };
+    if (std::ranges::any_of(running_, may_be_cut)) return;
+    for (TrackPacket& packet : std::exchange(running_, {})) play(std::move(packet));
+    spool_.pop_before(time, play, whole);
+  }
+
+  // Whether no packet of the range can follow a frame of this time. A stream that does not state its lag is
+  // read until its audio has passed the range, and a while longer for the tracks that may be silent for long.
+  [[nodiscard]] bool is_complete(std::int64_t video_time,
+                                 const std::optional<Interleaving>& interleaving) const {
+    constexpr std::int64_t kSparseLagSeconds = 30;
+    const std::int64_t past = video_time - span_.to;
+    if (interleaving && past >= interleaving->lag) return true;
+    for (std::size_t track = 0; track < tracks_.size(); ++track) {
+      if (latest_starts_[track] >= span_.to || container::holds_file(tracks_[track])) continue;
+      if (interleaving || tracks_[track].kind == TrackKind::kAudio ||
+          past < rescale_time(kSparseLagSeconds, {1, 1}, span_.time_base))
+        return false;
+    }
+    return true;
+  }
 
  private:
-  const VideoFormat& format_;
-  std::int64_t end_;
-  std::function<FrameInfo(const Packet&)> inspect_;
-  std::int64_t wanted_ = 0;  // of the frames from the last keyframe on
-  std::int64_t missing_ = 1;
-  std::optional<std::int64_t> end_time_;
+  const std::vector<Track>& tracks_;
+  const TrackSink& sink_;
+  TimeSpan span_;
+  TrackSpool spool_;
+  std::vector<TrackPacket> running_;  // began before the last keyframe that was passed over
+  std::vector<std::int64_t> latest_starts_;
 };
 
 class StreamDecoder {
@@ -42,153 +83,182 @@ class StreamDecoder {
   StreamDecoder(const Engine& engine, ContainerReader& reader, const FrameRange& range,
                 const StreamSinks& sinks, const DecoderOptions& options)
       : reader_(reader),
-        format_(reader.header().format),
         range_(range),
-        countdown_(format_, range.end),
         sinks_(sinks),
-        wants_audio_(sinks.on_audio && !reader.header().audio.empty()),
-        audio_(reader.header().audio, format_.time_base),
-        decoder_(
-            engine, format_, [this](const Frame& frame, std::int64_t number) { show(frame, number); },
+        tracks_(reader, sinks.on_track),
+        clock_(reader.header().format,
+               [this](std::int64_t number, std::int64_t time, bool hidden) { count(number, time, hidden); }),
+        next_packet_(reader.frames_passed()),
+        frames_(
+            engine, reader.header().format, clock_,
+            [this](const Frame& frame, std::int64_t number, bool concealed) {
+              show(frame, number, concealed);
+            },
             [this](const Loss& loss) { report(loss); }, options) {
-    reader.set_audio_sink(nullptr);
-    if (wants_audio_) reader.set_audio_sink([this](TrackPacket packet) { hear(std::move(packet)); });
+    reader.set_track_sink(nullptr);
+    if (sinks.on_track)
+      reader.set_track_sink([this](TrackPacket packet) { tracks_.push(std::move(packet)); });
   }
-  ~StreamDecoder() { reader_.set_audio_sink(nullptr); }
+  ~StreamDecoder() { reader_.set_track_sink(nullptr); }
   StreamDecoder(const StreamDecoder&) = delete;
   StreamDecoder& operator=(const StreamDecoder&) = delete;
 
   std::int64_t run() {
-    while (!countdown_.is_done()) {
-      std::optional<Packet> packet = read();
+    while (frames_read_ < range_.end) {
+      std::optional<StreamPacket> packet = read();
       if (!packet) break;
-      take(std::move(*packet), reader_.frames_passed() - 1);
+      take(std::move(*packet));
     }
-    const auto& end = reader_.end();
-    if (!held_.empty()) decoder_.skip_to(reader_.frames_passed());
-    pass_on_damage();
-    decoder_.finish(end ? std::optional(end->frames) : std::nullopt);
-    if (countdown_.is_done()) read_past_range();
-    // Lost audio shows only at the next keyframe, which may lie past the range.
-    if (!unreported_.empty() && !is_cancelled()) sinks_.on_loss({range_.first, range_.first, unreported_});
-    return last_timestamp_ ? end_last_frame(*last_timestamp_) : 0;
+    const bool at_end = reader_.has_read_end();
+    if (at_end && reader_.frames_passed() == next_packet_) report_harmless_damage();
+    if (!held_.empty()) frames_.decoder().skip_to(next_packet_);
+    if (!damage_.empty()) frames_.decoder().note_damage(std::exchange(damage_, {}));
+    frames_.decoder().finish(at_end ? std::optional(reader_.frames_passed()) : std::nullopt);
+    return last_time_ ? end_last_frame(*last_time_) : 0;
   }
 
  private:
+  struct Held {
+    StreamPacket packet;
+    std::string damage;  // before it
+  };
+
   [[nodiscard]] bool is_cancelled() const { return sinks_.is_cancelled && sinks_.is_cancelled(); }
 
-  std::optional<Packet> read() {
-    std::optional<Packet> packet;
+  std::optional<StreamPacket> read() {
+    std::optional<StreamPacket> packet;
     while (!is_cancelled()) {
       const auto damage = damage_in([&] { packet = reader_.read(); });
       if (!damage) break;
       if (damage_.empty()) damage_ = *damage;
     }
-    if (packet) countdown_.add(*packet, reader_.frames_passed() - 1);
+    if (packet) packet_time_ = clock_.add(*packet);
     return packet;
   }
 
-  // The last frame's audio, and the frame whose time ends it, may follow its packet.
-  void read_past_range() {
-    bool has_audio = !wants_audio_;
-    for (int count = 0; count <= kPacketsBetweenAudio && !(has_audio && countdown_.end_time()); ++count) {
-      const std::optional<Packet> packet = read();
-      if (!has_audio && !damage_.empty()) unreported_ = damage_;
-      if (!packet || !damage_.empty()) return;
-      has_audio = has_audio || packet->keyframe;
-    }
-  }
-
-  // Plays its audio, and returns its duration.
-  std::int64_t end_last_frame(std::int64_t start) {
-    const auto& end = reader_.end();
-    const auto next = frames_shown_ == range_.end ? countdown_.end_time() : std::nullopt;
-    const bool is_last = end && end->frames == frames_shown_;
-    const std::int64_t period =
-        rescale_time(1, {format_.frame_rate.den, format_.frame_rate.num}, format_.time_base);
-    audio_.take_before(start_time_);
-    play(is_last ? audio_.take_all() : audio_.take_before(next.value_or(start + period)));
-    return is_last ? end->last_duration : std::max<std::int64_t>(0, next.value_or(start) - start);
+  // The packets of this frame and all before it have been read.
+  void count(std::int64_t number, std::int64_t time, bool hidden) {
+    frames_read_ = number + (hidden ? 0 : 1);
+    has_hidden_ = has_hidden_ || hidden;
+    if (hidden && number == 0) starts_hidden_ = true;
+    if (!hidden && number == range_.end && !next_time_) next_time_ = time;
+    if (hidden && number != hidden_run_.first) hidden_run_ = {number, time};
   }
 
   // Until the range starts, a later keyframe may make the packets so far needless.
-  void take(Packet packet, std::int64_t number) {
+  void take(StreamPacket packet) {
+    const std::int64_t number = packet.number - packet.hidden_before;
     if (!has_started_ && packet.keyframe && number <= range_.first && range_.first > 0) {
       held_.clear();
       damage_.clear();
-      audio_.take_all();
-      decoder_.skip_to(number);
+      if (!packet.hidden) tracks_.discard_before(std::clamp(packet_time_, -kMaxTime, kMaxTime));
+      frames_.decoder().skip_to(packet.number);
     }
+    if (std::exchange(next_packet_, packet.number + 1) == packet.number) report_harmless_damage();
+    held_.push_back({std::move(packet), std::exchange(damage_, {})});
     // In a damaged stream, numbers can fall again.
-    has_started_ = has_started_ || number >= range_.first;
-    if (!has_started_) {
-      held_.emplace_back(std::move(packet), number);
-      return;
+    has_started_ = has_started_ || number >= range_.first || frames_read_ > range_.first;
+    if (!has_started_) return;
+    for (Held& held : std::exchange(held_, {})) {
+      const std::int64_t position = held.packet.number;
+      if (!held.damage.empty()) frames_.decoder().note_damage(held.damage);
+      frames_.decoder().send(std::move(held.packet), position);
     }
-    for (auto& [held, held_number] : std::exchange(held_, {})) decoder_.send(std::move(held), held_number);
-    pass_on_damage();
-    decoder_.send(std::move(packet), number);
   }
 
-  void pass_on_damage() {
-    if (damage_.empty()) return;
-    unreported_ = std::exchange(damage_, {});
-    decoder_.note_damage(unreported_);
+  void report_harmless_damage() {
+    const std::int64_t number = std::clamp(frames_read_, range_.first, range_.end);
+    if (!damage_.empty() && !is_cancelled()) sinks_.on_loss({number, number, damage_});
+    damage_.clear();
   }
 
-  void show(const Frame& frame, std::int64_t number) {
-    if (number < range_.first || number >= range_.end) return;
+  // The frame whose time ends the range, and the other tracks' packets, may follow its last packet.
+  void read_past_range() {
+    const auto interleaving = reader_.end() ? reader_.end()->interleaving : std::nullopt;
+    while (!next_time_ && frames_read_ <= range_.end && damage_.empty() && read()) {
+    }
+    if (!sinks_.on_track || reader_.header().metadata.tracks.empty()) return;
+    report_harmless_damage();
+    if (!next_time_) return;
+    tracks_.set_end(*next_time_);
+    while (!tracks_.is_complete(clock_.latest_time(), interleaving) && read()) {
+    }
+  }
+
+  // Plays the rest of the other tracks, and returns the last frame's duration.
+  std::int64_t end_last_frame(std::int64_t start) {
+    if (frames_read_ >= range_.end) read_past_range();
+    if (frames_shown_ != range_.end) next_time_.reset();
+    const bool is_last = reader_.has_read_end() && reader_.end()->shown_frames() == frames_shown_;
+    const bool is_cut = is_last && hidden_run_.first == frames_shown_;
+    std::int64_t duration = next_time_.value_or(is_cut ? hidden_run_.second : start) - start;
+    if (is_last && reader_.end()->last_duration > 0)
+      duration = std::min(reader_.end()->last_duration, kMaxTime);
+    // The other tracks may outlast a whole stream's frames.
+    if (is_cut || !is_last)
+      tracks_.set_end(start + (duration > 0 ? duration : frame_period(reader_.header().format)));
+    tracks_.play_before(kMaxTime + 1, false);
+    return std::max<std::int64_t>(0, duration);
+  }
+
+  void show(const Frame& frame, std::int64_t number, bool concealed) {
+    if (number < range_.first || number >= range_.end || is_abandoned_) return;
     const std::int64_t time = std::clamp(frame.timestamp, -kMaxTime, kMaxTime);
-    if (!last_timestamp_ && range_.first > 0) start_time_ = time;
-    audio_.take_before(start_time_);
-    play(audio_.take_before(time));
-    last_timestamp_ = time;
+    if (!last_time_ && (range_.first > 0 || starts_hidden_)) tracks_.set_start(time);
+    tracks_.play_before(time, range_.end != FrameRange().end || has_hidden_);
+    last_time_ = time;
     frames_shown_ = number + 1;
-    sinks_.on_frame(frame, number);
-  }
-
-  void hear(TrackPacket packet) {
-    audio_.push(std::move(packet));
-    if (!audio_.is_full()) return;
-    std::vector<TrackPacket> all = audio_.take_all();
-    if (reader_.frames_passed() >= range_.first) play(std::move(all));
-  }
-
-  void play(std::vector<TrackPacket> packets) const {
-    for (TrackPacket& packet : packets) sinks_.on_audio(std::move(packet));
+    sinks_.on_frame(frame, number, concealed);
   }
 
   void report(Loss loss) {
     // A cancelled source looks cut short.
-    if (loss.first >= range_.end || (!loss.end && is_cancelled())) return;
-    unreported_.clear();
+    is_abandoned_ = is_abandoned_ || (is_cancelled() && loss.first >= frames_read_);
+    if (loss.first >= range_.end || is_abandoned_) return;
     loss.first = std::max(loss.first, range_.first);
     if (loss.end) loss.end = std::clamp(*loss.end, loss.first, range_.end);
     sinks_.on_loss(loss);
   }
 
   ContainerReader& reader_;
-  const VideoFormat& format_;
   FrameRange range_;
-  Countdown countdown_;
   const StreamSinks& sinks_;
-  bool wants_audio_;
-  TrackQueue audio_;
+  RangeTracks tracks_;
+  PacketClock clock_;
+  std::int64_t next_packet_;
+  std::int64_t packet_time_ = 0;
+  std::int64_t frames_read_ = 0;  // both count those before the range too
+  std::int64_t frames_shown_ = 0;
+  std::optional<std::int64_t> last_time_;
+  std::optional<std::int64_t> next_time_;                    // of the frame after the range
+  std::pair<std::int64_t, std::int64_t> hidden_run_{-1, 0};  // the latest: the frames before it, and its time
+  bool has_hidden_ = false;
+  bool starts_hidden_ = false;
   bool has_started_ = false;
-  std::vector<std::pair<Packet, std::int64_t>> held_;
-  std::string damage_;  // since the last packet that the decoder got
-  std::string unreported_;
-  std::int64_t start_time_ = -kMaxTime;  // audio before it is dropped
-  std::optional<std::int64_t> last_timestamp_;
-  std::int64_t frames_shown_ = 0;  // counting those before the range, and lost ones
-  RecoveringDecoder decoder_;
+  bool is_abandoned_ = false;
+  std::vector<Held> held_;
+  std::string damage_;  // since the last packet
+  ShownFrames frames_;
 };
+
+void refuse_past_end(const ContainerReader& reader, std::int64_t frame) {
+  if (const auto& end = reader.end(); end && frame > 0 && frame >= end->shown_frames()) {
+    throw Error(ErrorKind::kFailed,
+                fmt::format("the stream has no frame {}; its last is {}", frame, end->shown_frames() - 1));
+  }
+}
 
 }  // namespace
 
 std::int64_t decode_stream(const Engine& engine, ContainerReader& reader, const FrameRange& range,
                            const StreamSinks& sinks, const DecoderOptions& options) {
-  return StreamDecoder(engine, reader, range, sinks, options).run();
+  refuse_past_end(reader, range.first);
+  reader.seek(range.first, sinks.on_track && !reader.header().metadata.tracks.empty());
+  if (const std::string damage = reader.take_damage(); !damage.empty())
+    sinks.on_loss({range.first, range.first, damage});
+  const std::int64_t last_duration = StreamDecoder(engine, reader, range, sinks, options).run();
+  refuse_past_end(reader, range.first);
+  return last_duration;
 }
 
 }  // namespace nvc

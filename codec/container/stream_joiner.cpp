@@ -2,98 +2,275 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
+#include "codec/container/container_layout.h"
+#include "codec/container/track_matching.h"
 #include "codec/decoder/decoder.h"
 #include "codec/syntax/packet_syntax.h"
-#include "kernels/runtime/error.h"
 
 namespace nvc {
 namespace {
 
-// Only a keyframe's timestamp is absolute.
-Packet with_timestamp(const Packet& keyframe, std::int64_t timestamp) {
-  CodedFrame frame = parse_packet(keyframe);
-  frame.header.timestamp_offset = timestamp;
-  return write_packet(frame);
-}
+constexpr Rational kMillisecond{1, 1000};
+// Sound that starts no earlier than this before the first frame is taken for an encoder's priming.
+constexpr std::int64_t kPrimingMilliseconds = 100;
+// Two roundings of Matroska's times.
+constexpr std::int64_t kSlackMilliseconds = 2;
+
+using Inspector = std::function<FrameInfo(const Packet&)>;
 
 std::int64_t checked_time(std::int64_t time) {
-  if (time < -kMaxTime || time > kMaxTime) throw Error(ErrorKind::kFailed, "its times are too large to join");
+  if (time <= -kMaxTime || time >= kMaxTime)
+    throw Error(ErrorKind::kFailed, "its times are too large to join");
   return time;
 }
 
-std::string describe(const VideoFormat& format) {
-  return fmt::format("{}x{} {}-bit at {}/{} fps with time base {}/{}", format.layout.width,
-                     format.layout.height, format.layout.bit_depth, format.frame_rate.num,
-                     format.frame_rate.den, format.time_base.num, format.time_base.den);
+std::int64_t rescale_up(std::int64_t time, Rational from, Rational to) {
+  return -rescale_time(-time, from, to);
 }
 
-// The packets of one can follow those of the other.
-bool decode_alike(const Track& a, const Track& b) {
-  const auto essence = [](const Track& track) {
-    return std::tie(track.codec, track.time_base, track.sample_rate, track.channels, track.block_bytes,
-                    track.setup);
-  };
-  return essence(a) == essence(b);
+// A packet holds its time as an offset from a prediction, which depends on the frame rate and the time base.
+Packet retimed(const Packet& packet, std::int64_t time, Inspector& inspect) {
+  Inspector trial = inspect;
+  const auto error = static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(trial(packet).timestamp);
+  if (error == 0) {
+    inspect = std::move(trial);
+    return packet;
+  }
+  CodedFrame frame = parse_packet(packet);
+  frame.header.timestamp_offset =
+      static_cast<std::int64_t>(static_cast<std::uint64_t>(frame.header.timestamp_offset) + error);
+  Packet moved = write_packet(frame);
+  inspect(moved);
+  return moved;
 }
+
+std::string describe(const FrameLayout& layout) {
+  return fmt::format("{}x{} {}-bit", layout.width, layout.height, layout.bit_depth);
+}
+
+void check_fit(const StreamHeader& first, const StreamHeader& other) {
+  VideoFormat format = other.format;
+  format.frame_rate = first.format.frame_rate;
+  format.time_base = first.format.time_base;
+  if (other.model_hash != first.model_hash)
+    throw Error(ErrorKind::kFailed,
+                fmt::format("its model is {:016x}, not {:016x}", other.model_hash, first.model_hash));
+  if (format.layout != first.format.layout)
+    throw Error(ErrorKind::kFailed,
+                fmt::format("it is {}, not {}", describe(format.layout), describe(first.format.layout)));
+  if (format != first.format)
+    throw Error(ErrorKind::kFailed, "its aspect ratio, rotation, field order or colour tags differ");
+}
+
+// Of one audio track, in the video's time base.
+struct SoundExtent {
+  std::int64_t skip_until = -kMaxTime;  // in samples; one packet's skip can cover the next ones
+  std::int64_t from = kMaxTime;
+  std::int64_t to = -kMaxTime;
+  std::int64_t last_start = -kMaxTime;  // less the slack
+
+  void add(const TimeSpan& span, bool has_skip, Rational time_base) {
+    if (from == kMaxTime && has_skip) skip_until = std::max(skip_until, span.from);
+    if (span.to <= std::max(span.from, skip_until)) return;
+    from = std::min(from, rescale_time(std::max(span.from, skip_until), span.time_base, time_base));
+    to = rescale_up(span.to, span.time_base, time_base);
+    last_start = rescale_time(span.from - rescale_time(kSlackMilliseconds, kMillisecond, span.time_base),
+                              span.time_base, time_base);
+  }
+};
+
+// The reader keeps its sink after an error.
+class SinkGuard {
+ public:
+  SinkGuard(ContainerReader& reader, TrackSink sink) : reader_(reader) {
+    reader.set_track_sink(std::move(sink));
+  }
+  ~SinkGuard() { reader_.set_track_sink(nullptr); }
+  SinkGuard(const SinkGuard&) = delete;
+  SinkGuard& operator=(const SinkGuard&) = delete;
+
+ private:
+  ContainerReader& reader_;
+};
 
 }  // namespace
 
-StreamJoiner::StreamJoiner(ByteSink sink, const StreamHeader& header,
-                           std::span<const std::uint8_t> model_file)
-    : header_(header),
-      writer_(std::move(sink), header, model_file),
-      audio_ends_(header.audio.size(), -kMaxTime) {}
-
-void StreamJoiner::check_fit(const StreamHeader& other) const {
-  std::string misfit;
-  if (other.model_hash != header_.model_hash) {
-    misfit = fmt::format("its model is {:016x}, not {:016x}", other.model_hash, header_.model_hash);
-  } else if (describe(other.format) != describe(header_.format)) {
-    misfit = fmt::format("it is {}, not {}", describe(other.format), describe(header_.format));
-  } else if (other.format != header_.format) {
-    misfit = "its aspect ratio, rotation, field order or colour tags differ";
-  } else if (!std::equal(other.audio.begin(), other.audio.end(), header_.audio.begin(), header_.audio.end(),
-                         decode_alike)) {
-    misfit = "its audio tracks differ";
+void StreamJoiner::plan(ContainerReader& stream) {
+  const StreamHeader& header = stream.header();
+  const std::vector<Track>& tracks = header.metadata.tracks;
+  const Rational base = header.format.time_base;
+  if (parts_.empty())
+    header_ = {header.model_hash, header.format, {header.metadata.file, header.metadata.video}};
+  Part part{.video = {base, kMaxTime, -kMaxTime}, .chapters = header.metadata.chapters};
+  try {
+    check_fit(header_, header);
+    part.tracks = merge_tracks(header_.metadata.tracks, tracks);
+  } catch (const Error& error) {
+    throw Error(error.kind(), std::string("cannot follow the first stream: ") + error.what());
   }
-  if (!misfit.empty()) throw Error(ErrorKind::kFailed, "cannot follow the first stream: " + misfit);
-}
+  header_.format.time_base = common_time_base(header_.format.time_base, base);
+  if (model_.empty()) model_ = stream.model();
 
-void StreamJoiner::append(ContainerReader& stream) {
-  check_fit(stream.header());
-  const VideoFormat& format = header_.format;
-  const auto inspect = make_packet_inspector(format);
-  audio_seams_ = audio_ends_;
-  // Shared, since the reader keeps its sink after an error.
-  const auto audio = std::make_shared<std::vector<TrackPacket>>();
-  stream.set_audio_sink([audio](TrackPacket packet) { audio->push_back(std::move(packet)); });
-
-  std::optional<std::int64_t> shift;
-  std::int64_t last_time = -kMaxTime;
-  while (const auto packet = stream.read()) {
-    const std::int64_t time = checked_time(inspect(*packet).timestamp);
-    if (!shift) shift = end_time_.value_or(time) - time;
-    copy_audio(*shift, std::exchange(*audio, {}));
-    writer_.write(packet->keyframe ? with_timestamp(*packet, time + *shift) : *packet);
-    last_time = std::max(last_time, time + *shift);
-  }
-  if (!shift || !stream.end()) return;
-  copy_audio(*shift, std::exchange(*audio, {}));
-  last_duration_ = checked_time(stream.end()->last_duration);
-  const std::int64_t period =
-      rescale_time(1, {format.frame_rate.den, format.frame_rate.num}, format.time_base);
-  end_time_ =
-      checked_time(last_time + (last_duration_ > 0 ? last_duration_ : std::max<std::int64_t>(period, 1)));
-}
-
-void StreamJoiner::copy_audio(std::int64_t shift, std::vector<TrackPacket> packets) {
-  for (TrackPacket& packet : packets) shift_packet(packet, header_.audio, shift, header_.format.time_base);
-  // Such as an encoder's priming, or what follows audio that outlasted its video.
-  std::erase_if(packets, [&](const TrackPacket& packet) {
-    return packet.timestamp + packet.duration / 2 < audio_seams_[packet.track];
+  std::vector<SoundExtent> sounds(tracks.size());
+  const SinkGuard guard(stream, [&](const TrackPacket& packet) {
+    if (has_samples(tracks[packet.track]))
+      sounds[packet.track].add(audible_span(packet, tracks[packet.track]), packet.skip_start > 0, base);
   });
-  for (const TrackPacket& packet : packets) audio_ends_[packet.track] = packet.timestamp + packet.duration;
-  writer_.write_audio(packets);
+  PacketClock clock(header.format, [&](std::int64_t number, std::int64_t time, bool hidden) {
+    if (hidden && !part.ends_hidden && number > 0) part.last_duration = time - part.video.to;
+    part.starts_hidden = part.starts_hidden || (hidden && number == 0);
+    part.ends_hidden = hidden;
+    if (!hidden) part.video = {base, std::min(part.video.from, time), std::max(part.video.to, time)};
+  });
+  while (const auto packet = stream.read()) clock.add(*packet);
+  if (part.video.from > part.video.to) throw Error(ErrorKind::kFailed, "it shows no frame");
+  if (clock.has_gap()) throw Error(ErrorKind::kDamaged, "its last frames are incomplete");
+  if (const std::int64_t stated = stream.end().value_or(StreamEnd{}).last_duration;
+      stated > 0 || !part.ends_hidden)
+    part.last_duration = checked_time(stated);
+  const std::int64_t period = frame_period(header.format);
+  if (part.last_duration <= 0) part.last_duration = period;
+  part.video.to = checked_time(part.video.to + part.last_duration);
+
+  // Whole periods keep the frames on their grid.
+  const auto periods = [&](std::int64_t time) { return (time + period - 1) / period * period; };
+  part.extent = part.video;
+  for (const SoundExtent& sound : sounds) {
+    if (!part.starts_hidden &&
+        part.video.from - sound.from > rescale_up(kPrimingMilliseconds, kMillisecond, base))
+      part.extent.from = std::min(part.extent.from, part.video.from - periods(part.video.from - sound.from));
+    if (!part.ends_hidden && sound.last_start >= part.video.to)
+      part.extent.to = std::max(part.extent.to, part.video.to + periods(sound.to - part.video.to));
+  }
+  parts_.push_back(std::move(part));
+}
+
+std::int64_t StreamJoiner::joined_time(const Part& part, std::int64_t time) const {
+  return checked_time(rescale_time(time, part.video.time_base, header_.format.time_base) + part.shift);
+}
+
+void StreamJoiner::add_chapters(const Part& part) {
+  std::vector<Chapter>& joined = header_.metadata.chapters;
+  for (const Chapter& whole : part.chapters) {
+    for (Chapter chapter :
+         chapters_within({whole}, part.extent.from, part.extent.to, part.extent.time_base)) {
+      // A chapter's own time base may be too coarse for the shift.
+      const Rational base = header_.format.time_base;
+      const Rational fine =
+          rescale_time(part.shift, base, chapter.time_base) == rescale_up(part.shift, base, chapter.time_base)
+              ? chapter.time_base
+              : common_time_base(chapter.time_base, base);
+      const auto moved = [&](std::int64_t time) {
+        return checked_time(rescale_time(time, whole.time_base, fine) + rescale_time(part.shift, base, fine));
+      };
+      chapter = {fine, moved(chapter.start), moved(chapter.end), whole.tags};
+      // A segment's chapter that began before it continues the last segment's.
+      const bool continues =
+          moved(whole.start) < chapter.start && !joined.empty() && joined.back().tags == whole.tags;
+      if (continues) chapter.start = rescale_time(joined.back().start, joined.back().time_base, fine);
+      (continues ? joined.back() : joined.emplace_back()) = std::move(chapter);
+    }
+  }
+}
+
+void StreamJoiner::start(ByteSink sink) {
+  for (std::size_t index = 0; index < parts_.size(); ++index) {
+    Part& part = parts_[index];
+    if (index > 0)
+      part.shift =
+          joined_time(parts_[index - 1], parts_[index - 1].extent.to) - joined_time(part, part.extent.from);
+    add_chapters(part);
+  }
+  seams_.resize(header_.metadata.tracks.size());
+  writer_ = std::make_unique<StreamWriter>(std::move(sink), header_, model_);
+}
+
+void StreamJoiner::copy(ContainerReader& stream) {
+  const Part& part = parts_.at(copied_);
+  const std::vector<Track>& tracks = stream.header().metadata.tracks;
+  if (tracks.size() != part.tracks.size()) throw Error(ErrorKind::kFailed, "it changed while it was read");
+  for (Seam& seam : seams_) {
+    seam.is_open = copied_ > 0;
+    seam.skip_until = -kMaxTime;
+  }
+  const SinkGuard guard(stream, [&](TrackPacket packet) {
+    const Track& source = tracks[packet.track];
+    copy_packet(part, source, std::move(packet));
+  });
+  Inspector source_times = make_packet_inspector(stream.header().format);
+  Inspector joined_times = make_packet_inspector(header_.format);
+  while (const auto packet = stream.read())
+    writer_->write(retimed(*packet, joined_time(part, source_times(*packet).timestamp), joined_times),
+                   packet->hidden);
+  ++copied_;
+}
+
+void StreamJoiner::copy_packet(const Part& part, const Track& source, TrackPacket packet) {
+  const TimeSpan shown{part.video.time_base, part.starts_hidden ? part.video.from : -kMaxTime,
+                       part.ends_hidden ? part.video.to : kMaxTime};
+  if (!trim_packet(packet, source, shown, true)) return;
+  packet.track = part.tracks[packet.track];
+  const Track& track = header_.metadata.tracks[packet.track];
+  // Rounding down would put a packet that starts with a frame before it.
+  packet.timestamp = checked_time(rescale_time(packet.timestamp, source.time_base, track.time_base) +
+                                  rescale_up(part.shift, header_.format.time_base, track.time_base));
+  packet.duration = rescale_time(packet.duration, source.time_base, track.time_base);
+  has_samples(track) ? copy_audio(part, std::move(packet)) : copy_other(part, std::move(packet));
+}
+
+// At a seam, the next part's priming goes, and this part's padding is skipped.
+void StreamJoiner::copy_audio(const Part& part, TrackPacket packet) {
+  const Track& track = header_.metadata.tracks[packet.track];
+  Seam& seam = seams_[packet.track];
+  if (seam.is_open) {
+    const TimeSpan own = audible_span(packet, track);
+    const std::int64_t start =
+        rescale_time(joined_time(part, part.extent.from), header_.format.time_base, own.time_base);
+    seam.skip_until = std::max({seam.skip_until, start, packet.skip_start > 0 ? own.from : start});
+    if (!trim_packet(packet, track, {own.time_base, seam.skip_until})) return;
+    seam.is_open = false;
+    // Segments of one input both have the packet that straddles their cut.
+    if (seam.last && seam.last->bytes == packet.bytes &&
+        std::abs(seam.last->timestamp - packet.timestamp) <=
+            rescale_up(kSlackMilliseconds, kMillisecond, track.time_base)) {
+      seam.last->skip_end = packet.skip_end;
+      seam.last->duration = packet.duration;
+      return;
+    }
+    if (seam.last &&
+        !trim_packet(*seam.last, track, {own.time_base, -kMaxTime, audible_span(packet, track).from}))
+      seam.last.reset();
+  }
+  if (seam.last) writer_->add(std::move(*seam.last));
+  seam.last = std::move(packet);
+}
+
+void StreamJoiner::copy_other(const Part& part, TrackPacket packet) {
+  const Rational base = header_.metadata.tracks[packet.track].time_base;
+  const auto own_time = [&](std::int64_t time) {
+    return rescale_up(joined_time(part, time), header_.format.time_base, base);
+  };
+  std::vector<TrackPacket>& running = seams_[packet.track].running;
+  const std::int64_t start = own_time(part.extent.from);
+  std::erase_if(running, [&](const TrackPacket& old) { return old.timestamp + old.duration <= start; });
+  // Segments of one input both have the subtitle that is shown at their cut.
+  if (packet.timestamp <= start + 1 &&
+      std::ranges::find(running, packet.bytes, &TrackPacket::bytes) != running.end())
+    return;
+  constexpr std::size_t kMaxRunning = 256;
+  if (packet.timestamp + packet.duration > own_time(part.extent.to) && running.size() < kMaxRunning)
+    running.push_back(packet);
+  writer_->add(std::move(packet));
+}
+
+void StreamJoiner::finish() {
+  for (Seam& seam : seams_) {
+    if (seam.last) writer_->add(std::move(*seam.last));
+  }
+  const Part& last = parts_.back();
+  writer_->finish(rescale_time(last.last_duration, last.video.time_base, header_.format.time_base));
 }
 
 }  // namespace nvc

@@ -1,32 +1,54 @@
 // Joins streams end to end, without decoding them.
 #pragma once
 
-#include "codec/container/container.h"
+#include "codec/container/stream_writer.h"
+#include "codec/container/trim.h"
 
 namespace nvc {
 
+// The header needs every stream's tracks, chapters and length, so each stream is read twice: plan() them
+// all, start(), copy() them in the same order, and finish(). Damage throws ErrorKind::kDamaged.
 class StreamJoiner {
  public:
-  // The first stream's header and embedded model.
-  StreamJoiner(ByteSink sink, const StreamHeader& header, std::span<const std::uint8_t> model_file);
+  // Throws ErrorKind::kFailed if the stream's model, pictures or audio do not fit those before it.
+  void plan(ContainerReader& stream);
+  void start(ByteSink sink);
+  void copy(ContainerReader& stream);
+  void finish();
 
-  // Copies a stream so that it starts where the last one ended. Throws ErrorKind::kFailed if its model,
-  // format or audio tracks differ from the first's, and kDamaged at any damage.
-  void append(ContainerReader& stream);
-  void finish() { writer_.finish(last_duration_); }
-
-  [[nodiscard]] const ContainerWriter& writer() const { return writer_; }
+  [[nodiscard]] const ContainerWriter& container() const { return writer_->container(); }
 
  private:
-  void check_fit(const StreamHeader& other) const;
-  void copy_audio(std::int64_t shift, std::vector<TrackPacket> packets);
+  struct Part {
+    TimeSpan video;
+    TimeSpan extent;  // the video's, widened by sound that is more than an encoder's priming or padding
+    std::int64_t last_duration = 0;
+    bool starts_hidden = false;
+    bool ends_hidden = false;
+    std::vector<std::size_t> tracks;  // their places in the joined stream
+    std::vector<Chapter> chapters;
+    std::int64_t shift = 0;  // in the joined time base
+  };
+  // Where a track goes from one part to the next.
+  struct Seam {
+    std::optional<TrackPacket> last;   // audio: held back, since the next part may cut it short
+    bool is_open = false;              // audio: nothing of the current part has been heard
+    std::int64_t skip_until = 0;       // in samples
+    std::vector<TrackPacket> running;  // others: those that outlast their part
+  };
+
+  [[nodiscard]] std::int64_t joined_time(const Part& part, std::int64_t time) const;
+  void add_chapters(const Part& part);
+  void copy_packet(const Part& part, const Track& source, TrackPacket packet);
+  void copy_audio(const Part& part, TrackPacket packet);
+  void copy_other(const Part& part, TrackPacket packet);
 
   StreamHeader header_;
-  ContainerWriter writer_;
-  std::optional<std::int64_t> end_time_;
-  std::int64_t last_duration_ = 0;
-  std::vector<std::int64_t> audio_ends_;   // of what is written, for each track
-  std::vector<std::int64_t> audio_seams_;  // the same, as the current stream began
+  std::vector<std::uint8_t> model_;
+  std::vector<Part> parts_;
+  std::size_t copied_ = 0;
+  std::vector<Seam> seams_;
+  std::unique_ptr<StreamWriter> writer_;
 };
 
 }  // namespace nvc

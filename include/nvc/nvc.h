@@ -58,9 +58,10 @@ typedef struct nvc_frame {
   void* planes[3];   /* write only to your own, and to those from nvc_encoder_lend() */
   size_t strides[3]; /* in bytes */
   int64_t timestamp; /* in the time base; it passes through unchanged */
-  int64_t number;    /* the library sets it: the frame's place in the stream, from 0 */
+  int64_t number;    /* the library sets it: how many frames are shown before it */
   int32_t memory;    /* NVC_MEMORY_*; CUDA means the engine's card */
   int32_t keyframe;  /* 1 makes an encoder code it as one */
+  int64_t concealed; /* 1 if, with conceal=1, it is the last good picture in the place of a lost one */
 } nvc_frame;
 
 /* One frame's code. Packets are in coding order, which is not the order of their timestamps. */
@@ -71,19 +72,61 @@ typedef struct nvc_packet {
   int64_t timestamp; /* the library sets it; the data holds it too */
   int64_t number;    /* how many packets come before it; 0 also means "the next one" to a decoder */
   int64_t keyframe;  /* 1 if decoding may start here */
+  int64_t hidden;    /* 1 if its frame is decoded but not shown, as at an exact cut; the data is the same */
+  int64_t hidden_before; /* a reader sets it: how many of the packets before it are hidden */
 } nvc_packet;
 
-/* Compressed audio, which a stream carries untouched. container.md explains the fields. */
+/* A tag such as "title", whose data is UTF-8; a role such as "default", which has none; or side data such as
+ * an ICC profile. Names are FFmpeg's. These three structures stand in arrays, so they never grow. */
+enum { NVC_TAG = 0, NVC_ROLE = 1, NVC_SIDE_DATA = 2 };
+typedef struct nvc_property {
+  int64_t kind;
+  const char* name;
+  const void* data;
+  size_t size;
+} nvc_property;
+
+typedef struct nvc_properties {
+  const nvc_property* items;
+  size_t count;
+} nvc_properties;
+
+typedef struct nvc_chapter {
+  int32_t time_base[2];
+  int64_t start, end; /* from the same zero as the video's */
+  nvc_properties tags;
+} nvc_chapter;
+
+typedef struct nvc_metadata {
+  size_t struct_size;
+  nvc_properties file, video;
+  const nvc_chapter* chapters;
+  size_t chapter_count;
+} nvc_metadata;
+
+enum {
+  NVC_TRACK_AUDIO = 0,
+  NVC_TRACK_SUBTITLE = 1,
+  NVC_TRACK_DATA = 2,
+  NVC_TRACK_ATTACHMENT = 3, /* no packets: `setup` is the file */
+  NVC_TRACK_VIDEO = 4,      /* such as cover art, whose `setup` is the picture's file */
+  NVC_TRACK_FRAME_DATA = 5  /* each packet has the side data of the frame whose time it has */
+};
+
+/* A track that a stream carries untouched. container.md explains the fields. */
 typedef struct nvc_audio_track {
   size_t struct_size;
-  const char *codec, *language, *title;
+  const char *codec, *language, *title; /* the last two, and is_default, are short for properties */
   const uint8_t* setup;
   size_t setup_size;
   uint64_t channel_mask;
   int32_t time_base[2], sample_rate, channels, bits_per_sample, block_bytes, frame_samples;
   int32_t delay_samples, preroll_samples, bit_rate;
   int64_t is_default;
-} nvc_audio_track;
+  int32_t kind, width, height;
+  uint32_t codec_tag;
+  nvc_properties properties;
+} nvc_audio_track, nvc_track;
 
 typedef struct nvc_audio_packet {
   size_t struct_size;
@@ -92,7 +135,8 @@ typedef struct nvc_audio_packet {
   int64_t track;                 /* counted from 0 */
   int64_t timestamp, duration;   /* in the track's time base, from the same zero as the video's */
   uint32_t skip_start, skip_end; /* decoded samples that are not played */
-} nvc_audio_packet;
+  nvc_properties side_data;
+} nvc_audio_packet, nvc_track_packet;
 
 /* How a handle reaches your program. It is copied, and may be NULL where nothing of it is needed. Callbacks
  * run inside your calls, on your thread, and may call only _cancel() on their own handle. A negative result
@@ -107,7 +151,7 @@ typedef struct nvc_io {
   /* These get results as soon as they exist, in place of _receive(). */
   int (*on_packet)(void* user, const nvc_packet* packet);
   int (*on_frame)(void* user, const nvc_frame* frame);
-  int (*on_audio)(void* user, const nvc_audio_packet* packet);
+  int (*on_audio)(void* user, const nvc_track_packet* packet); /* of any track that the reader offers */
   /* `count` frames from `first` on are lost: 0 if damage cost none, and -1 if the stream just stops. */
   int (*on_loss)(void* user, int64_t first, int64_t count, const char* message);
   /* A cudaStream_t that outlives the handle. A frame in CUDA memory that you send is read after the work
@@ -149,13 +193,13 @@ nvc_status nvc_encoder_finish(nvc_encoder* encoder);
 void nvc_encoder_cancel(nvc_encoder* encoder);
 void nvc_encoder_destroy(nvc_encoder* encoder);
 
-/* Options: max-pixels=N refuses larger pictures; memory=host|cuda. Uses on_frame and on_loss. */
+/* Options: max-pixels=N refuses larger pictures; memory=host|cuda; conceal=1 gives a frame for each lost one,
+ * after the loss. Uses on_frame and on_loss. */
 typedef struct nvc_decoder nvc_decoder;
 nvc_status nvc_decoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
                               const nvc_io* io, nvc_decoder** decoder);
 nvc_status nvc_decoder_send(nvc_decoder* decoder, const nvc_packet* packet);
-/* Frames come in display order. NVC_ERROR_DAMAGED stands in the place of lost ones; decoding goes on at the
- * next keyframe. */
+/* Frames come in display order, without hidden ones. NVC_ERROR_DAMAGED stands in the place of lost ones. */
 nvc_status nvc_decoder_receive(nvc_decoder* decoder, nvc_frame* frame);
 nvc_status nvc_decoder_finish(nvc_decoder* decoder);
 /* Forgets all packets and frames, as after a seek. */
@@ -168,37 +212,44 @@ void nvc_decoder_destroy(nvc_decoder* decoder);
 typedef struct nvc_writer nvc_writer;
 nvc_status nvc_writer_create(const nvc_engine* engine, const nvc_format* format, const char* options,
                              const nvc_io* io, nvc_writer** writer);
-/* Before the first packet of either kind. */
-nvc_status nvc_writer_add_track(nvc_writer* writer, const nvc_audio_track* track);
+/* Both come before the first packet of any kind. */
+nvc_status nvc_writer_add_track(nvc_writer* writer, const nvc_track* track);
+nvc_status nvc_writer_set_metadata(nvc_writer* writer, const nvc_metadata* metadata);
 nvc_status nvc_writer_write(nvc_writer* writer, const nvc_packet* packet);
-/* Give it before encoding the first frame that starts after it; the writer holds it until its place comes. */
-nvc_status nvc_writer_write_audio(nvc_writer* writer, const nvc_audio_packet* packet);
+/* A packet of any track. The writer holds it until its place comes, if need be in a temporary file, so it is
+ * best given before encoding the first frame that starts after it. */
+nvc_status nvc_writer_write_audio(nvc_writer* writer, const nvc_track_packet* packet);
 /* The last frame's duration is in the time base; 0 means one period of the frame rate. */
 nvc_status nvc_writer_finish(nvc_writer* writer, int64_t last_duration);
 void nvc_writer_destroy(nvc_writer* writer);
 
-/* An .nvc stream into packets or frames. There are no options yet. Needs read; uses seek and on_audio. */
+/* An .nvc stream into packets or frames. Needs read; uses seek and on_audio. Option: tracks=audio|all;
+ * by default, only the audio tracks are counted and given. */
 typedef struct nvc_reader nvc_reader;
 typedef struct nvc_stream_info {
   size_t struct_size;
-  int64_t frames;        /* -1 until the end has been seen, which with seek is at once */
+  int64_t frames;        /* that are shown; -1 until the end has been seen, which with seek is at once */
   int64_t last_duration; /* of the stream's last frame, or of the last that was decoded; 0: not known */
   const void* model;     /* the embedded model, for nvc_engine_create(), or NULL */
   size_t model_size;
   int32_t model_is_damaged;
   int32_t audio_tracks;
+  int64_t tracks; /* that the reader offers */
+  int64_t hidden_frames;
 } nvc_stream_info;
 nvc_status nvc_reader_create(const char* options, const nvc_io* io, nvc_reader** reader);
 nvc_status nvc_reader_describe(const nvc_reader* reader, nvc_stream_info* info);
 nvc_status nvc_reader_format(const nvc_reader* reader, nvc_format* format);
-nvc_status nvc_reader_track(const nvc_reader* reader, int32_t index, nvc_audio_track* track);
-/* After NVC_ERROR_DAMAGED, the next call gives the next packet that can be trusted. */
+nvc_status nvc_reader_track(const nvc_reader* reader, int32_t index, nvc_track* track);
+nvc_status nvc_reader_metadata(const nvc_reader* reader, nvc_metadata* metadata);
+/* After NVC_ERROR_DAMAGED, the next call gives the next intact packet. Its number is a guess until a
+ * keyframe. */
 nvc_status nvc_reader_read(nvc_reader* reader, nvc_packet* packet);
 /* Goes to a keyframe that is not after this frame. Reset the decoder, and skip frames by their numbers. */
 nvc_status nvc_reader_seek(nvc_reader* reader, int64_t frame);
 /* In place of those two and a decoder: gives exactly the frames seek=N frames=N (by default all) to on_frame,
- * their audio to on_audio and any losses to on_loss, and then returns NVC_OK or NVC_ERROR_DAMAGED. It takes a
- * decoder's options too. */
+ * the other tracks, trimmed to them, to on_audio and any losses to on_loss, and then returns NVC_OK or
+ * NVC_ERROR_DAMAGED. It takes a decoder's options too. */
 nvc_status nvc_reader_decode(nvc_reader* reader, const nvc_engine* engine, const char* options);
 /* A running decode still delivers the frames that it has read. */
 void nvc_reader_cancel(nvc_reader* reader);

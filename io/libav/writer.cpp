@@ -71,6 +71,8 @@ class Writer final : public VideoWriter {
     checked(avformat_write_header(context_.get(), settings.get()));
   }
 
+  [[nodiscard]] OutputFile& file() override { return file_; }
+
   // A frame's duration is known only when the next one comes.
   void write(const Frame& frame) override {
     if (!zero_) start(frame.timestamp);

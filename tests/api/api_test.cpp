@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "codec/api/boundary.h"
 #include "tests/api/fixture.h"
 #include "tests/support/scratch_folder.h"
 
@@ -201,9 +202,10 @@ TEST_F(Api, UnusableModelsAndStreamsAreRefused) {
 
 // Programs that are already built depend on these.
 static_assert(sizeof(void*) != 8 ||
-              (sizeof(nvc_format) == 88 && sizeof(nvc_frame) == 80 && sizeof(nvc_packet) == 48 &&
-               sizeof(nvc_audio_track) == 104 && sizeof(nvc_audio_packet) == 56 && sizeof(nvc_io) == 80 &&
-               sizeof(nvc_engine_info) == 32 && sizeof(nvc_stream_info) == 48));
+              (sizeof(nvc_format) == 88 && api::kFirstSize<nvc_frame> == 80 &&
+               api::kFirstSize<nvc_packet> == 48 && api::kFirstSize<nvc_audio_track> == 104 &&
+               api::kFirstSize<nvc_audio_packet> == 56 && sizeof(nvc_io) == 80 &&
+               sizeof(nvc_engine_info) == 32 && api::kFirstSize<nvc_stream_info> == 48));
 
 }  // namespace
 }  // namespace nvc::test

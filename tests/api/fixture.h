@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <nvc/nvc.h>
 
+#include <set>
+
 #include "codec/api/conversions.h"
 #include "tests/support/coding.h"
 
@@ -79,7 +81,7 @@ struct MemoryFile {
     return of(user).after_frame();
   }
   static int on_audio(void* user, const nvc_audio_packet* packet) {
-    of(user).audio.push_back(api::import_audio(*packet));
+    of(user).audio.push_back(api::import_track_packet(*packet));
     return 0;
   }
   static int on_loss(void* user, std::int64_t first, std::int64_t count, const char* /*message*/) {
@@ -105,8 +107,8 @@ class Api : public testing::Test {
                                                  const nvc_io* io = nullptr) const {
     return make(nvc_decoder_destroy, nvc_decoder_create, engine_.get(), &format_, options, io);
   }
-  [[nodiscard]] static Handle<nvc_reader> make_reader(const nvc_io& io) {
-    return make(nvc_reader_destroy, nvc_reader_create, nullptr, &io);
+  [[nodiscard]] static Handle<nvc_reader> make_reader(const nvc_io& io, const char* options = nullptr) {
+    return make(nvc_reader_destroy, nvc_reader_create, options, &io);
   }
 
   // With padded rows, which are gone once the call returns.
@@ -189,16 +191,20 @@ class Api : public testing::Test {
     MemoryFile file{.layout = clip_.format.layout};
     const nvc_io io = file.io();
     const auto writer = make(nvc_writer_destroy, nvc_writer_create, engine_.get(), &format_, options, &io);
-    if (!audio_.empty()) {
-      const nvc_audio_track track = api::export_track(track_);
-      EXPECT_EQ(nvc_writer_add_track(writer.get(), &track), NVC_OK);
+    api::Exporter exporter;
+    const nvc_metadata metadata = exporter.metadata(metadata_);
+    EXPECT_EQ(nvc_writer_set_metadata(writer.get(), &metadata), NVC_OK);
+    for (const Track& track : metadata_.tracks) {
+      const nvc_track view = exporter.track(track);
+      EXPECT_EQ(nvc_writer_add_track(writer.get(), &view), NVC_OK);
     }
     for (const TrackPacket& packet : audio_) {
-      const nvc_audio_packet view = api::export_audio(packet);
+      const nvc_track_packet view = exporter.packet(packet);
       EXPECT_EQ(nvc_writer_write_audio(writer.get(), &view), NVC_OK);
     }
     for (const Packet& packet : packets) {
-      const nvc_packet view = view_of(packet);
+      nvc_packet view = view_of(packet);
+      view.hidden = hidden_packets_.contains(&packet - packets.data()) ? 1 : 0;
       EXPECT_EQ(nvc_writer_write(writer.get(), &view), NVC_OK);
     }
     EXPECT_EQ(nvc_writer_finish(writer.get(), 5), NVC_OK);
@@ -207,9 +213,9 @@ class Api : public testing::Test {
 
   Clip clip_;
   int forced_keyframe_ = -1;
-  Track track_{.codec = "opus",
-               .language = "fra",
-               .title = "title",
+  std::set<std::ptrdiff_t> hidden_packets_;
+  Track track_{.properties = {{{"language", "fra"}, {"title", "title"}}, {"default"}},
+               .codec = "opus",
                .time_base = {1, 25},
                .sample_rate = 48000,
                .channels = 2,
@@ -220,8 +226,8 @@ class Api : public testing::Test {
                .preroll_samples = 3840,
                .bit_rate = 64000,
                .channel_mask = 3,
-               .is_default = true,
                .setup = {1, 2, 3}};
+  Metadata metadata_{.tracks = {track_}};
   std::vector<TrackPacket> audio_;
   nvc_format format_{.struct_size = sizeof format_};
   Handle<nvc_engine> engine_ = make(nvc_engine_destroy, nvc_engine_create, nullptr, 0, "threads=2");

@@ -62,6 +62,7 @@ TEST_F(ApiStream, IsCopiedWithoutAnEngine) {
   ASSERT_EQ(nvc_reader_format(reader.get(), &format_), NVC_OK);
   ASSERT_EQ(nvc_reader_track(reader.get(), 0, &track), NVC_OK);
   EXPECT_TRUE(api::import_track(track) == track_);
+  EXPECT_STREQ(track.language, "fra");
   EXPECT_TRUE(is_error(nvc_reader_track(reader.get(), 1, &track), NVC_ERROR_USAGE, "no such track"));
   std::vector<Packet> packets;
   std::vector<std::int64_t> timestamps;
@@ -87,6 +88,68 @@ TEST_F(ApiStream, DecodesExactRangesWithTheirAudioAgainAndAgain) {
   EXPECT_TRUE(file.audio == audio_);
   EXPECT_TRUE(
       is_error(nvc_reader_decode(reader.get(), engine_.get(), "seek=9"), NVC_ERROR_FAILED, "no frame 9"));
+}
+
+TEST_F(ApiStream, CarriesAnyTrackAndTagForThoseWhoAsk) {
+  const Properties properties{{{"location", "+1-2/"}}, {"forced"}, {{"icc", {0, 1}}}};
+  metadata_ = {properties,
+               {.roles = {"default"}},
+               {{{1, 10}, 0, 5, {{"title", "One"}}}},
+               {{.kind = TrackKind::kAttachment,
+                 .properties = properties,
+                 .time_base = {1, 1},
+                 .setup = Bytes(70000, 7)},
+                {.kind = TrackKind::kFrameData, .time_base = {1, 25}},
+                track_}};
+  const std::vector<TrackPacket> sound = audio_;
+  for (TrackPacket& packet : audio_) packet.track = 2;
+  audio_.push_back({.track = 1, .timestamp = 99, .side_data = {{"hdr10+", {9}}}});
+  const MemoryFile written = write_file(encoding_.packets, nullptr);
+
+  MemoryFile file = written;
+  auto reader = make_reader(file.io(), "tracks=all");
+  nvc_metadata metadata{.struct_size = sizeof metadata};
+  ASSERT_EQ(nvc_reader_metadata(reader.get(), &metadata), NVC_OK);
+  Metadata found = api::import_metadata(metadata);
+  nvc_track track{.struct_size = sizeof track};
+  for (int index = 0; index < describe(reader.get()).tracks; ++index) {
+    ASSERT_EQ(nvc_reader_track(reader.get(), index, &track), NVC_OK);
+    found.tracks.push_back(api::import_track(track));
+  }
+  EXPECT_TRUE(found == metadata_);
+  ASSERT_EQ(nvc_reader_decode(reader.get(), engine_.get(), nullptr), NVC_OK) << nvc_last_error();
+  EXPECT_TRUE(file.audio == audio_);
+
+  // A program of the first release has shorter structures, and knows only audio.
+  file = written;
+  reader = make_reader(file.io());
+  track = {.struct_size = offsetof(nvc_track, kind), .kind = 77};
+  ASSERT_EQ(nvc_reader_track(reader.get(), 0, &track), NVC_OK);
+  EXPECT_EQ(std::tuple(track.sample_rate, track.kind, describe(reader.get()).audio_tracks),
+            std::tuple(48000, 77, 1));
+  ASSERT_EQ(nvc_reader_decode(reader.get(), engine_.get(), nullptr), NVC_OK);
+  EXPECT_TRUE(file.audio == sound);
+}
+
+TEST_F(ApiStream, HiddenFramesAreDecodedButNotShownOrCounted) {
+  // Frames 0, 1 and 8: each third frame's packet comes before the second's.
+  hidden_packets_ = {0, 2, 7};
+  MemoryFile file = write_file(encoding_.packets, nullptr);
+  const auto reader = make_reader(file.io());
+  EXPECT_EQ(std::pair(describe(reader.get()).frames, describe(reader.get()).hidden_frames),
+            std::pair(6L, 3L));
+  ASSERT_EQ(nvc_reader_decode(reader.get(), engine_.get(), nullptr), NVC_OK) << nvc_last_error();
+  EXPECT_TRUE(std::exchange(file.frames, {}) == pictures(2, 8));
+  ASSERT_EQ(nvc_reader_decode(reader.get(), engine_.get(), "seek=4 frames=1"), NVC_OK);
+  EXPECT_TRUE(file.frames == pictures(6, 7));
+
+  const auto decoder = make_decoder();
+  ASSERT_EQ(nvc_reader_seek(reader.get(), 2), NVC_OK);
+  for (nvc_packet packet{.struct_size = sizeof packet}; nvc_reader_read(reader.get(), &packet) == NVC_OK;)
+    EXPECT_EQ(nvc_decoder_send(decoder.get(), &packet), NVC_OK);
+  std::vector<ShownFrame> expected(kFrames);
+  std::copy_n(encoding_.pictures.begin() + 3, 5, expected.begin() + 1);
+  EXPECT_TRUE(drain(decoder.get()) == expected);
 }
 
 TEST_F(ApiStream, APipeIsDecodedOnceAndItsLossesAreCounted) {
@@ -137,7 +200,7 @@ TEST_F(ApiStream, MistakesAndFailuresAreNamed) {
   const auto writer = make(nvc_writer_destroy, nvc_writer_create, engine_.get(), &format_, "", &io);
   const nvc_audio_track track{.struct_size = sizeof track, .codec = "aac"};
   EXPECT_TRUE(is_error(nvc_writer_add_track(writer.get(), &track), NVC_ERROR_USAGE, "time base"));
-  const nvc_audio_packet sound = api::export_audio(audio_.front());
+  const nvc_audio_packet sound = api::Exporter().packet(audio_.front());
   EXPECT_TRUE(is_error(nvc_writer_write_audio(writer.get(), &sound), NVC_ERROR_USAGE, "no track"));
   const nvc_packet packet = view_of(encoding_.packets.front());
   EXPECT_TRUE(is_error(nvc_writer_write(writer.get(), &packet), NVC_ERROR_FAILED, "cannot write"));

@@ -67,8 +67,8 @@ TEST_F(Cli, SeekIsExactInFilesAndPipes) {
 TEST_F(Cli, ConcatOfSegmentsIsTheWholeEncode) {
   succeeds(R"(nvc encode in.y4m --keyint 4 -o whole.nvc
               for first in 0 4 8; do nvc encode in.y4m --keyint 4 --seek $first --frames 4 -o $first.nvc; done
-              nvc concat 0.nvc 4.nvc 8.nvc -o - | cmp - whole.nvc)");
-  fails("nvc encode in.y4m --fps 30 -o b.nvc --quiet; nvc concat 0.nvc b.nvc -o x.nvc", 1,
+              cat 4.nvc | nvc concat 0.nvc - 8.nvc -o - | cmp - whole.nvc)");
+  fails("printf 123456 | nvc encode - --size 2x2 -o b.nvc --quiet; nvc concat 0.nvc b.nvc -o x.nvc", 1,
         "b.nvc: cannot follow");
   fails("head -c -1 4.nvc > cut.nvc; nvc concat 0.nvc cut.nvc -o x.nvc", 1, "cut.nvc: damaged");
   fails("nvc concat 0.nvc 4.nvc -y -o 4.nvc", 1, "is the input");

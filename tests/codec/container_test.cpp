@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include "codec/common/damage.h"
 #include "codec/container/container_layout.h"
+#include "codec/container/crc16.h"
+#include "codec/container/track_spool.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/random.h"
 
@@ -11,20 +14,33 @@ using Bytes = std::vector<std::uint8_t>;
 
 const StreamHeader kPlain{0x1122334455667788, {.layout = {64, 48}}};
 
-const StreamHeader kTagged{
-    ~std::uint64_t{0},
-    {.layout = {8192, 1, 10},
-     .frame_rate = {30000, 1001},
-     .time_base = {1, 90000},
-     .sample_aspect = {32, 27},
-     .color = {ColorRange::kFull, 9, 16, 10},
-     .chroma_siting = ChromaSiting::kTopLeft,
-     .field_order = FieldOrder::kBottomFirst,
-     .orientation = {3, true},
-     .mastering_display = MasteringDisplay{{1, 2, 3, 4, 5, 6, 7, 50000}, 50, 10000000},
-     .content_light = ContentLight{1000, 400}},
-    {{"opus", "fra", "Été", {1, 48000}, 48000, 6, 24, 1, 960, 312, 3840, 64000, 63, true, {1, 2}},
-     {.codec = "mp3", .time_base = {1, 1000}}}};
+const StreamHeader kTagged{~std::uint64_t{0},
+                           {.layout = {8192, 1, 10},
+                            .frame_rate = {30000, 1001},
+                            .time_base = {1, 90000},
+                            .sample_aspect = {32, 27},
+                            .color = {ColorRange::kFull, 9, 16, 10},
+                            .chroma_siting = ChromaSiting::kTopLeft,
+                            .field_order = FieldOrder::kBottomFirst,
+                            .orientation = {3, true},
+                            .mastering_display = MasteringDisplay{{1, 2, 3, 4, 5, 6, 7, 50000}, 50, 10000000},
+                            .content_light = ContentLight{1000, 400}},
+                           {.file = {{{"title", "Été"}, {"", ""}}},
+                            .video = {.roles = {"default", "dub"}, .side_data = {{"icc", {1, 2}}}},
+                            .chapters = {{{1, 10}, -3, 5, {{"title", "One"}}}},
+                            .tracks = {{.properties = {{{"language", "fra"}}},
+                                        .codec = "opus",
+                                        .time_base = {1, 48000},
+                                        .sample_rate = 48000,
+                                        .channel_mask = 63,
+                                        .setup = {1, 2}},
+                                       {.kind = TrackKind::kVideo,
+                                        .codec = "png",
+                                        .time_base = {1, 1000},
+                                        .width = 3,
+                                        .height = 4,
+                                        .codec_tag = 5,
+                                        .setup = {6}}}}};
 
 std::vector<Packet> make_packets(int count, int keyint, int max_size) {
   Random random(count);
@@ -55,6 +71,23 @@ StreamEnd read_stream(const Bytes& stream, const std::vector<Packet>& expected,
   return reader.end().value();
 }
 
+// Reads past all damage, and returns the packets' bytes.
+std::vector<Bytes> salvage(const Bytes& stream, const StreamHeader& header, int* damages = nullptr) {
+  ContainerReader reader(memory_source(stream));
+  EXPECT_TRUE(reader.header().format == header.format &&
+              reader.header().metadata.file == header.metadata.file);
+  std::vector<Bytes> packets;
+  for (bool more = true; more;) {
+    const auto damage = damage_in([&] {
+      const auto packet = reader.read();
+      more = packet.has_value();
+      if (more) packets.push_back(packet->bytes);
+    });
+    if (damage && damages != nullptr) ++*damages;
+  }
+  return packets;
+}
+
 Bytes inserted(Bytes stream, std::int64_t offset, const Bytes& extra) {
   stream.insert(stream.begin() + offset, extra.begin(), extra.end());
   return stream;
@@ -65,17 +98,43 @@ StreamHeader read_header_with(const Bytes& payload) {
   return ContainerReader(memory_source(record)).header();
 }
 
+Bytes from_hex(std::string text) {
+  std::erase(text, ' ');
+  Bytes bytes;
+  for (std::size_t at = 0; at < text.size(); at += 2)
+    bytes.push_back(std::stoi(text.substr(at, 2), nullptr, 16));
+  return bytes;
+}
+
 TEST(Container, ChecksumIsTheStandardOne) {
-  EXPECT_EQ(container::crc16(Bytes{'1', '2', '3', '4', '5', '6', '7', '8', '9'}), 0x29B1);
+  EXPECT_EQ(crc16(Bytes{'1', '2', '3', '4', '5', '6', '7', '8', '9'}), 0x29B1);
 }
 
 TEST(Container, BytesAreAsDocumented) {
-  const Bytes expected{0x8A, 0x4E, 0x56, 0x43, 0x01, 0x19, 0x88, 0x77, 0x66, 0x55, 0x44, 0x33,
-                       0x22, 0x11, 0x40, 0x30, 0x08, 0x01, 0x19, 0x01, 0x01, 0x19, 0x00, 0x01,
-                       0x00, 0x02, 0x02, 0x02, 0x00, 0x00, 0x00, 0xBF, 0x42, 0x00, 0x4B, 0xB7,
-                       0x9E, 0x00, 0x02, 0xAA, 0xBB, 0x57, 0xF7, 0x01, 0xCC, 0xFE, 0x36, 0x00,
-                       0x45, 0x07, 0x02, 0x07, 0x01, 0x00, 0x21, 0x07, 0x00, 0xA6, 0x24};
-  EXPECT_EQ(write_stream(kPlain, {{{0xAA, 0xBB}, true}, {{0xCC}, false}}), expected);
+  EXPECT_EQ(write_stream(kPlain, {{{0xAA, 0xBB}, true}, {{0xCC}, false}}),
+            from_hex("8A4E564302 19 88776655443322114030080119010119000100020202000000 157D"
+                     "004BB79E00 02 AABB 57F7  01 CC FE36"
+                     "0048 19 88776655443322114030080119010119000100020202000000 0C7B"
+                     "0045 07 02070100210700 A624"));
+}
+
+TEST(Container, OpensVersionOneAndRepairsABitOfItsHeader) {
+  const Bytes stream = from_hex(
+      "8A4E564301 19 88776655443322114030080119010119000100020202000000 BF42"
+      "004BB79E00 02 AABB 57F7  01 CC FE36  0045 07 02070100210700 A624");
+  EXPECT_EQ(ContainerReader(memory_source(stream)).version(), 1);
+  for (int bit = 0; bit < 8 * 33; ++bit) {
+    Bytes changed = stream;
+    changed[bit / 8] ^= 1 << (bit % 8);
+    EXPECT_EQ(salvage(changed, kPlain), (std::vector<Bytes>{{0xAA, 0xBB}, {0xCC}})) << bit;
+  }
+}
+
+TEST(Container, APlainClipGrowsByLessThan56Bytes) {
+  StreamHeader header{1, {.layout = {1920, 1080}, .frame_rate = {30000, 1001}, .time_base = {1, 30000}}};
+  const std::size_t version_one = container::pack_header(header).size() + 8 + 12;
+  header.metadata.video = {{{"language", "und"}, {"handler_name", "VideoHandler"}}, {"default"}};
+  EXPECT_LT(write_stream(header, {}).size(), version_one + 56);
 }
 
 TEST(Container, RoundTripsHeadersPacketsAndIndex) {
@@ -91,35 +150,34 @@ TEST(Container, RoundTripsHeadersPacketsAndIndex) {
   }
 }
 
-TEST(Container, CarriesAudioAndAModel) {
+TEST(Container, CarriesTrackPacketsAndAModel) {
   const std::vector<TrackPacket> audio{{0, -312, 960, 312, 0, {1}},
-                                       {0, 648, 960, 0, 0, Bytes(kMaxTrackPacketBytes)},
+                                       {0, 648, 960, 0, 0, Bytes(1 << 21)},
                                        {0, kMaxTime, 0, 0, 7, {2, 3}},
-                                       {1, -kMaxTime, kMaxTime, 0, 0, {4}}};
+                                       {1, -kMaxTime, kMaxTime, 0, 0, {}, {{"captions", {4}}}}};
   const Bytes model{5, 6, 7};
   Bytes stream;
   ContainerWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); },
                          kTagged, model);
-  writer.write_audio(audio);
+  writer.write_run(std::span(audio).first(3));
+  writer.write_run(std::span(audio).last(1));
   writer.finish(0);
-  EXPECT_TRUE(fails_with(ErrorKind::kUsage, "no track", [&] { writer.write_audio({{.track = 2}}); }));
 
   ContainerReader reader(memory_source(stream));
   std::vector<TrackPacket> heard;
-  reader.set_audio_sink([&](TrackPacket packet) { heard.push_back(std::move(packet)); });
-  EXPECT_EQ(reader.take_model(), model);
+  reader.set_track_sink([&](TrackPacket packet) { heard.push_back(std::move(packet)); });
+  EXPECT_EQ(reader.model(), model);
   EXPECT_FALSE(reader.read());
   EXPECT_TRUE(heard == audio);
 }
 
 TEST(Container, IndexStaysBoundedAndPointsAtSyncMarkers) {
   const Bytes stream = write_stream(kPlain, make_packets(20000, 2, 3));
-  const StreamEnd end = find_stream_end(std::span(stream).last(kStreamTailBytes)).value();
+  const StreamEnd end = find_stream_end(std::span(stream).last(container::kTailBytes)).value();
   ASSERT_EQ(end.index.size(), 2500);
   for (std::size_t i = 0; i < end.index.size(); ++i) {
     EXPECT_EQ(end.index[i].frame, 8 * i);
-    EXPECT_TRUE(std::equal(container::kSyncMarker.begin(), container::kSyncMarker.end(),
-                           stream.begin() + end.index[i].offset));
+    EXPECT_EQ(stream[end.index[i].offset + 1], container::kKeyframeRecord);
   }
 }
 
@@ -129,22 +187,67 @@ TEST(Container, EveryCutIsDamageAndKeepsWholePackets) {
   std::size_t delivered = 0;
   for (std::ptrdiff_t size = 1; size < std::ssize(stream); ++size) {
     const Bytes cut(stream.begin(), stream.begin() + size);
-    EXPECT_TRUE(fails_with(ErrorKind::kDamaged, "cut short", [&] { read_stream(cut, packets, &delivered); }))
-        << size;
+    EXPECT_TRUE(fails_with(ErrorKind::kDamaged, "", [&] { read_stream(cut, packets, &delivered); })) << size;
     EXPECT_FALSE(find_stream_end(cut));
   }
   EXPECT_EQ(delivered, packets.size());
 }
 
-TEST(Container, EveryFlippedBitIsNoticed) {
-  const auto packets = make_packets(6, 4, 150);
+TEST(Container, AFlippedBitIsNoticedAndCostsOnlyItsOwnPacket) {
+  const auto packets = make_packets(8, 4, 140);
   const Bytes stream = write_stream(kTagged, packets);
   for (std::size_t bit = 0; bit < 8 * stream.size(); ++bit) {
     Bytes changed = stream;
     changed[bit / 8] ^= 1 << (bit % 8);
-    const ErrorKind kind = bit / 8 <= container::kMagic.size() ? ErrorKind::kFailed : ErrorKind::kDamaged;
-    EXPECT_TRUE(fails_with(kind, "", [&] { read_stream(changed, packets); })) << bit;
+    int damages = 0;
+    const std::vector<Bytes> kept = salvage(changed, kTagged, &damages);
+    ASSERT_EQ(damages, 1) << bit;
+    ASSERT_GE(kept.size() + (bit < 8 * 100 ? 0 : 1), packets.size()) << bit;
+    for (const Bytes& bytes : kept) ASSERT_EQ(std::ranges::count(packets, bytes, &Packet::bytes), 1) << bit;
   }
+}
+
+TEST(Container, ARunOfBadBytesCostsOnlyThePacketsThatItTouches) {
+  const auto packets = make_packets(200, 1000, 100);
+  const Bytes stream = write_stream(kPlain, packets);
+  const auto offset_of = [&](const Packet& packet) {
+    return std::ranges::search(stream, container::make_record(Bytes(), packet.bytes)).begin() -
+           stream.begin();
+  };
+  // Enough noise for a 16-bit checksum to pass several times by chance.
+  const Bytes noise = Random(1).integers<std::uint8_t>(400000, 0, 255);
+  for (const auto& [first, last] : {std::pair(0, 30), std::pair(120, 120), std::pair(150, 170)}) {
+    Bytes changed = stream;
+    const std::int64_t from = first == 0 ? 0 : offset_of(packets[first]) + 1;
+    changed.erase(changed.begin() + from, changed.begin() + offset_of(packets[last]) + 3);
+    std::vector<Bytes> expected;
+    for (int index = 0; index < 200; ++index) {
+      if (index < first || index > last) expected.push_back(packets[index].bytes);
+    }
+    EXPECT_TRUE(salvage(changed, kPlain) == expected) << first;
+    EXPECT_TRUE(first != 150 || salvage(inserted(changed, from, noise), kPlain) == expected);
+  }
+}
+
+TEST(Container, ALaterVersionIsRefusedByName) {
+  const Bytes record = container::make_record(Bytes{0x8A, 'N', 'V', 'C', 3}, container::pack_header(kPlain));
+  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "version 3", [&] { salvage(record, kPlain); }));
+}
+
+TEST(TrackSpool, KeepsEachTracksOrderThroughItsFile) {
+  TrackSpool spool({{.time_base = {1, 10}}, {.time_base = {1, 10}}}, {1, 10});
+  const auto packet = [](int index) {
+    return TrackPacket{index % 2U, index, 1, 0, 0, Bytes(50000, static_cast<std::uint8_t>(index))};
+  };
+  int next = 0;
+  const auto expect_next = [&](const TrackPacket& popped) { EXPECT_TRUE(popped == packet(next++)); };
+  for (int index = 0; index < 600; ++index) {
+    spool.push(packet(index));
+    if (index == 400) spool.pop_before(300, expect_next);
+  }
+  EXPECT_EQ(next, 300);
+  spool.pop_all(expect_next);
+  EXPECT_EQ(next, 600);
 }
 
 TEST(Container, ReportsTrailingDataAndMissingPackets) {
@@ -152,7 +255,7 @@ TEST(Container, ReportsTrailingDataAndMissingPackets) {
   const Bytes stream = write_stream(kPlain, packets);
   EXPECT_TRUE(fails_with(ErrorKind::kDamaged, "follows",
                          [&] { read_stream(inserted(stream, std::ssize(stream), {0}), packets); }));
-  const Bytes second = container::make_record({}, packets[1].bytes);
+  const Bytes second = container::make_record(Bytes(), packets[1].bytes);
   Bytes without = stream;
   const auto found = std::search(without.begin(), without.end(), second.begin(), second.end());
   without.erase(found, found + std::ssize(second));

@@ -42,7 +42,9 @@ class Recovery : public testing::Test {
   Recovery() {
     const Clip clip = make_clip(random_, {16, 16}, kFrames, 4);
     good_ = encode(fastest_engine(), clip, {.keyint = kKeyint});
-    header_ = {fastest_engine().model_hash(), clip.format, {{.codec = "aac", .time_base = {1, 500}}}};
+    header_ = {fastest_engine().model_hash(),
+               clip.format,
+               {.tracks = {{.codec = "pcm_u8", .time_base = {1, 500}, .sample_rate = 500}}}};
     for (int index = 0; index < kAudioPerFrame * kFrames; ++index)
       audio_.push_back(
           {.timestamp = 10 * index, .duration = 10, .bytes = random_.integers<std::uint8_t>(5, 0, 255)});
@@ -52,7 +54,7 @@ class Recovery : public testing::Test {
   [[nodiscard]] Bytes write_stream(const std::vector<Packet>& packets) const {
     Bytes bytes;
     StreamWriter writer([&](auto more) { bytes.insert(bytes.end(), more.begin(), more.end()); }, header_);
-    for (const TrackPacket& packet : audio_) writer.add_audio(packet);
+    for (const TrackPacket& packet : audio_) writer.add(packet);
     for (const Packet& packet : packets) writer.write(packet);
     writer.finish(1);
     return bytes;
@@ -60,14 +62,12 @@ class Recovery : public testing::Test {
 
   static Decoding decode_all(const Bytes& stream, const FrameRange& range = {}, bool by_index = false) {
     ByteSource source = memory_source(stream);
-    ContainerReader reader([&](auto bytes) { return source(bytes); });
-    if (by_index) {
-      const KeyframeEntry keyframe = find_stream_end(stream).value().keyframe_for(range.first).value();
-      source = memory_source(std::span(stream).subspan(keyframe.offset));
-      reader.restart_at(keyframe);
-    }
+    RandomAccess access{std::ssize(stream), [&](std::int64_t offset) {
+                          source = memory_source(std::span(stream).subspan(offset));
+                        }};
+    ContainerReader reader([&](auto bytes) { return source(bytes); }, by_index ? access : RandomAccess());
     Decoding result;
-    const auto show = [&](const Frame& frame, std::int64_t number) {
+    const auto show = [&](const Frame& frame, std::int64_t number, bool /*concealed*/) {
       EXPECT_TRUE(result.frames.empty() || number > result.frames.rbegin()->first);
       result.frames[number] = {{frame.data(), frame.data() + frame.layout.bytes()}, frame.timestamp};
     };
@@ -198,8 +198,7 @@ TEST_F(Recovery, DamagedAudioCostsNoFrame) {
     for (const int end : {10, kFrames}) {
       const Decoding result = decode_all(bytes, {0, end});
       EXPECT_EQ(result.frames.size(), end);
-      EXPECT_THAT(result.reports(),
-                  ElementsAre(HasSubstr("audio's checksum does not match; no frame is lost")));
+      EXPECT_THAT(result.reports(), ElementsAre(HasSubstr("checksum does not match; no frame is lost")));
     }
   }
 }
@@ -214,32 +213,130 @@ TEST_F(Recovery, DamageOutsideTheRangeIsNoNews) {
 TEST_F(Recovery, FalseSyncMarkersDoNotHideARealOne) {
   Bytes decoys;
   for (int count = 0; count < 1000; ++count) {
-    decoys.insert(decoys.end(), container::kSyncMarker.begin(), container::kSyncMarker.end());
-    decoys.insert(decoys.end(), {9, 0xFF, 0x20});
+    decoys.insert(decoys.end(), {0, container::kKeyframeRecord, 0xB7, 0x9E, 9, 0xFF, 0x20});
   }
   stream_.insert(stream_.begin() + offset_of(good_.packets[1].bytes), decoys.begin(), decoys.end());
   EXPECT_THAT(decode_all(stream_).reports(), ElementsAre(HasSubstr("frames 1 to 3 are lost")));
 }
 
-TEST_F(Recovery, JoinedStreamsFollowEachOtherInTime) {
-  Bytes joined;
-  StreamJoiner joiner([&](auto more) { joined.insert(joined.end(), more.begin(), more.end()); }, header_, {});
-  const auto append = [&](const Bytes& stream) {
-    ContainerReader reader(memory_source(stream));
-    joiner.append(reader);
-  };
-  append(stream_);
-  append(stream_);
-  header_.format.frame_rate = {30, 1};
-  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "at 30/1 fps", [&] { append(write_stream(good_.packets)); }));
-  joiner.finish();
+TEST_F(Recovery, ARangeGetsPacketsThatLieFarFromItsFrames) {
+  header_.metadata.tracks.push_back({.kind = TrackKind::kSubtitle, .time_base = {1, 25}});
+  Bytes late;
+  StreamWriter writer([&](auto more) { late.insert(late.end(), more.begin(), more.end()); }, header_);
+  writer.add({.track = 1, .timestamp = 1, .duration = 10, .bytes = {'a'}});
+  for (const Packet& packet : good_.packets) writer.write(packet);
+  for (const TrackPacket& packet : audio_) writer.add(packet);
+  writer.finish(1);
+  for (const bool by_index : {false, true}) {
+    for (const int first : {2, 9}) {
+      std::vector<TrackPacket> expected{{.track = 1, .timestamp = first, .duration = 1, .bytes = {'a'}}};
+      std::copy_n(audio_.begin() + kAudioPerFrame * first, kAudioPerFrame, std::back_inserter(expected));
+      std::vector<TrackPacket> heard = decode_all(late, {first, first + 1}, by_index).audio;
+      std::ranges::stable_sort(heard, std::greater(), &TrackPacket::track);
+      EXPECT_TRUE(heard == expected) << first << " " << by_index << " " << heard.size();
+    }
+  }
+}
 
-  const Decoding result = decode_all(joined);
+TEST_F(Recovery, ARangeIsCutToTheSampleAndGetsItsPreroll) {
+  header_.metadata.tracks[0].codec = "aac";
+  for (TrackPacket& packet : audio_) packet.timestamp -= 3;
+  const std::vector<TrackPacket> heard = decode_all(write_stream(good_.packets), {8, 9}, true).audio;
+  ASSERT_EQ(heard.size(), 7);
+  EXPECT_EQ(std::pair(heard[0].timestamp, heard[0].skip_start), std::pair(117L, 10U));
+  EXPECT_EQ(std::pair(heard[4].timestamp, heard[4].skip_start), std::pair(157L, 3U));
+  EXPECT_EQ(std::pair(heard[6].timestamp, heard[6].skip_end), std::pair(177L, 7U));
+}
+
+Bytes join(const std::vector<Bytes>& streams) {
+  Bytes joined;
+  StreamJoiner joiner;
+  const auto each = [&](auto step) {
+    for (const Bytes& stream : streams) {
+      ContainerReader reader(memory_source(stream));
+      (joiner.*step)(reader);
+    }
+  };
+  each(&StreamJoiner::plan);
+  joiner.start([&](auto more) { joined.insert(joined.end(), more.begin(), more.end()); });
+  each(&StreamJoiner::copy);
+  joiner.finish();
+  return joined;
+}
+
+TEST_F(Recovery, JoinedStreamsFollowEachOtherInTime) {
+  const Decoding result = decode_all(join({stream_, stream_}));
   ASSERT_EQ(result.frames.size(), 2 * kFrames);
   for (const auto& [number, frame] : result.frames)
     EXPECT_TRUE(frame == (ShownFrame{good_.pictures[number % kFrames].samples, number}));
   ASSERT_EQ(result.audio.size(), 2 * audio_.size());
   for (std::size_t i = 0; i < result.audio.size(); ++i) EXPECT_EQ(result.audio[i].timestamp, 10 * i);
+
+  header_.format.frame_rate = {30, 1};
+  header_.format.time_base = {1, 30};
+  audio_.clear();
+  const Decoding mixed = decode_all(join({stream_, write_stream(good_.packets)}));
+  for (int number = 0; number < kFrames; ++number) {
+    EXPECT_EQ(mixed.frames.at(number).timestamp, 6 * number);
+    EXPECT_EQ(mixed.frames.at(kFrames + number).timestamp, 6 * kFrames + 5 * number);
+  }
+  header_.metadata.tracks[0].codec = "mp3";
+  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "its audio is mp3", [&] {
+    join({stream_, write_stream(good_.packets)});
+  }));
+}
+
+TEST_F(Recovery, JoinsGatherNoPrimingOrPadding) {
+  audio_.push_back({.timestamp = 10 * kAudioPerFrame * kFrames, .duration = 10, .bytes = {1}});
+  for (TrackPacket& packet : audio_) packet.timestamp -= 4;
+  audio_.front().skip_start = 4;
+  std::int64_t played = 0;
+  for (const TrackPacket& packet : decode_all(join(std::vector(3, write_stream(good_.packets)))).audio) {
+    EXPECT_EQ(packet.timestamp + packet.skip_start, played);
+    played += packet.duration - packet.skip_start - packet.skip_end;
+  }
+  EXPECT_EQ(played, 3 * 10 * kAudioPerFrame * kFrames + 6);
+}
+
+TEST_F(Recovery, ACutJoinsByItsShownFrames) {
+  Bytes cut;
+  StreamWriter writer([&](auto more) { cut.insert(cut.end(), more.begin(), more.end()); }, header_);
+  for (const TrackPacket& packet : audio_) writer.add(packet);
+  const auto inspect = make_packet_inspector(header_.format);
+  for (const Packet& packet : good_.packets) {
+    const std::int64_t index = inspect(packet).index;
+    writer.write(packet, index < 2 || index >= 9);
+  }
+  writer.finish(0);
+  const Bytes joined = join({cut, cut});
+  for (const int first : {0, 6, 7, 8}) {
+    const Decoding result = decode_all(joined, {first, 99}, first % 2 == 0);
+    ASSERT_EQ(result.frames.size(), 14 - first);
+    for (const auto& [number, frame] : result.frames)
+      EXPECT_TRUE(frame == (ShownFrame{good_.pictures[2 + number % 7].samples, 2 + number})) << number;
+    EXPECT_EQ(result.audio.size(), kAudioPerFrame * result.frames.size());
+  }
+}
+
+TEST_F(Recovery, AFailedWriteLeavesRoomForAValidEnd) {
+  Bytes bytes;
+  const auto sink = [&](auto more) {
+    if (std::ssize(bytes) > offset_of(good_.packets[9].bytes)) throw Error(ErrorKind::kFailed, "full");
+    bytes.insert(bytes.end(), more.begin(), more.end());
+  };
+  StreamWriter writer(sink, header_);
+  for (const TrackPacket& packet : audio_) writer.add(packet);
+  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "full", [&] {
+    for (const Packet& packet : good_.packets) writer.write(packet);
+  }));
+  const EarlyEnd end = writer.early_end().value();
+  ASSERT_LE(end.offset + std::ssize(end.record), std::ssize(bytes));
+  bytes.resize(end.offset);
+  bytes.insert(bytes.end(), end.record.begin(), end.record.end());
+  const Decoding result = decode_all(bytes);
+  EXPECT_THAT(result.reports(), IsEmpty());
+  EXPECT_EQ(result.frames.size(), end.frames);
+  EXPECT_GE(end.frames, 8);
 }
 
 }  // namespace

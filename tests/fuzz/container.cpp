@@ -7,9 +7,10 @@ namespace nvc::test {
 
 void fuzz(std::span<const std::uint8_t> input) {
   ByteSource source = memory_source(input);
-  ContainerReader reader([&](auto bytes) { return source(bytes); });
-  reader.set_audio_sink(
-      [&](const TrackPacket& packet) { expect(packet.track < reader.header().audio.size()); });
+  const auto move_to = [&](std::int64_t offset) { source = memory_source(input.subspan(offset)); };
+  ContainerReader reader([&](auto bytes) { return source(bytes); }, {std::ssize(input), move_to});
+  reader.set_track_sink(
+      [&](const TrackPacket& packet) { expect(packet.track < reader.header().metadata.tracks.size()); });
   const auto read_to_end = [&] {
     // Each call gets at least a byte further.
     bool more = true;
@@ -20,18 +21,19 @@ void fuzz(std::span<const std::uint8_t> input) {
   };
   read_to_end();
 
-  const auto end = find_stream_end(input);
-  if (const auto keyframe = end ? end->keyframe_for(end->frames) : std::nullopt) {
-    source = memory_source(input.subspan(std::min<std::size_t>(keyframe->offset, input.size())));
-    reader.restart_at(*keyframe);
-    read_to_end();
-  }
+  reader.seek(reader.frames_passed(), true);
+  read_to_end();
 
-  StreamJoiner joiner([](auto /*bytes*/) {}, reader.header(), reader.take_model());
-  for (int copy = 0; copy < 2; ++copy) {
-    ContainerReader stream(memory_source(input));
-    joiner.append(stream);
-  }
+  StreamJoiner joiner;
+  const auto twice = [&](auto step) {
+    for (int copy = 0; copy < 2; ++copy) {
+      ContainerReader stream(memory_source(input));
+      (joiner.*step)(stream);
+    }
+  };
+  twice(&StreamJoiner::plan);
+  joiner.start([](auto /*bytes*/) {});
+  twice(&StreamJoiner::copy);
   joiner.finish();
 }
 

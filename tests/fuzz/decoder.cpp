@@ -17,7 +17,7 @@ void fuzz(std::span<const std::uint8_t> input) {
   const std::int64_t first = input.back() % 4;
   const FrameRange range{first, first + 1 + input.back() / 4 % 16};
   std::int64_t next = first;
-  const auto show = [&](const Frame& frame, std::int64_t number) {
+  const auto show = [&](const Frame& frame, std::int64_t number, bool /*concealed*/) {
     expect(frame.layout == layout && number >= next && number < range.end);
     next = number + 1;
   };

@@ -25,7 +25,7 @@ inline Bytes read_golden(const std::string& name) {
 inline std::string digest(const std::string& name, const std::shared_ptr<Device>& device) {
   const Bytes stream = read_golden(name);
   ContainerReader reader(memory_source(stream));
-  const Bytes model = reader.take_model();
+  const Bytes& model = reader.model();
   const Engine engine(device, model.empty() ? default_model() : load_model(model));
   if (engine.model_hash() != reader.header().model_hash)
     throw Error(ErrorKind::kFailed, name + " needs a released model that is no longer built in");
@@ -33,7 +33,7 @@ inline std::string digest(const std::string& name, const std::shared_ptr<Device>
   Bytes pictures;
   std::vector<std::int64_t> times;
   Bytes audio;
-  const auto show = [&](const Frame& frame, std::int64_t /*number*/) {
+  const auto show = [&](const Frame& frame, std::int64_t /*number*/, bool /*concealed*/) {
     pictures.insert(pictures.end(), frame.data(), frame.data() + frame.layout.bytes());
     times.push_back(frame.timestamp);
   };

@@ -37,7 +37,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
     const FrameLayout& layout = reader.header().format.layout;
     note(layout.bit_depth == 10, "10 bits");
     note(layout.width % 2 == 1, "odd size");
-    note(!reader.header().audio.empty(), "audio");
+    note(!reader.header().metadata.tracks.empty(), "audio");
     note(reader.header().has_model, "model");
     while (const auto packet = reader.read()) {
       const CodedFrame frame = parse_packet(*packet);

@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
-#include "apps/common/command.h"
+#include <filesystem>
+#include <map>
+
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
 #include "apps/nvc/coding/stream_file.h"
+#include "apps/nvc/commands.h"
 #include "codec/container/stream_joiner.h"
 #include "io/output_file.h"
 
@@ -19,47 +22,41 @@ class Concat final : public Command {
         [this](const std::string& text) { text_into(inputs_.emplace_back())(text); }, Count::kOneOrMore);
     declare_output(arguments, "The joined stream, or - for standard output", output_);
     declare_overwrite(arguments, overwrite_);
-    arguments.footer("The streams must have the same model, picture format, frame rate and audio tracks.");
+    arguments.footer("The streams must have the same model and picture format, and like audio.");
   }
 
   void run() override {
     check_stream_name(output_);
     for (const std::string& input : inputs_) refuse_same_file(input, output_);
     OutputFile file(output_, {.overwrite = overwrite_});
-    std::unique_ptr<StreamJoiner> joiner;
-    bool has_model = false;
-    for (const std::string& input : inputs_) {
-      StreamFile stream(input);
-      const StreamHeader& header = stream.container().header();
-      if (!joiner) {
-        has_model = header.has_model;
-        joiner = std::make_unique<StreamJoiner>([&](auto bytes) { write(file, bytes); }, header,
-                                                stream.container().take_model());
-      }
-      if (header.has_model && !has_model)
-        notice(stream.name() + ": dropping its embedded model; only the first stream's is kept");
-      append(*joiner, stream, file);
+    StreamJoiner joiner;
+    // A pipe gives its bytes only once. Files are opened again, since there may be thousands.
+    std::map<std::size_t, TemporaryFile> copies;
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      std::error_code unknown;
+      const bool is_pipe = inputs_[index] == "-" || std::filesystem::is_other(inputs_[index], unknown);
+      StreamFile stream(inputs_[index], is_pipe ? &copies[index] : nullptr);
+      use(stream, file, [&] { joiner.plan(stream.container()); });
     }
-    joiner->finish();
+    joiner.start([&](auto bytes) { file.write(bytes); });
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      StreamFile stream(inputs_[index], copies.contains(index) ? &copies[index] : nullptr);
+      use(stream, file, [&] { joiner.copy(stream.container()); });
+    }
+    joiner.finish();
     file.commit();
-    notice(fmt::format("{}: {}, {} bytes", file.name(), count_of(joiner->writer().frames_written(), "frame"),
-                       joiner->writer().bytes_written()));
+    notice(fmt::format("{}: {}, {} bytes", file.name(),
+                       count_of(joiner.container().end().shown_frames(), "frame"),
+                       joiner.container().bytes_written()));
   }
 
  private:
-  static void write(OutputFile& file, std::span<const std::uint8_t> bytes) {
-    throw_if_interrupted();
-    file.write(bytes);
-  }
-
   // Nothing is kept after damage, so it counts as a failure.
-  static void append(StreamJoiner& joiner, StreamFile& stream, const OutputFile& file) {
+  static void use(const StreamFile& stream, const OutputFile& file, const std::function<void()>& body) {
     try {
-      joiner.append(stream.container());
+      stream.with_name(body, file.name());
     } catch (const Error& error) {
-      throw_if_interrupted();
-      if (std::string_view(error.what()).starts_with(file.name() + ": ")) throw;
-      throw stream.named({ErrorKind::kFailed, error.what()});
+      throw Error(ErrorKind::kFailed, error.what());
     }
   }
 

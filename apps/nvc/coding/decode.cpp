@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
-#include "apps/common/command.h"
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
-#include "apps/nvc/coding/stream_player.h"
+#include "apps/nvc/coding/stream_file.h"
+#include "apps/nvc/coding/track_choice.h"
+#include "apps/nvc/commands.h"
 #include "io/output_file.h"
 #include "io/video_writer.h"
 #include "kernels/runtime/error.h"
@@ -18,7 +19,7 @@ class Decode final : public Command {
     declare_stream(arguments, input_);
     declare_output(arguments, "A .y4m, .yuv, .mp4 or .mkv file, or - for Y4M on standard output", output_);
     declare_frame_range(arguments, first_, limit_);
-    arguments.flag("--no-audio", "Leave the audio out of MP4 and MKV", no_audio_);
+    tracks_.declare(arguments);
     engine_.declare(arguments);
     declare_overwrite(arguments, overwrite_);
     arguments.footer("Y4M and YUV hold the exact pictures. MP4 and MKV are encoded again, at high quality.");
@@ -26,28 +27,44 @@ class Decode final : public Command {
 
   void run() override {
     refuse_same_file(input_, output_);
-    std::unique_ptr<VideoWriter> writer;
-    TrackSink write_audio;
-    if (!no_audio_) write_audio = [&](const TrackPacket& packet) { writer->write_audio(packet); };
-    StreamPlayer stream(input_, write_audio);
-    WriterOptions options{overwrite_, notice};
-    if (!no_audio_) options.audio = stream.audio_tracks();
-    writer = open_video_writer(output_, stream.format(), options);
-    const LibraryEngine engine = stream.open_engine(engine_);
+    engine_.protect_model(output_);
+    StreamFile stream(input_);
+    WriterOptions options{.overwrite = overwrite_,
+                          .on_notice = notice,
+                          .metadata = stream.header().metadata,
+                          .threads = engine_.threads()};
+    const auto numbers = tracks_.apply(options.metadata);
+    const auto writer = open_video_writer(output_, stream.header().format, options);
+    const Engine engine = stream.open_engine(engine_);
+    const auto write_packet = [&](TrackPacket packet) {
+      if (const auto number = numbers[packet.track]) {
+        packet.track = *number;
+        writer->write_packet(packet);
+      }
+    };
     const DecodeResult result = stream.decode(
-        engine, [&](const Frame& frame) { writer->write(frame); }, first_, limit_);
+        engine, {first_, limit_ ? first_ + *limit_ : FrameRange().end},
+        [&](const Frame& frame) { writer->write(frame); },
+        options.metadata.tracks.empty() ? TrackSink() : write_packet);
 
     if (result.frames == 0) throw_if_interrupted();
-    if (result.frames == 0 && result.damage)
+    if (result.frames == result.concealed && result.damage)
       throw Error(ErrorKind::kDamaged, *result.damage + "; no frame could be decoded");
+    const bool is_shorter = interrupted();
+    if (is_shorter) writer->file().spare_older_file();
     writer->finish(result.last_duration);
-    const std::string name = output_ == "-" ? "standard output" : output_;
+    const std::string& name = writer->file().name();
     const std::string frames = count_of(result.frames, "frame");
-    if (result.damage)
-      throw Error(ErrorKind::kDamaged, fmt::format("{}; {} kept in {}", *result.damage, frames, name));
-    notice(fmt::format("{}{}: {}; decoded at {:.1f} fps on {}",
-                       interrupted() ? "interrupted; the shorter video is in " : "", name, frames,
-                       static_cast<double>(result.frames) / result.seconds, engine.info.device));
+    if (result.damage) {
+      const std::string held =
+          result.concealed > 0 ? fmt::format(", {} of them concealed", result.concealed) : "";
+      throw Error(ErrorKind::kDamaged,
+                  fmt::format("{}; {} kept in {}{}", *result.damage, frames, name, held));
+    }
+    const std::string summary =
+        fmt::format("{}: {}; decoded at {:.1f} fps on {}", name, frames,
+                    static_cast<double>(result.frames) / result.seconds, engine.device().name());
+    is_shorter ? report_error("interrupted; the shorter video is in " + summary) : notice(summary);
   }
 
  private:
@@ -56,7 +73,7 @@ class Decode final : public Command {
   std::int64_t first_ = 0;
   std::optional<std::int64_t> limit_;
   bool overwrite_ = false;
-  bool no_audio_ = false;
+  TrackChoice tracks_;
   EngineArguments engine_;
 };
 

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "apps/common/command.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
 #include "apps/nvc/coding/stream_file.h"
+#include "apps/nvc/commands.h"
 #include "apps/nvc/json.h"
+#include "codec/common/damage.h"
 #include "codec/decoder/decoder.h"
 
 namespace nvc::cli {
@@ -18,6 +19,7 @@ constexpr const char* kRangeNames[] = {"unspecified", "limited", "full"};
 constexpr const char* kSitingNames[] = {"unspecified", "left",        "center", "top_left",
                                         "top",         "bottom_left", "bottom"};
 constexpr const char* kFieldOrderNames[] = {"unspecified", "progressive", "top_first", "bottom_first"};
+constexpr const char* kTrackKindNames[] = {"audio", "subtitle", "data", "attachment", "video", "frame_data"};
 
 struct KindTotals {
   std::int64_t frames = 0;
@@ -26,46 +28,70 @@ struct KindTotals {
   double qp_sum = 0;
 };
 
-struct Survey {
-  std::int64_t frames = 0;
-  std::int64_t bytes = 0;
-  double duration = 0;
-  std::array<KindTotals, std::size(kKindNames)> kinds;
-  std::size_t model_bytes = 0;
-  std::vector<std::size_t> audio_bytes;  // of each track
-  std::vector<std::int64_t> keyframe_numbers;
-  std::optional<Error> damage;
+struct TrackTotals {
+  std::int64_t packets = 0;
+  std::size_t bytes = 0;
 };
 
-Survey survey_stream(StreamFile& stream) {
-  Survey survey;
-  survey.model_bytes = stream.container().take_model().size();
-  survey.audio_bytes.resize(stream.container().header().audio.size());
-  stream.container().set_audio_sink(
-      [&](const TrackPacket& packet) { survey.audio_bytes[packet.track] += packet.bytes.size(); });
-  const auto inspect = make_packet_inspector(stream.format());
-  double first = 0;
-  double last = 0;
-  survey.damage = stream.read_packets([&](const Packet& packet) {
-    const FrameInfo frame = inspect(packet);
-    const double time = static_cast<double>(frame.timestamp) * stream.format().time_base.value();
-    if (survey.frames++ == 0) first = last = time;
-    last = std::max(last, time);
-    if (packet.keyframe) survey.keyframe_numbers.push_back(frame.index);
-    KindTotals& totals = survey.kinds.at(static_cast<std::size_t>(frame.kind));
+struct Survey {
+  std::int64_t frames = 0;  // that are shown
+  std::int64_t hidden_frames = 0;
+  std::int64_t start = kMaxTime;  // in the time base
+  std::int64_t last = -kMaxTime;
+  std::array<KindTotals, std::size(kKindNames)> kinds;
+  std::vector<TrackTotals> tracks;
+  std::vector<std::int64_t> keyframe_numbers;
+  std::optional<std::string> damage;  // the first
+
+  void add(const StreamPacket& packet, const FrameInfo& frame) {
+    ++(packet.hidden ? hidden_frames : frames);
+    if (!packet.hidden) {
+      start = std::min(start, std::clamp(frame.timestamp, -kMaxTime, kMaxTime));
+      last = std::max(last, std::clamp(frame.timestamp, -kMaxTime, kMaxTime));
+    }
+    if (packet.keyframe) keyframe_numbers.push_back(packet.number - packet.hidden_before);
+    KindTotals& totals = kinds.at(static_cast<std::size_t>(frame.kind));
     ++totals.frames;
     totals.bytes += frame.bytes;
     totals.motion_bytes += frame.motion_bytes;
     totals.qp_sum += frame.qp;
+  }
+};
+
+Survey survey_stream(ContainerReader& container) {
+  Survey survey;
+  survey.tracks.resize(container.header().metadata.tracks.size());
+  container.set_track_sink([&](const TrackPacket& packet) {
+    TrackTotals& totals = survey.tracks[packet.track];
+    ++totals.packets;
+    totals.bytes += packet.bytes.size();
+    for (const SideData& data : packet.side_data) totals.bytes += data.bytes.size();
   });
-  stream.container().set_audio_sink(nullptr);
-  const auto& end = stream.container().end();
-  const double last_duration = end && end->last_duration > 0 ? static_cast<double>(end->last_duration) *
-                                                                   stream.format().time_base.value()
-                                                             : 1 / stream.format().frame_rate.value();
-  if (survey.frames > 0) survey.duration = last - first + last_duration;
-  survey.bytes = stream.container().bytes_read();
+  auto inspect = make_packet_inspector(container.header().format);
+  for (bool more = true; more;) {
+    const auto damage = damage_in([&] {
+      const std::optional<StreamPacket> packet = container.read();
+      more = packet.has_value();
+      if (packet && packet->keyframe) inspect = make_packet_inspector(container.header().format);
+      if (packet) survey.add(*packet, inspect(*packet));
+    });
+    if (!survey.damage) survey.damage = damage;
+    throw_if_interrupted();
+  }
+  container.set_track_sink(nullptr);
   return survey;
+}
+
+double seconds_of(std::int64_t time, Rational time_base) {
+  return static_cast<double>(time) * time_base.value();
+}
+
+double duration_of(const ContainerReader& container, const Survey& survey) {
+  const VideoFormat& format = container.header().format;
+  const std::int64_t last = container.end() ? container.end()->last_duration : 0;
+  if (survey.frames == 0) return 0;
+  return seconds_of(survey.last - survey.start, format.time_base) +
+         (last > 0 ? seconds_of(last, format.time_base) : 1 / format.frame_rate.value());
 }
 
 std::string ratio_text(Rational value) { return fmt::format("{}/{}", value.num, value.den); }
@@ -103,36 +129,72 @@ Json describe_format(const VideoFormat& format) {
       {"content_light", light ? Json{{"max_cll", light->max_cll}, {"max_fall", light->max_fall}} : Json()}};
 }
 
-Json describe_audio(const std::vector<Track>& tracks, const Survey& survey) {
-  Json json = Json::array();
-  for (const Track& track : tracks) {
-    json.push_back({{"codec", track.codec},
-                    {"sample_rate", track.sample_rate},
-                    {"channels", track.channels},
-                    {"language", track.language.empty() ? "und" : track.language},
-                    {"bytes", survey.audio_bytes[json.size()]}});
+Json describe_tags(const std::vector<Tag>& tags) {
+  Json json = Json::object();
+  for (const Tag& tag : tags) json[tag.key] = tag.value;
+  return json;
+}
+
+Json describe_properties(const Properties& properties) {
+  Json side_data = Json::object();
+  for (const SideData& data : properties.side_data) side_data[data.type] = data.bytes.size();
+  return {{"tags", describe_tags(properties.tags)}, {"roles", properties.roles}, {"side_data", side_data}};
+}
+
+Json describe_metadata(const StreamHeader& header, const Survey& survey) {
+  const Metadata& metadata = header.metadata;
+  Json json{{"tags", describe_tags(metadata.file.tags)},
+            {"video", describe_properties(metadata.video)},
+            {"audio", Json::array()},
+            {"tracks", Json::array()},
+            {"chapters", Json::array()}};
+  for (std::size_t index = 0; index < metadata.tracks.size(); ++index) {
+    const Track& track = metadata.tracks[index];
+    const TrackTotals& totals = survey.tracks[index];
+    Json entry{{"kind", kTrackKindNames[static_cast<int>(track.kind)]}, {"codec", track.codec}};
+    if (track.kind == TrackKind::kAudio) {
+      const std::string language = track.properties.tag("language");
+      const Json sound{
+          {"codec", track.codec}, {"sample_rate", track.sample_rate}, {"channels", track.channels}};
+      entry.update(sound);
+      json["audio"].push_back(sound);
+      json["audio"].back().update(
+          {{"language", language.empty() ? "und" : language}, {"bytes", totals.bytes}});
+    }
+    entry.update({{"packets", totals.packets}, {"bytes", totals.bytes + track.setup.size()}});
+    entry.update(describe_properties(track.properties));
+    json["tracks"].push_back(entry);
+  }
+  for (const Chapter& chapter : metadata.chapters) {
+    json["chapters"].push_back({{"start_seconds", seconds_of(chapter.start, chapter.time_base)},
+                                {"end_seconds", seconds_of(chapter.end, chapter.time_base)},
+                                {"tags", describe_tags(chapter.tags)}});
   }
   return json;
 }
 
-Json describe(const StreamFile& stream, const Survey& survey) {
-  Json json{{"file", stream.name()},
-            {"container_version", kContainerVersion},
-            {"model_hash", hash_text(stream.container().header().model_hash)},
-            {"embedded_model_bytes", survey.model_bytes > 0 ? Json(survey.model_bytes) : Json()}};
-  json.update(describe_format(stream.format()));
-  const FrameLayout& layout = stream.format().layout;
+Json describe(const std::string& name, const ContainerReader& container, const Survey& survey) {
+  const StreamHeader& header = container.header();
+  const std::int64_t bytes = container.bytes_read();
+  const double duration = duration_of(container, survey);
+  Json json{{"file", name},
+            {"container_version", container.version()},
+            {"model_hash", hash_text(header.model_hash)},
+            {"embedded_model_bytes", container.model().empty() ? Json() : Json(container.model().size())}};
+  json.update(describe_format(header.format));
+  const FrameLayout& layout = header.format.layout;
   const double pixels = static_cast<double>(survey.frames) * layout.width * layout.height;
   json.update({{"frames", survey.frames},
+               {"hidden_frames", survey.hidden_frames},
                {"keyframes", survey.keyframe_numbers.size()},
                {"keyframe_numbers", survey.keyframe_numbers},
-               {"duration_seconds", survey.duration},
-               {"bytes", survey.bytes},
-               {"kilobits_per_second", kilobits_per_second(survey.bytes, survey.duration)},
-               {"bits_per_pixel", pixels > 0 ? 8 * static_cast<double>(survey.bytes) / pixels : 0},
-               {"audio", describe_audio(stream.container().header().audio, survey)},
+               {"duration_seconds", duration},
+               {"bytes", bytes},
+               {"kilobits_per_second", kilobits_per_second(bytes, duration)},
+               {"bits_per_pixel", pixels > 0 ? 8 * static_cast<double>(bytes) / pixels : 0},
                {"frame_kinds", Json::object()},
-               {"damage", survey.damage ? Json(survey.damage->what()) : Json()}});
+               {"damage", survey.damage ? Json(name + ": " + *survey.damage) : Json()}});
+  json.update(describe_metadata(header, survey));
   for (std::size_t kind = 0; kind < survey.kinds.size(); ++kind) {
     const KindTotals& totals = survey.kinds[kind];
     if (totals.frames == 0) continue;
@@ -155,25 +217,40 @@ std::string scalar_text(const Json& value) {
   return value.is_string() ? printable(value.get<std::string>()) : value.dump();
 }
 
+// Users' keys stay as they are, and empty lists are left out.
+// NOLINTNEXTLINE(misc-no-recursion): the description is three levels deep
+std::string value_text(const Json& value, bool own_keys = true) {
+  if (!value.is_structured()) return scalar_text(value);
+  std::string text;
+  for (const auto& field : value.items()) {
+    if (field.value().empty()) continue;
+    const std::string key =
+        value.is_array() ? "" : (own_keys ? spaced(field.key()) : printable(field.key())) + " ";
+    const std::string inner = value_text(field.value(), false);
+    text += (text.empty() ? "" : ", ") + key + (field.value().is_structured() ? "[" + inner + "]" : inner);
+  }
+  return text;
+}
+
 std::string row_text(const std::string& label, const Json& value) {
-  if (value.is_null()) return "";
-  if (!value.is_object()) return fmt::format("{:<21}{}\n", label, scalar_text(value));
-  std::string fields;
-  for (const auto& field : value.items())
-    fields +=
-        fmt::format("{}{} {}", fields.empty() ? "" : ", ", spaced(field.key()), scalar_text(field.value()));
-  return fmt::format("{:<21}{}\n", label, fields);
+  const std::string text = value.is_null() ? "" : value_text(value, label != "tags");
+  return text.empty() ? "" : fmt::format("{:<21}{}\n", label, text);
 }
 
 // The same facts as the JSON, so that the two cannot drift apart.
-std::string table_text(Json json) {
-  const Json kinds = json["frame_kinds"];
-  const Json audio = json["audio"];
-  for (const char* key : {"file", "keyframe_numbers", "audio", "frame_kinds", "damage"}) json.erase(key);
+std::string table_text(const Json& json) {
+  Json rows = json;
+  for (const char* key : {"file", "keyframe_numbers", "audio", "tracks", "chapters", "frame_kinds", "damage"})
+    rows.erase(key);
   std::string text;
-  for (const auto& row : json.items()) text += row_text(spaced(row.key()), row.value());
-  for (const auto& kind : kinds.items()) text += row_text("kind " + kind.key(), kind.value());
-  for (const Json& track : audio) text += row_text("audio", track);
+  for (const auto& row : rows.items()) text += row_text(spaced(row.key()), row.value());
+  for (const auto& kind : json["frame_kinds"].items()) text += row_text("kind " + kind.key(), kind.value());
+  for (Json track : json["tracks"]) {
+    const std::string kind = spaced(track["kind"]);
+    track.erase("kind");
+    text += row_text(kind, track);
+  }
+  for (const Json& chapter : json["chapters"]) text += row_text("chapter", chapter);
   return text;
 }
 
@@ -186,11 +263,11 @@ class Info final : public Command {
 
   void run() override {
     StreamFile stream(input_);
-    const Survey survey = survey_stream(stream);
-    throw_if_interrupted();
-    const Json description = describe(stream, survey);
+    Survey survey;
+    stream.with_name([&] { survey = survey_stream(stream.container()); });
+    const Json description = describe(stream.name(), stream.container(), survey);
     json_ ? print_json(description) : print(table_text(description));
-    if (survey.damage) throw Error(*survey.damage);
+    if (survey.damage) throw Error(ErrorKind::kDamaged, stream.name() + ": " + *survey.damage);
   }
 
  private:

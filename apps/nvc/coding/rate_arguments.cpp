@@ -38,7 +38,8 @@ void RateArguments::declare(Arguments& arguments) {
   declare_quality(recording, options_);
   arguments.value("--bitrate", "RATE", "Mean bits a second in place of a quality, like 800k or 2M",
                   bits_into(options_.bitrate));
-  arguments.flag("--two-pass", "Encode twice, for steadier quality and a closer bitrate", two_pass_);
+  arguments.flag("--two-pass", "Encode twice, for steadier quality and a closer bitrate",
+                 options_.record_first_pass);
   arguments.value("--maxrate", "RATE", "The rate that fills a decoder's buffer; needs --bufsize",
                   bits_into(options_.max_bitrate));
   arguments.value("--bufsize", "BITS", "The size of that buffer, which never runs dry",
@@ -51,18 +52,11 @@ void RateArguments::check(const std::string& input) const {
           "--maxrate and --bufsize need each other");
   require(options_.max_bitrate == 0 || options_.bitrate <= options_.max_bitrate,
           "--bitrate is above --maxrate");
-  if (!two_pass_) return;
+  if (!options_.record_first_pass) return;
   require(options_.bitrate > 0, "--two-pass needs --bitrate");
   std::error_code ignored;
   require(input != "-" && !std::filesystem::is_other(input, ignored),
           "--two-pass reads its input twice, so it needs a file");
-}
-
-std::string RateArguments::library_options() const {
-  const std::string target = options_.bitrate > 0 ? fmt::format("bitrate={}", options_.bitrate)
-                                                  : fmt::format("quality={}", options_.quality);
-  return fmt::format("{} maxrate={} bufsize={} two-pass={:d}", target, options_.max_bitrate,
-                     options_.buffer_bits, two_pass_);
 }
 
 std::string RateArguments::target_text() const {

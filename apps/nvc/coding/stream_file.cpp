@@ -1,39 +1,94 @@
 #include "apps/nvc/coding/stream_file.h"
 
+#include <fmt/core.h>
+
+#include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "io/file_error.h"
+#include "nn/model.h"
 
 namespace nvc::cli {
 
-StreamFile::StreamFile(const std::string& path)
-    : file_(path, &interrupt_flag()), container_(open_container()) {}
-
-Error StreamFile::named(const Error& error) const {
-  const bool has_name = std::string_view(error.what()).starts_with(name() + ": ");
-  return has_name ? error : file_error(name(), error.what(), error.kind());
+StreamFile::StreamFile(const std::string& path, TemporaryFile* copy) : name_(input_name(path)) {
+  if (copy == nullptr || copy->size() == 0) file_ = std::make_unique<InputFile>(path, &interrupt_flag());
+  ByteSource source = [this](std::span<std::uint8_t> bytes) {
+    return interrupted() ? 0 : file_->read(bytes);
+  };
+  RandomAccess access;
+  if (copy != nullptr) {
+    std::vector<std::uint8_t> block(std::size_t{1} << 16);
+    for (std::size_t count = 0; file_ && (count = source(block)) > 0;)
+      copy->append(std::span(block).first(count));
+    source = [copy, offset = std::int64_t{0}](std::span<std::uint8_t> bytes) mutable {
+      const std::size_t count = interrupted() ? 0 : copy->read(offset, bytes);
+      offset += static_cast<std::int64_t>(count);
+      return count;
+    };
+  } else if (const auto size = file_->size()) {
+    access = {*size, [this](std::int64_t offset) { file_->seek(offset); }};
+  }
+  with_name([&] { container_ = std::make_unique<ContainerReader>(source, access); });
 }
 
-ContainerReader StreamFile::open_container() {
+void StreamFile::with_name(const std::function<void()>& body, const std::string& output) const {
   try {
-    return ContainerReader([this](std::span<std::uint8_t> bytes) { return file_.read(bytes); });
+    body();
   } catch (const Error& error) {
     throw_if_interrupted();
-    throw named(error);
+    const std::string_view message = error.what();
+    if (message.starts_with(name_ + ": ") || message.starts_with(output + ": ")) throw;
+    throw file_error(name_, error.what(), error.kind());
   }
 }
 
-std::optional<Error> StreamFile::read_packets(const PacketSink& take) {
-  try {
-    while (const auto packet = container_.read()) {
-      if (interrupted()) break;
-      take(*packet);
-    }
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDamaged) throw named(error);
-    // An interruption looks like a cut to the container.
-    if (!interrupted()) return named(error);
+Engine StreamFile::open_engine(const EngineArguments& arguments) const {
+  const std::vector<std::uint8_t>& embedded = container_->model();
+  const std::uint64_t hash = header().model_hash;
+  const auto model = arguments.model_path().empty() && !embedded.empty()
+                         ? load_model(embedded, name_ + ": cannot start with its embedded model")
+                         : arguments.load_model();
+  if (model->hash != hash) {
+    throw file_error(
+        name_, fmt::format("{}needs model {}, but the one loaded is {}; give the right one with --model",
+                           header().has_model && embedded.empty() ? "its embedded model is damaged; it " : "",
+                           hash_text(hash), hash_text(model->hash)));
   }
-  return std::nullopt;
+  return Engine(arguments.open_device(), model);
+}
+
+DecodeResult StreamFile::decode(const Engine& engine, const FrameRange& range, const FrameSink& on_frame,
+                                const TrackSink& on_track) {
+  const auto& known = container_->end();
+  const std::int64_t end = std::min(range.end, known ? known->shown_frames() : range.end);
+  Progress progress("decoding", end != FrameRange().end ? std::optional(end - range.first) : std::nullopt);
+  DecodeResult result;
+  bool is_in_sink = false;
+  const auto deliver = [&](const auto& sink, auto value) {
+    is_in_sink = true;
+    sink(std::move(value));
+    is_in_sink = false;
+  };
+  StreamSinks sinks{.on_frame =
+                        [&](const Frame& frame, std::int64_t /*number*/, bool concealed) {
+                          deliver(on_frame, frame);
+                          result.concealed += concealed ? 1 : 0;
+                          progress.update(++result.frames);
+                        },
+                    .on_loss =
+                        [&](const Loss& loss) {
+                          if (result.damage) report_error(*result.damage);
+                          result.damage = name_ + ": " + loss.describe();
+                        },
+                    .is_cancelled = interrupted};
+  if (on_track) sinks.on_track = [&](TrackPacket packet) { deliver(on_track, std::move(packet)); };
+  try {
+    result.last_duration = decode_stream(engine, *container_, range, sinks);
+  } catch (const Error&) {
+    if (is_in_sink) throw;
+    with_name([] { throw; });
+  }
+  result.seconds = progress.seconds();
+  return result;
 }
 
 }  // namespace nvc::cli

@@ -1,36 +1,50 @@
-// An .nvc file or pipe whose packets a command reads without decoding them.
+// An .nvc file or pipe that a command reads.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "codec/container/container.h"
+#include "apps/common/options.h"
+#include "codec/container/stream_decoder.h"
+#include "codec/container/temporary_file.h"
 #include "io/input_file.h"
 #include "kernels/runtime/error.h"
 
 namespace nvc::cli {
 
-// Errors name the file.
+struct DecodeResult {
+  std::int64_t frames = 0;
+  std::int64_t concealed = 0;      // of those
+  std::int64_t last_duration = 0;  // 0 if it is unknown
+  double seconds = 0;
+  std::optional<std::string> damage;  // the last loss; earlier ones have been printed
+};
+
+// Errors name the file. To the container, an interruption looks like the file's end.
 class StreamFile {
  public:
-  explicit StreamFile(const std::string& path);
+  // An empty `copy` gets all the input's bytes. Then it is read in the input's place.
+  explicit StreamFile(const std::string& path, TemporaryFile* copy = nullptr);
+  StreamFile(const StreamFile&) = delete;
+  StreamFile& operator=(const StreamFile&) = delete;
 
-  [[nodiscard]] const std::string& name() const { return file_.name(); }
-  [[nodiscard]] const ContainerReader& container() const { return container_; }
-  [[nodiscard]] ContainerReader& container() { return container_; }
-  [[nodiscard]] const VideoFormat& format() const { return container_.header().format; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] ContainerReader& container() { return *container_; }
+  [[nodiscard]] const StreamHeader& header() const { return container_->header(); }
 
-  [[nodiscard]] Error named(const Error& error) const;
+  // Adds the name to the errors of `body`, but for those that name `output`.
+  void with_name(const std::function<void()>& body, const std::string& output = {}) const;
 
-  // Gives each packet to `take`. Returns the damage that stopped this, whether the container found it or
-  // `take` threw it.
-  std::optional<Error> read_packets(const PacketSink& take);
+  // With --model if it is given, or else the embedded or a built-in model. Refuses a wrong one.
+  [[nodiscard]] Engine open_engine(const EngineArguments& arguments) const;
+  // Shows progress, and conceals lost frames. Errors of the sinks pass through as they are.
+  DecodeResult decode(const Engine& engine, const FrameRange& range, const FrameSink& on_frame,
+                      const TrackSink& on_track = {});
 
  private:
-  ContainerReader open_container();
-
-  InputFile file_;
-  ContainerReader container_;
+  std::string name_;
+  std::unique_ptr<InputFile> file_;
+  std::unique_ptr<ContainerReader> container_;
 };
 
 }  // namespace nvc::cli

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "apps/common/command.h"
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
-#include "apps/nvc/coding/stream_player.h"
+#include "apps/nvc/coding/stream_file.h"
+#include "apps/nvc/commands.h"
 #include "kernels/runtime/error.h"
 
 namespace nvc::cli {
@@ -20,13 +20,13 @@ class Verify final : public Command {
   }
 
   void run() override {
-    StreamPlayer stream(input_);
-    const LibraryEngine engine = stream.open_engine(engine_);
-    const DecodeResult result = stream.decode(engine, [](const Frame& /*frame*/) {});
+    StreamFile stream(input_);
+    const Engine engine = stream.open_engine(engine_);
+    const DecodeResult result = stream.decode(engine, {}, [](const Frame& /*frame*/) {});
     throw_if_interrupted();
-    const std::string frames = count_of(result.frames, "frame");
+    const std::string frames = count_of(result.frames - result.concealed, "frame");
     if (result.damage) throw Error(ErrorKind::kDamaged, fmt::format("{}; {} usable", *result.damage, frames));
-    notice(fmt::format("{}: intact, {}; decoded on {}", stream.name(), frames, engine.info.device));
+    notice(fmt::format("{}: intact, {}; decoded on {}", stream.name(), frames, engine.device().name()));
   }
 
  private:

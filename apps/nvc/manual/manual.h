@@ -4,13 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "apps/common/command.h"
+#include "apps/nvc/commands.h"
 
 namespace nvc::cli {
 
 using Manual = std::vector<CommandDescription>;
-
-[[nodiscard]] std::span<const CommandEntry> all_commands();
 
 [[nodiscard]] std::string man_page(const Manual& manual);
 [[nodiscard]] std::string bash_completion(const Manual& manual);

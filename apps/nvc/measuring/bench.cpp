@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "apps/common/command.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
+#include "apps/nvc/commands.h"
 #include "apps/nvc/json.h"
 #include "apps/nvc/measuring/memory_clip.h"
 #include "codec/container/container.h"

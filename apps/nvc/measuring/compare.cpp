@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "apps/common/command.h"
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
@@ -8,6 +7,7 @@
 #include "apps/eval/report/export.h"
 #include "apps/eval/report/tables.h"
 #include "apps/eval/system/files.h"
+#include "apps/nvc/commands.h"
 #include "apps/nvc/measuring/measuring.h"
 #include "io/parse.h"
 

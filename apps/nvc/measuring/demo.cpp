@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/common/command.h"
 #include "apps/common/console.h"
 #include "apps/common/options.h"
+#include "apps/nvc/commands.h"
 #include "apps/nvc/measuring/memory_clip.h"
 
 namespace nvc::cli {

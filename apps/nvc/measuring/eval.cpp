@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "apps/common/command.h"
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
@@ -12,6 +11,7 @@
 #include "apps/eval/session.h"
 #include "apps/eval/system/files.h"
 #include "apps/eval/system/text.h"
+#include "apps/nvc/commands.h"
 #include "apps/nvc/measuring/measuring.h"
 
 namespace nvc::cli {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "apps/common/command.h"
 #include "apps/common/options.h"
+#include "apps/nvc/commands.h"
 #include "apps/nvc/json.h"
 #include "apps/nvc/model/model_compress.h"
 #include "io/output_file.h"

@@ -80,13 +80,13 @@ StreamHeader make_header(const Recipe& recipe, const Engine& engine) {
                            .color = {ColorRange::kLimited, 9, 16, 9},
                            .orientation = {1, true},
                            .content_light = ContentLight{1000, 400}};
-  const Track track{.codec = "pcm_u8",
-                    .language = "fra",
+  const Track track{.properties = {{{"language", "fra"}}},
+                    .codec = "pcm_u8",
                     .time_base = {1, 1000},
                     .sample_rate = 1000,
                     .channels = 1,
                     .bits_per_sample = 8};
-  return {engine.model_hash(), format, {track}};
+  return {engine.model_hash(), format, {.tracks = {track}}};
 }
 
 // The encoder only does this for large pictures in low delay.
@@ -114,8 +114,7 @@ Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::ui
   });
   const Clip screen = make_screen(random, recipe.layout, recipe.is_screen ? 5 * recipe.frames : 0);
   for (int index = 0; index < recipe.frames; ++index) {
-    if (recipe.has_extras)
-      writer.add_audio({0, 40 * index, 40, 0, 0, random.integers<std::uint8_t>(40, 100, 150)});
+    if (recipe.has_extras) writer.add({0, 40 * index, 40, 0, 0, random.integers<std::uint8_t>(40, 100, 150)});
     Frame frame = recipe.is_screen ? screen.frames[index / 2 * 5] : draw(recipe, index, texture, random);
     frame.timestamp = recipe.has_extras ? 40 * index + index % 3 * 7 : index;
     encoder.send(frame);

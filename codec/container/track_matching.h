@@ -1,0 +1,16 @@
+// Decides which tracks of several streams continue each other.
+#pragma once
+
+#include "codec/common/track.h"
+
+namespace nvc {
+
+// One in which times of both bases are whole, or else the finer one.
+[[nodiscard]] Rational common_time_base(Rational a, Rational b);
+
+// Returns the place in `joined` of each of `tracks`, and makes the track there fit both. Tracks without a
+// match are added. Throws ErrorKind::kFailed if the nth audio tracks of both cannot share a decoder.
+[[nodiscard]] std::vector<std::size_t> merge_tracks(std::vector<Track>& joined,
+                                                    const std::vector<Track>& tracks);
+
+}  // namespace nvc
