@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 install(TARGETS nvc)
-install(TARGETS nvc_library EXPORT nvc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS nvc_library nvc_decoding_library EXPORT nvc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/nvc TYPE INCLUDE)
 install(DIRECTORY docs/ examples TYPE DOC)
 install(FILES LICENSE TYPE DOC)

@@ -70,13 +70,15 @@ static void print_frames(nvc_decoder* decoder, const nvc_format* format) {
   }
 }
 
-static void decode(const nvc_engine* engine, FILE* file) {
+static void decode(FILE* file) {
   nvc_format format = {.struct_size = sizeof format};
   const nvc_io io = {.struct_size = sizeof io, .user = file, .read = read_file};
   nvc_reader* reader;
+  nvc_engine* engine;
   nvc_decoder* decoder;
   check(nvc_reader_create(NULL, &io, &reader));
   check(nvc_reader_format(reader, &format));
+  check(nvc_engine_create_built_in(format.model_hash, NULL, &engine));
   check(nvc_decoder_create(engine, &format, NULL, NULL, &decoder));
 
   nvc_packet packet = {.struct_size = sizeof packet};
@@ -87,6 +89,7 @@ static void decode(const nvc_engine* engine, FILE* file) {
   check(nvc_decoder_finish(decoder));
   print_frames(decoder, &format);
   nvc_decoder_destroy(decoder);
+  nvc_engine_destroy(engine);
   nvc_reader_destroy(reader);
 }
 
@@ -99,8 +102,8 @@ int main(int argc, char** argv) {
   nvc_engine* engine;
   check(nvc_engine_create(NULL, 0, NULL, &engine));
   encode(engine, file);
-  if (fseek(file, 0, SEEK_SET) != 0) return 1;
-  decode(engine, file);
   nvc_engine_destroy(engine);
+  if (fseek(file, 0, SEEK_SET) != 0) return 1;
+  decode(file);
   return fclose(file) == 0 && fflush(stdout) == 0 ? 0 : 1;
 }

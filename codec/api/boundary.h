@@ -20,10 +20,10 @@ namespace nvc::api {
 
 struct SharedEngine {
   Engine engine;
-  std::vector<std::uint8_t> own_model_file;  // empty for the built-in model
+  std::vector<std::uint8_t> own_model_file;  // empty for a built-in model
 
   [[nodiscard]] std::span<const std::uint8_t> model_file() const {
-    return own_model_file.empty() ? default_model_file() : own_model_file;
+    return own_model_file.empty() ? built_in_model_file(engine.model_hash()) : own_model_file;
   }
 };
 

@@ -27,7 +27,7 @@ struct nvc_decoder {
     next_packet_ = number + 1;
     own.number = number;
     clock_.add(own);
-    decoder.send(std::move(own), number);
+    decoder.send(own, packet.number != 0 ? std::optional(number) : std::nullopt);
   }
 
   nvc_status receive(nvc_frame* frame) {

@@ -9,6 +9,7 @@ DecoderOutput::DecoderOutput(const SharedEngine& shared, const nvc_format& forma
     : io_(io) {
   std::int64_t max_pixels = INT64_MAX;
   more.insert({{"max-pixels", number_into(max_pixels, 1, INT64_MAX)},
+               {"conceal", number_into(options_.conceal, 0, 1)},
                {"memory", choice_into(options_.keep_on_device, {{"host", false}, {"cuda", true}})}});
   parse_options(options, more);
   if (options_.keep_on_device) callers_queue_ = borrow_queue(shared.engine, io);

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "codec/api/boundary.h"
 
 namespace nvc::api {
@@ -45,6 +47,17 @@ nvc_status nvc_engine_create_from_file(const char* path, const char* options, nv
     std::vector<std::uint8_t> file = nvc::read_model_file(&required(path));
     auto loaded = nvc::load_model(file, path);
     *engine = new nvc_engine(make_engine(device, std::move(loaded), std::move(file)));
+  });
+}
+
+nvc_status nvc_engine_create_built_in(uint64_t model_hash, const char* options, nvc_engine** engine) {
+  return guarded([&] {
+    required(engine) = nullptr;
+    const nvc::DeviceOptions device = device_options(options);
+    auto model = nvc::built_in_model(model_hash);
+    if (!model)
+      throw nvc::Error(nvc::ErrorKind::kFailed, fmt::format("model {:016x} is not built in", model_hash));
+    *engine = new nvc_engine(make_engine(device, std::move(model), {}));
   });
 }
 

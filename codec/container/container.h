@@ -134,6 +134,8 @@ class ContainerReader {
   // How many packets stand before the next one, lost ones included.
   [[nodiscard]] std::int64_t frames_passed() const { return frames_; }
   [[nodiscard]] std::int64_t bytes_read() const { return position_; }
+  // Passed over after damage, in all.
+  [[nodiscard]] std::int64_t bytes_skipped() const { return skipped_bytes_; }
 
  private:
   void read_preamble();
@@ -155,6 +157,7 @@ class ContainerReader {
   std::int64_t position_ = 0;   // of the next record
   std::int64_t frames_ = 0;
   std::int64_t hidden_ = 0;
+  std::int64_t skipped_bytes_ = 0;
   std::int64_t last_keyframe_ = -1;
   bool is_guessing_ = false;  // packets may have been lost since the last keyframe
   bool is_astray_ = false;    // the last keyframe does not belong here, nor do the packets after it

@@ -12,9 +12,6 @@ namespace {
 
 using namespace container;
 
-// A longer leap is taken to be forged: each lost frame may be concealed, at a cost.
-constexpr std::int64_t kMaxLostFrames = 1 << 20;
-
 std::optional<StreamEnd> read_tail(const ByteSource& source, const RandomAccess& access) {
   if (!access.move_to) return std::nullopt;
   std::vector<std::uint8_t> tail(std::min(access.size, kTailBytes));
@@ -163,6 +160,7 @@ void ContainerReader::resynchronise(const Record& bad) {
     const bool is_known = record.is_keyframe() || record.type == kTrackRecord || record.type == kEndRecord;
     if (is_known || is_intact(record.end) || window_.view(record.end, 1).empty()) break;
   }
+  skipped_bytes_ += position_ - bad.start;
   if (position_ == horizon && !bad.holds_frame()) return;
   is_guessing_ = true;
   ++frames_;
@@ -170,7 +168,7 @@ void ContainerReader::resynchronise(const Record& bad) {
 
 // False if the record cannot be taken yet, or at all: then `is_astray_` is set.
 bool ContainerReader::accept_number(std::int64_t number, std::int64_t least, const char* what) {
-  const bool was_astray = std::exchange(is_astray_, number < least || number - frames_ > kMaxLostFrames);
+  const bool was_astray = std::exchange(is_astray_, number < least);
   const bool is_news = !was_astray && (is_astray_ || (number != frames_ && !is_guessing_));
   if (is_news) note_damage(fmt::format(fmt::runtime(what), number));
   if (!is_astray_) frames_ = number;

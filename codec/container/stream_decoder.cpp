@@ -112,8 +112,10 @@ class StreamDecoder {
     const bool at_end = reader_.has_read_end();
     if (at_end && reader_.frames_passed() == next_packet_) report_harmless_damage();
     if (!held_.empty()) frames_.decoder().skip_to(next_packet_);
-    if (!damage_.empty()) frames_.decoder().note_damage(std::exchange(damage_, {}));
-    frames_.decoder().finish(at_end ? std::optional(reader_.frames_passed()) : std::nullopt);
+    pass_on(std::exchange(damage_, {}));
+    // A cancelled source looks cut short.
+    is_cancelled() ? frames_.decoder().stop()
+                   : frames_.decoder().finish(at_end ? std::optional(reader_.frames_passed()) : std::nullopt);
     return last_time_ ? end_last_frame(*last_time_) : 0;
   }
 
@@ -159,11 +161,16 @@ class StreamDecoder {
     // In a damaged stream, numbers can fall again.
     has_started_ = has_started_ || number >= range_.first || frames_read_ > range_.first;
     if (!has_started_) return;
-    for (Held& held : std::exchange(held_, {})) {
-      const std::int64_t position = held.packet.number;
-      if (!held.damage.empty()) frames_.decoder().note_damage(held.damage);
-      frames_.decoder().send(std::move(held.packet), position);
+    for (const Held& held : std::exchange(held_, {})) {
+      pass_on(held.damage);
+      frames_.decoder().send(held.packet, held.packet.number);
     }
+  }
+
+  void pass_on(const std::string& damage) {
+    if (damage.empty()) return;
+    frames_.decoder().note_damage(damage, reader_.bytes_skipped() - bytes_noted_);
+    bytes_noted_ = reader_.bytes_skipped();
   }
 
   void report_harmless_damage() {
@@ -202,8 +209,10 @@ class StreamDecoder {
   }
 
   void show(const Frame& frame, std::int64_t number, bool concealed) {
-    if (number < range_.first || number >= range_.end || is_abandoned_) return;
     const std::int64_t time = std::clamp(frame.timestamp, -kMaxTime, kMaxTime);
+    // After a lost packet the clock waits for a keyframe, but the decoder goes on.
+    if (number >= frames_read_) count(number, time, false);
+    if (number < range_.first || number >= range_.end) return;
     if (!last_time_ && (range_.first > 0 || starts_hidden_)) tracks_.set_start(time);
     tracks_.play_before(time, range_.end != FrameRange().end || has_hidden_);
     last_time_ = time;
@@ -212,9 +221,8 @@ class StreamDecoder {
   }
 
   void report(Loss loss) {
-    // A cancelled source looks cut short.
-    is_abandoned_ = is_abandoned_ || (is_cancelled() && loss.first >= frames_read_);
-    if (loss.first >= range_.end || is_abandoned_) return;
+    if (loss.first >= range_.end || (loss.first < range_.first && loss.end && *loss.end <= range_.first))
+      return;
     loss.first = std::max(loss.first, range_.first);
     if (loss.end) loss.end = std::clamp(*loss.end, loss.first, range_.end);
     sinks_.on_loss(loss);
@@ -235,7 +243,7 @@ class StreamDecoder {
   bool has_hidden_ = false;
   bool starts_hidden_ = false;
   bool has_started_ = false;
-  bool is_abandoned_ = false;
+  std::int64_t bytes_noted_ = 0;
   std::vector<Held> held_;
   std::string damage_;  // since the last packet
   ShownFrames frames_;

@@ -167,9 +167,11 @@ typedef struct nvc_engine_info {
   const char* device;   /* the back end, such as "avx2" or "sm90" */
   const char* fallback; /* why device=auto took the CPU, or NULL */
 } nvc_engine_info;
-/* `model` is the contents of a model file, or NULL for the built-in model. */
+/* `model` is the contents of a model file, or NULL for the newest built-in model. */
 nvc_status nvc_engine_create(const void* model, size_t size, const char* options, nvc_engine** engine);
 nvc_status nvc_engine_create_from_file(const char* path, const char* options, nvc_engine** engine);
+/* The built-in model with this hash, as a stream's format names it. Every released model stays built in. */
+nvc_status nvc_engine_create_built_in(uint64_t model_hash, const char* options, nvc_engine** engine);
 nvc_status nvc_engine_describe(const nvc_engine* engine, nvc_engine_info* info);
 /* Other handles keep what they need of it. Like every _destroy(), it accepts NULL. */
 void nvc_engine_destroy(nvc_engine* engine);

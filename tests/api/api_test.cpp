@@ -122,6 +122,20 @@ TEST_F(Api, DecodingGoesOnAfterDamage) {
   EXPECT_THAT(losses_, HasSubstr("frames 3 to 5 are lost"));
 }
 
+TEST_F(Api, LostFramesAreConcealedOnlyOnRequest) {
+  Encoding encoding = encode(fastest_engine(), clip_, {.keyint = 3});
+  encoding.packets[5].bytes.resize(1);
+  const auto decoder = make_decoder("conceal=1");
+  for (const Packet& packet : encoding.packets) {
+    const nvc_packet view = view_of(packet);
+    EXPECT_EQ(nvc_decoder_send(decoder.get(), &view), NVC_OK);
+  }
+  const std::vector<ShownFrame> frames = drain(decoder.get());
+  EXPECT_THAT(losses_, HasSubstr("frame 4 is lost"));
+  EXPECT_TRUE(frames[4].samples == frames[3].samples && frames[5] == encoding.pictures[5]);
+  EXPECT_THAT(concealed_, testing::ElementsAre(4));
+}
+
 // Packets have no checksum of their own, so this damage reaches the kernels.
 TEST_F(Api, TwoThousandDamagedPayloadsAreSafeOnTheGpu) {
   if (!fastest_engine().device().is_gpu()) GTEST_SKIP() << "there is no GPU";
@@ -197,6 +211,10 @@ TEST_F(Api, UnusableModelsAndStreamsAreRefused) {
                        NVC_ERROR_FAILED, "no.nvm"));
   EXPECT_TRUE(
       is_error(nvc_engine_create(nullptr, 0, "device=cuda card=1000", &engine), NVC_ERROR_FAILED, "CUDA"));
+  EXPECT_TRUE(
+      is_error(nvc_engine_create_built_in(0xABC, "", &engine), NVC_ERROR_FAILED, "0abc is not built in"));
+  EXPECT_NE(make(nvc_engine_destroy, nvc_engine_create_built_in, fastest_engine().model_hash(), "device=cpu"),
+            nullptr);
   EXPECT_TRUE(is_error(nvc_engine_create("text", 4, "", &engine), NVC_ERROR_FAILED, "not an nvc model"));
 }
 

@@ -172,6 +172,7 @@ class Api : public testing::Test {
         continue;
       }
       EXPECT_EQ(frame.memory, memory);
+      if (frame.concealed != 0) concealed_.push_back(frame.number);
       frames.at(frame.number) = copy_of(frame, clip_.format.layout);
     }
     EXPECT_EQ(status, NVC_END) << nvc_last_error();
@@ -232,6 +233,7 @@ class Api : public testing::Test {
   nvc_format format_{.struct_size = sizeof format_};
   Handle<nvc_engine> engine_ = make(nvc_engine_destroy, nvc_engine_create, nullptr, 0, "threads=2");
   std::string losses_;
+  std::vector<std::int64_t> concealed_;
 };
 
 }  // namespace nvc::test

@@ -21,14 +21,14 @@ inline Bytes read_golden(const std::string& name) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-// With the stream's embedded model, or else the default one.
+// With the stream's embedded model, or else a built-in one.
 inline std::string digest(const std::string& name, const std::shared_ptr<Device>& device) {
   const Bytes stream = read_golden(name);
   ContainerReader reader(memory_source(stream));
   const Bytes& model = reader.model();
-  const Engine engine(device, model.empty() ? default_model() : load_model(model));
-  if (engine.model_hash() != reader.header().model_hash)
-    throw Error(ErrorKind::kFailed, name + " needs a released model that is no longer built in");
+  const auto loaded = model.empty() ? built_in_model(reader.header().model_hash) : load_model(model);
+  if (!loaded) throw Error(ErrorKind::kFailed, name + " needs a released model that is no longer built in");
+  const Engine engine(device, loaded);
 
   Bytes pictures;
   std::vector<std::int64_t> times;

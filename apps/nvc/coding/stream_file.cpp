@@ -44,9 +44,12 @@ void StreamFile::with_name(const std::function<void()>& body, const std::string&
 Engine StreamFile::open_engine(const EngineArguments& arguments) const {
   const std::vector<std::uint8_t>& embedded = container_->model();
   const std::uint64_t hash = header().model_hash;
-  const auto model = arguments.model_path().empty() && !embedded.empty()
-                         ? load_model(embedded, name_ + ": cannot start with its embedded model")
-                         : arguments.load_model();
+  std::shared_ptr<const Model> model;
+  if (arguments.model_path().empty()) {
+    model = embedded.empty() ? built_in_model(hash)
+                             : load_model(embedded, name_ + ": cannot start with its embedded model");
+  }
+  if (!model) model = arguments.load_model();
   if (model->hash != hash) {
     throw file_error(
         name_, fmt::format("{}needs model {}, but the one loaded is {}; give the right one with --model",
@@ -82,7 +85,7 @@ DecodeResult StreamFile::decode(const Engine& engine, const FrameRange& range, c
                     .is_cancelled = interrupted};
   if (on_track) sinks.on_track = [&](TrackPacket packet) { deliver(on_track, std::move(packet)); };
   try {
-    result.last_duration = decode_stream(engine, *container_, range, sinks);
+    result.last_duration = decode_stream(engine, *container_, range, sinks, {.conceal = true});
   } catch (const Error&) {
     if (is_in_sink) throw;
     with_name([] { throw; });
