@@ -109,6 +109,7 @@ class StreamDecoder {
       if (!packet) break;
       take(std::move(*packet));
     }
+    is_sending_ = frames_read_ < range_.end;
     const bool at_end = reader_.has_read_end();
     if (at_end && reader_.frames_passed() == next_packet_) report_harmless_damage();
     if (!held_.empty()) frames_.decoder().skip_to(next_packet_);
@@ -211,7 +212,7 @@ class StreamDecoder {
   void show(const Frame& frame, std::int64_t number, bool concealed) {
     const std::int64_t time = std::clamp(frame.timestamp, -kMaxTime, kMaxTime);
     // After a lost packet the clock waits for a keyframe, but the decoder goes on.
-    if (number >= frames_read_) count(number, time, false);
+    if (number >= frames_read_ && is_sending_) count(number, time, false);
     if (number < range_.first || number >= range_.end) return;
     if (!last_time_ && (range_.first > 0 || starts_hidden_)) tracks_.set_start(time);
     tracks_.play_before(time, range_.end != FrameRange().end || has_hidden_);
@@ -243,6 +244,7 @@ class StreamDecoder {
   bool has_hidden_ = false;
   bool starts_hidden_ = false;
   bool has_started_ = false;
+  bool is_sending_ = true;  // until the range is complete
   std::int64_t bytes_noted_ = 0;
   std::vector<Held> held_;
   std::string damage_;  // since the last packet

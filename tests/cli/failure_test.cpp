@@ -58,6 +58,8 @@ TEST_F(Cli, NeverOverwritesUnaskedNorTheInput) {
   fails("nvc encode in.y4m -o a.nvc", 1, "-y");
   fails("ln in.y4m hard.nvc; nvc encode in.y4m -y -o hard.nvc", 1, "is the input");
   fails("ln -s in.y4m soft.y4m; nvc encode - -y -o a.nvc --recon soft.y4m < in.y4m", 1, "is the input");
+  fails("nvc encode in.y4m --model a.nvc -y -o a.nvc", 1, "is the input");
+  fails("nvc decode b.nvc --model in.y4m -y -o in.y4m", 1, "is the input");
   EXPECT_EQ(read("a.nvc"), "older");
   EXPECT_EQ(read("in.y4m"), clip);
 }
@@ -84,16 +86,12 @@ TEST_F(Cli, CutInputGivesAValidShorterStream) {
   EXPECT_EQ(read("a.yuv").size(), 9 * kClipLayout.bytes());
 }
 
-TEST_F(Cli, DamagedStreamsKeepTheirGoodFrames) {
+TEST_F(Cli, CutStreamsKeepTheirGoodFrames) {
   succeeds("nvc encode in.y4m --keyint 6 -o a.nvc --recon r.yuv");
   const std::string stream = read("a.nvc");
   const std::size_t second_keyframe = find_stream_end(bytes_of(stream)).value().index.at(1).offset;
-  std::string flipped = stream;
-  flipped[second_keyframe + 9] ^= 0x10;
-  const std::pair<std::string, std::size_t> cases[] = {{flipped, 6},
-                                                       {stream.substr(0, second_keyframe), 6},
-                                                       {stream.substr(0, stream.size() - 1), 10},
-                                                       {stream + "x", 10}};
+  const std::pair<std::string, std::size_t> cases[] = {
+      {stream.substr(0, second_keyframe), 6}, {stream.substr(0, stream.size() - 1), 10}, {stream + "x", 10}};
   for (const auto& [bytes, frames] : cases) {
     write("bad.nvc", bytes);
     fails("nvc decode bad.nvc -y -o d.yuv", 3, std::to_string(frames) + " frames kept");
@@ -105,14 +103,43 @@ TEST_F(Cli, DamagedStreamsKeepTheirGoodFrames) {
   EXPECT_FALSE(names().contains("none.yuv"));
 }
 
-TEST_F(Cli, DecodingResumesAtTheNextKeyframeAndNamesTheLoss) {
+TEST_F(Cli, TheLastGoodPictureStandsInForLostFrames) {
   succeeds("nvc encode in.y4m --keyint 4 -o a.nvc --recon r.yuv");
   std::string stream = read("a.nvc");
   stream[find_stream_end(bytes_of(stream)).value().index.at(1).offset + 9] ^= 0x10;
   write("bad.nvc", stream);
-  fails("cat bad.nvc | nvc decode - -o d.yuv", 3, "frames 4 to 7 are lost; 6 frames kept in d.yuv");
-  EXPECT_EQ(read("d.yuv"), read("r.yuv").erase(4 * kClipLayout.bytes(), 4 * kClipLayout.bytes()));
+  fails("cat bad.nvc | nvc decode - -o d.yuv", 3,
+        "frames 4 to 7 are lost; 10 frames kept in d.yuv, 4 of them");
+  const std::size_t size = kClipLayout.bytes();
+  std::string expected = read("r.yuv");
+  for (int frame = 4; frame < 8; ++frame)
+    expected.replace(frame * size, size, expected.substr(3 * size, size));
+  EXPECT_TRUE(read("d.yuv") == expected);
   succeeds("nvc decode bad.nvc --seek 8 -o end.yuv");
+}
+
+TEST_F(Cli, ADamagedHeaderCostsNoFrame) {
+  succeeds("nvc encode in.y4m --keyint 4 -o a.nvc --recon r.yuv");
+  for (const auto& [at, count] : {std::pair(4, 1), std::pair(0, 30)}) {
+    write("bad.nvc", read("a.nvc").replace(at, count, count, '\3'));
+    fails("cat bad.nvc | nvc decode - -y -o d.yuv", 3, "damaged header");
+    EXPECT_TRUE(read("d.yuv") == read("r.yuv"));
+  }
+  fails("nvc decode bad.nvc --seek 9 -y -o d.yuv", 3, "no frame is lost; 1 frame kept");
+}
+
+TEST_F(Cli, AFullDiskKeepsTheFramesCodedSoFar) {
+  write("a.nvc", "older");
+  write("long.y4m", y4m_text(kClipLayout, 40));
+  fails("ulimit -f 2; nvc encode long.y4m --keyint 4 -q 100 -y -o a.nvc", 1, "frames kept in a.partial.nvc");
+  EXPECT_EQ(read("a.nvc"), "older");
+  succeeds("nvc verify a.partial.nvc");
+}
+
+TEST_F(Cli, ClosedStandardStreamsSpareTheOutput) {
+  succeeds(R"(nvc encode in.y4m -o a.nvc; nvc encode in.y4m -o b.nvc <&- >&- 2>&-; cmp a.nvc b.nvc
+              mkfifo fifo; exec 4<>fifo 3>fifo 4<&-; nvc encode in.y4m -o c.nvc 2>&3; cmp a.nvc c.nvc)");
+  fails("exec >&-; nvc decode a.nvc -o -", 1, "standard output: cannot write");
 }
 
 TEST_F(Cli, KilledEncodeSparesTheOlderFileAndLeavesItsWholeFrames) {
@@ -137,17 +164,19 @@ TEST_F(Cli, ClosedPipeEndsTheRunQuietly) {
   EXPECT_THAT(names(), ElementsAre("fifo", "in.y4m"));
 }
 
-TEST_F(Cli, InterruptionClosesAValidShorterStream) {
-  for (const auto& [signal, code] : {std::pair("INT", 130), std::pair("TERM", 143)}) {
+TEST_F(Cli, InterruptionClosesAValidShorterStreamAndSparesOlderOnes) {
+  for (const auto& [signal, code, name] :
+       {std::tuple("INT", 130, "a.nvc"), std::tuple("TERM", 143, "a.partial.nvc"),
+        std::tuple("HUP", 129, "a.partial2.nvc")}) {
     // The input stays open, and the signal comes once all its frames have come out as reconstruction.
-    const ShellResult result = run(std::string(R"(rm -f *.nvc *.fifo r.yuv; mkfifo in.fifo r.yuv
-      nvc encode in.fifo -o a.nvc --low-delay --recon r.yuv &
+    const ShellResult result = run(std::string(R"(rm -f *.fifo r.yuv; mkfifo in.fifo r.yuv
+      env --default-signal=HUP nvc encode in.fifo -y -o a.nvc --low-delay --recon r.yuv &
       exec 3>in.fifo; cat in.y4m >&3; exec 4<r.yuv
       head -c )") + std::to_string(kClipFrames * kClipLayout.bytes()) +
                                    " <&4 >seen.yuv; kill -" + signal + " $!; wait $!");
     EXPECT_EQ(result.code, code) << result.err;
-    EXPECT_THAT(result.err, HasSubstr("shorter stream is in a.nvc"));
-    succeeds("nvc decode a.nvc -y -o a.yuv; cmp a.yuv seen.yuv");
+    EXPECT_THAT(result.err, HasSubstr(std::string("shorter stream is in ") + name));
+    succeeds(std::string("nvc decode -y -o a.yuv ") + name + "; cmp a.yuv seen.yuv");
   }
 }
 

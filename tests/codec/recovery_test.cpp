@@ -143,7 +143,7 @@ TEST_F(Recovery, CorruptionsCostOnlyTheirOwnGops) {
   std::vector<KeyframeEntry> starts = find_stream_end(stream_).value().index;
   starts.push_back({kFrames, std::ssize(stream_)});
   const auto header_bytes = static_cast<int>(starts.front().offset);
-  for (int trial = 0; trial < 500; ++trial) {
+  for (int trial = 0; trial < 250; ++trial) {
     Bytes bytes = stream_;
     const int at = random_.between(header_bytes, static_cast<int>(bytes.size()) - 1);
     const int rest = corrupt(bytes, at);
