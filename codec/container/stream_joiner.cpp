@@ -7,7 +7,7 @@
 #include "codec/container/container_layout.h"
 #include "codec/container/track_matching.h"
 #include "codec/decoder/decoder.h"
-#include "codec/syntax/packet_syntax.h"
+#include "codec/syntax/frame_order.h"
 
 namespace nvc {
 namespace {
@@ -17,8 +17,6 @@ constexpr Rational kMillisecond{1, 1000};
 constexpr std::int64_t kPrimingMilliseconds = 100;
 // Two roundings of Matroska's times.
 constexpr std::int64_t kSlackMilliseconds = 2;
-
-using Inspector = std::function<FrameInfo(const Packet&)>;
 
 std::int64_t checked_time(std::int64_t time) {
   if (time <= -kMaxTime || time >= kMaxTime)
@@ -30,21 +28,29 @@ std::int64_t rescale_up(std::int64_t time, Rational from, Rational to) {
   return -rescale_time(-time, from, to);
 }
 
-// A packet holds its time as an offset from a prediction, which depends on the frame rate and the time base.
-Packet retimed(const Packet& packet, std::int64_t time, Inspector& inspect) {
-  Inspector trial = inspect;
-  const auto error = static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(trial(packet).timestamp);
-  if (error == 0) {
-    inspect = std::move(trial);
-    return packet;
+// Gives packets their times and picture order counts in the joined stream.
+class Restamper {
+ public:
+  explicit Restamper(const VideoFormat& joined) : order_(joined) {}
+
+  Packet move(const Packet& packet, std::int64_t number, std::int64_t time) {
+    CodedFrame frame = parse_packet(packet);
+    FrameHeader& header = frame.header;
+    if (packet.keyframe) order_shift_ = number - header.order;
+    if (header.version > 1)
+      header.order = static_cast<int>((header.order + order_shift_) & (kOrderModulus - 1));
+    // The time is an offset from a prediction, which depends on the frame rate and the time base.
+    header.timestamp_offset = 0;
+    header.timestamp_offset =
+        static_cast<std::int64_t>(WideTime{time} - FrameOrder(order_).advance(frame).timestamp);
+    order_.advance(frame);
+    return write_packet(frame);
   }
-  CodedFrame frame = parse_packet(packet);
-  frame.header.timestamp_offset =
-      static_cast<std::int64_t>(static_cast<std::uint64_t>(frame.header.timestamp_offset) + error);
-  Packet moved = write_packet(frame);
-  inspect(moved);
-  return moved;
-}
+
+ private:
+  FrameOrder order_;
+  std::int64_t order_shift_ = 0;
+};
 
 std::string describe(const FrameLayout& layout) {
   return fmt::format("{}x{} {}-bit", layout.width, layout.height, layout.bit_depth);
@@ -199,11 +205,12 @@ void StreamJoiner::copy(ContainerReader& stream) {
     const Track& source = tracks[packet.track];
     copy_packet(part, source, std::move(packet));
   });
-  Inspector source_times = make_packet_inspector(stream.header().format);
-  Inspector joined_times = make_packet_inspector(header_.format);
-  while (const auto packet = stream.read())
-    writer_->write(retimed(*packet, joined_time(part, source_times(*packet).timestamp), joined_times),
-                   packet->hidden);
+  const auto inspect = make_packet_inspector(stream.header().format);
+  Restamper restamper(header_.format);
+  while (const auto packet = stream.read()) {
+    const std::int64_t time = joined_time(part, inspect(*packet).timestamp);
+    writer_->write(restamper.move(*packet, container().frames_written(), time), packet->hidden);
+  }
   ++copied_;
 }
 
