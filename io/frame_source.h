@@ -3,9 +3,12 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "io/input_file.h"
+#include "io/packet_spool.h"
 #include "io/video_reader.h"
 
 namespace nvc {
@@ -26,12 +29,19 @@ class FrameSource {
   virtual bool read(Frame& frame) = 0;
   // Passes over a frame as cheaply as it can, and returns its timestamp. Nothing at the end.
   virtual std::optional<std::int64_t> skip() = 0;
-  // No more frames are wanted. Reads on as far as the last one's duration and audio need.
-  virtual void stop_early() {}
+  // The timestamp of the frame that read() or skip() would give. Nothing if it is known that there is none.
+  virtual std::optional<std::int64_t> next_time() = 0;
+  // No more frames are wanted. Reads on until the other tracks have reached this time.
+  virtual void read_tracks_until(std::int64_t /*time*/) {}
 
-  [[nodiscard]] virtual std::vector<Track> audio_tracks() const { return {}; }
-  // What has been read since the last call, which may be ahead of the frames or behind them.
-  [[nodiscard]] virtual std::vector<TrackPacket> take_audio() { return {}; }
+  // Times are the source's own.
+  [[nodiscard]] virtual Metadata metadata() const { return {}; }
+  // For each track, what has been read of it, which may be ahead of the frames or behind them.
+  [[nodiscard]] virtual std::span<PacketSpool> packets() { return {}; }
+  // Of the frame last read, for the track of kind kFrameData.
+  [[nodiscard]] virtual std::vector<SideData> frame_data() { return {}; }
+  // Those that the input refers to, as a playlist does.
+  [[nodiscard]] virtual std::vector<std::string> other_files() const { return {}; }
 
   // The first that was met. A source reads on past it if it can.
   [[nodiscard]] const std::optional<InputDamage>& damage() const { return damage_; }

@@ -8,10 +8,10 @@
 
 namespace nvc {
 
-// Without a file, `path` is a numbered sequence of images such as "f_%03d.png".
+// Without a file, the input is these images.
 std::unique_ptr<FrameSource> open_libav_source(const std::string& path, std::unique_ptr<InputFile> file,
+                                               const std::vector<std::string>& images,
                                                const ReaderOptions& options);
-[[nodiscard]] bool names_image_sequence(const std::string& path);
 
 // `muxer` is "mp4" or "matroska".
 std::unique_ptr<VideoWriter> open_libav_writer(const std::string& path, const char* muxer,

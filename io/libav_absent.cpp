@@ -12,11 +12,10 @@ Error needs_libav(const std::string& name, const std::string& what) {
 
 std::optional<std::string> libav_version() { return std::nullopt; }
 
-bool names_image_sequence(const std::string& /*path*/) { return false; }
-
-std::unique_ptr<FrameSource> open_libav_source(const std::string& /*path*/, std::unique_ptr<InputFile> file,
+std::unique_ptr<FrameSource> open_libav_source(const std::string& path, std::unique_ptr<InputFile> /*file*/,
+                                               const std::vector<std::string>& /*images*/,
                                                const ReaderOptions& /*options*/) {
-  throw needs_libav(file->name(), "reading this file");
+  throw needs_libav(input_name(path), "reading this file");
 }
 
 std::unique_ptr<VideoWriter> open_libav_writer(const std::string& path, const char* muxer,

@@ -15,13 +15,6 @@ namespace {
 // A bare number after the size in a name is a frame rate, unless it is 420 or the like.
 constexpr double kMaxBareFrameRate = 300;
 
-std::string lowercase(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return text;
-}
-
 std::optional<std::int32_t> parse_natural(std::string_view text) {
   const auto value = parse_integer(text);
   if (!value || text.front() == '-' || *value > std::numeric_limits<std::int32_t>::max()) return std::nullopt;
@@ -99,6 +92,13 @@ ReaderOptions parse_raw_name(const std::string& path) {
   }
   named.raw_pixel_format = "yuv" + chroma + "p" + depth;
   return named;
+}
+
+std::string lowercase(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return text;
 }
 
 std::string lowercase_extension(const std::string& path) {

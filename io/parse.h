@@ -21,6 +21,7 @@ namespace nvc {
 [[nodiscard]] std::optional<Rational> parse_frame_rate(std::string_view text);
 // The size, rate and pixel format in a name like "clip_1920x1080_50.yuv" or "a_64x48_29.97fps_10bit_444.yuv".
 [[nodiscard]] ReaderOptions parse_raw_name(const std::string& path);
+[[nodiscard]] std::string lowercase(std::string text);
 // ".y4m" for "CLIP.Y4M".
 [[nodiscard]] std::string lowercase_extension(const std::string& path);
 // No word is empty.

@@ -81,6 +81,8 @@ class RawSource final : public FrameSource {
     return frames_++;
   }
 
+  std::optional<std::int64_t> next_time() override { return frames_; }
+
  private:
   [[nodiscard]] std::size_t stored_bytes() const {
     return converter_.convert ? converter_.input.size() : format_.layout.bytes();

@@ -1,7 +1,6 @@
 #include "io/video_reader.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include "io/file_error.h"
 #include "io/libav.h"
 #include "io/parse.h"
+#include "io/track_cutter.h"
 #include "io/y4m_header.h"
 
 namespace nvc {
@@ -38,9 +38,9 @@ bool starts_like_container(InputFile& file) {
   return starts_like_mp4(file) || file.peek(4) == "\x1A\x45\xDF\xA3" || file.peek(4) == "RIFF";
 }
 
-std::unique_ptr<FrameSource> open_source(const std::string& path, const ReaderOptions& options) {
-  if (access(path.c_str(), F_OK) != 0 && names_image_sequence(path))
-    return open_libav_source(path, nullptr, options);
+std::unique_ptr<FrameSource> open_source(const std::string& path, const std::vector<std::string>& files,
+                                         const ReaderOptions& options) {
+  if (files.front() != path) return open_libav_source(path, nullptr, files, options);
   auto file = std::make_unique<InputFile>(path, options.cancel);
   if (file->peek(1).empty()) throw file_error(file->name(), "is empty");
 
@@ -50,7 +50,8 @@ std::unique_ptr<FrameSource> open_source(const std::string& path, const ReaderOp
     return open_raw_source(std::move(file), options);
   if (described_as_raw)
     options.on_notice(file->name() + ": is not raw YUV, so --size and --pix-fmt do not apply");
-  return y4m ? open_y4m_source(std::move(file), options) : open_libav_source(path, std::move(file), options);
+  return y4m ? open_y4m_source(std::move(file), options)
+             : open_libav_source(path, std::move(file), {}, options);
 }
 
 }  // namespace
@@ -66,19 +67,29 @@ bool starts_like_mp4(InputFile& file) { return file.peek(8).ends_with("ftyp"); }
 VideoReader::VideoReader(const std::string& path, const ReaderOptions& options)
     : name_(input_name(path)),
       options_(options),
-      source_(open_source(path, options)),
+      files_(input_files(path)),
+      source_(open_source(path, files_, options)),
       format_(source_->format()),
       allocate_(make_recycling_allocator()),
-      tracks_(source_->audio_tracks()),
-      metadata_{.tracks = tracks_},
-      files_{path},
-      audio_(tracks_, format_.time_base) {
+      metadata_(source_->metadata()) {
   if (const auto rate = options.frame_rate) {
     format_.frame_rate = *rate;
     format_.time_base = {rate->den, rate->num};
   }
   if (format_.field_order == FieldOrder::kTopFirst || format_.field_order == FieldOrder::kBottomFirst)
     options.on_notice(name_ + ": is interlaced; each pair of fields is coded as one frame");
+  for (std::string& file : source_->other_files()) files_.push_back(std::move(file));
+  for (Track& track : metadata_.tracks) {
+    if (track.kind == TrackKind::kFrameData) track.time_base = format_.time_base;
+  }
+  cutter_ = std::make_unique<TrackCutter>(metadata_.tracks, source_->packets(), format_.time_base);
+  if (metadata_.chapters.empty() || !skip_to_first_frame()) return;
+  const std::int64_t zero = source_->next_time().value_or(0);
+  for (Chapter& chapter : metadata_.chapters) {
+    const std::int64_t shift = rescale_time(zero, format_.time_base, chapter.time_base);
+    chapter.start -= shift;
+    chapter.end -= shift;
+  }
 }
 
 VideoReader::~VideoReader() = default;
@@ -97,20 +108,17 @@ std::optional<Frame> VideoReader::read() {
   const bool at_limit = frames_ == options_.max_frames;
   if (!ended_ && !at_limit && skip_to_first_frame() && !cancelled()) {
     if (Frame frame = allocate_(format_.layout); source_->read(frame)) {
-      if (frames_ == 0) zero_ = frame.timestamp;
-      last_time_ = frame.timestamp;
-      queue_audio();
-      audio_end_ = last_time_;
-      frame.timestamp = options_.frame_rate ? frames_ : frame.timestamp - zero_;
-      ++frames_;
+      last_time_ = options_.frame_rate ? frames_ : frame.timestamp;
+      if (frames_++ == 0) {
+        zero_ = last_time_;
+        if (skipped_ > 0) cutter_->start_at(zero_);
+      }
+      keep_frame_data(last_time_);
+      frame.timestamp = last_time_ - zero_;
       return frame;
     }
   }
-  if (!std::exchange(ended_, true) && frames_ > 0) {
-    if (at_limit) source_->stop_early();
-    queue_audio();
-    audio_end_ = at_limit || cancelled() ? last_time_ + source_->last_duration() : kMaxTime;
-  }
+  if (!std::exchange(ended_, true) && frames_ > 0) end_tracks(at_limit);
   if (!cancelled()) report_end();
   return std::nullopt;
 }
@@ -119,21 +127,33 @@ bool VideoReader::skip_to_first_frame() {
   for (; skipped_ < options_.first_frame; ++skipped_) {
     const auto time = cancelled() ? std::nullopt : source_->skip();
     if (!time) return false;
-    zero_ = *time;
-    queue_audio();
+    cutter_->start_at(*time);
   }
   return true;
 }
 
-void VideoReader::queue_audio() {
-  for (TrackPacket& packet : source_->take_audio()) audio_.push(std::move(packet));
-  if (options_.first_frame > 0) audio_.take_before(zero_);
+void VideoReader::keep_frame_data(std::int64_t time) {
+  // The source gives some only if it has the track, which is its last.
+  if (auto side_data = source_->frame_data(); !side_data.empty()) {
+    source_->packets().back().push(
+        {.track = metadata_.tracks.size() - 1, .timestamp = time, .side_data = std::move(side_data)});
+  }
 }
 
-std::vector<TrackPacket> VideoReader::take_audio() {
-  std::vector<TrackPacket> packets = audio_.is_full() ? audio_.take_all() : audio_.take_before(audio_end_);
-  for (TrackPacket& packet : packets) shift_packet(packet, tracks_, -zero_, format_.time_base);
-  return packets;
+// A range that reaches the last frame also has what follows it.
+void VideoReader::end_tracks(bool at_limit) {
+  if (cancelled()) return cutter_->end_at(last_time_ + last_duration());
+  if (!at_limit || options_.frame_rate) return;
+  if (const auto end = source_->next_time()) {
+    source_->read_tracks_until(*end);
+    cutter_->end_at(*end);
+  }
+}
+
+std::vector<TrackPacket> VideoReader::take_packets() {
+  if (frames_ == 0) return {};
+  // Sound must not be given out before it is known whether the range ends inside it.
+  return cutter_->take(ended_ ? kMaxTime : last_time_, options_.max_frames.has_value(), zero_);
 }
 
 void VideoReader::report_end() const {

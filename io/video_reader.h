@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "codec/common/frame.h"
 #include "codec/common/track.h"
@@ -22,7 +23,7 @@ struct ReaderOptions {
   // Giving a size makes the input raw YUV, unless it starts like Y4M or a common container.
   std::optional<PictureSize> raw_size;
   std::string raw_pixel_format;  // FFmpeg's name for it; empty means yuv420p
-  // Replaces the input's own rate and timestamps.
+  // Replaces the input's own rate and timestamps, and drops the tracks that would be out of step.
   std::optional<Rational> frame_rate;
   std::optional<std::int64_t> max_frames;
   // Once it is set, the input ends, even if it is a pipe that has gone silent.
@@ -30,8 +31,6 @@ struct ReaderOptions {
   NoticeSink on_notice = ignore_notice;
   // The frames before this one are passed over, and time starts at it.
   std::int64_t first_frame = 0;
-  // A frame rate drops the audio all the same, since it would be out of step.
-  bool keep_audio = false;
   // Without it, only the pictures are read, and metadata() is empty.
   bool keep_tracks = false;
   bool drop_audio = false;
@@ -45,6 +44,7 @@ struct ReaderOptions {
 using FrameAllocator = std::function<Frame(const FrameLayout&)>;
 
 class FrameSource;
+class TrackCutter;
 
 // Errors name the file.
 class VideoReader {
@@ -72,12 +72,7 @@ class VideoReader {
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
   // A batch of the packets that start no later than the frame last read, and once read() has ended, of all
   // that go with the frames. Call it until it gives none.
-  [[nodiscard]] std::vector<TrackPacket> take_packets() { return take_audio(); }
-
-  [[nodiscard]] const std::vector<Track>& audio_tracks() const { return tracks_; }
-  // The audio that starts before the frame last read, and once read() has ended, all that goes with the
-  // frames. Each packet is given once.
-  [[nodiscard]] std::vector<TrackPacket> take_audio();
+  [[nodiscard]] std::vector<TrackPacket> take_packets();
 
   // Replaces the reader's own recycled buffers, for instance by memory that a GPU copies faster.
   void set_allocator(FrameAllocator allocate) { allocate_ = std::move(allocate); }
@@ -85,25 +80,27 @@ class VideoReader {
  private:
   [[nodiscard]] bool cancelled() const;
   bool skip_to_first_frame();
-  void queue_audio();
+  void keep_frame_data(std::int64_t time);
+  void end_tracks(bool at_limit);
   void report_end() const;
 
   std::string name_;
   ReaderOptions options_;
+  std::vector<std::string> files_;
   std::unique_ptr<FrameSource> source_;
   VideoFormat format_;
   FrameAllocator allocate_;
-  std::vector<Track> tracks_;
   Metadata metadata_;
-  std::vector<std::string> files_;
-  TrackQueue audio_;
+  std::unique_ptr<TrackCutter> cutter_;
   std::int64_t skipped_ = 0;
   std::int64_t frames_ = 0;
   std::int64_t zero_ = 0;  // the source's time of the first frame
   std::int64_t last_time_ = 0;
-  std::int64_t audio_end_ = -kMaxTime;  // audio before this may be taken
   bool ended_ = false;
 };
+
+// The images that a name like "f_%03d.png" stands for, in the order of their numbers, or else just the path.
+[[nodiscard]] std::vector<std::string> input_files(const std::string& path);
 
 // Whether this build reads and writes formats other than Y4M and raw YUV; if so, libav's version.
 [[nodiscard]] std::optional<std::string> libav_version();

@@ -2,13 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <utility>
 #include <vector>
 
 #include "io/file_error.h"
+#include "io/frame_rate.h"
 #include "io/libav.h"
-#include "io/output_file.h"
 #include "io/parse.h"
 #include "io/y4m_header.h"
 
@@ -36,7 +38,11 @@ class RawWriter final : public VideoWriter {
         format_(format),
         on_notice_(options.on_notice) {
     auto lost = metadata_lost(format, y4m);
-    if (!options.audio.empty()) lost.emplace_back("audio");
+    const std::vector<Track>& tracks = options.metadata.tracks;
+    const auto sounds = std::ranges::count(tracks, TrackKind::kAudio, &Track::kind);
+    if (sounds < std::ssize(tracks) || !options.metadata.video.side_data.empty())
+      lost.emplace_back("other tracks or side data");
+    if (sounds > 0) lost.emplace_back("audio");
     if (!lost.empty()) {
       on_notice_(fmt::format("{}: {} cannot hold the video's {}; MP4 can", file_.name(),
                              y4m ? "Y4M" : "raw YUV", fmt::join(lost, ", ")));
@@ -47,14 +53,18 @@ class RawWriter final : public VideoWriter {
 
   void write(const Frame& frame) override {
     if (frames_ == 0) start(frame.timestamp);
-    check_timing(frame.timestamp);
+    seconds_ = (static_cast<double>(frame.timestamp) - first_timestamp_) * format_.time_base.value();
+    if (std::abs(seconds_ * format_.frame_rate.value() - static_cast<double>(frames_)) > 0.5 &&
+        !std::exchange(uneven_, true))
+      on_notice_(file_.name() + ": cannot hold the video's uneven frame times; MP4 and MKV can");
     if (y4m_) file_.write("FRAME\n");
     file_.write(std::span(frame.data(), frame.layout.bytes()));
     ++frames_;
   }
 
-  void finish(std::int64_t /*last_duration*/) override {
+  void finish(std::int64_t last_duration) override {
     if (frames_ == 0) start(0);
+    if (y4m_ && file_.seekable()) keep_length(last_duration);
     file_.commit();
   }
 
@@ -65,12 +75,17 @@ class RawWriter final : public VideoWriter {
     if (y4m_) file_.write(make_y4m_header(format_));
   }
 
-  void check_timing(std::int64_t timestamp) {
-    const double seconds = (static_cast<double>(timestamp) - first_timestamp_) * format_.time_base.value();
-    if (uneven_ || std::abs(seconds * format_.frame_rate.value() - static_cast<double>(frames_)) <= 0.5)
-      return;
-    uneven_ = true;
-    on_notice_(file_.name() + ": cannot hold the video's uneven frame times; MP4 and MKV can");
+  // The nominal rate need not be the mean of a range of frames, or of joined streams.
+  void keep_length(std::int64_t last_duration) {
+    const double last = last_duration > 0 ? static_cast<double>(last_duration) * format_.time_base.value()
+                                          : 1 / format_.frame_rate.value();
+    VideoFormat truth = format_;
+    truth.frame_rate = mean_frame_rate(frames_, seconds_ + last, format_.frame_rate);
+    if (truth == format_) return;
+    const std::size_t old_bytes = make_y4m_header(format_).size();
+    std::string header = make_y4m_header(truth);
+    header.insert(header.find(" F") + 2, old_bytes - std::min(old_bytes, header.size()), '0');
+    file_.replace_start(old_bytes, header);
   }
 
   OutputFile file_;
@@ -79,6 +94,7 @@ class RawWriter final : public VideoWriter {
   NoticeSink on_notice_;
   std::int64_t frames_ = 0;
   double first_timestamp_ = 0;
+  double seconds_ = 0;  // from the first frame to the last
   bool uneven_ = false;
 };
 

@@ -14,7 +14,6 @@ namespace nvc {
 struct WriterOptions {
   bool overwrite = false;
   NoticeSink on_notice = ignore_notice;
-  std::vector<Track> audio;
   Metadata metadata;  // with times from the same zero as the frames'
   int threads = 0;    // for libav; 0 lets it choose
 };
@@ -26,10 +25,9 @@ class VideoWriter {
   [[nodiscard]] virtual OutputFile& file() = 0;
   // Does not keep the frame.
   virtual void write(const Frame& frame) = 0;
-  // The output starts with the first frame, or with audio that comes before it.
-  virtual void write_audio(const TrackPacket& /*packet*/) {}
-  // A packet may come any time before the frames that it goes with, or a little after them.
-  void write_packet(const TrackPacket& packet) { write_audio(packet); }
+  // A packet may come any time before the frames that it goes with, or up to a minute after them. The output
+  // starts with the first frame, or with sound that comes before it.
+  virtual void write_packet(const TrackPacket& /*packet*/) {}
   // The last frame's duration is in the format's time base; 0 means one period of the frame rate.
   virtual void finish(std::int64_t last_duration) = 0;
 };

@@ -9,6 +9,7 @@
 #include "apps/eval/report/crop.h"
 #include "apps/eval/system/files.h"
 #include "apps/eval/system/text.h"
+#include "io/frame_rate.h"
 #include "io/input_file.h"
 
 namespace nvc::eval {
@@ -24,7 +25,12 @@ std::optional<Frame> read_frame(InputFile& file, const FrameLayout& layout) {
   return frame;
 }
 
-std::int64_t copy_frames(VideoReader& reader, const std::filesystem::path& folder, const Monitor& monitor) {
+struct Extent {
+  std::int64_t frames = 0;
+  double seconds = 0;
+};
+
+Extent copy_frames(VideoReader& reader, const std::filesystem::path& folder, const Monitor& monitor) {
   const FrameLayout layout = reader.format().layout;
   const FrameLayout even = even_layout(layout);
   ScratchFile exact(folder / kSourceFile);
@@ -32,13 +38,16 @@ std::int64_t copy_frames(VideoReader& reader, const std::filesystem::path& folde
   if (even != layout) padded.emplace(folder / kPaddedFile);
   const FrameCounter count = monitor.start_stage("reading", reader.expected_frames().value_or(0));
   std::int64_t frames = 0;
+  std::int64_t last_time = 0;
   while (const std::optional<Frame> frame = reader.read()) {
     exact.write({frame->data(), layout.bytes()});
     if (padded) padded->write({fit_frame(*frame, even).data(), even.bytes()});
+    last_time = frame->timestamp;
     count(++frames);
   }
   monitor.throw_if_cancelled();
-  return frames;
+  return {frames,
+          static_cast<double>(last_time + reader.last_duration()) * reader.format().time_base.value()};
 }
 
 }  // namespace
@@ -83,12 +92,13 @@ Frame Source::frame_at(const std::string& file, const FrameLayout& stored, std::
 Source stage_source(const ClipRequest& request, const std::filesystem::path& folder, const Monitor& monitor) {
   VideoReader reader(request.path, request.reader);
   const VideoFormat format = reader.format();
+  const Extent extent = copy_frames(reader, folder, monitor);
   Clip clip{.name = request.name,
             .dataset = request.dataset,
             .file = printable(std::filesystem::path(request.path).filename().string()),
             .layout = format.layout,
-            .frame_rate = format.frame_rate,
-            .frames = copy_frames(reader, folder, monitor),
+            .frame_rate = mean_frame_rate(extent.frames, extent.seconds, format.frame_rate),
+            .frames = extent.frames,
             .keyint = request.keyint,
             .hash = hash_file(folder / kSourceFile)};
   if (clip.frames < request.reader.max_frames.value_or(0)) {

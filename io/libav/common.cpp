@@ -1,5 +1,6 @@
 #include "io/libav/common.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
@@ -13,6 +14,8 @@ std::optional<std::string> libav_version() { return av_version_info(); }
 namespace libav {
 namespace {
 
+// Each holds frames of its own; libav itself takes no more.
+constexpr int kMaxDecoderThreads = 16;
 constexpr int kIoBufferBytes = 1 << 16;
 
 thread_local ErrorWatch* current_watch = nullptr;
@@ -68,13 +71,39 @@ Owned<AVIOContext> make_io(void* opaque, const IoCallbacks& callbacks) {
                                 callbacks.read, callbacks.write, callbacks.seek));
 }
 
-Owned<AVFrame> make_picture(const FrameLayout& layout) {
+Owned<AVFrame> make_picture(int width, int height, AVPixelFormat format) {
   Owned<AVFrame> picture = own(av_frame_alloc());
-  picture->width = layout.width;
-  picture->height = layout.height;
-  picture->format = pixel_format_of(layout);
+  picture->width = width;
+  picture->height = height;
+  picture->format = format;
   if (av_frame_get_buffer(picture.get(), 0) < 0) throw std::bad_alloc();
   return picture;
+}
+
+bool codec_is(AVCodecID codec, int property) {
+  const AVCodecDescriptor* descriptor = avcodec_descriptor_get(codec);
+  return descriptor != nullptr && (descriptor->props & property) != 0;
+}
+
+std::int64_t packet_samples(const AVCodecParameters& coded, std::size_t bytes, std::int64_t stated) {
+  const int fixed =
+      av_get_audio_frame_duration2(const_cast<AVCodecParameters*>(&coded), static_cast<int>(bytes));
+  // A lossless codec's last frame is shorter than its others.
+  const bool varies =
+      codec_is(coded.codec_id, AV_CODEC_PROP_LOSSLESS) && av_get_bits_per_sample(coded.codec_id) == 0;
+  return fixed > 0 && !(varies && stated > 0) ? fixed : stated;
+}
+
+Owned<AVCodecContext> open_decoder(const AVCodecParameters& coded, AVRational time_base, int threads) {
+  const AVCodec* codec = avcodec_find_decoder(coded.codec_id);
+  if (codec == nullptr) return nullptr;
+  Owned<AVCodecContext> decoder = own(avcodec_alloc_context3(codec));
+  if (avcodec_parameters_to_context(decoder.get(), &coded) < 0) throw std::bad_alloc();
+  decoder->pkt_timebase = time_base;
+  decoder->max_pixels = kMaxPixels;
+  decoder->thread_count = std::min(threads, kMaxDecoderThreads);
+  if (avcodec_open2(decoder.get(), codec, nullptr) < 0) return nullptr;
+  return decoder;
 }
 
 }  // namespace libav

@@ -9,12 +9,16 @@ extern "C" {
 #include <exception>
 #include <memory>
 #include <new>
+#include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
-#include "codec/common/frame.h"
+#include "codec/common/track.h"
 
 namespace nvc::libav {
+
+constexpr std::int64_t kMaxPixels = std::int64_t{kMaxPictureSide + 128} * (kMaxPictureSide + 128);
 
 struct Release {
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
@@ -102,7 +106,7 @@ struct IoCallbacks {
 };
 
 [[nodiscard]] Owned<AVIOContext> make_io(void* opaque, const IoCallbacks& callbacks);
-[[nodiscard]] Owned<AVFrame> make_picture(const FrameLayout& layout);
+[[nodiscard]] Owned<AVFrame> make_picture(int width, int height, AVPixelFormat format);
 [[nodiscard]] inline AVPixelFormat pixel_format_of(const FrameLayout& layout) {
   return layout.bit_depth == 8 ? AV_PIX_FMT_YUV420P : AV_PIX_FMT_YUV420P10;
 }
@@ -110,5 +114,21 @@ struct IoCallbacks {
 [[nodiscard]] inline AVRational to_av(Rational value) { return {value.num, value.den}; }
 [[nodiscard]] inline Rational from_av(AVRational value) { return {value.num, value.den}; }
 [[nodiscard]] inline bool is_positive(AVRational value) { return value.num > 0 && value.den > 0; }
+[[nodiscard]] inline bool is_known(std::int64_t time) { return time > -kMaxTime && time < kMaxTime; }
+
+[[nodiscard]] inline std::span<AVStream*> streams_of(const AVFormatContext& context) {
+  return {context.streams, context.nb_streams};
+}
+[[nodiscard]] inline bool is_cover(const AVStream& stream) {
+  return (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
+}
+// `property` is an AV_CODEC_PROP_ flag.
+[[nodiscard]] bool codec_is(AVCodecID codec, int property);
+// How many samples an audio packet decodes to. `stated` is what its duration says, or 0.
+[[nodiscard]] std::int64_t packet_samples(const AVCodecParameters& coded, std::size_t bytes,
+                                          std::int64_t stated);
+// Null if libav has none that takes these parameters.
+[[nodiscard]] Owned<AVCodecContext> open_decoder(const AVCodecParameters& coded, AVRational time_base,
+                                                 int threads = 1);
 
 }  // namespace nvc::libav

@@ -1,158 +1,144 @@
 #include "io/libav/demuxer.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <set>
-#include <span>
 #include <utility>
-#include <vector>
 
-#include "io/file_error.h"
-#include "io/frame_source.h"
+#include "io/libav/stream_choice.h"
+#include "io/libav/tracks.h"
+#include "io/track_cutter.h"
 
 namespace nvc::libav {
 namespace {
 
-std::span<AVStream*> streams_of(const AVFormatContext& context) {
-  return {context.streams, context.nb_streams};
-}
-
-bool is_cover(const AVStream& stream) { return (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) != 0; }
-
-// libav also offers to render text files as video.
-bool is_film(const AVStream& stream) {
-  const AVCodecParameters& coded = *stream.codecpar;
-  return coded.codec_type == AVMEDIA_TYPE_VIDEO && !is_cover(stream) && coded.codec_id != AV_CODEC_ID_ANSI &&
-         coded.codec_id != AV_CODEC_ID_BINTEXT;
-}
-
-auto rank(const AVStream& stream) {
-  return std::pair((stream.disposition & AV_DISPOSITION_DEFAULT) != 0,
-                   std::int64_t{stream.codecpar->width} * stream.codecpar->height);
-}
-
-std::string_view kind_of(const AVStream& stream) {
-  if (is_cover(stream)) return "cover art";
-  switch (stream.codecpar->codec_type) {
-    case AVMEDIA_TYPE_VIDEO:
-      return "other video";
-    case AVMEDIA_TYPE_AUDIO:
-      return "audio";
-    case AVMEDIA_TYPE_SUBTITLE:
-      return "subtitles";
-    default:
-      return "data streams";
-  }
+void time_copied_video(const AVPacket& packet, int reorder, TrackPacket& copy) {
+  if ((packet.flags & AV_PKT_FLAG_KEY) == 0) copy.side_data.push_back({kDeltaFrame});
+  if (!is_known(packet.pts)) return;
+  // libav has no decoding time for Matroska's first frames.
+  copy.timestamp = is_known(packet.dts) ? packet.dts : std::min(copy.timestamp, packet.pts);
+  if (!is_known(packet.dts) && (packet.flags & AV_PKT_FLAG_KEY) != 0)
+    copy.timestamp = packet.pts - std::min<std::int64_t>(copy.duration, INT32_MAX) * reorder;
+  const std::string digits = std::to_string(packet.pts - copy.timestamp);
+  if (packet.pts > copy.timestamp) copy.side_data.push_back({kShownAfter, {digits.begin(), digits.end()}});
 }
 
 }  // namespace
 
-Demuxer::Demuxer(const std::string& path, std::unique_ptr<InputFile> file, const ReaderOptions& options)
-    : name_(input_name(path)), file_(std::move(file)) {
-  ErrorWatch::take_over_log();
-  open(path);
-  probe_streams();
-  choose_stream(options.on_notice);
-  sort_other_streams(options);
+Demuxer::Demuxer(const std::string& path, std::unique_ptr<InputFile> file,
+                 const std::vector<std::string>& images, const ReaderOptions& options)
+    : on_notice_(options.on_notice),
+      input_(path, std::move(file), images),
+      clock_(input_.context(), [this] { return read_wanted(); }) {
+  std::map<int, Cadence> cadences;
+  if (has_timestamps(input_.context())) {
+    if (!input_.is_pipe()) scout_.emplace(path, std::make_unique<InputFile>(path));
+    cadences = survey(scout_ ? *scout_ : input_, options);
+  }
+  StreamChoice choice = choose_streams(input_.name(), surveyed().context(), options);
+  stream_ = choice.video;
+  cadence_ = cadences[stream_->index];
+  for (auto& [stream, track] : choice.tracks) {
+    if (!is_cover(*stream)) {
+      Route& route = routes_[stream->index] = {tracks_.size(), stream->time_base, parameters_of(track)};
+      route.coded->video_delay = stream->codecpar->video_delay;
+    }
+    tracks_.push_back(std::move(track));
+  }
+  spools_ = std::vector<PacketSpool>(tracks_.size() + 1);
+  if (options.keep_tracks) streams_known_ = surveyed().context().nb_streams;
+  for (AVStream* stream : streams_of(input_.context())) {
+    if (stream->index != stream_->index && !routes_.contains(stream->index)) stream->discard = AVDISCARD_ALL;
+  }
 }
 
-void Demuxer::open(const std::string& path) {
-  const bool mp4 = file_ && starts_like_mp4(*file_);
-  // libav opens named files itself, since some formats refer to their neighbours.
-  if (file_ && (path == "-" || !file_->size())) attach_file();
-  // A playlist must not reach the network, and the name of an existing image is no pattern.
-  Dictionary settings(std::string("protocol_whitelist=file") + (file_ ? " pattern_type=none" : ""));
-  AVFormatContext* context = own(avformat_alloc_context()).release();
-  context->pb = io_.get();
-  const int result =
-      avformat_open_input(&context, io_ ? "" : ("file:" + path).c_str(), nullptr, settings.get());
-  context_.reset(context);
-  guard_.rethrow();
-  if (result >= 0) return;
-  if (!file_) throw file_error(name_, "no such file, and no numbered images match it");
-  if (mp4) throw file_error(name_, "the MP4 is incomplete or unreadable: its index is missing or damaged");
-  if (result == AVERROR_INVALIDDATA || result == AVERROR_EOF || result == AVERROR(EINVAL))
-    throw file_error(name_, "is not a video in a known format; for raw YUV give --size");
-  check(result, name_, "open it as video");
+Arrival Demuxer::read_wanted() {
+  for (std::string damage;;) {
+    Arrival arrival = input_.read();
+    if (arrival.damage.empty()) arrival.damage = damage;
+    AVPacket* packet = arrival.packet.get();
+    if (packet == nullptr || packet->stream_index == stream_->index) return arrival;
+    if (const auto found = routes_.find(packet->stream_index); found != routes_.end()) {
+      // libav does not time the packets of sound that it has not probed.
+      if (const Route& route = found->second; packet->duration <= 0 && route.coded->sample_rate > 0) {
+        packet->duration = av_rescale_q(packet_samples(*route.coded, packet->size, 0),
+                                        {1, route.coded->sample_rate}, route.time_base);
+      }
+      return arrival;
+    }
+    if (streams_known_ && packet->stream_index >= *streams_known_) {
+      on_notice_(input_.name() +
+                 ": dropping a stream that starts late; it is found in a file, but not in a pipe");
+      streams_known_.reset();
+    }
+    damage = std::move(arrival.damage);
+  }
 }
 
-void Demuxer::attach_file() {
-  const auto read = [](void* opaque, std::uint8_t* bytes, int count) {
-    auto& self = *static_cast<Demuxer*>(opaque);
-    return self.guard_.run([&] {
-      const std::size_t filled = self.file_->read_available({bytes, static_cast<std::size_t>(count)});
-      return filled > 0 ? static_cast<int>(filled) : AVERROR_EOF;
-    });
+Arrival Demuxer::read() {
+  for (std::string damage;;) {
+    Arrival arrival = clock_.next();
+    if (arrival.damage.empty()) arrival.damage = damage;
+    const AVPacket* packet = arrival.packet.get();
+    if (packet == nullptr || packet->stream_index == stream_->index) return arrival;
+    damage = std::move(arrival.damage);
+    if (std::cmp_greater(packet->size, kMaxTrackPacketBytes / 2) ||
+        (packet->flags & AV_PKT_FLAG_CORRUPT) != 0) {
+      damage = "a packet of another track is incomplete or over 32 MiB";
+    } else if (packet->size > 0) {
+      collect(routes_.at(packet->stream_index), *packet);
+    }
+  }
+}
+
+void Demuxer::collect(Route& route, const AVPacket& packet) {
+  const TrackKind kind = tracks_[route.track].kind;
+  TrackPacket copy = copy_packet(packet);
+  copy.track = route.track;
+  const std::int64_t time = is_known(packet.pts) ? packet.pts : packet.dts;
+  copy.timestamp = is_known(time) ? time : route.next.value_or(0);
+  if (kind == TrackKind::kVideo) {
+    if (!is_known(packet.dts)) copy.timestamp = route.next.value_or(copy.timestamp);
+    time_copied_video(packet, route.coded->video_delay, copy);
+  } else if (kind == TrackKind::kAudio ? !time_sound(route, packet, copy)
+                                       : (packet.flags & AV_PKT_FLAG_DISCARD) != 0) {
+    return;
+  }
+  if (kind != TrackKind::kAudio) route.next = std::min(copy.timestamp + copy.duration, kMaxTime);
+  spools_[route.track].push(std::move(copy));
+}
+
+// Undoes the container's rounding, so that cuts and joins are exact to the sample. False drops the packet.
+bool Demuxer::time_sound(Route& route, const AVPacket& packet, TrackPacket& copy) const {
+  const Track& track = tracks_[route.track];
+  const auto samples = [&](std::int64_t ticks) {
+    return rescale_time(ticks, from_av(route.time_base), track.time_base);
   };
-  const auto seek = [](void* opaque, std::int64_t offset, int whence) {
-    auto& self = *static_cast<Demuxer*>(opaque);
-    return self.guard_.run([&]() -> std::int64_t {
-      if (whence == AVSEEK_SIZE) return *self.file_->size();
-      if (whence != SEEK_SET || offset < 0) return AVERROR(EINVAL);
-      self.file_->seek(offset);
-      return offset;
-    });
-  };
-  io_ = make_io(this, {.read = read, .seek = file_->size() ? +seek : nullptr});
-}
+  const std::int64_t rounding = samples(1) + 1;
+  const std::int64_t stated = std::min<std::int64_t>(samples(copy.duration), INT32_MAX);
+  const std::int64_t exact = packet_samples(*route.coded, copy.bytes.size(), stated);
+  copy.duration = std::abs(exact - stated) <= rounding ? exact : stated;
+  copy.timestamp = is_known(packet.pts) ? samples(packet.pts) : route.next.value_or(0);
+  if (route.next && std::abs(copy.timestamp - *route.next) <= rounding) copy.timestamp = *route.next;
+  route.next = std::min(copy.timestamp + copy.duration, kMaxTime);
 
-void Demuxer::probe_streams() {
-  // Probing decodes, so it needs the limit too.
-  std::vector<AVDictionary*> limits(context_->nb_streams);
-  for (AVDictionary*& limit : limits) av_dict_set_int(&limit, "max_pixels", kMaxPixels, 0);
-  // It also reads ahead, to the end of a short file, so what it logs is about packets still to come.
-  const ErrorWatch watch(context_.get());
-  const int result = avformat_find_stream_info(context_.get(), limits.empty() ? nullptr : limits.data());
-  for (AVDictionary*& limit : limits) av_dict_free(&limit);
-  guard_.rethrow();
-  check(result, name_, "read its streams");
-  probe_error_ = watch.message();
-}
-
-void Demuxer::choose_stream(const NoticeSink& on_notice) {
-  int films = 0;
-  for (AVStream* stream : streams_of(*context_)) {
-    if (!is_film(*stream)) continue;
-    ++films;
-    if (stream_ == nullptr || rank(*stream) > rank(*stream_)) stream_ = stream;
+  // An edit list hides it. Only before the first sound does a decoder need such packets.
+  if ((packet.flags & AV_PKT_FLAG_DISCARD) != 0) {
+    if (route.begun) return false;
+    copy.skip_start = std::max(copy.skip_start, static_cast<std::uint32_t>(copy.duration));
+  } else {
+    route.begun = true;
   }
-  if (stream_ == nullptr) throw file_error(name_, "has no video stream");
-  const AVCodecParameters& coded = *stream_->codecpar;
-  if (coded.width > 0) check_picture_size(name_, coded.width, coded.height);
-  if (films > 1) {
-    on_notice(fmt::format("{}: has {} video streams; taking stream {} ({}x{})", name_, films, stream_->index,
-                          coded.width, coded.height));
-  }
+  if (copy.skip_start > 0)
+    route.hidden_until = std::max(route.hidden_until, copy.timestamp + copy.skip_start);
+  return hide_sound_before(copy, track, route.hidden_until);
 }
 
-void Demuxer::sort_other_streams(const ReaderOptions& options) {
-  std::set<std::string_view> dropped;
-  for (AVStream* stream : streams_of(*context_)) {
-    const bool wanted = options.keep_audio || (options.keep_tracks && !options.drop_audio);
-    if (stream == stream_ || (wanted && !options.frame_rate && audio_.add_track(*stream))) continue;
-    stream->discard = AVDISCARD_ALL;
-    const bool retimed = options.keep_audio && options.frame_rate && kind_of(*stream) == "audio";
-    dropped.insert(retimed ? "audio (--fps would put it out of step)" : kind_of(*stream));
-  }
-  if (context_->nb_chapters > 0) dropped.insert("chapters");
-  if (!dropped.empty()) options.on_notice(fmt::format("{}: dropping {}", name_, fmt::join(dropped, ", ")));
-}
-
-bool Demuxer::read(AVPacket& packet, std::string& damage) {
-  const ErrorWatch watch(context_.get());
-  int result = 0;
-  bool audio_fits = true;
-  do {
-    av_packet_unref(&packet);
-    result = av_read_frame(context_.get(), &packet);
-    guard_.rethrow();
-    if (result >= 0 && !audio_.collect(packet)) audio_fits = false;
-  } while (result == AVERROR(EAGAIN) || (result >= 0 && packet.stream_index != stream_->index));
-  damage = audio_fits ? watch.message() : "an audio packet is incomplete or over 1 MiB";
-  if (result >= 0) return true;
-  if (damage.empty()) damage = result == AVERROR_EOF ? probe_error_ : error_text(result);
-  return false;
+bool Demuxer::has_reached(double seconds) const {
+  return std::ranges::all_of(routes_, [&](const auto& entry) {
+    const auto& [index, route] = entry;
+    const Track& track = tracks_[route.track];
+    return track.kind != TrackKind::kAudio ||
+           (route.next && static_cast<double>(*route.next) * track.time_base.value() >= seconds);
+  });
 }
 
 }  // namespace nvc::libav

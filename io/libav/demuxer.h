@@ -1,47 +1,57 @@
-// Opens a container, chooses its video stream and reads that stream's packets.
+// Gives the packets of the video stream, and sets those of the other tracks aside, all on one clock.
 #pragma once
 
-#include "io/input_file.h"
-#include "io/libav/audio.h"
-#include "io/libav/common.h"
-#include "io/video_reader.h"
+#include <map>
+
+#include "io/libav/clock.h"
+#include "io/libav/survey.h"
+#include "io/packet_spool.h"
 
 namespace nvc::libav {
 
-constexpr std::int64_t kMaxPixels = std::int64_t{kMaxPictureSide + 128} * (kMaxPictureSide + 128);
-
 class Demuxer {
  public:
-  // Without a file, `path` is a numbered sequence of images.
-  Demuxer(const std::string& path, std::unique_ptr<InputFile> file, const ReaderOptions& options);
-  Demuxer(const Demuxer&) = delete;
-  Demuxer& operator=(const Demuxer&) = delete;
+  // Without a file, the input is these images.
+  Demuxer(const std::string& path, std::unique_ptr<InputFile> file, const std::vector<std::string>& images,
+          const ReaderOptions& options);
 
-  [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] AVFormatContext& context() const { return *context_; }
+  [[nodiscard]] const Input& input() const { return input_; }
+  // Knows the streams that start late, and every file that the input refers to.
+  [[nodiscard]] const Input& surveyed() const { return scout_ ? *scout_ : input_; }
   [[nodiscard]] AVStream& stream() const { return *stream_; }
-  // Gets the audio that read() passes.
-  [[nodiscard]] AudioCollector& audio() { return audio_; }
-  [[nodiscard]] const AudioCollector& audio() const { return audio_; }
+  [[nodiscard]] const Cadence& cadence() const { return cadence_; }
+  [[nodiscard]] const std::vector<Track>& tracks() const { return tracks_; }
+  // One for each track, and a spare one.
+  [[nodiscard]] std::span<PacketSpool> spools() { return spools_; }
 
-  // False at the end. `damage` gets the cause if data was missing or skipped on the way.
-  bool read(AVPacket& packet, std::string& damage);
+  Arrival read();
+  // Whether all sound has been read up to this time.
+  [[nodiscard]] bool has_reached(double seconds) const;
 
  private:
-  void open(const std::string& path);
-  void attach_file();
-  void probe_streams();
-  void choose_stream(const NoticeSink& on_notice);
-  void sort_other_streams(const ReaderOptions& options);
+  struct Route {
+    std::size_t track = 0;
+    AVRational time_base{};  // the stream's
+    Owned<AVCodecParameters> coded;
+    std::optional<std::int64_t> next;  // where the last packet ended
+    std::int64_t hidden_until = -kMaxTime;
+    bool begun = false;
+  };
 
-  std::string name_;
-  std::unique_ptr<InputFile> file_;
-  CallbackGuard guard_;
-  Owned<AVIOContext> io_;
-  Owned<AVFormatContext> context_;
+  Arrival read_wanted();
+  void collect(Route& route, const AVPacket& packet);
+  bool time_sound(Route& route, const AVPacket& packet, TrackPacket& copy) const;
+
+  NoticeSink on_notice_;
+  Input input_;
+  std::optional<Input> scout_;
   AVStream* stream_ = nullptr;
-  AudioCollector audio_;
-  std::string probe_error_;
+  Cadence cadence_;
+  std::vector<Track> tracks_;
+  std::map<int, Route> routes_;  // by stream index
+  std::vector<PacketSpool> spools_;
+  std::optional<int> streams_known_;  // if a later one is to be announced
+  Clock clock_;
 };
 
 }  // namespace nvc::libav

@@ -3,19 +3,30 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "io/file_error.h"
 #include "io/libav.h"
 #include "io/libav/converter.h"
 #include "io/libav/demuxer.h"
-#include "io/libav/metadata.h"
+#include "io/libav/side_data.h"
+#include "io/libav/tags.h"
+#include "io/libav/video_format.h"
+#include "io/privacy.h"
 
 namespace nvc {
 namespace libav {
 namespace {
 
-// How far muxers let audio lag behind video.
-constexpr int kMaxAudioLagPackets = 300;
+// How far sound may lag behind the video in a file.
+constexpr double kMaxLagSeconds = 60;
+
+using Time = std::optional<std::int64_t>;
+
+Time time_of(const AVFrame* picture) {
+  return picture != nullptr && is_known(picture->best_effort_timestamp) ? Time(picture->best_effort_timestamp)
+                                                                        : std::nullopt;
+}
 
 std::int64_t duration_of(const AVFrame& picture) {
 #if LIBAVUTIL_VERSION_INT >= AV_VERSION_INT(57, 30, 100)
@@ -25,58 +36,88 @@ std::int64_t duration_of(const AVFrame& picture) {
 #endif
 }
 
-// Times rise from zero. Where the input's are missing or jump back, frames follow each other without a gap.
+// Makes the frames' times rise. A frame whose time is missing, repeated or stray goes between its neighbours,
+// and the others stay where they are, in step with the sound.
 class Timeline {
  public:
-  explicit Timeline(std::int64_t period = 1) : period_(period) {}
+  // Whether place() needs the next frame's time.
+  [[nodiscard]] bool doubts(Time time) const {
+    return !time || (last_ && (*time <= *last_ || *time - *last_ > 2 * duration_));
+  }
 
-  std::int64_t place(std::int64_t time, std::int64_t duration) {
-    const bool known = time > -kMaxTime && time < kMaxTime;
-    const std::int64_t next = std::min(last_ + duration_, kMaxTime);
-    if (known && (!shift_ || time + *shift_ <= last_)) shift_ = next - time;
-    last_ = known ? time + *shift_ : next;
-    duration_ = duration > 0 && duration < kMaxTime ? duration : period_;
-    return last_;
+  std::int64_t place(Time time, Time next, std::int64_t duration) {
+    if (!last_) {
+      last_ = time.value_or(next ? *next - duration : 0);
+    } else if (time > last_ && !(next > last_ && next < time)) {
+      last_ = time;
+    } else {
+      // Frames that are late must catch up.
+      std::int64_t step = time && time < last_ && time != stated_ ? duration_ / 4 : duration_;
+      if (next > last_) step = std::min(step, (*next - *last_) / 2);
+      last_ = std::min(*last_ + std::max<std::int64_t>(step, 1), kMaxTime);
+    }
+    stated_ = time;
+    duration_ = duration;
+    return *last_;
   }
-  // The last frame lasts until this time, if that follows it.
-  void end_at(std::int64_t time) {
-    if (shift_ && time > -kMaxTime && time < kMaxTime && time + *shift_ > last_)
-      duration_ = time + *shift_ - last_;
-  }
-  [[nodiscard]] std::int64_t last_duration() const { return duration_; }
-  [[nodiscard]] std::int64_t end() const { return last_ + duration_; }
 
  private:
-  std::int64_t period_;
-  std::optional<std::int64_t> shift_;
-  std::int64_t last_ = 0;
+  Time last_;
+  Time stated_;
   std::int64_t duration_ = 0;
 };
 
+bool is_image(AVCodecID codec) {
+  const AVCodecDescriptor* descriptor = avcodec_descriptor_get(codec);
+  return descriptor != nullptr && descriptor->mime_types != nullptr &&
+         std::string_view(descriptor->mime_types[0]).starts_with("image/");
+}
+
 class Source final : public FrameSource {
  public:
-  Source(const std::string& path, std::unique_ptr<InputFile> file, const ReaderOptions& options)
-      : demuxer_(path, std::move(file), options) {
-    open_decoder();
-    if (!decode_next()) throw no_frames();
-    format_ =
-        read_metadata(demuxer_.name(), demuxer_.context(), demuxer_.stream(), *picture_, options.on_notice);
-    converter_.emplace(demuxer_.name(), *picture_, format_, options.on_notice);
+  Source(const std::string& path, std::unique_ptr<InputFile> file, const std::vector<std::string>& images,
+         const ReaderOptions& options)
+      : options_(options),
+        demuxer_(path, std::move(file), images, options),
+        coded_(*demuxer_.stream().codecpar) {
+    decoder_ = open_decoder(coded_, demuxer_.stream().time_base, options.threads);
+    if (!decoder_) {
+      throw file_error(
+          name(), fmt::format("libav has no decoder for its video ({})", avcodec_get_name(coded_.codec_id)));
+    }
+    if (peek(0) == nullptr) throw no_frames();
+    AVFrame& first = *peek(0);
+    format_ = read_format(name(), demuxer_.stream(), first, options.on_notice);
+    // Images in colour may follow a grey one.
+    if (is_image(coded_.codec_id) && format_.color.matrix == AVCOL_SPC_UNSPECIFIED)
+      format_.color.matrix = kRgbMatrix;
+    converter_.emplace(name(), first, format_, options.on_notice);
     choose_timing();
+    if (options.keep_tracks) describe(first);
   }
 
   [[nodiscard]] const VideoFormat& format() const override { return format_; }
-  [[nodiscard]] std::int64_t last_duration() const override { return timeline_.last_duration(); }
+  [[nodiscard]] std::int64_t last_duration() const override { return last_duration_; }
+  [[nodiscard]] Metadata metadata() const override { return metadata_; }
+  [[nodiscard]] std::span<PacketSpool> packets() override {
+    return demuxer_.spools().first(metadata_.tracks.size());
+  }
+
+  [[nodiscard]] std::vector<std::string> other_files() const override {
+    const auto& files = demuxer_.surveyed().files();
+    return {files.begin(), files.end()};
+  }
 
   [[nodiscard]] std::optional<std::int64_t> expected_frames() const override {
+    if (const auto& images = demuxer_.input().images(); !images.empty()) return std::ssize(images);
     if (demuxer_.stream().nb_frames > 0) return demuxer_.stream().nb_frames;
     const double frames =
-        static_cast<double>(demuxer_.context().duration) / AV_TIME_BASE * format_.frame_rate.value();
-    return frames >= 1 && frames < 1e12 ? std::optional<std::int64_t>(std::llround(frames)) : std::nullopt;
+        static_cast<double>(demuxer_.input().context().duration) / AV_TIME_BASE * format_.frame_rate.value();
+    return frames >= 1 && frames < 1e12 ? Time(std::llround(frames)) : std::nullopt;
   }
 
   bool read(Frame& frame) override {
-    const auto time = skip();
+    const Time time = skip();
     if (!time) return false;
     converter_->convert(*picture_, frame);
     frame.timestamp = *time;
@@ -84,60 +125,90 @@ class Source final : public FrameSource {
   }
 
   // Only decoding counts frames exactly: packets may be hidden, damaged, or half a frame each.
-  std::optional<std::int64_t> skip() override {
-    // The constructor has decoded the first.
-    if (frames_ > 0 && !decode_next()) return std::nullopt;
-    const std::int64_t number = frames_++;
-    return timed_ ? timeline_.place(picture_->best_effort_timestamp, duration_of(*picture_))
-                  : timeline_.place(number, 1);
+  Time skip() override {
+    if (!next_time()) return std::nullopt;
+    picture_ = std::move(ahead_.front());
+    ahead_.pop_front();
+    last_duration_ = usable_duration(*picture_);
+    last_time_ = std::exchange(next_time_, std::nullopt);
+    return last_time_;
   }
 
-  void stop_early() override {
-    if (timed_ && decode_next()) timeline_.end_at(picture_->best_effort_timestamp);
-    const double end = static_cast<double>(start_ + timeline_.end()) * format_.time_base.value();
-    std::string ignored;
-    for (int count = 0; count < kMaxAudioLagPackets && !draining_ && !demuxer_.audio().has_reached(end);
-         ++count)
-      draining_ = !demuxer_.read(*packet_, ignored);
+  Time next_time() override {
+    if (next_time_ || peek(0) == nullptr) return next_time_;
+    const Time time = timed_ ? time_of(peek(0)) : std::nullopt;
+    const Time next = timed_ && timeline_.doubts(time) ? time_of(peek(1)) : std::nullopt;
+    next_time_ = timeline_.place(time, next, usable_duration(*peek(0)));
+    if (last_time_) last_duration_ = *next_time_ - *last_time_;
+    return next_time_;
   }
 
-  [[nodiscard]] std::vector<Track> audio_tracks() const override { return demuxer_.audio().tracks(); }
-  [[nodiscard]] std::vector<TrackPacket> take_audio() override {
-    return demuxer_.audio().take(start_, format_.time_base);
+  void read_tracks_until(std::int64_t time) override {
+    const double tick = format_.time_base.value();
+    const double end = static_cast<double>(time) * tick;
+    while (!draining_ && !demuxer_.has_reached(end)) {
+      const Owned<AVPacket> packet = demuxer_.read().packet;
+      if (!packet ||
+          (is_known(packet->dts) && static_cast<double>(packet->dts) * tick > end + kMaxLagSeconds))
+        break;
+    }
+  }
+
+  [[nodiscard]] std::vector<SideData> frame_data() override {
+    if (!options_.keep_tracks) return {};
+    std::vector<SideData> list = frame_data_of(*picture_);
+    if (metadata_.tracks.size() > demuxer_.tracks().size()) return list;
+    if (!list.empty() && !std::exchange(missed_frame_data_, true))
+      options_.on_notice(
+          fmt::format("{}: dropping {} side data, which starts too late", name(), list[0].type));
+    return {};
   }
 
  private:
-  void open_decoder() {
-    const AVStream& stream = demuxer_.stream();
-    const AVCodec* codec = avcodec_find_decoder(stream.codecpar->codec_id);
-    if (codec == nullptr) {
-      throw file_error(demuxer_.name(), fmt::format("libav has no decoder for its video ({})",
-                                                    avcodec_get_name(stream.codecpar->codec_id)));
-    }
-    decoder_ = own(avcodec_alloc_context3(codec));
-    check(avcodec_parameters_to_context(decoder_.get(), stream.codecpar), demuxer_.name(), "decode");
-    decoder_->pkt_timebase = stream.time_base;
-    decoder_->max_pixels = kMaxPixels;
-    decoder_->thread_count = 0;
-    check(avcodec_open2(decoder_.get(), codec, nullptr), demuxer_.name(), "decode");
-  }
+  [[nodiscard]] const std::string& name() const { return demuxer_.input().name(); }
 
   void choose_timing() {
     AVStream& stream = demuxer_.stream();
-    const AVRational rate = av_guess_frame_rate(&demuxer_.context(), &stream, picture_.get());
-    if (is_positive(rate)) format_.frame_rate = from_av(rate);
+    format_.frame_rate = demuxer_.cadence().frame_rate(demuxer_.surveyed().context(), stream);
     const AVRational period = av_inv_q(to_av(format_.frame_rate));
-    timed_ = picture_->best_effort_timestamp != AV_NOPTS_VALUE && is_positive(stream.time_base);
+    timed_ = is_positive(stream.time_base) && (time_of(peek(0)) || demuxer_.cadence().timed_frames > 0);
     format_.time_base = from_av(timed_ ? stream.time_base : period);
-    if (timed_) start_ = std::clamp(picture_->best_effort_timestamp, -kMaxTime, kMaxTime);
-    timeline_ = Timeline(std::max<std::int64_t>(1, av_rescale_q(1, period, to_av(format_.time_base))));
+    period_ = std::clamp<std::int64_t>(av_rescale_q(1, period, to_av(format_.time_base)), 1, kMaxTime);
+  }
+
+  [[nodiscard]] std::int64_t usable_duration(const AVFrame& picture) const {
+    const std::int64_t duration = duration_of(picture);
+    const bool usable = timed_ && is_known(duration) &&
+                        static_cast<double>(duration) * format_.time_base.value() > kShortestFrameSeconds;
+    return usable ? duration : period_;
+  }
+
+  [[nodiscard]] std::vector<SideData> frame_data_of(const AVFrame& picture) const {
+    std::vector<SideData> list = side_data_of(picture, Scope::kFrame);
+    if (options_.drop_metadata) strip_private(list);
+    return list;
+  }
+
+  void describe(const AVFrame& first) {
+    metadata_ = describe_file(demuxer_.surveyed().context(), demuxer_.stream());
+    describe_picture(first, is_image(coded_.codec_id), metadata_);
+    // The format has it.
+    std::erase_if(metadata_.video.side_data,
+                  [](const SideData& entry) { return entry.type == "display_matrix"; });
+    advance_timecodes(metadata_, options_.first_frame, format_.frame_rate);
+    if (options_.frame_rate) metadata_.chapters.clear();
+    metadata_.tracks = demuxer_.tracks();
+    if (demuxer_.cadence().has_frame_data || !frame_data_of(first).empty())
+      metadata_.tracks.push_back({.kind = TrackKind::kFrameData});
+    if (options_.drop_metadata) strip_private(metadata_);
   }
 
   [[nodiscard]] Error no_frames() const {
-    if (!damage()) return file_error(demuxer_.name(), "has no frames");
-    const bool piped = demuxer_.context().pb != nullptr && demuxer_.context().pb->seekable == 0;
-    return file_error(demuxer_.name(), "has no readable frames: " + damage()->cause +
-                                           (piped ? "; some formats can only be read from a file" : ""));
+    if (!damage()) return file_error(name(), "has no frames");
+    const AVIOContext* io = demuxer_.input().context().pb;
+    const bool piped = io != nullptr && io->seekable == 0;
+    return file_error(name(), "has no readable frames: " + damage()->cause +
+                                  (piped ? "; some formats can only be read from a file" : ""));
   }
 
   void report(std::int64_t frames_before, const std::string& cause) {
@@ -145,16 +216,33 @@ class Source final : public FrameSource {
                 fmt::format("damaged or cut short after {} frames ({})", frames_before, cause));
   }
 
+  // The pictures that have not been given out. Null past the end.
+  AVFrame* peek(std::size_t index) {
+    while (ahead_.size() <= index) {
+      Owned<AVFrame> picture = own(av_frame_alloc());
+      if (!decode(*picture)) return nullptr;
+      ++frames_;
+      // Some codecs leave it to the container to say so.
+      if (codec_is(coded_.codec_id, AV_CODEC_PROP_INTRA_ONLY) && coded_.field_order > AV_FIELD_PROGRESSIVE &&
+          field_order_of(*picture) == FieldOrder::kProgressive) {
+        const bool top_first = coded_.field_order == AV_FIELD_TT || coded_.field_order == AV_FIELD_TB;
+        set_field_order(*picture, top_first ? FieldOrder::kTopFirst : FieldOrder::kBottomFirst);
+      }
+      ahead_.push_back(std::move(picture));
+    }
+    return ahead_[index].get();
+  }
+
   // Passes over damaged pictures, so that one glitch does not cost the rest of a recording.
-  bool decode_next() {
+  bool decode(AVFrame& picture) {
     for (;;) {
-      const int result = avcodec_receive_frame(decoder_.get(), picture_.get());
+      const int result = avcodec_receive_frame(decoder_.get(), &picture);
       if (result == AVERROR_EOF || (result == AVERROR(EAGAIN) && draining_)) return false;
       if (result == AVERROR(EAGAIN)) {
         send_packet();
       } else if (result < 0) {
         decoding_failed(result);
-      } else if (picture_->decode_error_flags != 0 || (picture_->flags & AV_FRAME_FLAG_CORRUPT) != 0) {
+      } else if (picture.decode_error_flags != 0 || (picture.flags & AV_FRAME_FLAG_CORRUPT) != 0) {
         report(frames_, "a picture has errors");
       } else {
         return true;
@@ -164,33 +252,41 @@ class Source final : public FrameSource {
 
   // Only called once the decoder has given all it has, so it always takes the packet.
   void send_packet() {
-    std::string lost;
-    draining_ = !demuxer_.read(*packet_, lost);
-    const bool corrupt = !draining_ && (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0;
+    const auto [packet, lost] = demuxer_.read();
+    draining_ = !packet;
+    const bool corrupt = packet && (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
     if (corrupt || !lost.empty()) report(packets_, corrupt ? "a packet is incomplete" : lost);
-    // An empty packet would end the decoding.
-    if (corrupt || (!draining_ && packet_->size == 0)) return;
-    if (!draining_ && (packet_->flags & AV_PKT_FLAG_DISCARD) == 0) ++packets_;
-    if (const int result = avcodec_send_packet(decoder_.get(), draining_ ? nullptr : packet_.get());
-        result < 0)
+    // In a broadcast the mark may be on the neighbour of the damaged frame. An empty packet would end the
+    // decoding.
+    if (packet && (packet->size == 0 || (corrupt && !is_broadcast(demuxer_.input().context())))) return;
+    if (packet && (packet->flags & AV_PKT_FLAG_DISCARD) == 0) ++packets_;
+    if (const int result = avcodec_send_packet(decoder_.get(), packet.get()); result < 0)
       decoding_failed(result);
   }
 
   void decoding_failed(int code) {
     if (code == AVERROR(ENOMEM)) throw std::bad_alloc();
-    report(frames_, error_text(code));
+    // A recording starts anywhere, and nothing before its first keyframe was ever a picture.
+    if (frames_ > 0 || !is_broadcast(demuxer_.input().context())) report(frames_, error_text(code));
   }
 
+  ReaderOptions options_;
   Demuxer demuxer_;
+  const AVCodecParameters& coded_;
   Owned<AVCodecContext> decoder_;
-  Owned<AVPacket> packet_ = own(av_packet_alloc());
-  Owned<AVFrame> picture_ = own(av_frame_alloc());
+  std::deque<Owned<AVFrame>> ahead_;
+  Owned<AVFrame> picture_;
   std::optional<Converter> converter_;
   VideoFormat format_;
+  Metadata metadata_;
   Timeline timeline_;
-  std::int64_t start_ = 0;  // the input's time of the first frame
+  Time next_time_;
+  Time last_time_;
+  std::int64_t last_duration_ = 0;
+  std::int64_t period_ = 1;
   bool timed_ = false;
   bool draining_ = false;
+  bool missed_frame_data_ = false;
   std::int64_t packets_ = 0;
   std::int64_t frames_ = 0;
 };
@@ -199,10 +295,9 @@ class Source final : public FrameSource {
 }  // namespace libav
 
 std::unique_ptr<FrameSource> open_libav_source(const std::string& path, std::unique_ptr<InputFile> file,
+                                               const std::vector<std::string>& images,
                                                const ReaderOptions& options) {
-  return std::make_unique<libav::Source>(path, std::move(file), options);
+  return std::make_unique<libav::Source>(path, std::move(file), images, options);
 }
-
-bool names_image_sequence(const std::string& path) { return av_filename_number_test(path.c_str()) != 0; }
 
 }  // namespace nvc

@@ -1,40 +1,13 @@
 #include <gmock/gmock.h>
 
-#include "io/video_writer.h"
-#include "tests/io/read_all.h"
+#include "tests/io/libav_fixture.h"
 #include "tests/support/expect_error.h"
-#include "tests/support/scratch_folder.h"
-#include "tests/support/y4m_text.h"
 
 namespace nvc::test {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-constexpr FrameLayout kLayout{64, 48};
-
-class Libav : public testing::Test, protected ScratchFolder {
- protected:
-  void SetUp() override {
-    if (!libav_version()) GTEST_SKIP() << "built without libav";
-    write("in.y4m", y4m_text(kLayout, 10));
-  }
-
-  void ffmpeg(const std::string& arguments) const {
-    const ShellResult result = shell("ffmpeg -v error -i in.y4m " + arguments);
-    ASSERT_EQ(result.code, 0) << result.err;
-  }
-
-  [[nodiscard]] Video round_trip(const std::string& name, const VideoFormat& format,
-                                 const std::vector<std::int64_t>& timestamps = {0, 1}) const {
-    const auto writer = open_video_writer(path(name), format, {.overwrite = true});
-    for (const std::int64_t time : timestamps)
-      writer->write(frame_of(format.layout, wave_samples(format.layout, 0), time));
-    writer->finish(0);
-    return read_all(path(name));
-  }
-};
 
 TEST(WithoutLibav, OtherFormatsAreRefusedByName) {
   if (libav_version()) GTEST_SKIP() << "built with libav";
@@ -54,8 +27,8 @@ TEST_F(Libav, LosslessFormatsGiveTheSamePictures) {
 TEST_F(Libav, RgbIsTaggedWithTheMatrixUsed) {
   write("red.rgb", std::string("\xFF\0\0\xFF\0\0\xFF\0\0\xFF\0\0", 12));
   const Video video = read_all(path("red.rgb"), {PictureSize{2, 2}, "rgb24"});
-  EXPECT_EQ(video.format.color, (ColorDescription{.range = ColorRange::kLimited, .matrix = 1}));
-  EXPECT_THAT(video.samples, ElementsAre(std::string{63, 63, 63, 63, 102, '\xF0'}));  // BT.709's red
+  EXPECT_EQ(video.format.color, (ColorDescription{.range = ColorRange::kLimited, .matrix = 6}));
+  EXPECT_THAT(video.samples, ElementsAre(std::string{81, 81, 81, 81, 90, '\xF0'}));  // BT.601's red
   EXPECT_THAT(video.notices, HasSubstr("converting rgb24"));
 }
 
@@ -73,7 +46,6 @@ TEST_F(Libav, DrainsDelayedFramesAndStartsAtZero) {
   const Video video = read_all(path("a.ts"));
   ASSERT_EQ(video.timestamps.size(), 10);
   EXPECT_DOUBLE_EQ(static_cast<double>(video.timestamps.back()) * video.format.time_base.value(), 0.36);
-  EXPECT_THAT(video.notices, HasSubstr("dropping audio"));
   EXPECT_EQ(video.damage, "");
 }
 
@@ -85,10 +57,14 @@ TEST_F(Libav, ScalesALaterSizeToTheFirst) {
   EXPECT_THAT(video.notices, HasSubstr("96x72 yuv420p at frame 10"));
 }
 
-TEST_F(Libav, NumberedImagesAreASequenceUnlessTheNameExists) {
-  ffmpeg("f%02d.png && cp f01.png 100%done.png");
-  EXPECT_EQ(read_all(path("f%02d.png")).samples.size(), 10);
+TEST_F(Libav, NumberedImagesMayStartAnywhereAndHaveGaps) {
+  ffmpeg("-start_number 995 f%03d.png && cp f995.png 100%done.png && mv f998.png f0998.png");
+  const Video video = read_all(path("f%03d.png"));
+  EXPECT_THAT(video.timestamps, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
+  EXPECT_EQ(video.samples.back(), read_all(path("f1004.png")).samples.at(0));
+  EXPECT_THAT(VideoReader(path("f%03d.png")).files(), testing::Contains(path("f1001.png")));
   EXPECT_EQ(read_all(path("100%done.png")).samples.size(), 1);
+  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "no numbered images", [&] { read_all(path("g%d.png")); }));
 }
 
 TEST_F(Libav, CutFilesKeepTheirWholeFramesAndAreReported) {
@@ -147,6 +123,23 @@ TEST_F(Libav, EveryOrientationSurvivesInMp4) {
   }
   // ffprobe counts anticlockwise.
   EXPECT_THAT(shell("ffprobe -v error -show_streams 1.mp4").out, HasSubstr("rotation=-90"));
+}
+
+TEST_F(Libav, MkvPlaysTheSameWayUpAsMp4) {
+  for (const Orientation orientation : {Orientation{1}, Orientation{2}, Orientation{3, true}}) {
+    std::vector<std::string> shown;
+    for (const std::string name : {"a.mp4", "a.mkv"}) {
+      EXPECT_EQ(round_trip(name, {.layout = kLayout, .orientation = orientation}).samples.size(), 2);
+      shown.push_back(run("ffmpeg -v error -i " + name + " -frames:v 1 -f rawvideo -"));
+    }
+    EXPECT_LT(mean_difference(shown[0], shown[1]), 2) << int{orientation.quarter_turns};
+  }
+}
+
+TEST_F(Libav, FieldOrderSurvives) {
+  for (const auto& [name, order] :
+       {std::pair("a.mp4", FieldOrder::kBottomFirst), std::pair("a.mkv", FieldOrder::kTopFirst)})
+    EXPECT_EQ(round_trip(name, {.layout = kLayout, .field_order = order}).format.field_order, order);
 }
 
 TEST_F(Libav, OddSizesAreWrittenWhole) {

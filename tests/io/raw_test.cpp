@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "io/output_file.h"
+#include "io/packet_spool.h"
 #include "io/parse.h"
 #include "io/video_writer.h"
 #include "tests/io/read_all.h"
@@ -116,6 +117,29 @@ TEST(Raw, WriterSaysWhatItCannotHold) {
                         {.on_notice = [&](const std::string& line) { notices.push_back(line); }});
   for (const int timestamp : {0, 1, 5, 9}) writer->write(frame_of({1, 1}, "abc", timestamp));
   EXPECT_THAT(notices, ElementsAre(HasSubstr("rotation"), HasSubstr("uneven")));
+}
+
+TEST(Y4m, UnevenTimesKeepTheFramesAndTheLength) {
+  const ScratchFolder folder;
+  const auto writer = open_video_writer(folder.path("a.y4m"), {.layout = {1, 1}});
+  for (const int timestamp : {7, 8, 20}) writer->write(frame_of({1, 1}, "abc", timestamp));
+  writer->finish(4);
+  EXPECT_EQ(folder.read("a.y4m"), "YUV4MPEG2 W1 H1 F75:17 A0:0 C420jpeg\nFRAME\nabcFRAME\nabcFRAME\nabc");
+}
+
+TEST(PacketSpool, KeepsItsOrderThroughItsFile) {
+  const auto packet = [](int number) {
+    const std::vector<std::uint8_t> bytes(300000 + number, number);
+    return TrackPacket{1, number, 2, 3, 4, bytes, {{"note", {5, 6}}}};
+  };
+  PacketSpool spool;
+  int pushed = 0;
+  int popped = 0;
+  for (const auto& [pushes, pops] : {std::pair(30, 5), std::pair(5, 28), std::pair(20, 22)}) {
+    for (int count = 0; count < pushes; ++count) spool.push(packet(pushed++));
+    for (int count = 0; count < pops; ++count) ASSERT_TRUE(spool.pop() == packet(popped++));
+  }
+  EXPECT_TRUE(spool.empty());
 }
 
 TEST(OutputFile, ReplacesOnlyOnCommitAndKeepsLinks) {

@@ -15,8 +15,14 @@ struct Video {
   std::vector<std::string> samples;
   std::vector<std::int64_t> timestamps;
   std::int64_t last_duration = 0;
+  Metadata metadata;
+  std::vector<TrackPacket> packets;
   std::string notices;
   std::string damage;
+
+  [[nodiscard]] double seconds(std::size_t frame) const {
+    return static_cast<double>(timestamps.at(frame)) * format.time_base.value();
+  }
 };
 
 inline Video read_all(const std::string& path, ReaderOptions options = {}) {
@@ -24,6 +30,7 @@ inline Video read_all(const std::string& path, ReaderOptions options = {}) {
   options.on_notice = [&](const std::string& line) { video.notices += line + '\n'; };
   VideoReader reader(path, options);
   video.format = reader.format();
+  video.metadata = reader.metadata();
   // Holding every frame shows that no buffer is recycled too early.
   std::vector<Frame> frames;
   try {
@@ -32,6 +39,8 @@ inline Video read_all(const std::string& path, ReaderOptions options = {}) {
     if (error.kind() != ErrorKind::kDamaged) throw;
     video.damage = error.what();
   }
+  for (std::vector<TrackPacket> batch; !(batch = reader.take_packets()).empty();)
+    video.packets.insert(video.packets.end(), batch.begin(), batch.end());
   for (const Frame& frame : frames) {
     video.samples.emplace_back(frame.data(), frame.data() + frame.layout.bytes());
     video.timestamps.push_back(frame.timestamp);

@@ -6,9 +6,13 @@
 
 namespace nvc::libav {
 
-// All but the layout and timing. Announces metadata that a VideoFormat cannot hold.
-[[nodiscard]] VideoFormat read_metadata(const std::string& name, AVFormatContext& input, AVStream& stream,
-                                        AVFrame& first, const NoticeSink& on_notice);
+// All but the layout and timing.
+[[nodiscard]] VideoFormat read_format(const std::string& name, AVStream& stream, AVFrame& first,
+                                      const NoticeSink& on_notice);
+
+[[nodiscard]] FieldOrder field_order_of(const AVFrame& frame);
+// Only ever marks the frame as interlaced.
+void set_field_order(AVFrame& frame, FieldOrder order);
 
 // Before the encoder is opened.
 void tag_encoder(const VideoFormat& format, AVCodecContext& encoder);

@@ -1,17 +1,17 @@
-#include "io/libav/metadata.h"
+#include "io/libav/video_format.h"
 
 extern "C" {
 #include <libavutil/mastering_display_metadata.h>
 }
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <numbers>
 
-// FFmpeg 6.1 moved a stream's side data into its codec parameters.
-#define NVC_CODED_SIDE_DATA (LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100))
+#include "io/libav/side_data.h"
 
 namespace nvc::libav {
 namespace {
@@ -34,37 +34,17 @@ std::optional<T> copy_of(const std::uint8_t* data, std::size_t size) {
 }
 
 template <class T>
-std::optional<T> stream_side_data(const AVStream& stream, AVPacketSideDataType type) {
-#if NVC_CODED_SIDE_DATA
-  const AVPacketSideData* entry =
-      av_packet_side_data_get(stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data, type);
-  return entry != nullptr ? copy_of<T>(entry->data, entry->size) : std::nullopt;
-#else
-  std::size_t size = 0;
-  const std::uint8_t* data = av_stream_get_side_data(&stream, type, &size);
-  return copy_of<T>(data, size);
-#endif
-}
-
-template <class T>
 std::optional<T> side_data(const AVStream& stream, AVPacketSideDataType stream_type, const AVFrame& frame,
                            AVFrameSideDataType frame_type) {
   if (const AVFrameSideData* entry = av_frame_get_side_data(&frame, frame_type))
     return copy_of<T>(entry->data, entry->size);
-  return stream_side_data<T>(stream, stream_type);
+  const auto bytes = stream_side_data(stream, stream_type);
+  return copy_of<T>(bytes.data(), bytes.size());
 }
 
 template <class T>
 void add_side_data(AVStream& stream, AVPacketSideDataType type, const T& value) {
-#if NVC_CODED_SIDE_DATA
-  const AVPacketSideData* entry = av_packet_side_data_new(
-      &stream.codecpar->coded_side_data, &stream.codecpar->nb_coded_side_data, type, sizeof value, 0);
-  std::uint8_t* data = entry != nullptr ? entry->data : nullptr;
-#else
-  std::uint8_t* data = av_stream_new_side_data(&stream, type, sizeof value);
-#endif
-  if (data == nullptr) throw std::bad_alloc();
-  std::memcpy(data, &value, sizeof value);
+  add_stream_side_data(stream, type, {reinterpret_cast<const std::uint8_t*>(&value), sizeof value});
 }
 
 template <class T>
@@ -118,6 +98,14 @@ DisplayMatrix matrix_of(Orientation orientation) {
   return {sign * cosine, sign * sine, 0, -sine, cosine, 0, 0, 0, 1 << 30};
 }
 
+// The picture's own tag, or else the container's.
+template <class T>
+std::uint8_t either_tag(T picture, T container, T unspecified) {
+  return static_cast<std::uint8_t>(picture != unspecified ? picture : container);
+}
+
+}  // namespace
+
 FieldOrder field_order_of(const AVFrame& frame) {
 #ifdef AV_FRAME_FLAG_INTERLACED
   const bool interlaced = (frame.flags & AV_FRAME_FLAG_INTERLACED) != 0;
@@ -130,19 +118,22 @@ FieldOrder field_order_of(const AVFrame& frame) {
   return top_first ? FieldOrder::kTopFirst : FieldOrder::kBottomFirst;
 }
 
-// The picture's own tag, or else the container's.
-template <class T>
-std::uint8_t either_tag(T picture, T container, T unspecified) {
-  return static_cast<std::uint8_t>(picture != unspecified ? picture : container);
+void set_field_order(AVFrame& frame, FieldOrder order) {
+  const bool top_first = order == FieldOrder::kTopFirst;
+  if (!top_first && order != FieldOrder::kBottomFirst) return;
+#ifdef AV_FRAME_FLAG_INTERLACED
+  frame.flags |= AV_FRAME_FLAG_INTERLACED | (top_first ? AV_FRAME_FLAG_TOP_FIELD_FIRST : 0);
+#else
+  frame.interlaced_frame = 1;
+  frame.top_field_first = top_first ? 1 : 0;
+#endif
 }
 
-}  // namespace
-
-VideoFormat read_metadata(const std::string& name, AVFormatContext& input, AVStream& stream, AVFrame& first,
-                          const NoticeSink& on_notice) {
+VideoFormat read_format(const std::string& name, AVStream& stream, AVFrame& first,
+                        const NoticeSink& on_notice) {
   VideoFormat format;
   const AVCodecParameters& coded = *stream.codecpar;
-  if (const AVRational aspect = av_guess_sample_aspect_ratio(&input, &stream, &first); is_positive(aspect))
+  if (const AVRational aspect = av_guess_sample_aspect_ratio(nullptr, &stream, &first); is_positive(aspect))
     format.sample_aspect = {aspect.num, aspect.den};
   format.color = {static_cast<ColorRange>(first.color_range),
                   either_tag(first.color_primaries, coded.color_primaries, AVCOL_PRI_UNSPECIFIED),
@@ -160,13 +151,6 @@ VideoFormat read_metadata(const std::string& name, AVFormatContext& input, AVStr
                                                            AV_FRAME_DATA_CONTENT_LIGHT_LEVEL))
     format.content_light = {static_cast<std::uint16_t>(light->MaxCLL),
                             static_cast<std::uint16_t>(light->MaxFALL)};
-
-  if (side_data<char>(stream, AV_PKT_DATA_DOVI_CONF, first, AV_FRAME_DATA_DOVI_RPU_BUFFER))
-    on_notice(name + ": dropping Dolby Vision metadata");
-  if (av_frame_get_side_data(&first, AV_FRAME_DATA_DYNAMIC_HDR_PLUS) != nullptr)
-    on_notice(name + ": dropping HDR10+ metadata");
-  if (av_frame_get_side_data(&first, AV_FRAME_DATA_A53_CC) != nullptr)
-    on_notice(name + ": dropping closed captions");
   return format;
 }
 

@@ -1,0 +1,137 @@
+// Neither container can hide the start of a packet in mid-stream, and MP4 can hide nothing there. So what
+// should be hidden at a join becomes a debt of samples. Matroska pays it from the end of a packet, and MP4
+// with a whole packet once it passes half of one.
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "io/libav/sound_output.h"
+#include "io/libav/tracks.h"
+#include "io/track_cutter.h"
+
+namespace nvc::libav {
+namespace {
+
+constexpr std::size_t kMaxPrerollPackets = 128;
+
+class PcmCopy final : public SoundOutput {
+ public:
+  explicit PcmCopy(const Track& track) : SoundOutput(track, parameters_of(track)) {}
+
+ private:
+  void take(TrackPacket packet, const TrackSink& sink) override {
+    const std::int64_t kept = packet.duration - packet.skip_start - packet.skip_end;
+    if (kept <= 0) return;
+    const std::int64_t sample_bytes = std::ssize(packet.bytes) / packet.duration;
+    const auto first = packet.bytes.begin() + packet.skip_start * sample_bytes;
+    sink({.timestamp = packet.timestamp + packet.skip_start,
+          .duration = kept,
+          .bytes = {first, first + kept * sample_bytes}});
+  }
+};
+
+class PacketCopy final : public SoundOutput {
+ public:
+  PacketCopy(const Track& track, bool mp4) : SoundOutput(track, parameters_of(track)), mp4_(mp4) {}
+
+  void finish(const TrackSink& sink) override {
+    if (!held_) return;
+    held_->skip_end = std::max<std::int64_t>(held_->skip_end, std::min(shortfall_, held_->duration));
+    // MP4's edit list ends with the last packet's duration.
+    if (mp4_)
+      held_->duration = std::max<std::int64_t>(held_->duration - std::exchange(held_->skip_end, 0), 1);
+    sink(*std::exchange(held_, std::nullopt));
+  }
+
+ private:
+  void take(TrackPacket packet, const TrackSink& sink) override {
+    const bool silent = packet.duration > 0 && packet.skip_start == packet.duration;
+    if (silent && held_) {
+      at_join_ = true;
+    } else if (silent) {
+      if (preroll_.size() == kMaxPrerollPackets) preroll_.pop_front();
+      preroll_.push_back(std::move(packet));
+    } else {
+      held_ ? release(packet, sink) : lead_in(packet.timestamp + packet.skip_start, sink);
+      if (held_ || !mp4_) packet.skip_start = 0;
+      held_ = std::move(packet);
+    }
+  }
+
+  // The decoder needs a little of what is not played. In Matroska it delays the video, so it is kept short.
+  void lead_in(std::int64_t start, const TrackSink& sink) {
+    if (source_->codec_id == AV_CODEC_ID_FLAC || source_->codec_id == AV_CODEC_ID_ALAC) return;
+    std::int64_t delay = codec_delay_in_matroska(*source_);
+    for (TrackPacket& packet : std::exchange(preroll_, {})) {
+      const std::int64_t distance = start - packet.timestamp - packet.duration;
+      if (mp4_ ? static_cast<double>(distance) > kPrerollSeconds * source_->sample_rate
+               : distance >= std::max<std::int64_t>(packet.duration, source_->seek_preroll))
+        continue;
+      packet.skip_start = mp4_ ? start - packet.timestamp : 0;
+      packet.skip_end = mp4_ ? 0 : std::max<std::int64_t>(packet.duration - delay, 0);
+      delay = std::max<std::int64_t>(delay - packet.duration, 0);
+      sink(std::move(packet));
+    }
+  }
+
+  void release(const TrackPacket& next, const TrackSink& sink) {
+    TrackPacket& packet = *held_;
+    const std::int64_t stated = std::int64_t{packet.skip_end} + next.skip_start;
+    if (std::exchange(at_join_, false) || stated > 0) {
+      std::int64_t overlap = packet.timestamp + packet.duration - next.timestamp;
+      if (std::abs(overlap - stated) <= 2 * rounding_) overlap = stated;
+      // A pause swallows the debt.
+      debt_ = overlap < 0 ? 0 : debt_ + std::min(overlap, packet.duration + next.duration);
+      if (!mp4_) debt_ = std::max<std::int64_t>(debt_, packet.skip_end);
+    }
+    if (debt_ > 0 && (mp4_ ? 2 * debt_ > packet.duration : debt_ >= packet.duration)) {
+      debt_ -= packet.duration;
+      return;
+    }
+    packet.skip_end = mp4_ ? 0 : std::exchange(debt_, 0);
+    sink(std::move(packet));
+  }
+
+  bool mp4_;
+  std::deque<TrackPacket> preroll_;
+  std::optional<TrackPacket> held_;  // until the next shows what overlaps it
+  bool at_join_ = false;
+  std::int64_t debt_ = 0;
+};
+
+}  // namespace
+
+SoundOutput::SoundOutput(const Track& track, Owned<AVCodecParameters> coded)
+    : TrackOutput(std::move(coded), {1, track.sample_rate}),
+      source_(parameters_of(track)),
+      rounding_(rescale_time(1, track.time_base, time_base())),
+      source_base_(track.time_base) {}
+
+void SoundOutput::push(TrackPacket packet, const TrackSink& sink) {
+  if (packet.bytes.empty()) return;
+  const std::int64_t stated =
+      std::clamp<std::int64_t>(rescale_time(packet.duration, source_base_, time_base()), 0, INT32_MAX);
+  packet.timestamp = rescale_time(packet.timestamp, source_base_, time_base());
+  packet.duration = packet_samples(*source_, packet.bytes.size(), stated);
+  // MP4 hides the padding at a track's end by a short duration.
+  shortfall_ = stated > 0 && stated + rounding_ < packet.duration ? packet.duration - stated : 0;
+  if (packet.skip_end == packet.duration) packet.skip_start = std::max(packet.skip_start, packet.skip_end);
+  // A skip may reach into later packets.
+  if (packet.skip_start > 0) hidden_until_ = std::max(hidden_until_, packet.timestamp + packet.skip_start);
+  std::int64_t hidden = hidden_until_ - packet.timestamp;
+  if (packet.skip_start == 0 && hidden <= rounding_) hidden = 0;
+  packet.skip_start = std::min(hidden, packet.duration);
+  packet.skip_end = std::min<std::int64_t>(packet.skip_end, packet.duration - packet.skip_start);
+  take(std::move(packet), sink);
+}
+
+std::unique_ptr<TrackOutput> open_sound_copy(const Track& track, bool mp4) {
+  if (track.sample_rate <= 0) return nullptr;
+  const AVCodecID codec = parameters_of(track)->codec_id;
+  if (track.codec.starts_with("pcm_") && !track.codec.ends_with("planar") &&
+      av_get_exact_bits_per_sample(codec) > 0)
+    return std::make_unique<PcmCopy>(track);
+  return std::make_unique<PacketCopy>(track, mp4);
+}
+
+}  // namespace nvc::libav
