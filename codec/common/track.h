@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <iterator>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,9 +17,6 @@ constexpr std::size_t kMaxTrackPacketBytes = std::size_t{64} << 20;
 // The `setup` of all attachments and pictures together, and all else in a Metadata together.
 constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
 constexpr std::size_t kMaxMetadataBytes = std::size_t{16} << 20;
-// Of all tracks together.
-constexpr std::size_t kMaxAudioSetupBytes = 48000;
-constexpr std::size_t kMaxAudioTextBytes = 100;
 // Times beyond this are garbage, and sums of them could overflow.
 constexpr std::int64_t kMaxTime = std::int64_t{1} << 56;
 
@@ -69,9 +65,7 @@ enum class TrackKind : std::uint8_t {
 struct Track {
   TrackKind kind = TrackKind::kAudio;
   Properties properties;
-  std::string codec;     // FFmpeg's name for it
-  std::string language;  // ISO 639-2, or empty
-  std::string title;
+  std::string codec;  // FFmpeg's name for it
   Rational time_base;
   std::int32_t sample_rate = 0;
   std::int32_t channels = 0;
@@ -84,8 +78,7 @@ struct Track {
   std::uint64_t channel_mask = 0;
   std::int32_t width = 0;
   std::int32_t height = 0;
-  std::uint32_t codec_tag = 0;  // the four-character code, which alone tells some data tracks apart
-  bool is_default = false;
+  std::uint32_t codec_tag = 0;      // the four-character code, which alone tells some data tracks apart
   std::vector<std::uint8_t> setup;  // what the codec's decoder needs before the first packet
   bool operator==(const Track&) const = default;
 };
@@ -143,49 +136,5 @@ using TrackSink = std::function<void(TrackPacket)>;
   }
   return kept;
 }
-
-// Moves a packet later by a time that is given in another base.
-inline void shift_packet(TrackPacket& packet, const std::vector<Track>& tracks, std::int64_t time,
-                         Rational time_base) {
-  // Rounding down would put audio that starts with a frame before it.
-  const std::int64_t shift = -rescale_time(-time, time_base, tracks.at(packet.track).time_base);
-  packet.timestamp = std::clamp(packet.timestamp + shift, -kMaxTime, kMaxTime);
-}
-
-// Holds packets until the video reaches them. Each belongs to the frame during which it starts.
-class TrackQueue {
- public:
-  TrackQueue(const std::vector<Track>& tracks, Rational video_time_base) : video_base_(video_time_base) {
-    for (const Track& track : tracks) bases_.push_back(track.time_base);
-  }
-
-  void push(TrackPacket packet) {
-    bytes_ += footprint(packet);
-    packets_.push_back(std::move(packet));
-  }
-  // Audio that runs this far ahead of the video should be passed on as it is.
-  [[nodiscard]] bool is_full() const { return bytes_ > std::size_t{64} << 20; }
-
-  // Those that start before this time of the video, in the order they came.
-  std::vector<TrackPacket> take_before(std::int64_t time) {
-    const auto later =
-        std::stable_partition(packets_.begin(), packets_.end(), [&](const TrackPacket& packet) {
-          return rescale_time(packet.timestamp, bases_.at(packet.track), video_base_) < time;
-        });
-    std::vector<TrackPacket> taken(std::make_move_iterator(packets_.begin()), std::make_move_iterator(later));
-    packets_.erase(packets_.begin(), later);
-    for (const TrackPacket& packet : taken) bytes_ -= footprint(packet);
-    return taken;
-  }
-  std::vector<TrackPacket> take_all() { return take_before(kMaxTime + 1); }
-
- private:
-  static std::size_t footprint(const TrackPacket& packet) { return sizeof packet + packet.bytes.size(); }
-
-  Rational video_base_;
-  std::vector<Rational> bases_;
-  std::vector<TrackPacket> packets_;
-  std::size_t bytes_ = 0;
-};
 
 }  // namespace nvc
