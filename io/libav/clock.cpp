@@ -37,13 +37,15 @@ void Clock::Lane::advance(const Entry& entry) {
   }
 }
 
-Clock::Entry Clock::describe(Arrival arrival) const {
+Clock::Entry Clock::describe(Arrival arrival) {
   Entry entry{std::move(arrival)};
   const AVPacket* packet = entry.arrival.packet.get();
   if (packet == nullptr) return entry;
   const AVStream& stream = *context_.streams[packet->stream_index];
   const double tick = av_q2d(stream.time_base);
   entry.stream = stream.index;
+  if (packet->pos >= 0) positions_[stream.index] = packet->pos;
+  entry.position = positions_[stream.index];
   entry.video = stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO;
   // What an edit list hides has times that overlap those of what is played.
   entry.paces = (entry.video || stream.codecpar->codec_type == AVMEDIA_TYPE_AUDIO) && !is_cover(stream) &&
@@ -126,10 +128,20 @@ void Clock::place(Entry& entry) {
 }
 
 // A stream that was silent during a jump follows it later.
-bool Clock::is_left_behind(const Lane& lane, const Entry& entry) const {
+bool Clock::is_left_behind(const Lane& lane, const Entry& entry) {
   const double time = *entry.shown + lane.offset;
   if (lane.end && std::abs(time - *lane.end) <= kBackJump) return false;
-  return std::abs(*entry.shown + offset_ - now_) < std::abs(time - now_);
+  return std::abs(*entry.shown + offset_ - now_) < std::abs(time - now_) && !follows_unseen_jump(entry);
+}
+
+bool Clock::follows_unseen_jump(const Entry& entry) {
+  for (std::size_t index = 1; index < kStraySounds && at(index) != nullptr; ++index) {
+    const Entry& other = ahead_[index];
+    if (other.paces && !other.offset && other.position < entry.position && lanes_.contains(other.stream) &&
+        jumps(lanes_[other.stream], other))
+      return true;
+  }
+  return false;
 }
 
 bool Clock::jumps(const Lane& lane, const Entry& entry) const {
@@ -188,9 +200,11 @@ std::pair<Clock::Entry*, double> Clock::find_start(int stream, std::size_t lengt
   if (!before.end) return {};
   Lane lane = before;
   Entry* first = nullptr;
+  const bool bounded = length < ahead_.size() && ahead_[length].position > ahead_[0].position;
   for (std::size_t index = 0; index < length; ++index) {
     Entry& entry = ahead_[index];
     if (entry.stream != stream || !entry.paces) continue;
+    if (bounded && entry.position > ahead_[length].position) break;
     lane.offset = entry.offset.value_or(lane.offset);
     if (!entry.offset && jumps(lane, entry)) return {&entry, *lane.end};
     if (first == nullptr && entry.shown) first = &entry;

@@ -24,7 +24,8 @@ class Clock {
   struct Entry {
     Arrival arrival;
     int stream = -1;
-    bool paces = false;  // sound or pictures, which are played without a pause
+    std::int64_t position = 0;  // in the file; libav gives streams' packets a little out of that order
+    bool paces = false;         // sound or pictures, which are played without a pause
     bool video = false;
     int reorder = 0;  // frames
     std::optional<double> decoded;
@@ -44,11 +45,12 @@ class Clock {
 
   // Null past the end, or past what may be held.
   Entry* at(std::size_t index);
-  [[nodiscard]] Entry describe(Arrival arrival) const;
+  Entry describe(Arrival arrival);
   // The next packets of the first one's stream.
   std::vector<const Entry*> followers(std::size_t count);
   void place(Entry& entry);
-  [[nodiscard]] bool is_left_behind(const Lane& lane, const Entry& entry) const;
+  bool is_left_behind(const Lane& lane, const Entry& entry);
+  bool follows_unseen_jump(const Entry& entry);
   [[nodiscard]] bool jumps(const Lane& lane, const Entry& entry) const;
   bool strays_forward(const Lane& lane, const Entry& entry);
   bool strays_back(const Lane& lane, const Entry& entry);
@@ -62,6 +64,7 @@ class Clock {
   std::function<Arrival()> read_;
   std::deque<Entry> ahead_;
   std::size_t ahead_bytes_ = 0;
+  std::map<int, std::int64_t> positions_;  // the latest known, by stream
   std::map<int, Lane> lanes_;
   double offset_ = 0;  // since the latest jump
   double now_ = 0;
