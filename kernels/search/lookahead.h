@@ -101,17 +101,50 @@ struct MeasureArgs {
   }
 };
 
-// The part of the residual that would not be coded, around grey. Only better references can remove it.
+// The temporal filter's input: the part of the residual that would not be coded, around grey. Only better
+// references can remove it.
+//
+// A change of colour or brightness is no noise, however small, and must not reach a reference from before it.
+// So a cell keeps its mean in each plane, and passes on the less of its detail, the more its colour has
+// changed.
 struct UncodedResidualArgs {
   PredictedSource frame;
   PictureView output;
 
   [[nodiscard]] NVC_INLINE CellGrid grid() const { return cell_grid(output); }
-  NVC_INLINE void compute_patch(int plane, int left, int top) const {
-    auto patch = frame.coefficients(plane, left, top, true);
+  NVC_INLINE void compute(int cell_x, int cell_y) const {
+    constexpr int kPatches = 4;
+    PredictedSource::Coefficients luma[kPatches];
+    int mean = 0;
+    NVC_UNROLL
+    for (int k = 0; k < kPatches; ++k) {
+      luma[k] = frame.coefficients(0, kCellSize * cell_x + k % 2 * kPatch,
+                                   kCellSize * cell_y + k / 2 * kPatch, true);
+      mean += luma[k].at[0][0] / kPatches;
+    }
+    const float luma_share = 1 / frame.energy(mean);
+    NVC_UNROLL
+    for (int k = 0; k < kPatches; ++k)
+      store(luma[k], mean, luma_share, 0, kCellSize * cell_x + k % 2 * kPatch,
+            kCellSize * cell_y + k / 2 * kPatch);
+    for (int plane = 1; plane < kPlanes; ++plane) {
+      const auto patch = frame.coefficients(plane, kPatch * cell_x, kPatch * cell_y, true);
+      float energy = 1;
+      NVC_UNROLL
+      for (int i = 0; i < kPatch * kPatch; ++i) energy += frame.energy(patch.at[i / kPatch][i % kPatch]) - 1;
+      store(patch, patch.at[0][0], luma_share / (energy * energy), plane, kPatch * cell_x, kPatch * cell_y);
+    }
+  }
+
+ private:
+  // Wiener shrinkage, turned round: small coefficients stay and large ones go.
+  NVC_INLINE void store(PredictedSource::Coefficients patch, int mean, float share, int plane, int left,
+                        int top) const {
+    patch.at[0][0] -= mean;
     NVC_UNROLL
     for (auto& row : patch.at) {
-      for (int& value : row) value = static_cast<int>(static_cast<float>(value) / frame.energy(value));
+      for (int& value : row)
+        value = static_cast<int>(static_cast<float>(value) * share / frame.energy(value));
     }
     patch.transform();
     NVC_UNROLL
@@ -122,12 +155,6 @@ struct UncodedResidualArgs {
             static_cast<Sample>(clamped(kSampleGrey + rounding_shift(patch.at[y][x], 5), 0, kSampleMax));
       output.run<kPatch>(plane, left, top + y) = row;
     }
-  }
-
-  NVC_INLINE void compute(int cell_x, int cell_y) const {
-    for (int k = 0; k < 4; ++k)
-      compute_patch(0, kCellSize * cell_x + k % 2 * kPatch, kCellSize * cell_y + k / 2 * kPatch);
-    for (int plane = 1; plane < kPlanes; ++plane) compute_patch(plane, kPatch * cell_x, kPatch * cell_y);
   }
 };
 
