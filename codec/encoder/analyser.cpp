@@ -1,6 +1,7 @@
 #include "codec/encoder/analyser.h"
 
 #include "codec/encoder/tpl.h"
+#include "kernels/runtime/file_memory.h"
 #include "kernels/table.h"
 
 namespace nvc {
@@ -13,8 +14,6 @@ constexpr float kFilterThreshold = 0.6F;
 constexpr std::size_t kLargestWithLanes = std::size_t{4096} * 2304;
 constexpr std::size_t kGpuLanes = 4;
 constexpr std::size_t kLaneBytesPerPixel = 48;
-// The frames of two groups wait here.
-constexpr int kSourceBytesPerPixel = 2 * kMaxMiniGop * 3;
 constexpr std::size_t kReturnBytesPerCell = sizeof(MotionCell) + 2;
 
 ReturnPath return_path_in(const Buffer& memory) {
@@ -33,7 +32,8 @@ Analyser::Lane::Lane(Device& device, int width, int height)
       statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_l0.view).size())),
       queue(device.make_urgent_queue()) {}
 
-Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile)
+Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, int held_frames,
+                   StageSeconds* profile)
     : device_(engine.device()),
       host_threads_(engine.host_threads()),
       layout_(layout),
@@ -41,8 +41,8 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan p
       height_(padded(layout.height)),
       plan_(std::move(plan)),
       staging_(device_.allocate(layout.bytes())),
-      keeps_sources_on_host_(device_.is_gpu() &&
-                             pixels() * kSourceBytesPerPixel > device_.memory_bytes() / 3),
+      source_bytes_(held_frames * Picture::bytes(width_, height_)),
+      spills_sources_(source_bytes_ > device_.memory_bytes() / 3),
       lane_count_(device_.is_gpu() && pixels() <= kLargestWithLanes
                       ? clamped<std::size_t>(device_.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
                                              kGpuLanes)
@@ -50,13 +50,17 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan p
       queue_(device_.make_urgent_queue()),
       profile_(profile) {}
 
+Buffer Analyser::allocate_source() const {
+  const std::size_t bytes = Picture::bytes(width_, height_);
+  if (!spills_sources_) return device_.allocate(bytes);
+  std::optional<Buffer> in_file = device_.is_gpu() ? std::nullopt : allocate_in_file(bytes);
+  return in_file ? std::move(*in_file) : device_.allocate_host(bytes);
+}
+
 Picture Analyser::import(const Frame& frame) {
   StageClock clock(*queue_, profile_);
   clock.enter("input");
-  Picture picture =
-      Picture::in(keeps_sources_on_host_ ? device_.allocate_host(Picture::bytes(width_, height_))
-                                         : device_.allocate(Picture::bytes(width_, height_)),
-                  width_, height_);
+  Picture picture = Picture::in(allocate_source(), width_, height_);
   if (device_.is_gpu()) uploading_.push_back(frame.samples);
   queue_->copy(staging_.data(), frame.data(), staging_.size());
   device_.kernels().picture.import_frame(
@@ -94,6 +98,18 @@ void Analyser::measure(SourceFrame& frame, float step) {
   };
   download(frame.field, lane.field);
   download(frame.statistics, lane.statistics);
+  clock.stop();
+}
+
+void Analyser::measure_without_motion(SourceFrame& frame, float step) {
+  StageClock clock(*queue_, profile_);
+  clock.enter("lookahead");
+  frame.statistics = device_.allocate_host(sizeof(CellStatistics) * cell_grid(frame.picture.view).size());
+  if (statistics_.size() == 0) statistics_ = device_.allocate(frame.statistics.size());
+  device_.kernels().analysis.measure(*queue_, {{frame.picture.view, frame.l0->picture.view,
+                                                frame.l1->picture.view, step * kMeasureThreshold},
+                                               statistics_.data<CellStatistics>()});
+  queue_->copy(frame.statistics.data(), statistics_.data(), statistics_.size());
   clock.stop();
 }
 

@@ -11,21 +11,27 @@ namespace nvc {
 
 class Analyser {
  public:
-  Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, StageSeconds* profile);
+  // At most `held_frames` of its pictures exist at once.
+  Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, int held_frames,
+           StageSeconds* profile);
 
-  // These three only queue their work: wait() before using one's results in another. `step` is the one that
+  [[nodiscard]] std::size_t source_bytes_on_device() const { return spills_sources_ ? 0 : source_bytes_; }
+
+  // These only queue their work: wait() before using one's results in another. `step` is the one that
   // the frame is likely to get.
   [[nodiscard]] Picture import(const Frame& frame);
   // Fills in the field and the statistics, against the frame's references.
   void measure(SourceFrame& frame, float step);
+  // Only the statistics, at a small part of the cost. It needs no wait() after import().
+  void measure_without_motion(SourceFrame& frame, float step);
   struct Dependent {
     SourceFrame* frame;
     float step;
-    float boost;  // of its importance
+    float boost;  // of its TPL weights
   };
-  // Takes a group's measured frames against coding order, and adds each one's importance to its references'.
-  // It also moves them towards what the frame would leave uncoded, which takes out the noise that no later
-  // frame could use.
+  // Takes a mini-GOP's measured frames against coding order, and adds each one's TPL weights to its
+  // references'. The temporal filter then moves those towards what the frame would leave uncoded, which takes
+  // out the noise that no later frame could use.
   void propagate(std::span<const Dependent> dependents);
   void wait();
 
@@ -41,6 +47,7 @@ class Analyser {
     std::unique_ptr<Queue> queue;
   };
 
+  [[nodiscard]] Buffer allocate_source() const;
   [[nodiscard]] PredictedSource predict(Lane& lane, const SourceFrame& frame, float threshold);
   void filter_references(const SourceFrame& frame, float step, const Buffer& host_path);
   [[nodiscard]] std::size_t pixels() const { return row_offset(height_, width_); }
@@ -54,9 +61,12 @@ class Analyser {
   Buffer staging_;
   Picture residual_;
   Buffer return_path_;
+  Buffer statistics_;
   std::vector<std::shared_ptr<void>> uploading_;
-  // On a small card they would crowd out the memory that is used far more often.
-  bool keeps_sources_on_host_;
+  std::size_t source_bytes_;
+  // Where memory is short they would crowd out what is used far more often. A GPU's go to the host, and a
+  // CPU's to temporary files.
+  bool spills_sources_;
   std::size_t lane_count_;
   std::size_t next_lane_ = 0;
   std::deque<Lane> lanes_;  // made on demand

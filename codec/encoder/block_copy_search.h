@@ -1,4 +1,5 @@
-// Finds the cells of a keyframe that repeat something earlier in it exactly.
+// The hash search for intra block copy: finds the cells of a keyframe that repeat something earlier in it
+// exactly.
 #pragma once
 
 #include <optional>

@@ -1,7 +1,10 @@
 #include "codec/encoder/encoder.h"
 
+#include <numeric>
+
 #include "codec/common/format_check.h"
 #include "codec/decoder/frame_scheduler.h"
+#include "codec/encoder/frame_clock.h"
 #include "codec/encoder/frame_encoder.h"
 #include "codec/encoder/lookahead.h"
 #include "codec/encoder/qp_choice.h"
@@ -25,7 +28,7 @@ const EncoderOptions& checked_options(const EncoderOptions& options) {
     throw Error(ErrorKind::kUsage, "a maximum rate and a buffer size only work together");
   if (options.max_bitrate > 0 && options.bitrate > options.max_bitrate)
     throw Error(ErrorKind::kUsage, "the bitrate is above the maximum rate");
-  if (options.bitrate == 0 && (options.record_first_pass || !options.first_pass.costs.empty()))
+  if (options.bitrate == 0 && (options.record_first_pass || !options.first_pass.frames.empty()))
     throw Error(ErrorKind::kUsage, "two passes need a bitrate");
   return options;
 }
@@ -46,6 +49,7 @@ class Encoder::Impl {
         preset_(options.preset),
         low_delay_(options.low_delay),
         motion_slices_(motion_slices(layout_, options)),
+        clock_(format),
         rate_(format, options),
         order_(format),
         on_packet_(std::move(on_packet)),
@@ -65,7 +69,12 @@ class Encoder::Impl {
   void send(const Frame& frame) {
     if (frame.layout != layout_ || !frame.samples)
       throw Error(ErrorKind::kUsage, "a frame's size or bit depth differs from the stream's");
-    run([&] { lookahead_.send(frame, rate_.likely_base()); });
+    run([&] {
+      intervals_.push_back(clock_.advance(frame.timestamp));
+      rate_.expect_frames_every(std::accumulate(intervals_.begin(), intervals_.end(), 0.0) /
+                                static_cast<double>(intervals_.size()));
+      lookahead_.send(frame, intervals_.back(), rate_.likely_base());
+    });
   }
 
   void finish() {
@@ -82,7 +91,8 @@ class Encoder::Impl {
  private:
   [[nodiscard]] FramesInFlight limits(const Device& device, const EncoderOptions& options) const {
     if (options.low_delay || options.profile != nullptr) return {};
-    FramesInFlight limits = FramesInFlight::for_device(device, layout_, kWorkerBytesPerPixel);
+    FramesInFlight limits =
+        FramesInFlight::for_device(device, layout_, kWorkerBytesPerPixel, lookahead_.device_bytes());
     if (rate_.is_active()) limits.window = minimum(limits.window, rate_.lag());
     return limits;
   }
@@ -103,15 +113,20 @@ class Encoder::Impl {
     std::vector<FrameForecast> forecasts;
     for (const auto* frames : {&mini_gop, &next}) {
       for (const SourceFrame* frame : *frames) {
-        if (rate_.is_active()) forecasts.push_back(forecast(*frame, rate_.likely_base()));
+        if (!rate_.is_active()) break;
+        forecasts.push_back(forecast(*frame, rate_.likely_base()));
+        forecasts.back().seconds = intervals_[forecasts.size() - 1];
       }
     }
+    rate_.set_held_seconds(
+        std::accumulate(intervals_.begin() + std::ssize(forecasts), intervals_.end(), 0.0));
     for (std::size_t place = 0; place < mini_gop.size(); ++place) {
       SourceFrame* frame = mini_gop[place];
-      if (rate_.is_settling(ends)) scheduler_.drain();
+      if (rate_.needs_all_reports(ends)) scheduler_.drain();
       const RateControl::Decision decision = rate_.is_active()
                                                  ? rate_.decide(std::span(forecasts).subspan(place), ends)
                                                  : RateControl::Decision{rate_.likely_base()};
+      intervals_.pop_front();
       scheduler_.submit(make_job(*frame, decision));
     }
   }
@@ -128,7 +143,7 @@ class Encoder::Impl {
     job.place = order_.advance(job.coded);
     job.references = references_.add(plan.kind, job.place);
     job.blocks = std::move(qps.map);
-    job.source = std::move(frame.picture);
+    job.source = frame.picture;
     job.effort = frame_effort(preset_, low_delay_, plan);
     job.search_start = std::move(frame.search_result);
     job.max_bytes = decision.max_bytes;
@@ -137,7 +152,7 @@ class Encoder::Impl {
 
   void emit(FrameEncoder::Job& job) {
     const Packet packet = write_packet(job.coded);
-    if (rate_.is_active()) rate_.report(packet.bytes.size(), job.raised_by);
+    if (rate_.is_active()) rate_.report(packet, job.raised_by);
     on_packet_(packet);
     if (!on_reconstruction_) return;
     waiting_[job.place.index] = std::move(job.output);
@@ -149,6 +164,9 @@ class Encoder::Impl {
   Preset preset_;
   bool low_delay_;
   int motion_slices_;
+  FrameClock clock_;
+  // In seconds, before each frame that has no QP yet. In coding order they are the steps of the decode time.
+  std::deque<double> intervals_;
   RateControl rate_;
   FrameOrder order_;
   ReferenceBuffer references_;

@@ -18,7 +18,11 @@ constexpr std::int64_t kMaxBitrate = 100'000'000'000;
 
 // What an encode has learnt about its frames.
 struct FirstPass {
-  std::vector<double> costs;  // in coding order
+  struct Frame {
+    double cost = 0;  // its bits, scaled to a QP code of zero
+    double seconds = 0;
+  };
+  std::vector<Frame> frames;  // in coding order
 };
 
 struct EncoderOptions {
@@ -26,10 +30,10 @@ struct EncoderOptions {
   int keyint = 0;    // most frames from one keyframe to the next; 0: about ten seconds; -1: one keyframe
   bool low_delay = false;  // P frames only, and each packet leaves before send() returns
   Preset preset = Preset::kMedium;
-  // In bits a second, by the nominal frame rate. If set, it replaces the quality.
+  // In bits a second, by the frames' timestamps. If set, it replaces the quality.
   std::int64_t bitrate = 0;
   // Set both or neither. A decoder's buffer of this size, which starts nine tenths full and fills at this
-  // rate, never runs dry.
+  // rate, never runs dry, as long as packets with nothing in them fit.
   std::int64_t max_bitrate = 0;
   std::int64_t buffer_bits = 0;
   // With a bitrate: keep Encoder::first_pass(), or use that of an earlier encode of the same frames to hold
@@ -43,7 +47,7 @@ struct EncoderOptions {
 // The same frames and options give the same packets on every device and thread count.
 class Encoder {
  public:
-  // Packets come in coding order. `on_reconstruction` gets, in display order, what a decoder will give.
+  // Packets come in coding order. `on_reconstruction` gets, in output order, what a decoder will give.
   Encoder(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
           PacketSink on_packet, FrameSink on_reconstruction = {});
   ~Encoder();

@@ -11,17 +11,20 @@
 namespace nvc {
 namespace {
 
-// By enough to fit, unless the size falls unusually slowly.
-void raise_qp(FrameEncoder::Job& job, std::size_t packet_bytes) {
+// Raises the QP by enough to fit, unless the size falls unusually slowly. Past the highest, the frame is
+// skipped.
+void coarsen(FrameEncoder::Job& job, std::size_t packet_bytes) {
   int& qp_code = job.coded.header.qp_code;
-  if (qp_code == kQpCodes - 1)
-    throw Error(ErrorKind::kFailed, "a frame does not fit the buffer at any quality");
-  const auto eighths = static_cast<unsigned>(packet_bytes * 8 / (job.max_bytes + 1));
-  const int raise =
-      minimum<int>(eighths < 10 ? 6 : 15 * (std::bit_width(eighths) - 3), kQpCodes - 1 - qp_code);
+  job.effort.skips_all = qp_code == kQpCodes - 1;
+  const auto eighths = packet_bytes * 8 / (job.max_bytes + 1);
+  const int raise = minimum(eighths < 10 ? 6 : 15 * (static_cast<int>(std::bit_width(eighths)) - 3),
+                            kQpCodes - 1 - qp_code);
   qp_code += raise;
   job.raised_by += raise;
-  if (qp_code == kQpCodes - 1) std::ranges::fill(job.blocks.offsets, 0);
+  if (qp_code < kQpCodes - 1) return;
+  std::ranges::fill(job.blocks.offsets, 0);
+  // The vectors of intra block copy do not shrink with the QP.
+  if (job.coded.is_intra()) job.effort.seeks_skips = false;
 }
 
 }  // namespace
@@ -42,8 +45,8 @@ void FrameEncoder::code(Job& job, const std::function<void()>& publish) {
   while (true) {
     code_once(job, [] {});
     const std::size_t packet_bytes = write_packet(job.coded).bytes.size();
-    if (packet_bytes <= job.max_bytes) break;
-    raise_qp(job, packet_bytes);
+    if (packet_bytes <= job.max_bytes || job.effort.skips_all) break;
+    coarsen(job, packet_bytes);
   }
   publish();
 }
@@ -98,12 +101,16 @@ void FrameEncoder::code_base_layer(Job& job, const BlockCopies& copies, const Pi
 
 void FrameEncoder::search_motion(const Job& job) {
   clock_.enter("motion search");
+  const std::span<MotionCell> host_field = reconstructor_.host_field();
+  if (job.effort.skips_all) {
+    std::ranges::fill(host_field, still_cell(job.coded.reference_count() == 2));
+    return queue_->copy(reconstructor_.field(), host_field.data(), host_field.size_bytes());
+  }
   search_.search(*queue_, job.effort.motion, job.source.view, job.references.l0->picture.view,
                  job.references.l1->picture.view, job.coded.reference_count() == 2,
                  engine_.model().step(job.coded.header.qp_code), reconstructor_.field(),
                  job.search_start.data<MotionCell>());
-  queue_->copy(reconstructor_.host_field().data(), reconstructor_.field(),
-               reconstructor_.host_field().size_bytes());
+  queue_->copy(host_field.data(), reconstructor_.field(), host_field.size_bytes());
 }
 
 // Chooses the skip blocks, before the network runs or after it, and waits for the picture.
@@ -112,9 +119,9 @@ void FrameEncoder::reconstruct(Layer& layer) {
   const PictureView& source = layer.source.view;
   BlockMap& blocks = layer.blocks;
   const Prediction& prediction = reconstructor_.predict(layer.coded, blocks, layer.references);
-  std::ranges::fill(blocks.skips, 0);
+  std::ranges::fill(blocks.skips, layer.effort.skips_all ? 1 : 0);
   blocks.packed = false;
-  if (layer.effort.least_coded_energy > 0) {
+  if (layer.effort.least_coded_energy > 0 && !layer.effort.skips_all) {
     clock_.enter("features");
     kernels.analysis.coded_energy(*queue_, {prediction, source, cell_figures_.data<float>()});
     choose_active_blocks(download_cell_figures(), source, layer.effort.least_coded_energy, blocks);

@@ -22,7 +22,7 @@ class FrameEncoder {
   struct Job : Layer {
     FramePlace place;
     Buffer search_start;               // the lookahead's motion, if there is any
-    std::size_t max_bytes = SIZE_MAX;  // the QP rises until the packet fits
+    std::size_t max_bytes = SIZE_MAX;  // the frame is coarsened, and at last skipped, until its packet fits
     int raised_by = 0;                 // in QP codes
     Frame output;
 

@@ -1,5 +1,6 @@
 #include "codec/encoder/gop.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <limits>
@@ -11,15 +12,6 @@ namespace {
 
 constexpr int kRateWeight = 200;
 
-std::int64_t keyframe_interval(const Rational& frame_rate, int keyint) {
-  constexpr int kSeconds = 10;
-  if (keyint != 0) return keyint > 0 ? keyint : std::numeric_limits<std::int64_t>::max();
-  // One more than a whole number of groups leaves no short group before the next keyframe.
-  const std::int64_t frames = std::int64_t{kSeconds} * frame_rate.num / frame_rate.den;
-  return frames < kMaxMiniGop ? maximum<std::int64_t>(frames, 2)
-                              : (frames + kMaxMiniGop / 2) / kMaxMiniGop * kMaxMiniGop + 1;
-}
-
 void add_between(std::int64_t l0, std::int64_t l1, int layer, std::vector<PlannedFrame>& mini_gop) {
   if (l1 - l0 < 2) return;
   const std::int64_t middle = (l0 + l1) / 2;
@@ -28,9 +20,9 @@ void add_between(std::int64_t l0, std::int64_t l1, int layer, std::vector<Planne
   add_between(middle, l1, layer + 1, mini_gop);
 }
 
-// Whether at most this many levels of the pyramid lie below the frame.
-bool is_near_leaves(const PlannedFrame& frame, int levels) {
-  return frame.kind == FrameKind::kBidirectional && frame.l1 - frame.l0 <= 2 << levels;
+// Whether at most this many temporal layers lie above the frame.
+bool is_near_leaves(const PlannedFrame& frame, int layers) {
+  return frame.kind == FrameKind::kBidirectional && frame.l1 - frame.l0 <= 2 << layers;
 }
 
 // The time goes to the few frames that the others inherit from. The numbers are tuned on held-out clips.
@@ -45,12 +37,34 @@ FrameEffort fast_effort(const PlannedFrame& frame) {
 }  // namespace
 
 FramePlanner::FramePlanner(const VideoFormat& format, const EncoderOptions& options)
-    : keyint_(keyframe_interval(format.frame_rate, options.keyint)), low_delay_(options.low_delay) {}
+    : keyint_(options.keyint), nominal_rate_(format.frame_rate.value()), low_delay_(options.low_delay) {}
+
+// By default about ten seconds, at the rate at which frames have come since the last keyframe.
+std::int64_t FramePlanner::keyframe_interval() const {
+  constexpr double kUsualSeconds = 10;
+  constexpr double kShortestSeconds = 6.5;
+  constexpr double kLongestSeconds = 15;
+  if (keyint_ != 0) return keyint_ > 0 ? keyint_ : std::numeric_limits<std::int64_t>::max();
+  const std::int64_t age = planned_ - last_keyframe_;
+  const double seconds = clock_ - keyframe_time_;
+  const double rate =
+      seconds > 0 ? static_cast<double>(age + std::ssize(times_) - 1) / seconds : nominal_rate_;
+  // The tenth covers rounded timestamps.
+  auto frames = static_cast<std::int64_t>(minimum(kUsualSeconds * rate + 0.1, 1e9));
+  // One more than a whole number of mini-GOPs leaves no short one before the next keyframe.
+  if (frames >= kMaxMiniGop) frames = (frames + kMaxMiniGop / 2) / kMaxMiniGop * kMaxMiniGop + 1;
+  // Where the rate changes, its mean says little.
+  const auto early = std::ranges::lower_bound(times_, keyframe_time_ + kShortestSeconds);
+  const auto late = std::ranges::lower_bound(times_, keyframe_time_ + kLongestSeconds);
+  if (early != times_.begin()) frames = maximum(frames, age + (early - times_.begin()));
+  if (late != times_.end()) frames = minimum(frames, age + (late - times_.begin()));
+  return maximum<std::int64_t>(frames, 2);
+}
 
 std::int64_t FramePlanner::longest_mini_gop() const {
   if (planned_ == 0) return 0;
-  const auto longest =
-      minimum<std::int64_t>(low_delay_ ? 1 : kMaxMiniGop, keyint_ - (planned_ - last_keyframe_));
+  const auto longest = clamped<std::int64_t>(keyframe_interval() - (planned_ - last_keyframe_), 0,
+                                             low_delay_ ? 1 : kMaxMiniGop);
   return forced_keyframes_.empty() ? longest : minimum(longest, *forced_keyframes_.begin() - planned_);
 }
 
@@ -58,16 +72,15 @@ PlannedFrame FramePlanner::anchor(std::int64_t length) const {
   if (length == 0) return {planned_, FrameKind::kIntra, 0, planned_, planned_, 0};
   const std::int64_t l0 = planned_ - 1;
   if (!low_delay_) return {l0 + length, FrameKind::kPredicted, 0, l0, l0, 1};
-  // Every eighth frame is the best, and is the second reference of those that follow.
-  constexpr int kPeriod = 8;
-  constexpr int kRestoringPeriod = 5 * kPeriod;
+  // Every eighth frame is the best, and is the L1 reference of those that follow.
+  constexpr int kRestoringPeriod = 5 * kLowDelayPeriod;
   const std::int64_t age = planned_ - last_keyframe_;
-  const int layer = age % kPeriod == 0 ? 0 : 1 + static_cast<int>(age % 2);
+  const int layer = age % kLowDelayPeriod == 0 ? 0 : 1 + static_cast<int>(age % 2);
   return {planned_,
           FrameKind::kPredicted,
           layer,
           l0,
-          last_keyframe_ + maximum<std::int64_t>(age - 2, 0) / kPeriod * kPeriod,
+          last_keyframe_ + maximum<std::int64_t>(age - 2, 0) / kLowDelayPeriod * kLowDelayPeriod,
           2,
           age % kRestoringPeriod == 0};
 }
@@ -78,6 +91,8 @@ std::vector<PlannedFrame> FramePlanner::take_mini_gop(std::int64_t length) {
   if (length == 0) last_keyframe_ = planned_;
   forced_keyframes_.erase(planned_);
   planned_ += std::ssize(mini_gop);
+  if (length == 0 && !times_.empty()) keyframe_time_ = times_.front();
+  times_.erase(times_.begin(), times_.begin() + minimum(std::ssize(mini_gop), std::ssize(times_)));
   return mini_gop;
 }
 

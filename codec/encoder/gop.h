@@ -1,6 +1,7 @@
-// The shapes of groups, and the QPs and searches that frames get before anything is known of their content.
+// The GOP structure, and the QPs and searches that frames get before anything is known of their content.
 #pragma once
 
+#include <deque>
 #include <set>
 #include <vector>
 
@@ -9,13 +10,16 @@
 
 namespace nvc {
 
+// A mini-GOP is an anchor, a P frame, with a pyramid of B frames before it.
 constexpr int kMaxMiniGop = 32;
+// In low delay, the temporal layers repeat after this many frames.
+constexpr int kLowDelayPeriod = 8;
 
 struct PlannedFrame {
   std::int64_t index = 0;
   FrameKind kind = FrameKind::kIntra;
-  int layer = 0;  // 0 to 5; the deeper, the fewer frames depend on it
-  // An intra frame names itself. A P frame's second reference, if it has one, also lies in the past.
+  int layer = 0;  // temporal, 0 to 5; the higher, the fewer frames depend on it
+  // An intra frame names itself. A P frame's L1 reference, if it has one, also lies in the past.
   std::int64_t l0 = 0;
   std::int64_t l1 = 0;
   int references = 0;
@@ -27,21 +31,30 @@ class FramePlanner {
   FramePlanner(const VideoFormat& format, const EncoderOptions& options);
 
   [[nodiscard]] std::int64_t planned_frames() const { return planned_; }
+  // The next frame comes this long after the one before. Without such calls the nominal frame rate holds.
+  void add_frame(double seconds) { times_.push_back(clock_ += seconds); }
   // The frame has not been planned yet.
   void force_keyframe(std::int64_t index) { forced_keyframes_.insert(index); }
   // Zero if a keyframe is due.
   [[nodiscard]] std::int64_t longest_mini_gop() const;
-  // The frame that ends the group, then the B frames before it in coding order. A length of zero gives a
+  // The anchor, then the B frames before it in coding order. A length of zero gives a
   // keyframe.
   [[nodiscard]] std::vector<PlannedFrame> take_mini_gop(std::int64_t length);
 
  private:
   [[nodiscard]] PlannedFrame anchor(std::int64_t length) const;
 
-  std::int64_t keyint_;
+  [[nodiscard]] std::int64_t keyframe_interval() const;
+
+  int keyint_;
+  double nominal_rate_;
   bool low_delay_;
   std::int64_t planned_ = 0;
   std::int64_t last_keyframe_ = 0;
+  // In seconds.
+  double clock_ = 0;
+  double keyframe_time_ = 0;
+  std::deque<double> times_;  // of the unplanned frames
   std::set<std::int64_t> forced_keyframes_;
 };
 
@@ -55,8 +68,9 @@ class FramePlanner {
 
 struct FrameEffort {
   MotionPlan motion;             // against the real references, from the lookahead's result if any
-  bool seeks_skips = false;      // copied blocks, and repeats in keyframes
-  float least_coded_energy = 0;  // if set, blocks with less are copied before the network runs
+  bool seeks_skips = false;      // skip blocks, and intra block copy
+  float least_coded_energy = 0;  // if set, blocks with less are skipped before the network runs
+  bool skips_all = false;        // with zero vectors: the smallest packet that there is
 };
 
 [[nodiscard]] FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& frame);

@@ -7,6 +7,9 @@
 namespace nvc {
 namespace {
 
+// A longer clip gives TPL enough frames to weigh its keyframe by.
+constexpr int kShortClipFrames = 16;
+
 // Of a measured frame.
 bool gains_from_prediction(const SourceFrame& frame) {
   std::int64_t saving = 0;
@@ -24,19 +27,23 @@ Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const Enco
       planner_(format, options),
       low_delay_(options.low_delay),
       analysing_(looks_ahead(options)),
+      forecasting_(options.bitrate > 0 || options.max_bitrate > 0),
       on_mini_gop_(std::move(on_mini_gop)),
-      analyser_(engine, format.layout, lookahead_plan(options.preset), options.profile) {}
+      analyser_(engine, format.layout, lookahead_plan(options.preset),
+                low_delay_ ? 2 : (analysing_ ? 2 : 1) * kMaxMiniGop + 1, options.profile) {}
 
-void Lookahead::send(const Frame& frame, int base) {
+void Lookahead::send(const Frame& frame, double seconds, int base) {
   base_ = base;
+  planner_.add_frame(seconds);
   frames_[received_++] = {.timestamp = frame.timestamp, .picture = analyser_.import(frame)};
-  // One frame more tells whether anything can refer to the group.
+  // One frame more tells whether anything can refer to the mini-GOP.
   while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_mini_gop())) take_mini_gop();
 }
 
 void Lookahead::finish(int base) {
   base_ = base;
   finishing_ = true;
+  is_short_clip_ = analysing_ && !has_released_ && received_ <= kShortClipFrames;
   while (unplanned_frames() > 0) take_mini_gop();
   release({});
 }
@@ -44,16 +51,17 @@ void Lookahead::finish(int base) {
 SourceFrame& Lookahead::adopt(const PlannedFrame& plan) {
   SourceFrame& frame = frames_.at(plan.index);
   frame.plan = plan;
-  if (analysing_) {
+  if (analysing_ || forecasting_) {
     frame.l0 = &frames_.at(plan.l0);
-    frame.l1 = &frames_.at(plan.l1);
+    frame.l1 = low_delay_ ? frame.l0 : &frames_.at(plan.l1);
   }
   return frame;
 }
 
 void Lookahead::measure(SourceFrame& frame) {
   frame.measured_qp_code = usual_qp_code(base_, frame.plan);
-  analyser_.measure(frame, model_.step(frame.measured_qp_code));
+  const float step = model_.step(frame.measured_qp_code);
+  analysing_ ? analyser_.measure(frame, step) : analyser_.measure_without_motion(frame, step);
 }
 
 void Lookahead::take_mini_gop() {
@@ -64,6 +72,8 @@ void Lookahead::take_mini_gop() {
   if (analysing_) {
     analyse(mini_gop);
     release(mini_gop);
+  } else if (forecasting_) {
+    for (SourceFrame* frame : mini_gop) measure(*frame);
   }
   waiting_ = mini_gop;
   if (!analysing_) release({});
@@ -88,7 +98,7 @@ std::int64_t Lookahead::first_cut(std::int64_t from, std::int64_t last) {
   return cut <= middle ? cut : first_cut(middle, last);
 }
 
-// Also measures the P frame that ends the group.
+// Also measures the anchor.
 std::int64_t Lookahead::frames_before_cut(std::int64_t longest) {
   const std::int64_t l0 = planner_.planned_frames() - 1;
   if (known_cut_ <= l0) {
@@ -105,11 +115,11 @@ void Lookahead::analyse(const MiniGop& mini_gop) {
   analyser_.wait();
   for (SourceFrame* frame : mini_gop) {
     frame->tpl_weights.assign(cell_grid(frame->picture.view).size(), 1);
-    // Choosing the group's length measured its P frame.
+    // Choosing the mini-GOP's length measured its P frame.
     if (frame->plan.kind != FrameKind::kPredicted) measure(*frame);
   }
   analyser_.wait();
-  // The frames that will refer to this group are taken to be as many as those in it.
+  // The frames that will refer to this mini-GOP are taken to be as many as those in it.
   const bool continues =
       unplanned_frames() > 0 && planner_.longest_mini_gop() > 0 && known_cut_ != planner_.planned_frames();
   std::vector<Analyser::Dependent> dependents;
@@ -126,12 +136,27 @@ void Lookahead::analyse(const MiniGop& mini_gop) {
                          [&](int index) { changed[index]->tpl_blocks = tpl_blocks_of(*changed[index]); });
 }
 
+// The quality sets the QP of what nothing refers to, and most of a clip's quality comes from its keyframe's
+// being finer. So a short clip's keyframe is weighed as if the clip went on, and a still gets the usual
+// keyframe's QP.
+void Lookahead::weigh_short_clip(SourceFrame& keyframe, const MiniGop& next) {
+  keyframe.tpl_blocks.clear();
+  if (next.empty() || next.front()->plan.kind == FrameKind::kIntra) return;
+  const float stretch = static_cast<float>(kShortClipFrames) / static_cast<float>(next.size());
+  for (float& weight : keyframe.tpl_weights) weight = 1 + (weight - 1) * stretch;
+  keyframe.tpl_blocks = tpl_blocks_of(keyframe);
+}
+
 void Lookahead::release(const MiniGop& next) {
   analyser_.wait();
   const MiniGop mini_gop = std::exchange(waiting_, {});
   if (mini_gop.empty()) return;
+  SourceFrame& anchor = *mini_gop.front();
+  if (is_short_clip_ && anchor.plan.kind == FrameKind::kIntra) weigh_short_clip(anchor, next);
+  has_released_ = true;
   on_mini_gop_(mini_gop, next, finishing_ && unplanned_frames() == 0);
-  frames_.erase(frames_.begin(), frames_.upper_bound(mini_gop.front()->plan.index));
+  // The next mini-GOP may still have to be measured against the anchor.
+  frames_.erase(frames_.begin(), frames_.find(anchor.plan.index));
 }
 
 }  // namespace nvc

@@ -1,4 +1,4 @@
-// Gathers frames into groups, and finds how much later frames depend on each before it is coded.
+// The lookahead: gathers frames into mini-GOPs, finds scene cuts, and runs TPL and the temporal filter.
 #pragma once
 
 #include <map>
@@ -13,17 +13,21 @@ class Lookahead {
   // A keyframe, or a P frame and the B frames before it, in coding order.
   using MiniGop = std::vector<SourceFrame*>;
 
-  // It may take the pictures of the group's frames. `next` is the following group, if that is known; with
-  // `ends`, no frames come after these.
+  // It may take the search results of the mini-GOP's frames. `next` is the following one, if that is known;
+  // with `ends`, no frames come after these.
   using MiniGopSink = std::function<void(const MiniGop& mini_gop, const MiniGop& next, bool ends)>;
 
   Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
             MiniGopSink on_mini_gop);
 
-  // `base` is the QP code that the next frames are likely to be coded at.
-  void send(const Frame& frame, int base);
+  // `seconds` have passed since the frame before. `base` is the QP code that the next frames are likely to
+  // get.
+  void send(const Frame& frame, double seconds, int base);
   void finish(int base);
   void force_keyframe() { planner_.force_keyframe(received_); }
+
+  // The most that waiting frames take of the device's memory.
+  [[nodiscard]] std::size_t device_bytes() const { return analyser_.source_bytes_on_device(); }
 
  private:
   [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }
@@ -34,6 +38,7 @@ class Lookahead {
   [[nodiscard]] std::int64_t first_cut(std::int64_t from, std::int64_t last);
   [[nodiscard]] std::int64_t frames_before_cut(std::int64_t longest);
   void analyse(const MiniGop& mini_gop);
+  static void weigh_short_clip(SourceFrame& keyframe, const MiniGop& next);
   void release(const MiniGop& next);
 
   const Model& model_;
@@ -41,13 +46,16 @@ class Lookahead {
   FramePlanner planner_;
   bool low_delay_;
   bool analysing_;
+  bool forecasting_;  // rate control needs statistics even without an analysis
   MiniGopSink on_mini_gop_;
   bool finishing_ = false;
+  bool is_short_clip_ = false;
+  bool has_released_ = false;
   int base_ = 0;
   std::int64_t received_ = 0;
   std::int64_t known_cut_ = 0;
   std::map<std::int64_t, SourceFrame> frames_;
-  // It waits for the next group, which still filters its last frame and adds to its importance.
+  // It waits for the next mini-GOP, which still filters its anchor and adds to its TPL weights.
   MiniGop waiting_;
   Analyser analyser_;
 };

@@ -15,7 +15,7 @@ namespace {
 int nearest(float value) { return static_cast<int>(std::floor(value + 0.5F)); }
 
 BlockMap map_around(float mean, const std::vector<TplBlock>& blocks, BlockMap map) {
-  // A block's importance is less certain than a frame's.
+  // A block's TPL weight is less certain than a frame's.
   constexpr float kTrust = 0.95F;
   for (int at = 0; at < std::ssize(blocks); ++at) {
     const float wanted = (mean - blocks[at].codes) * kTrust / kQpMapUnit;
@@ -47,7 +47,7 @@ std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame) {
 }
 
 QpChoice choose_qps(int base, const SourceFrame& frame) {
-  // Deeper frames are too small to pay for a map.
+  // Frames in higher temporal layers are too small to pay for a map.
   constexpr int kHighestLayerWithMap = 3;
   const BlockMap flat(frame.picture.view.width, frame.picture.view.height);
   const std::vector<TplBlock>& blocks = frame.tpl_blocks;

@@ -1,4 +1,4 @@
-// From a quality and a frame's importance to its QPs.
+// From a quality and a frame's TPL weights to its QPs.
 #pragma once
 
 #include "codec/encoder/source_frame.h"
@@ -11,10 +11,10 @@ struct QpChoice {
   BlockMap map;
 };
 
-// By the frame's importance, if that was measured.
+// By the frame's TPL weights, or without them by its temporal layer.
 [[nodiscard]] QpChoice choose_qps(int base, const SourceFrame& frame);
 
-// Of a frame that has its statistics and importance.
+// Of a frame that has its statistics and TPL weights.
 [[nodiscard]] std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame);
 
 }  // namespace nvc

@@ -1,6 +1,7 @@
 #include "codec/encoder/rate_control.h"
 
-#include "codec/encoder/qp_choice.h"
+#include <algorithm>
+
 #include "kernels/runtime/float_environment.h"
 #include "nn/model.h"
 
@@ -9,120 +10,177 @@ namespace {
 
 constexpr int kLargestBase = kQpCodes - 1;
 constexpr std::size_t kFeedbackLag = 8;
-// The most that the container adds to a packet.
-constexpr std::size_t kFramingBytes = 20;
-constexpr std::size_t kUsualFramingBytes = 4;
-// One pass spreads a surplus or a debt over the frames in sight, and this many more.
-constexpr double kUnseenFrames = 24;
 
-// The lowest base at which `is_enough` holds, or the largest.
+// One pass does not know when the stream ends, so it settles a surplus or a debt over the frames in sight and
+// this much more. That keeps either under a tenth of the stream from ten seconds on.
+constexpr double kShortestHorizonSeconds = 0.8;
+constexpr double kHorizonShareOfElapsed = 0.05;
+// A frame may exceed its forecast by half, and by this many seconds of the bitrate. Beyond that it is coded
+// again.
+constexpr double kExcessSeconds = 0.15;
+// Higher temporal layers stay near their anchor's QP, and need no such limit. It would delay their
+// dependents.
+constexpr int kLastLimitedClass = 3;
+
+// What the container adds to a packet: its size and a CRC, and to a keyframe a marker and a number.
+constexpr double framing_bytes(double packet_bytes, bool keyframe) {
+  return (packet_bytes < 128 ? 3 : packet_bytes < 16384 ? 4 : 5) + (keyframe ? 6 : 0);
+}
+constexpr double kFramingMarginBytes = 4;
+
+// The lowest base from `from` on at which `is_enough` holds, or the largest. Sizes fall as the base rises.
 template <class Test>
 int lowest_base(int from, const Test& is_enough) {
-  int base = from;
-  while (base < kLargestBase && !is_enough(base)) ++base;
-  return base;
+  for (int to = kLargestBase; from < to;) {
+    const int middle = (from + to) / 2;
+    if (is_enough(middle)) {
+      to = middle;
+    } else {
+      from = middle + 1;
+    }
+  }
+  return from;
 }
 
-// What coding at this QP code costs, relative to a code of zero.
-double relative_size(int qp_code) {
-  // Sizes halve about every five QPs. Products, unlike std::pow, are the same on every machine.
-  static constexpr auto kSizes = [] {
-    std::array<double, kQpCodes> sizes{1};
-    for (int code = 1; code < kQpCodes; ++code) sizes[code] = sizes[code - 1] * 0.955;
-    return sizes;
-  }();
-  return kSizes[clamped(qp_code, 0, kQpCodes - 1)];
+bool is_keyframe(const FrameForecast& frame) { return frame.frame_class == 0; }
+
+double seconds_of(std::span<const FrameForecast> frames) {
+  double seconds = 0;
+  for (const FrameForecast& frame : frames) seconds += frame.seconds;
+  return seconds;
 }
 
 }  // namespace
 
-FrameForecast forecast(const SourceFrame& frame, int base) {
-  // Both are fitted on held-out clips. The second is in bits a cell, at the default quality.
-  constexpr std::array<double, kFrameClasses> kTruthOverEstimate = {0.85, 0.85, 0.55, 0.55, 0.55, 0.5, 0.45};
-  constexpr std::array<double, kFrameClasses> kUsualBits = {42, 18, 10, 6.5, 4.2, 2.6, 1.4};
-  const int frame_class = frame.plan.kind == FrameKind::kIntra ? 0 : 1 + frame.plan.layer;
-  const int cells = cell_grid(frame.picture.view).size();
-  if (frame.cells().empty())
-    return {frame_class,
-            kUsualBits.at(frame_class) * cells / relative_size(base_qp_code(EncoderOptions().quality))};
-  std::int64_t sixteenths = cells;
-  for (int cell = 0; cell < cells; ++cell) sixteenths += frame.estimated_bits(cell);
-  const double bits = kTruthOverEstimate.at(frame_class) * static_cast<double>(sixteenths) / 16;
-  return {frame_class, bits * relative_size(choose_qps(base, frame).qp_code) /
-                           relative_size(frame.measured_qp_code) / relative_size(base)};
-}
-
 RateControl::RateControl(const VideoFormat& format, const EncoderOptions& options)
-    : frame_rate_(format.frame_rate.value()),
-      frame_budget_(static_cast<double>(options.bitrate) / frame_rate_),
-      refill_(static_cast<double>(options.max_bitrate) / frame_rate_),
+    : pixels_(static_cast<double>(format.layout.width) * format.layout.height),
+      bitrate_(static_cast<double>(options.bitrate)),
+      max_bitrate_(static_cast<double>(options.max_bitrate)),
       buffer_size_(static_cast<double>(options.buffer_bits)),
       buffer_level_(0.9 * buffer_size_),
-      lag_(options.low_delay || refill_ > 0 ? 0 : kFeedbackLag),
-      memory_(options.low_delay ? 0.9 : 0.98),
+      low_delay_(options.low_delay),
+      lag_(low_delay_ || max_bitrate_ > 0 ? 0 : kFeedbackLag),
       keeps_record_(options.record_first_pass),
-      quality_base_(base_qp_code(options.quality)),
-      base_(quality_base_) {
-  if (frame_budget_ > 0) {
-    // Natural video takes about a tenth of a bit a pixel at the default quality.
-    const double usual = 0.1 * format.layout.width * format.layout.height /
-                         relative_size(base_qp_code(EncoderOptions().quality));
-    base_ = lowest_base(0, [&](int base) { return usual * relative_size(base) <= frame_budget_; });
+      likely_base_(base_qp_code(options.quality)),
+      first_pass_rest_(options.first_pass.frames.size() + 1) {
+  const DefaultFloatEnvironment environment;
+  for (std::size_t at = options.first_pass.frames.size(); at-- > 0;) {
+    const auto [cost, seconds] = options.first_pass.frames[at];
+    first_pass_rest_[at] = {first_pass_rest_[at + 1].cost + cost, first_pass_rest_[at + 1].seconds + seconds};
   }
-  group_base_ = base_;
-  first_pass_rest_.resize(options.first_pass.costs.size() + 1);
-  for (std::size_t frame = options.first_pass.costs.size(); frame-- > 0;)
-    first_pass_rest_[frame] = first_pass_rest_[frame + 1] + options.first_pass.costs[frame];
 }
 
 void RateControl::retarget(const EncoderOptions& options) {
-  const DefaultFloatEnvironment environment;
-  if (frame_budget_ == 0) {
-    base_ = quality_base_ = base_qp_code(options.quality);
-    return;
+  if (bitrate_ == 0) {
+    likely_base_ = base_qp_code(options.quality);
+  } else {
+    // The surplus or the debt so far stays as it is.
+    bitrate_ = static_cast<double>(options.bitrate);
   }
-  // The surplus or the debt so far stays as it is.
-  const double budget = static_cast<double>(options.bitrate) / frame_rate_;
-  spent_ += (budget - frame_budget_) * static_cast<double>(decided_);
-  frame_budget_ = budget;
 }
 
-double RateControl::corrected(const FrameForecast& frame) const {
-  // A class that has seen little leans on all classes together, and those on the forecast itself.
-  const double prior = frame.bits * relative_size(base_) / 4;
-  const double overall = (overall_.actual + prior) / (overall_.forecast + prior);
-  const Correction& own = corrections_.at(frame.frame_class);
-  return frame.bits * (own.actual + prior * overall) / (own.forecast + prior);
+void RateControl::expect_frames_every(double seconds) {
+  if (bitrate_ == 0 || decided_ > 0) return;
+  // Natural video takes about a tenth of a bit a pixel at the default quality.
+  const double usual = 0.1 * pixels_ / relative_size(base_qp_code(EncoderOptions().quality));
+  const double budget = maximum(bitrate_ * seconds - kEmptyPacketBits, bitrate_ * seconds / 8);
+  likely_base_ = lowest_base(0, [&](int base) { return usual * relative_size(base) <= budget; });
+}
+
+double RateControl::bits_of(std::span<const FrameForecast> frames, int base) const {
+  double bits = 0;
+  for (const FrameForecast& frame : frames) bits += correction_.bits(frame, base);
+  return bits;
+}
+
+double RateControl::surplus() const {
+  double bits = balance_;
+  for (const Outstanding& frame : outstanding_) bits -= correction_.bits(frame.forecast, frame.base);
+  return bits;
+}
+
+// What comes next is taken to be like the latest round of the temporal layers.
+std::vector<FrameForecast> RateControl::typical_frames(std::span<const FrameForecast> upcoming) const {
+  const std::ptrdiff_t round = low_delay_ ? kLowDelayPeriod : kMaxMiniGop;
+  std::vector<FrameForecast> frames(recent_.begin(), recent_.end());
+  frames.insert(frames.end(), upcoming.begin(), upcoming.end());
+  frames.erase(frames.begin(), frames.end() - minimum(round, std::ssize(frames)));
+  // After a cut to a plain picture, no frame costs more than its keyframe.
+  if (const FrameForecast last = frames.back(); is_keyframe(last)) {
+    for (FrameForecast& frame : frames) frame.cost = minimum(frame.cost, last.cost);
+  }
+  // A lone keyframe will not come again soon. With nothing else to go by, a frame costs a ninth of it.
+  if (frames.size() == 1) {
+    frames.front().cost /= 9;
+  } else if (std::ranges::count_if(frames, is_keyframe) == 1) {
+    std::erase_if(frames, is_keyframe);
+  }
+  return frames;
 }
 
 int RateControl::base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends) const {
-  double cost = 0;
-  auto frames = static_cast<double>(upcoming.size());
-  for (const FrameForecast& frame : upcoming) cost += corrected(frame);
-  const std::int64_t unseen = std::ssize(first_pass_rest_) - 1 - decided_ - std::ssize(upcoming);
-  if (!ends && unseen > 0) {
-    cost += first_pass_rest_[decided_ + upcoming.size()];
-    frames += static_cast<double>(unseen);
+  // The frames that are not in sight: `unseen`, so many times over.
+  std::vector<FrameForecast> unseen;
+  double times = 0;
+  const std::size_t first_unseen = decided_ + upcoming.size();
+  const bool knows_rest = first_unseen + 1 < first_pass_rest_.size();
+  if (!ends && knows_rest) {
+    const FirstPass::Frame& rest = first_pass_rest_[first_unseen];
+    times = static_cast<double>(first_pass_rest_.size() - 1 - first_unseen);
+    unseen = {{.frame_class = kLastLimitedClass, .cost = rest.cost / times, .seconds = rest.seconds / times}};
   } else if (!ends) {
-    // What comes next is taken to cost what frames have cost lately, or else what those in sight do.
-    cost += kUnseenFrames * (recent_frames_ > 1 ? recent_cost_ / recent_frames_ : cost / (frames + 8));
-    frames += kUnseenFrames;
+    unseen = typical_frames(upcoming);
+    times = std::max({kShortestHorizonSeconds, kHorizonShareOfElapsed * elapsed_, held_seconds_}) /
+            seconds_of(unseen);
   }
-  double left = frame_budget_ * (static_cast<double>(decided_) + frames) - spent_;
-  for (const Outstanding& frame : outstanding_) left -= corrected(frame.forecast) * relative_size(frame.base);
+  const double share = bitrate_ * (seconds_of(upcoming) + times * seconds_of(unseen));
   // Even deep in debt, frames keep some of their share.
-  left = maximum(left, frame_budget_ * frames / 8);
-  return lowest_base(0, [&](int base) { return cost * relative_size(base) * 0.977 <= left; });
+  const double budget = maximum(share + surplus(), share / 8);
+  // Half a QP code's worth, so that the result is the nearest one.
+  constexpr double kRounding = 0.977;
+  return lowest_base(0, [&](int base) {
+    const double rest =
+        knows_rest && !ends ? kEmptyPacketBits + unseen.front().bits(base) : bits_of(unseen, base);
+    return (bits_of(upcoming, base) + times * rest) * kRounding <= budget;
+  });
+}
+
+RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> upcoming, bool ends) {
+  const FrameForecast& frame = upcoming.front();
+  const bool is_anchor = low_delay_ || frame.frame_class <= 1;
+  constexpr int kFloorDecay = 2;
+  floor_ = is_keyframe(frame) ? 0 : maximum(floor_ - kFloorDecay, 0);
+  const int wanted = base_for_bitrate(upcoming, ends);
+  int base = maximum(wanted, floor_);
+  // B frames that are much finer than their references waste bits, but the last ones have no other use for
+  // them.
+  constexpr int kLeeway = 4 * kCodesPerQp;
+  if (is_anchor) anchor_base_ = base;
+  if (!ends) base = maximum(base, anchor_base_ - kLeeway);
+  // Frames that cannot use the rate at any QP, such as black ones, say nothing of those that will follow.
+  if (wanted > 0) likely_base_ = base;
+  is_descending_ =
+      is_anchor || (is_descending_ && upcoming.size() > 1 && upcoming[1].frame_class > frame.frame_class);
+  if (frame.frame_class > kLastLimitedClass && !ends) return {base};
+
+  // No forecast sees what it costs to refine a still picture, so an anchor may take what the others leave.
+  const double spare = surplus() + bitrate_ * seconds_of(upcoming) - bits_of(upcoming, base);
+  const double excess = kExcessSeconds * bitrate_;
+  const double limit = 1.5 * correction_.bits(frame, base) +
+                       maximum(excess / 4, excess + (is_anchor || ends ? spare : minimum(spare, 0.0)));
+  return {base, static_cast<std::size_t>(minimum(limit / 8, double{UINT32_MAX}))};
 }
 
 bool RateControl::fits_buffer(std::span<const FrameForecast> upcoming, int base) const {
   double level = buffer_level_;
   for (const FrameForecast& frame : upcoming) {
-    const double bits = corrected(frame) * relative_size(base);
+    const double refill = max_bitrate_ * frame.seconds;
+    if (&frame != &upcoming.front()) level = minimum(buffer_size_, level + refill);
+    const double bits = correction_.bits(frame, base);
     // Leaves room for a forecast's error, and slows down as the buffer runs low.
-    if (bits > 0.7 * level || (upcoming.size() == 1 && frame.frame_class > 0 && bits > refill_ + level / 8))
+    if (bits > 0.7 * level || (upcoming.size() == 1 && !is_keyframe(frame) && bits > refill + level / 8))
       return false;
-    level = minimum(buffer_size_, level - bits + refill_);
+    level -= bits;
   }
   return true;
 }
@@ -130,45 +188,51 @@ bool RateControl::fits_buffer(std::span<const FrameForecast> upcoming, int base)
 RateControl::Decision RateControl::decide(std::span<const FrameForecast> upcoming, bool ends) {
   std::vector<FrameForecast> frames(upcoming.begin(), upcoming.end());
   // A first pass knows the costs better than any forecast.
-  for (std::size_t i = 0, at = decided_; i < frames.size() && at + 1 < first_pass_rest_.size(); ++i, ++at)
-    frames[i].bits = first_pass_rest_[at] - first_pass_rest_[at + 1];
-  for (; outstanding_.size() > (is_settling(ends) ? 0 : lag_); outstanding_.pop_front(), --reported_)
+  for (std::size_t i = 0, at = decided_; i < frames.size() && at + 1 < first_pass_rest_.size(); ++i, ++at) {
+    frames[i].cost = first_pass_rest_[at].cost - first_pass_rest_[at + 1].cost;
+    frames[i].knee = 0;
+  }
+  for (; outstanding_.size() > (needs_all_reports(ends) ? 0 : lag_); outstanding_.pop_front(), --reported_)
     learn(outstanding_.front());
 
-  base_ = frame_budget_ > 0 ? base_for_bitrate(frames, ends) : quality_base_;
-  // B frames that stray far from their references waste bits.
-  constexpr int kLeeway = 4 * kCodesPerQp;
-  if (lag_ == 0 || frames.front().frame_class <= 1) group_base_ = base_;
-  base_ = clamped(base_, group_base_ - kLeeway, group_base_ + kLeeway);
-  Decision decision{base_};
-  if (refill_ > 0) {
-    decision.base = lowest_base(base_, [&](int base) { return fits_buffer(frames, base); });
-    decision.max_bytes = maximum(static_cast<std::size_t>(buffer_level_ / 8), kFramingBytes) - kFramingBytes;
+  const FrameForecast& frame = frames.front();
+  Decision decision = bitrate_ > 0 ? meet_bitrate(frames, ends) : Decision{likely_base_};
+  if (max_bitrate_ > 0) {
+    if (decided_ > 0) buffer_level_ = minimum(buffer_size_, buffer_level_ + max_bitrate_ * frame.seconds);
+    decision.base = lowest_base(decision.base, [&](int base) { return fits_buffer(frames, base); });
+    const double room =
+        buffer_level_ / 8 - framing_bytes(buffer_level_ / 8, is_keyframe(frame)) - kFramingMarginBytes;
+    decision.max_bytes = minimum(decision.max_bytes, static_cast<std::size_t>(maximum(room, 0.0)));
   }
-  outstanding_.push_back({frames.front(), decision.base});
+  outstanding_.push_back({frame, decision.base});
+  recent_.push_back(frame);
+  if (recent_.size() > kMaxMiniGop) recent_.pop_front();
   ++decided_;
+  elapsed_ += frame.seconds;
+  balance_ += bitrate_ * frame.seconds;
   return decision;
 }
 
-void RateControl::report(std::size_t packet_bytes, int raised_by) {
+void RateControl::report(const Packet& packet, int raised_by) {
   Outstanding& frame = outstanding_.at(reported_++);
-  frame.bits = 8.0 * static_cast<double>(packet_bytes + kUsualFramingBytes);
-  frame.base += raised_by;
-  if (keeps_record_) record_.costs.push_back(frame.bits / relative_size(frame.base));
+  const auto bytes = static_cast<double>(packet.bytes.size());
+  frame.bits = 8 * (bytes + framing_bytes(bytes, packet.keyframe));
+  frame.raised_by = raised_by;
+  if (!keeps_record_) return;
+  record_.frames.push_back(
+      {maximum(frame.bits - kEmptyPacketBits, 1.0) / relative_size(frame.base + raised_by),
+       frame.forecast.seconds});
 }
 
 void RateControl::learn(const Outstanding& frame) {
-  spent_ += frame.bits;
-  buffer_level_ = minimum(buffer_size_, buffer_level_ - frame.bits + refill_);
-  const double forecast = frame.forecast.bits * relative_size(frame.base);
-  const auto update = [&](Correction& correction, double memory) {
-    correction = {correction.actual * memory + frame.bits, correction.forecast * memory + forecast};
-  };
-  update(corrections_.at(frame.forecast.frame_class), 0.7);
-  update(overall_, 0.95);
-  recent_cost_ = recent_cost_ * memory_ +
-                 frame.bits / relative_size(frame.base) / (frame.forecast.frame_class == 0 ? 8 : 1);
-  recent_frames_ = recent_frames_ * memory_ + 1;
+  const int base = minimum(frame.base + frame.raised_by, kLargestBase);
+  balance_ -= frame.bits;
+  // Only packets with nothing in them can overdraw it.
+  buffer_level_ = maximum(buffer_level_ - frame.bits, 0.0);
+  correction_.learn(frame.forecast, base, frame.bits);
+  if (frame.raised_by == 0) return;
+  floor_ = maximum(floor_, base);
+  if (frame.forecast.frame_class <= 1) anchor_base_ = base;
 }
 
 }  // namespace nvc

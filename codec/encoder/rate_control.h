@@ -1,27 +1,16 @@
-// Chooses each frame's base QP so that the stream meets a bitrate, a buffer or both.
+// Rate control: chooses each frame's base QP so that the stream meets an average bitrate (ABR), a decoder's
+// buffer (VBV) or both.
 //
 // Feedback lags by a fixed number of frames, so the choices do not depend on threads or devices.
 #pragma once
 
-#include <array>
 #include <deque>
 #include <span>
 
 #include "codec/encoder/encoder.h"
-#include "codec/encoder/source_frame.h"
+#include "codec/encoder/rate_model.h"
 
 namespace nvc {
-
-// Intra frames, then each depth.
-constexpr int kFrameClasses = 7;
-
-struct FrameForecast {
-  int frame_class = 0;
-  double bits = 0;  // at a base of zero, and only in proportion to the truth
-};
-
-// From the lookahead's measurements, or without them from the frame's size and place.
-[[nodiscard]] FrameForecast forecast(const SourceFrame& frame, int base);
 
 class RateControl {
  public:
@@ -34,18 +23,23 @@ class RateControl {
 
   // Takes the quality, or the bitrate if there was one.
   void retarget(const EncoderOptions& options);
+  // Sets the first guess of the base, if there is no better one yet.
+  void expect_frames_every(double seconds);
+  // The stream is known to go on this long after the frames that have forecasts.
+  void set_held_seconds(double seconds) { held_seconds_ = seconds; }
 
-  [[nodiscard]] bool is_active() const { return frame_budget_ > 0 || refill_ > 0; }
+  [[nodiscard]] bool is_active() const { return bitrate_ > 0 || max_bitrate_ > 0; }
   // All packets but this many must be reported before each decision.
   [[nodiscard]] std::size_t lag() const { return lag_; }
-  // No later frames can make up for the last ones, so then every packet must be reported.
-  [[nodiscard]] bool is_settling(bool ends) const { return ends && frame_budget_ > 0; }
-  [[nodiscard]] int likely_base() const { return base_; }
+  // Or all of them. A mini-GOP's first frame of each layer tells what the others will take, and has to wait
+  // for the one before it anyway. And nothing can make up for the last frames.
+  [[nodiscard]] bool needs_all_reports(bool ends) const { return bitrate_ > 0 && (ends || is_descending_); }
+  [[nodiscard]] int likely_base() const { return likely_base_; }
 
   // `upcoming` starts with the frame to decide on, in coding order. With `ends`, no other frames follow.
   [[nodiscard]] Decision decide(std::span<const FrameForecast> upcoming, bool ends);
   // In coding order. `raised_by` is how many QP codes the frame gave up to fit.
-  void report(std::size_t packet_bytes, int raised_by);
+  void report(const Packet& packet, int raised_by);
 
   [[nodiscard]] const FirstPass& record() const { return record_; }
 
@@ -53,39 +47,39 @@ class RateControl {
   struct Outstanding {
     FrameForecast forecast;
     int base;
+    int raised_by = 0;
     double bits = 0;
-  };
-  // True bits over forecast bits, with a fading memory.
-  struct Correction {
-    double actual = 0;
-    double forecast = 0;
   };
 
   void learn(const Outstanding& frame);
-  [[nodiscard]] double corrected(const FrameForecast& frame) const;
+  [[nodiscard]] double bits_of(std::span<const FrameForecast> frames, int base) const;
+  [[nodiscard]] double surplus() const;
+  [[nodiscard]] std::vector<FrameForecast> typical_frames(std::span<const FrameForecast> upcoming) const;
   [[nodiscard]] int base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends) const;
+  [[nodiscard]] Decision meet_bitrate(std::span<const FrameForecast> upcoming, bool ends);
   [[nodiscard]] bool fits_buffer(std::span<const FrameForecast> upcoming, int base) const;
 
-  double frame_rate_;
-  double frame_budget_;  // bits
-  double refill_;        // bits a frame
-  double buffer_size_;
-  double buffer_level_;
+  double pixels_;
+  double bitrate_;
+  double max_bitrate_;
+  double buffer_size_;   // in bits
+  double buffer_level_;  // just after the last packet that was learnt from
+  bool low_delay_;
   std::size_t lag_;
-  double memory_;  // of recent costs, from frame to frame; it spans one round of the depths
   bool keeps_record_;
-  int quality_base_;
-  int base_;
-  int group_base_;
-  std::vector<double> first_pass_rest_;  // for each frame, its cost and that of all after it
-  std::int64_t decided_ = 0;
-  double spent_ = 0;
+  int likely_base_;
+  int anchor_base_ = 0;
+  int floor_ = 0;               // the base falls only slowly after a frame that was larger than foreseen
+  bool is_descending_ = false;  // from an anchor to the first leaf of its pyramid
+  double held_seconds_ = 0;
+  std::vector<FirstPass::Frame> first_pass_rest_;  // for each frame, the sums from it on
+  std::size_t decided_ = 0;
+  double elapsed_ = 0;  // in seconds, of the decided frames
+  double balance_ = 0;  // in bits: what those may take, less what the learnt ones took
   std::deque<Outstanding> outstanding_;
   std::size_t reported_ = 0;  // of those
-  std::array<Correction, kFrameClasses> corrections_;
-  Correction overall_;
-  double recent_cost_ = 0;
-  double recent_frames_ = 0;
+  std::deque<FrameForecast> recent_;
+  ForecastCorrection correction_;
   FirstPass record_;
 };
 

@@ -42,7 +42,7 @@ void choose_skips(std::span<const float> gains, const PictureView& picture, Bloc
   };
   if (saving > 0) saving -= bits(mixed) - bits(map);
 
-  // Copying everything also saves the symbols.
+  // Skipping everything also saves the symbols.
   if (std::accumulate(savings.begin(), savings.end(), 0.0F) >= maximum(saving, 0.0F)) {
     std::fill(map.skips.begin(), map.skips.end(), 1);
   } else if (saving > 0) {
@@ -52,7 +52,7 @@ void choose_skips(std::span<const float> gains, const PictureView& picture, Bloc
 
 void choose_active_blocks(std::span<const float> energies, const PictureView& picture, float least,
                           BlockMap& map) {
-  // Beyond this share, a mosaic costs more bits than it saves time.
+  // Beyond this share, packing the active blocks costs more bits than it saves time.
   constexpr double kMostCoded = 0.4;
   const std::vector<float> sums = block_sums(energies, picture, map);
   const auto is_coded = [&](float sum) { return sum > least; };

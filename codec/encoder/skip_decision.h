@@ -1,14 +1,15 @@
-// Which blocks of a frame are better off with their prediction.
+// The skip decision: which blocks of a frame are better off with their prediction.
 #pragma once
 
 #include "codec/syntax/block_map.h"
 
 namespace nvc {
 
-// Sets the map's copies, from what CodingGainArgs found for the cells of the picture.
+// Sets the map's skip flags, by rate-distortion cost, from what CodingGainArgs found for the cells of the
+// picture.
 void choose_skips(std::span<const float> gains, const PictureView& picture, BlockMap& map);
 
-// Copies the blocks whose cells have less than `least` of what CodedEnergyArgs found, if that spares the
+// Skips the blocks whose cells have less than `least` of what CodedEnergyArgs found, if that spares the
 // network most of the picture.
 void choose_active_blocks(std::span<const float> energies, const PictureView& picture, float least,
                           BlockMap& map);

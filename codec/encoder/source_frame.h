@@ -30,14 +30,16 @@ struct SourceFrame {
   Buffer statistics;
   int measured_qp_code = 0;
   Buffer search_result;  // on the device
-  // How many frames' worth of error an error here causes: one, plus what others inherit.
+  // TPL: how many frames' worth of error an error here causes: one, plus what others inherit.
   std::vector<float> tpl_weights;
   std::vector<TplBlock> tpl_blocks;  // the same, for each block
 
   // In 16ths of a bit.
   [[nodiscard]] int estimated_bits(int cell) const {
-    return plan.kind == FrameKind::kIntra ? cells()[cell].intra_bits + kCellMeanBits
-                                          : cells()[cell].inter_bits;
+    const int intra_bits = cells()[cell].intra_bits + kCellMeanBits;
+    if (plan.kind == FrameKind::kIntra) return intra_bits;
+    // Without a search, a cell that has moved seems to cost more than it would with no prediction.
+    return field.size() == 0 ? minimum<int>(cells()[cell].inter_bits, intra_bits) : cells()[cell].inter_bits;
   }
   [[nodiscard]] std::span<const CellStatistics> cells() const {
     return {statistics.data<CellStatistics>(), statistics.size() / sizeof(CellStatistics)};

@@ -66,7 +66,7 @@ void deliver(Link& link) {
   const std::vector<Receipt> receipts = std::move(link.receipts);
   for (std::size_t at = 0; at < receipts.size(); ++at) {
     const Receipt& receipt = receipts[at];
-    // The reference moves towards the mean of all that it stands for, weighted by importance.
+    // The reference moves towards the mean of all that it stands for, by their TPL weights.
     const float pull = (receipt.inherited + receipt.referenced) / 2;
     (link.to_l1 ? path.l1_gains : path.l0_gains)[at] =
         static_cast<std::uint8_t>(kFullGain * pull / (tpl_weights[at] + pull));
@@ -78,13 +78,13 @@ void deliver(Link& link) {
 
 }  // namespace
 
-// Only deeper frames refer to a frame, so those of one depth are independent. Each reference takes its links
-// in the given order, whatever the threads do.
+// Only higher temporal layers refer to a frame, so those of one layer are independent. Each reference takes
+// its links in the given order, whatever the threads do.
 void propagate_tpl(std::span<const Propagation> mini_gop, ThreadPool& threads) {
   std::vector<Link> links;
-  int deepest = 0;
+  int highest = 0;
   for (const Propagation& from : mini_gop) {
-    deepest = maximum(deepest, from.frame->plan.layer);
+    highest = maximum(highest, from.frame->plan.layer);
     for (int side = 0; side < from.frame->plan.references; ++side) links.push_back({&from, side == 1});
   }
   const auto receive = [&](const SourceFrame* reference) {
@@ -92,7 +92,7 @@ void propagate_tpl(std::span<const Propagation> mini_gop, ThreadPool& threads) {
       if (link.reference() == reference) deliver(link);
     }
   };
-  for (int layer = deepest; layer >= 0; --layer) {
+  for (int layer = highest; layer >= 0; --layer) {
     std::vector<const SourceFrame*> frames;
     std::vector<Link*> outgoing;
     for (Link& link : links) {
@@ -100,7 +100,7 @@ void propagate_tpl(std::span<const Propagation> mini_gop, ThreadPool& threads) {
       outgoing.push_back(&link);
       if (!link.to_l1) frames.push_back(link.from->frame);
     }
-    if (layer < deepest)
+    if (layer < highest)
       threads.for_each(static_cast<int>(frames.size()), [&](int index) { receive(frames[index]); });
     threads.for_each(static_cast<int>(outgoing.size()), [&](int index) {
       Link* const link = outgoing[index];

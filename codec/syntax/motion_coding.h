@@ -15,7 +15,7 @@ struct FieldFormat {
   int columns = 0;
   int rows = 0;
   bool two_references = false;
-  int slices = 1;  // of rows; each is coded by itself, so that threads can share a field
+  int slices = 1;  // of whole rows; each is coded by itself, so that threads can share a field
 };
 
 // The cells must be as make_cell gives them, within kMaxVector, and all kPast without `two_references`.

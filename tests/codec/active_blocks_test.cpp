@@ -37,7 +37,7 @@ double network_share_of_last(const Clip& clip, const Encoding& encoding) {
 
 TEST(ActiveBlocks, CodesWhatAppearsForOneFrameInItsPlace) {
   const Clip clip = make_flashing_clip(kSpots);
-  const Encoding encoding = encode(all_engines().front(), clip, kOptions);
+  const Encoding encoding = encode(fastest_engine(), clip, kOptions);
   EXPECT_DOUBLE_EQ(network_share_of_last(clip, encoding), 0.25);
   for (const int spot : kSpots)
     EXPECT_NEAR(encoding.pictures[1].samples[spot + kSpot / 2 * (kLayout.width + 1)], 250, 12);

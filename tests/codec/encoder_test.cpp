@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "codec/encoder/gop.h"
 #include "tests/support/coding.h"
 #include "tests/support/expect_error.h"
 
@@ -14,9 +15,10 @@ std::string coding_order(int frames, EncoderOptions options, Rational frame_rate
   Random random(0);
   Clip clip = make_clip(random, {8, 8}, frames);
   clip.format.frame_rate = frame_rate;
+  clip.format.time_base = {frame_rate.den, frame_rate.num};
   const auto inspect = make_packet_inspector(clip.format);
   std::string text;
-  for (const Packet& packet : encode(fastest_engine(), clip, options).packets) {
+  for (const Packet& packet : encode(one_thread_engine(), clip, options).packets) {
     const FrameInfo info = inspect(packet);
     EXPECT_EQ(packet.keyframe, info.kind == FrameKind::kIntra);
     text += text.empty() ? "" : " ";
@@ -31,7 +33,7 @@ TEST(Encoder, SizeAndPsnrRiseWithQuality) {
   std::size_t last_size = 0;
   double last_psnr = 20;
   for (int quality = 0; quality <= kMaxQuality; quality += 20) {
-    const Encoding encoding = encode(fastest_engine(), clip, {.quality = quality});
+    const Encoding encoding = encode(one_thread_engine(), clip, {.quality = quality});
     const double psnr = psnr_of(clip, encoding.pictures, 0);
     EXPECT_GT(encoding.stream().size(), last_size) << quality;
     EXPECT_GT(psnr, last_psnr) << quality;
@@ -43,9 +45,9 @@ TEST(Encoder, SizeAndPsnrRiseWithQuality) {
 
 TEST(Encoder, PredictionSavesMostOfTheBytes) {
   Random random(1);
-  const Clip clip = make_clip(random, {96, 64}, 9);
-  EXPECT_LT(3 * encode(fastest_engine(), clip).stream().size(),
-            encode(fastest_engine(), clip, {.keyint = 1}).stream().size());
+  const Clip clip = make_clip(random, {64, 48}, 17);
+  EXPECT_LT(3 * encode(one_thread_engine(), clip).stream().size(),
+            encode(one_thread_engine(), clip, {.keyint = 1}).stream().size());
 }
 
 TEST(Encoder, OrdersFrames) {
@@ -61,11 +63,45 @@ TEST(Encoder, PutsKeyframesAboutTenSecondsApart) {
   EXPECT_EQ(coding_order(3, {.keyint = -1}, {1, 100}), "I0 P2 B1");
 }
 
+TEST(Encoder, PlacesKeyframesByRealTime) {
+  // Each part is a number of frames, and the seconds between them.
+  const auto keyframes = [](const std::vector<std::pair<int, double>>& parts) {
+    FramePlanner planner({.frame_rate = {1000, 1}}, {});
+    std::vector<std::int64_t> found;
+    std::int64_t received = 0;
+    for (const auto& [frames, seconds] : parts) {
+      for (int frame = 0; frame < frames; ++frame) {
+        planner.add_frame(seconds);
+        for (++received; received - planner.planned_frames() > planner.longest_mini_gop();) {
+          const PlannedFrame anchor = planner.take_mini_gop(planner.longest_mini_gop()).front();
+          if (anchor.kind == FrameKind::kIntra) found.push_back(anchor.index);
+        }
+      }
+    }
+    return found;
+  };
+  EXPECT_THAT(keyframes({{600, 1.0 / 25}}), testing::ElementsAre(0, 257, 514));
+  EXPECT_THAT(keyframes({{300, 1.0 / 24}}), testing::ElementsAre(0, 257));
+  // At 7 and 17 seconds.
+  EXPECT_THAT(keyframes({{240, 1.0 / 60}, {22, 1}}), testing::ElementsAre(0, 242, 252));
+}
+
+TEST(Encoder, AStillOrAShortClipIsAboutAsGoodAsALongerOne) {
+  Random random(7);
+  const Clip clip = make_clip(random, {64, 48}, 17);
+  const auto psnr_of_first = [&](int frames) {
+    const Clip start{clip.format, {clip.frames.begin(), clip.frames.begin() + frames}};
+    return psnr_of(start, encode(one_thread_engine(), start).pictures, 0);
+  };
+  const double usual = psnr_of_first(17);
+  for (const int frames : {1, 2, 5}) EXPECT_NEAR(psnr_of_first(frames), usual + 1, 2) << frames;
+}
+
 TEST(Encoder, LowDelayGivesEachPacketAtOnce) {
   Random random(2);
   const Clip clip = make_clip(random, {16, 16}, 4);
   int packets = 0;
-  Encoder encoder(fastest_engine(), clip.format, {.low_delay = true}, [&](const Packet&) { ++packets; });
+  Encoder encoder(one_thread_engine(), clip.format, {.low_delay = true}, [&](const Packet&) { ++packets; });
   for (const Frame& frame : clip.frames) {
     encoder.send(frame);
     EXPECT_EQ(packets, frame.timestamp + 1);
@@ -79,8 +115,8 @@ TEST(Encoder, KeepsAnyTimestamps) {
   Clip clip = make_clip(random, {8, 8}, static_cast<int>(timestamps.size()));
   for (std::size_t i = 0; i < timestamps.size(); ++i) clip.frames[i].timestamp = timestamps[i];
   for (const bool low_delay : {false, true}) {
-    const Encoding encoding = encode(fastest_engine(), clip, {.low_delay = low_delay});
-    EXPECT_THAT(decode(fastest_engine(), clip.format, encoding.packets),
+    const Encoding encoding = encode(one_thread_engine(), clip, {.low_delay = low_delay});
+    EXPECT_THAT(decode(one_thread_engine(), clip.format, encoding.packets),
                 testing::Pointwise(testing::Truly([](const auto& pair) {
                                      return std::get<0>(pair).timestamp == std::get<1>(pair);
                                    }),
@@ -91,8 +127,8 @@ TEST(Encoder, KeepsAnyTimestamps) {
 TEST(Encoder, DecodingCanStartAtAnyKeyframe) {
   Random random(4);
   const Clip clip = make_clip(random, {24, 24}, 8);
-  const Encoding encoding = encode(fastest_engine(), clip, {.keyint = 4});
-  EXPECT_TRUE(decode(fastest_engine(), clip.format, std::span(encoding.packets).subspan(4)) ==
+  const Encoding encoding = encode(one_thread_engine(), clip, {.keyint = 4});
+  EXPECT_TRUE(decode(one_thread_engine(), clip.format, std::span(encoding.packets).subspan(4)) ==
               std::vector(encoding.pictures.begin() + 4, encoding.pictures.end()));
 }
 
@@ -101,7 +137,7 @@ TEST(Encoder, RefusesWhatItCannotCode) {
   const Clip clip = make_clip(random, {8, 8}, 1);
   const auto refuses = [&](const char* words, const VideoFormat& format, const EncoderOptions& options) {
     return fails_with(ErrorKind::kUsage, words, [&] {
-      encode(fastest_engine(), {format, clip.frames}, options);
+      encode(one_thread_engine(), {format, clip.frames}, options);
     });
   };
   EXPECT_TRUE(refuses("quality", clip.format, {.quality = 101}));
@@ -115,7 +151,7 @@ TEST(Encoder, RefusesWhatItCannotCode) {
 TEST(Encoder, ASinksErrorReachesTheCallerAndStays) {
   Random random(6);
   const Clip clip = make_clip(random, {8, 8}, 2);
-  Encoder encoder(fastest_engine(), clip.format, {.low_delay = true},
+  Encoder encoder(one_thread_engine(), clip.format, {.low_delay = true},
                   [](const Packet&) { throw Error(ErrorKind::kFailed, "disk full"); });
   for (const Frame& frame : clip.frames)
     EXPECT_TRUE(fails_with(ErrorKind::kFailed, "disk full", [&] { encoder.send(frame); }));

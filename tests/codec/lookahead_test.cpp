@@ -2,7 +2,7 @@
 
 #include "codec/encoder/lookahead.h"
 #include "codec/encoder/qp_choice.h"
-#include "tests/support/coding.h"
+#include "tests/support/screen.h"
 
 namespace nvc::test {
 namespace {
@@ -25,7 +25,7 @@ std::vector<Keyframe> keyframes_of(const Clip& clip, const EncoderOptions& optio
     keyframes.push_back({frame.plan.index, choose_qps(base, frame),
                          Trial(engine.device()).read(frame.picture.view.samples, kLayout.plane_bytes(0))});
   });
-  for (const Frame& frame : clip.frames) lookahead.send(frame, base);
+  for (const Frame& frame : clip.frames) lookahead.send(frame, 0.04, base);
   lookahead.finish(base);
   return keyframes;
 }
@@ -58,7 +58,7 @@ TEST(Lookahead, SpendsBitsWhereTheyAreReused) {
   Random random(1);
   const Frame picture = make_clip(random, kLayout, 1).frames[0];
   const auto half_noise = [&](int x, int level) { return x < 96 ? level : level + random.between(-60, 60); };
-  const QpChoice alone = keyframes_of(still_clip(picture, 1, half_noise)).at(0).qps;
+  const QpChoice alone = keyframes_of(still_clip(picture, 3, half_noise), {.keyint = 1}).at(0).qps;
   EXPECT_EQ(alone.qp_code, base_qp_code(50));
   EXPECT_FALSE(alone.map.varies_qp());
 
@@ -78,6 +78,39 @@ TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
     return sum;
   };
   EXPECT_LT(3 * noise_with({}), noise_with({.low_delay = true}));
+}
+
+TEST(Lookahead, ShowsNoChangeOfColourEarly) {
+  constexpr FrameLayout kSmall{32, 32};
+  constexpr int kChange = 9;
+  Random random(3);
+  const Frame picture = make_clip(random, kSmall, 1).frames[0];
+  // In 8-bit values: how far the filter moves any sample of the frames before the change.
+  const auto leak = [&](const std::function<int(int, int, int)>& change) {
+    const Clip clip = draw_clip(kSmall, 17, [&](int frame, int plane, int x, int y) {
+      const int value = picture.plane(plane)[y * kSmall.plane_width(plane) + x];
+      return frame < kChange ? value : clamped(change(frame, plane, value), 0, 255);
+    });
+    double most = 0;
+    Lookahead lookahead(
+        one_thread_engine(), clip.format, {}, [&](const Lookahead::MiniGop& frames, const auto&, bool) {
+          for (const SourceFrame* frame : frames) {
+            for (std::size_t at = 0; frame->plan.index < kChange && at < kSmall.bytes(); ++at)
+              most = std::max(most, std::abs(frame->picture.view.samples[at] / 64.0 - picture.data()[at]));
+          }
+        });
+    for (const Frame& frame : clip.frames) lookahead.send(frame, 0.04, base_qp_code(50));
+    lookahead.finish(base_qp_code(50));
+    return most;
+  };
+  for (const int shift : {4, 12, 50})
+    EXPECT_LT(leak([&](int, int plane, int value) { return plane == 1 ? value + shift : value; }), 0.5)
+        << shift;
+  EXPECT_LT(leak([](int, int plane, int value) { return plane > 0 ? 255 - value : value; }), 3);
+  EXPECT_LT(leak([](int frame, int plane, int value) {
+              return frame == kChange && plane == 0 ? value + 6 : value;
+            }),
+            0.5);
 }
 
 }  // namespace

@@ -74,8 +74,8 @@ TEST(IntraBlockCopy, TakesTheNearestSampleOutsideThePicture) {
 TEST(Screens, RepeatedLettersAreCodedOnce) {
   Random random(2);
   const Clip clip = make_screen(random, {256, 128}, 1);
-  // The fast preset has no intra block copy, and gives a lone keyframe a finer step.
-  const Encoding plain = encode(fastest_engine(), clip, {.quality = 20, .preset = Preset::kFast});
+  // The fast preset has no intra block copy.
+  const Encoding plain = encode(fastest_engine(), clip, {.quality = 50, .preset = Preset::kFast});
   const Encoding repeated = encode(fastest_engine(), clip, {.quality = 50});
   EXPECT_LT(2 * repeated.stream().size(), plain.stream().size());
   EXPECT_GT(psnr_of(clip, repeated.pictures, 0), psnr_of(clip, plain.pictures, 0));

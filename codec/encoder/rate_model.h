@@ -1,0 +1,49 @@
+// The rate model: how many bits a frame will take at each base QP.
+#pragma once
+
+#include <array>
+
+#include "codec/encoder/source_frame.h"
+
+namespace nvc {
+
+// Intra frames, then each temporal layer.
+constexpr int kFrameClasses = 7;
+// What a packet with nothing in it takes, framing included. No QP changes that.
+constexpr double kEmptyPacketBits = 80;
+
+// What coding at this QP code costs, relative to a code of zero, as long as sizes are small.
+[[nodiscard]] double relative_size(int qp_code);
+
+struct FrameForecast {
+  int frame_class = 0;
+  double cost = 0;     // its bits at a base of zero, if they rose as relative_size() does
+  double knee = 0;     // in bits: from here on they rise only half as fast; 0: they never do
+  double seconds = 0;  // from the packet before it, by their decode times
+
+  // Beyond an empty packet's, and only in proportion to the truth.
+  [[nodiscard]] double bits(int base) const;
+};
+
+// From the lookahead's measurements. `base` is the likely one.
+[[nodiscard]] FrameForecast forecast(const SourceFrame& frame, int base);
+
+// Learns true bits over forecast bits, for each class, with a fading memory.
+class ForecastCorrection {
+ public:
+  // With the empty packet's.
+  [[nodiscard]] double bits(const FrameForecast& frame, int base) const;
+  void learn(const FrameForecast& frame, int base, double true_bits);
+
+ private:
+  struct Sums {
+    double actual = 0;
+    double forecast = 0;
+    double bases = 0;  // weighted by the forecasts
+  };
+
+  std::array<Sums, kFrameClasses> classes_;
+  Sums overall_;
+};
+
+}  // namespace nvc

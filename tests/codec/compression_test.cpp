@@ -1,0 +1,52 @@
+// Pins how well each preset compresses. After a change for the better, copy the figures that a failure
+// prints.
+#include "tests/support/screen.h"
+
+namespace nvc::test {
+namespace {
+
+// Two textures move against each other, under a little noise.
+Clip make_footage() {
+  constexpr FrameLayout kLayout{96, 64};
+  Random random(7);
+  const Clip back = make_clip(random, kLayout, 17, 2);
+  const Clip front = make_clip(random, kLayout, 17, 2);
+  return draw_clip(kLayout, 17, [&](int frame, int plane, int x, int y) {
+    const int scale = kLayout.width / kLayout.plane_width(plane);
+    const bool inside = std::hypot(x * scale - 24 - 3 * frame, y * scale - 30) < 20;
+    return (inside ? front : back).frames[frame].plane(plane)[y * kLayout.plane_width(plane) + x];
+  });
+}
+
+// `psnr` is (6Y + U + V) / 8, in dB.
+void expect_compression(const Clip& clip, const EncoderOptions& options, double bytes, double psnr) {
+  // A tenth of a dB is worth about this much.
+  constexpr double kPercentPerTenth = 2;
+  constexpr double kTolerancePercent = 2;
+  const Encoding encoding = encode(one_thread_engine(), clip, options);
+  const auto found_bytes = static_cast<double>(encoding.stream().size());
+  const auto psnr_in = [&](int plane) { return std::min(psnr_of(clip, encoding.pictures, plane), 60.0); };
+  const double found_psnr = (6 * psnr_in(0) + psnr_in(1) + psnr_in(2)) / 8;
+  const double percent_worse = 100 * (found_bytes / bytes - 1) + 10 * kPercentPerTenth * (psnr - found_psnr);
+  EXPECT_TRUE(std::abs(percent_worse) < kTolerancePercent && std::abs(found_psnr - psnr) < 0.5)
+      << found_bytes << ", " << found_psnr << " in place of " << bytes << ", " << psnr << ": "
+      << percent_worse << "% worse";
+}
+
+TEST(Compression, HoldsOnFootage) {
+  const Clip clip = make_footage();
+  expect_compression(clip, {.preset = Preset::kFast}, 2684, 36.618);
+  expect_compression(clip, {.preset = Preset::kMedium}, 2463, 36.653);
+  expect_compression(clip, {.preset = Preset::kSlow}, 2428, 36.709);
+  expect_compression(clip, {.quality = 75}, 12740, 43.176);
+  expect_compression(clip, {.low_delay = true, .preset = Preset::kFast}, 3904, 37.637);
+  expect_compression(clip, {.low_delay = true}, 3795, 37.643);
+}
+
+TEST(Compression, HoldsOnAScreen) {
+  Random random(8);
+  expect_compression(make_screen(random, {160, 96}, 3), {}, 2234, 46.441);
+}
+
+}  // namespace
+}  // namespace nvc::test
