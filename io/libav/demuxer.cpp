@@ -50,6 +50,15 @@ Demuxer::Demuxer(const std::string& path, std::unique_ptr<InputFile> file,
   }
 }
 
+// libav gives none for sound that it has not probed, or in fragments of MP4.
+void Demuxer::Route::complete_duration(AVPacket& packet) {
+  const std::int64_t before = std::exchange(last_pts, packet.pts);
+  if (packet.duration > 0) return;
+  packet.duration = av_rescale_q(packet_samples(*coded, packet.size, 0), {1, coded->sample_rate}, time_base);
+  if (packet.duration > 0 || !is_known(before) || !is_known(packet.pts) || packet.pts <= before) return;
+  packet.duration = shortest_step = std::min(shortest_step, packet.pts - before);
+}
+
 Arrival Demuxer::read_wanted() {
   for (std::string damage;;) {
     Arrival arrival = input_.read();
@@ -57,11 +66,7 @@ Arrival Demuxer::read_wanted() {
     AVPacket* packet = arrival.packet.get();
     if (packet == nullptr || packet->stream_index == stream_->index) return arrival;
     if (const auto found = routes_.find(packet->stream_index); found != routes_.end()) {
-      // libav does not time the packets of sound that it has not probed.
-      if (const Route& route = found->second; packet->duration <= 0 && route.coded->sample_rate > 0) {
-        packet->duration = av_rescale_q(packet_samples(*route.coded, packet->size, 0),
-                                        {1, route.coded->sample_rate}, route.time_base);
-      }
+      if (found->second.coded->sample_rate > 0) found->second.complete_duration(*packet);
       return arrival;
     }
     if (streams_known_ && packet->stream_index >= *streams_known_) {

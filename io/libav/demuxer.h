@@ -36,6 +36,10 @@ class Demuxer {
     std::optional<std::int64_t> next;  // where the last packet ended
     std::int64_t hidden_until = -kMaxTime;
     bool begun = false;
+    std::int64_t last_pts = AV_NOPTS_VALUE;
+    std::int64_t shortest_step = kMaxTime;
+
+    void complete_duration(AVPacket& packet);
   };
 
   Arrival read_wanted();

@@ -60,11 +60,16 @@ class Survey {
             is_even());
   }
 
+  [[nodiscard]] bool is_unheard(const AVStream& stream) const {
+    const AVCodecParameters& coded = *stream.codecpar;
+    return coded.codec_type == AVMEDIA_TYPE_AUDIO && (lacks_parameters(coded) || coded.format < 0) &&
+           !found_.contains(stream.index) && avcodec_find_decoder(coded.codec_id) != nullptr;
+  }
+
   [[nodiscard]] bool misses_sound() const {
     return options_.keep_tracks && !options_.drop_audio &&
-           std::ranges::any_of(streams_of(context_), [&](const AVStream* stream) {
-             return lacks_parameters(*stream->codecpar) && !found_.contains(stream->index);
-           });
+           std::ranges::any_of(streams_of(context_),
+                               [&](const AVStream* stream) { return is_unheard(*stream); });
   }
 
   [[nodiscard]] bool knows_rate_of_pipe() {
@@ -86,7 +91,7 @@ class Survey {
   void note(const AVPacket& packet) {
     bytes_ += packet.size + std::int64_t{sizeof packet};
     const AVStream& stream = *context_.streams[packet.stream_index];
-    if (lacks_parameters(*stream.codecpar) && !found_.contains(stream.index)) listen(stream, packet);
+    if (is_unheard(stream)) listen(stream, packet);
     if (stream.codecpar->codec_type != AVMEDIA_TYPE_VIDEO || (packet.flags & AV_PKT_FLAG_DISCARD) != 0)
       return;
     Cadence& cadence = cadences_[stream.index];
@@ -103,7 +108,7 @@ class Survey {
     ++cadence.frames;
   }
 
-  // Only a decoder knows the rate and channels of some codecs.
+  // Only a decoder knows the rate, channels and frame length of some codecs.
   void listen(const AVStream& stream, const AVPacket& packet) {
     const Owned<AVCodecContext> decoder = open_decoder(*stream.codecpar, stream.time_base);
     const Owned<AVFrame> frame = own(av_frame_alloc());

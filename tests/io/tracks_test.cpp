@@ -94,6 +94,13 @@ TEST_F(Tracks, ARangeHasItsOwnSoundSubtitlesChaptersAndTimecode) {
                     HasSubstr("start 0.000000, end 0.400000"), Not(HasSubstr("Dawn"))));
 }
 
+TEST_F(Tracks, ARangeOfAPipeHasTheSoundThatLagsBehindIt) {
+  film(8, 8, "-c:v libx264 -c:a aac -movflags frag_keyframe+empty_moov a.mp4 && mkfifo pipe");
+  run("cat a.mp4 > pipe 2>&- &");
+  save(read_tracks("pipe", {.max_frames = 10, .first_frame = 25}), "b.mkv");
+  EXPECT_NEAR(sound_of("b.mkv").size(), 0.4 * kBytesPerSecond + 1024, 1024);
+}
+
 TEST_F(Tracks, ASecondVideoIsCopiedOrChosen) {
   ffmpeg("-map 0 -map 0 -filter:v:1 scale=32:24 -c:v libx264 a.mkv");
   const ReaderOptions second{.maps = {"v:1"}};
