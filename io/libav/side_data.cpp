@@ -63,6 +63,10 @@ struct FieldReader {
 bool fields(auto& io, AVStereo3D& value) {
   io.named(value.type, av_stereo3d_type_name);
   io(value.flags);
+#if NVC_FFMPEG_7_1
+  // With any other view MP4's muxer adds Apple's box, which hides the layout from libav's reader.
+  value.view = AV_STEREO3D_VIEW_UNSPEC;
+#endif
   return value.type != AV_STEREO3D_2D && value.type <= AV_STEREO3D_COLUMNS;
 }
 

@@ -17,6 +17,7 @@ constexpr int kMaxFlacBits = 24;
 constexpr int kPcmPacketSamples = 1024;
 // A shorter jump in the times is taken for their jitter.
 constexpr double kGapSeconds = 0.03;
+constexpr double kOverlapSeconds = 0.1;
 constexpr const char* kAction = "convert its audio";
 
 class SoundConverter final : public SoundOutput {
@@ -45,7 +46,7 @@ class SoundConverter final : public SoundOutput {
     if (avcodec_send_packet(decoder_.get(), packet) < 0) return;
     for (const Owned<AVFrame> frame = own(av_frame_alloc());
          avcodec_receive_frame(decoder_.get(), frame.get()) >= 0;) {
-      if (is_known(frame->pts)) follow(frame->pts, sink);
+      if (packet != nullptr && is_known(frame->pts)) follow(frame->pts, sink);
       append(*frame);
       while (held_samples() >= frame_samples_) encode(frame_samples_, sink);
     }
@@ -54,7 +55,8 @@ class SoundConverter final : public SoundOutput {
   // All of FLAC's frames but the last have one length, so a pause first fills the open one with silence.
   void follow(std::int64_t time, const TrackSink& sink) {
     const std::int64_t gap = time - time_.value_or(time) - held_samples();
-    if (time_ && static_cast<double>(std::abs(gap)) <= kGapSeconds * encoder_->sample_rate) return;
+    const double seconds = static_cast<double>(gap) / encoder_->sample_rate;
+    if (time_ && seconds <= kGapSeconds && seconds >= -kOverlapSeconds) return;
     if (gap > 0 && !held_.empty()) {
       held_.resize(std::min<std::int64_t>(held_samples() + gap, frame_samples_) * sample_bytes_);
       if (held_samples() == frame_samples_) encode(frame_samples_, sink);

@@ -178,7 +178,7 @@ class Source final : public FrameSource {
 
   [[nodiscard]] std::int64_t usable_duration(const AVFrame& picture) const {
     const std::int64_t duration = duration_of(picture);
-    const bool usable = timed_ && is_known(duration) &&
+    const bool usable = timed_ && is_known(duration) && duration > 1 &&
                         static_cast<double>(duration) * format_.time_base.value() > kShortestFrameSeconds;
     return usable ? duration : period_;
   }

@@ -1,5 +1,6 @@
 // Text subtitles of one format into another, through libav's ASS events.
 #include <algorithm>
+#include <deque>
 
 #include "io/libav/track_output.h"
 #include "io/libav/tracks.h"
@@ -9,6 +10,7 @@ namespace {
 
 constexpr Rational kMilliseconds{1, 1000};
 constexpr std::size_t kMaxCueBytes = 1 << 16;
+constexpr std::size_t kMaxEvents = 64;  // at once
 
 class SubtitleConverter final : public TrackOutput {
  public:
@@ -29,23 +31,62 @@ class SubtitleConverter final : public TrackOutput {
     const Rational own_base = from_av(decoder_->pkt_timebase);
     // Captions are complete only in a later packet than the one that starts them.
     const bool captions = decoder_->codec_id == AV_CODEC_ID_EIA_608;
-    TrackPacket converted{
-        .timestamp = captions ? rescale_time(cue.pts, {1, AV_TIME_BASE}, kMilliseconds)
-                              : rescale_time(packet.timestamp, own_base, kMilliseconds),
-        .duration = captions ? cue.end_display_time : rescale_time(packet.duration, own_base, kMilliseconds)};
-    cue.start_display_time = 0;
-    const int size =
-        cue.num_rects == 0 ? 0 : avcodec_encode_subtitle(encoder_.get(), buffer_.data(), kMaxCueBytes, &cue);
+    const std::int64_t start = captions ? rescale_time(cue.pts, {1, AV_TIME_BASE}, kMilliseconds)
+                                        : rescale_time(packet.timestamp, own_base, kMilliseconds);
+    const std::int64_t end =
+        start + (captions ? cue.end_display_time : rescale_time(packet.duration, own_base, kMilliseconds));
+    std::vector<Event> events;
+    for (const AVSubtitleRect* part : std::span(cue.rects, cue.num_rects)) {
+      if (part->ass != nullptr && end > start) events.push_back({part->ass, end});
+    }
     avsubtitle_free(&cue);
-    if (size <= 0) return;
-    converted.bytes.assign(buffer_.begin(), buffer_.begin() + size);
-    sink(std::move(converted));
+    show_until(start, sink);
+    if (showing_.size() >= kMaxEvents) showing_.clear();
+    showing_.insert(showing_.end(), events.begin(), events.end());
+    // MP4 shows one cue at a time, so there each waits for those that overlap it.
+    if (encoder_->codec_id != AV_CODEC_ID_MOV_TEXT) show_until(end, sink);
   }
 
-  // An empty packet brings out the last caption.
-  void finish(const TrackSink& sink) override { push({}, sink); }
+  void finish(const TrackSink& sink) override {
+    // An empty packet brings out the last caption.
+    push({}, sink);
+    show_until(2 * kMaxTime, sink);
+  }
 
  private:
+  struct Event {
+    std::string ass;
+    std::int64_t end = 0;
+  };
+
+  void show_until(std::int64_t time, const TrackSink& sink) {
+    while (!showing_.empty() && now_ < time) {
+      const std::int64_t end = std::min(time, std::ranges::min(showing_, {}, &Event::end).end);
+      if (end > now_) encode(end, sink);
+      now_ = std::max(now_, end);
+      std::erase_if(showing_, [&](const Event& event) { return event.end <= now_; });
+    }
+    now_ = time;
+  }
+
+  void encode(std::int64_t end, const TrackSink& sink) {
+    std::deque<std::string> lines;
+    std::deque<AVSubtitleRect> parts;
+    std::vector<AVSubtitleRect*> pointers;
+    for (const Event& event : showing_) {
+      AVSubtitleRect& part = parts.emplace_back();
+      part.type = SUBTITLE_ASS;
+      part.ass = lines.emplace_back(event.ass + (&event == &showing_.back() ? "" : "\\N")).data();
+      pointers.push_back(&part);
+    }
+    const AVSubtitle cue{.num_rects = static_cast<unsigned>(pointers.size()), .rects = pointers.data()};
+    const int size = avcodec_encode_subtitle(encoder_.get(), buffer_.data(), kMaxCueBytes, &cue);
+    if (size > 0)
+      sink({.timestamp = now_, .duration = end - now_, .bytes = {buffer_.begin(), buffer_.begin() + size}});
+  }
+
+  std::vector<Event> showing_;
+  std::int64_t now_ = 0;
   Owned<AVCodecContext> decoder_;
   Owned<AVCodecContext> encoder_;
   std::vector<std::uint8_t> buffer_ = std::vector<std::uint8_t>(kMaxCueBytes);

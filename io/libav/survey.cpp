@@ -98,7 +98,8 @@ class Survey {
     cadence.has_frame_data = cadence.has_frame_data || has_frame_data(packet);
     if (is_known(packet.dts)) {
       cadence.last = static_cast<double>(packet.dts) * av_q2d(stream.time_base);
-      cadence.last_duration = static_cast<double>(packet.duration) * av_q2d(stream.time_base);
+      cadence.last_duration =
+          static_cast<double>(packet.duration > 1 ? packet.duration : 0) * av_q2d(stream.time_base);
       if (cadence.timed_frames == 0) {
         cadence.first = cadence.last;
         cadence.first_timed = cadence.frames;

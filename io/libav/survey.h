@@ -32,7 +32,7 @@ struct Cadence {
 // Whether it is sound of which too little is known.
 [[nodiscard]] bool lacks_parameters(const AVCodecParameters& coded);
 
-// Muxers that were not told the frame rate give each frame one tick, such as a millisecond.
+// Muxers that were not told the frame rate give each frame one tick, or a millisecond.
 constexpr double kShortestFrameSeconds = 0.002;
 
 }  // namespace nvc::libav

@@ -114,8 +114,8 @@ TEST_F(Clock, SoundLeadsAsMuchAfterAnAviWithBFrames) {
 }
 
 TEST_F(Clock, TheRateComesFromTheTimesInAFileOrAPipe) {
-  ffmpeg(
-      R"(-vf 'settb=1/1000,setpts=N*50+mod(N*N\,9)' -r 1000 -fps_mode vfr -c:v libvpx a.webm && mkfifo pipe)");
+  run(R"(ffmpeg -v error -r 1000 -i in.y4m -vf 'setpts=N*50+mod(N*N\,9)' -fps_mode passthrough )"
+      "-c:v libvpx a.webm && mkfifo pipe");
   run("cat a.webm > pipe 2>&- &");
   for (const std::string name : {"pipe", "a.webm"}) {
     const Video video = read_all(path(name));

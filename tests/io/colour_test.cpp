@@ -15,7 +15,7 @@ class Colour : public Libav {
 
 TEST_F(Colour, PaletteAndRgbImagesComeBackThroughY4m) {
   paint("0x00ff00",
-        "f1.png -filter_complex 'split[a][b];[a]palettegen[p];[b][p]paletteuse[out]' -map 0 f2.png -map "
+        "f1.png -filter_complex '[0]split[a][b];[a]palettegen[p];[b][p]paletteuse[out]' -map 0 f2.png -map "
         "'[out]' f3.png");
   save(read_all(path("f%d.png")), "a.y4m");
   std::string green;
@@ -46,8 +46,9 @@ TEST_F(Colour, ALaterMatrixRangeOrGamutIsConvertedToTheFirst) {
   const auto part = [](const std::string& matrix, const std::string& tags, const std::string& name) {
     return " -vf scale=out_color_matrix=" + matrix + ",format=yuv420p,setparams=" + tags + " -qp 1 " + name;
   };
-  paint("0xc02020", part("bt709", "colorspace=bt709:color_primaries=bt709", "a.h264") +
-                        part("bt601:out_range=pc", "colorspace=smpte170m:range=pc", "b.h264"));
+  paint("0xc02020",
+        part("bt709", "colorspace=bt709:color_primaries=bt709", "a.h264") +
+            part("bt601:out_range=pc", "colorspace=smpte170m:color_primaries=smpte170m:range=pc", "b.h264"));
   // That red with BT.2020's primaries.
   paint("0x9f442c",
         part("bt2020", "colorspace=bt2020nc:color_primaries=bt2020", "c.h264") + " && cat ?.h264 > all");

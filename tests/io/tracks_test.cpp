@@ -61,6 +61,15 @@ TEST_F(Tracks, EverythingComesOutOfBothContainers) {
   EXPECT_EQ(read_tracks("b.mkv").metadata.tracks, video.metadata.tracks);
 }
 
+TEST_F(Tracks, OverlappingSubtitlesKeepTheirTimesInMp4) {
+  write("a.srt", "1\n00:00:00,000 --> 00:00:00,300\nSign\n\n2\n00:00:00,100 --> 00:00:00,200\nSpeech\n");
+  ffmpeg("-i a.srt a.mkv");
+  save(read_tracks("a.mkv"), "b.mp4");
+  EXPECT_THAT(run("ffmpeg -v error -i b.mp4 -f srt - | tr -d '\r'"),
+              AllOf(HasSubstr("00,100 --> 00:00:00,200\nSign\nSpeech"),
+                    HasSubstr("00,200 --> 00:00:00,300\nSign\n")));
+}
+
 TEST_F(Tracks, APlainClipHasNoMetadata) {
   ffmpeg("-c:v libx264 a.mp4 -c:v libx264 a.mkv -c:v libx264 a.ts a.avi a.mpg");
   for (const char* name : {"a.mp4", "a.mkv", "a.ts", "a.avi", "a.mpg"})
