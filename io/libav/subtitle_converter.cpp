@@ -24,10 +24,10 @@ class SubtitleConverter final : public TrackOutput {
   }
 
   void push(TrackPacket packet, const TrackSink& sink) override {
+    const Owned<AVPacket> coded = packet.bytes.empty() ? own(av_packet_alloc()) : make_packet(packet);
     AVSubtitle cue{};
     int found = 0;
-    if (avcodec_decode_subtitle2(decoder_.get(), &cue, &found, make_packet(packet).get()) < 0 || found == 0)
-      return;
+    if (avcodec_decode_subtitle2(decoder_.get(), &cue, &found, coded.get()) < 0 || found == 0) return;
     const Rational own_base = from_av(decoder_->pkt_timebase);
     // Captions are complete only in a later packet than the one that starts them.
     const bool captions = decoder_->codec_id == AV_CODEC_ID_EIA_608;

@@ -160,16 +160,17 @@ TEST_F(CliWithLibav, AudioThatAnEditListHidesStaysOut) {
   succeeds(
       "ffmpeg -v error -ss 0.6 -i a.mp4 -c copy cut.mp4; nvc encode cut.mp4 -o a.nvc; nvc decode a.nvc -o "
       "b.mkv");
-  EXPECT_NEAR(times_of("b.mkv", "audio").at(0), -0.1, 0.06);
+  EXPECT_NEAR(times_of("b.mkv", "audio").at(0), -0.03, 0.02);
 }
 
-TEST_F(CliWithLibav, AudioGoesThroughPipesOrIsAnnounced) {
+TEST_F(CliWithLibav, AudioGoesThroughPipes) {
   make_film("-c:a aac a.mp4");
   const std::string piped = R"(-y -o a.nvc; rm -f p.mp4; mkfifo p.mp4
                                nvc decode a.nvc -o p.mp4 & cat p.mp4 > b.mp4; wait $!)";
   succeeds("nvc encode a.mp4 " + piped + "; ffmpeg -v error -i a.mp4 -c copy a.ts");
   EXPECT_TRUE(sound_of("a.mp4") == sound_of("b.mp4"));
-  EXPECT_THAT(run("nvc encode a.ts " + piped).err, HasSubstr("a file keeps it"));
+  succeeds("nvc encode a.ts " + piped);
+  EXPECT_TRUE(sound_of("a.mp4") == sound_of("b.mp4"));
 }
 
 TEST_F(CliWithLibav, DroppedAudioIsAnnounced) {
@@ -178,7 +179,7 @@ TEST_F(CliWithLibav, DroppedAudioIsAnnounced) {
   EXPECT_THAT(run("nvc encode a.mkv --no-audio -o c.nvc").err, HasSubstr("dropping audio"));
   EXPECT_EQ(json::parse(output_of("nvc info --json c.nvc")).at("audio").size(), 0);
   EXPECT_THAT(run("nvc encode a.mkv -o a.nvc; nvc decode a.nvc -o a.y4m").err, HasSubstr("audio; MP4"));
-  EXPECT_THAT(run("nvc decode a.nvc -o a.mp4").err, HasSubstr("dropping the wmav2 audio"));
+  EXPECT_THAT(run("nvc decode a.nvc -o a.mp4").err, HasSubstr("converting the wmav2 audio"));
 }
 
 }  // namespace
