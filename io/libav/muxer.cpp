@@ -22,16 +22,17 @@ double seconds(std::int64_t time, Rational time_base) {
 AVMediaType type_of(const AVStream* stream) { return stream->codecpar->codec_type; }
 
 // Broadcast AAC has its setup in each packet's ADTS header, and a muxer cannot go back to a pipe's start.
-void take_setup_from_adts(const TrackPacket& packet, AVCodecParameters& coded) {
-  const std::vector<std::uint8_t>& adts = packet.bytes;
-  if (coded.codec_id != AV_CODEC_ID_AAC || coded.extradata_size > 0 || adts.size() < 4 || adts[0] != 0xFF)
-    return;
+void move_adts_header(TrackPacket& packet, AVCodecParameters& coded) {
+  std::vector<std::uint8_t>& adts = packet.bytes;
+  if (coded.codec_id != AV_CODEC_ID_AAC || adts.size() <= 9 || adts[0] != 0xFF || adts[1] < 0xF0) return;
   const int object_type = (adts[2] >> 6) + 1;
   const int rate_index = adts[2] >> 2 & 15;
   const int channels = (adts[2] & 1) << 2 | adts[3] >> 6;
   const int bits = object_type << 11 | rate_index << 7 | channels << 3;
   const std::uint8_t setup[] = {static_cast<std::uint8_t>(bits >> 8), static_cast<std::uint8_t>(bits)};
-  set_extradata(coded, setup);
+  if (coded.extradata_size == 0) set_extradata(coded, setup);
+  const bool has_crc = (adts[1] & 1) == 0;
+  adts.erase(adts.begin(), adts.begin() + (has_crc ? 9 : 7));
 }
 
 }  // namespace
@@ -85,6 +86,7 @@ void Muxer::push(TrackPacket packet) {
   Lane& lane = lanes_.at(packet.track);
   if (packet.track == 0) video_time_ = seconds(packet.timestamp, lane.time_base);
   lane.awaited = type_of(lane.stream) == AVMEDIA_TYPE_AUDIO;
+  if (!file_.seekable()) move_adts_header(packet, *lane.stream->codecpar);
   lane.packets.push(std::move(packet));
   while (is_ready()) write_earliest();
 }
@@ -146,7 +148,6 @@ void Muxer::start() {
       continue;
     lead_ = std::max<std::int64_t>(
         lead_, std::llround(std::min((first_frame - start_of(lane)) * 1e6, double{kMaxTime})));
-    if (!file_.seekable()) take_setup_from_adts(lane.packets.front(), *lane.stream->codecpar);
   }
   advance_timecodes(metadata_,
                     std::llround(std::clamp(first_frame * av_q2d(video.stream->avg_frame_rate), 0.0, 1e18)),
