@@ -6,6 +6,7 @@ Options after -- go to nvc. Every worker needs nvc, and the inputs under the sam
 
 import argparse
 import contextlib
+import functools
 import itertools
 import json
 import logging
@@ -13,17 +14,23 @@ import os
 import subprocess
 import sys
 import tempfile
+import unicodedata
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distributed import Client, KilledWorker, LocalCluster
-from rd_results import InputError, add_output_arguments, merge, run
+from distributed import Client, KilledWorker, LocalCluster, get_worker
+from rd_results import InputError, add_output_arguments, merge, run, warn
 
 # The script sets these itself, or they name files that the tasks would fight over.
 RESERVED = ("-o", "--output", "--seek", "--frames", "--recon")
 EXIT_FAILED = 1
+# Success, wrong usage and a damaged input would only come again.
+FINAL_EXITS = (0, 2, 3)
+ATTEMPTS = 3
+# Merging compares names in this form.
+composed = functools.partial(unicodedata.normalize, "NFC")
 
 
 class Outcome(NamedTuple):
@@ -31,8 +38,11 @@ class Outcome(NamedTuple):
     data: bytes
     messages: str
 
+    def is_past_the_end(self) -> bool:
+        return self.status == EXIT_FAILED and ": has no frame " in self.messages
 
-# These two run on the workers, which need not have this folder's modules.
+
+# These three run on the workers, which need not have this folder's modules.
 def run_program(command: Sequence[str]) -> Outcome:
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     return Outcome(done.returncode, done.stdout, done.stderr.decode(errors="replace").strip())
@@ -43,6 +53,43 @@ def evaluate_clip(nvc: str, clip: str, options: Sequence[str]) -> Outcome:
         outcome = run_program([nvc, "eval", clip, "-o", folder, "--no-report", "--quiet", *options])
         results = Path(folder, "results.json")
         return outcome._replace(data=results.read_bytes() if results.exists() else b"")
+
+
+def attempt(work: Callable[..., Outcome], *arguments: Any) -> tuple[Outcome, str]:
+    """Also names the worker."""
+    try:
+        return work(*arguments), get_worker().address
+    except OSError as error:
+        return Outcome(EXIT_FAILED, b"", str(error)), get_worker().address
+
+
+class Task:
+    """Work that is tried again if it fails, on another worker if there is one."""
+
+    def __init__(self, client: Any, priority: int, *call: Any) -> None:
+        self.client = client
+        self.submit = functools.partial(client.submit, attempt, *call, pure=False, priority=priority)
+        self.future = self.submit()
+
+    def result(self) -> Outcome:
+        failed_on: list[str] = []
+        while True:
+            try:
+                outcome, worker = self.future.result()
+            except KilledWorker:
+                raise InputError("one task has brought down several workers; are they short of memory?") from None
+            outcome = Outcome(*outcome)
+            failed_on.append(worker)
+            if outcome.status in FINAL_EXITS or outcome.is_past_the_end() or len(failed_on) == ATTEMPTS:
+                return outcome
+            warn(f"a task failed on {worker}, and is tried again: {last_words(outcome)}")
+            others = [address for address in self.client.nthreads() if address not in failed_on]
+            self.future = self.submit(workers=others, allow_other_workers=True) if others else self.submit()
+
+
+def last_words(outcome: Outcome) -> str:
+    lines = outcome.messages.splitlines()
+    return lines[-1] if lines and outcome.status > 0 else f"nvc ended with status {outcome.status}"
 
 
 def has_option(options: Sequence[str], name: str) -> bool:
@@ -65,31 +112,24 @@ def connect(arguments: argparse.Namespace) -> Iterator[Any]:
         yield stack.enter_context(Client(cluster))
 
 
-def result_of(future: Any) -> Outcome:
-    try:
-        return Outcome(*future.result())
-    except KilledWorker:
-        raise InputError("one task has brought down several workers; are they short of memory?") from None
-
-
 def segments(client: Any, arguments: argparse.Namespace, options: Sequence[str]) -> Iterator[Outcome]:
     """Yields segments without end, since only decoding tells how many frames an input has."""
     command = [arguments.nvc, "encode", str(arguments.input.absolute()), "-o", "-"]
     if not has_option(options, "--keyint"):
         command.append(f"--keyint={arguments.segment}")
-    running: deque[Any] = deque()
+    running: deque[Task] = deque()
     for number in itertools.count():
         own = [option for option in options if number == 0 or option != "--embed-model"]
         task = [*command, *own, f"--seek={number * arguments.segment}", f"--frames={arguments.segment}"]
-        running.append(client.submit(run_program, task, pure=False, priority=-number))
+        running.append(Task(client, -number, run_program, task))
         # Twice as many as can run keep fast workers busy while a slow one holds up the oldest.
         while len(running) > 2 * sum(client.nthreads().values()):
-            yield result_of(running.popleft())
+            yield running.popleft().result()
 
 
 def checked(outcome: Outcome) -> bytes:
     if outcome.status != 0:
-        raise InputError(outcome.messages.rpartition("\n")[2] or f"nvc ended with status {outcome.status}")
+        raise InputError(last_words(outcome))
     return outcome.data
 
 
@@ -98,7 +138,7 @@ def encode(arguments: argparse.Namespace, options: Sequence[str]) -> None:
         files: list[str] = []
         with connect(arguments) as client:
             for outcome in segments(client, arguments, options):
-                if files and outcome.status == EXIT_FAILED and ": has no frame " in outcome.messages:
+                if files and outcome.is_past_the_end():
                     break
                 files.append(str(Path(folder, f"{len(files)}.nvc").absolute()))
                 Path(files[-1]).write_bytes(checked(outcome))
@@ -115,21 +155,51 @@ def encode(arguments: argparse.Namespace, options: Sequence[str]) -> None:
         checked(run_program([arguments.nvc, "concat", *files, f"--output={arguments.output}", *overwrite]))
 
 
+def with_own_names(data: bytes, taken: set[str]) -> str:
+    """Numbers the clips of a result file whose names are taken, as nvc eval does."""
+    results = json.loads(data)
+    renamed = {}
+    for clip in results["clips"]:
+        wanted = clip["name"]
+        numbered = (f"{wanted} ({copy})" for copy in itertools.count(2))
+        clip["name"] = renamed[wanted] = next(
+            name for name in itertools.chain([wanted], numbered) if composed(name) not in taken
+        )
+        taken.add(composed(clip["name"]))
+    for record in results["points"] + results["failures"]:
+        if record.get("clip") in renamed:
+            record["clip"] = renamed[record["clip"]]
+    return json.dumps(results, ensure_ascii=False)
+
+
 def evaluate(arguments: argparse.Namespace, options: Sequence[str]) -> None:
     with connect(arguments) as client:
-        futures = [
-            client.submit(evaluate_clip, arguments.nvc, str(clip.absolute()), options, pure=False)
+        tasks = [
+            Task(client, 0, evaluate_clip, arguments.nvc, str(clip.absolute()), options)
             for clip in arguments.clips
         ]
-        outcomes = [result_of(future) for future in futures]
+        outcomes = [task.result() for task in tasks]
+    taken: set[str] = set()
     with tempfile.TemporaryDirectory() as folder:
         files = {Path(folder, f"{i}.json"): each.data for i, each in enumerate(outcomes) if each.data}
         for file, data in files.items():
-            file.write_bytes(data)
+            file.write_text(with_own_names(data, taken), encoding="utf-8")
         if files:
             merge(list(files)).save(arguments.output, arguments.overwrite)
     if failures := [outcome.messages or "nvc was killed" for outcome in outcomes if outcome.status != 0]:
         raise InputError("\n".join(failures))
+
+
+def refuse_replacing_inputs(arguments: argparse.Namespace, inputs: list[Path], options: list[str]) -> None:
+    """Only nvc knows a sequence's images. Without -y, it refuses the output before it does any work."""
+    values = [Path(option.partition("=")[2] or option) for option in options]
+    for path in inputs + values:
+        if os.path.exists(path) and path.samefile(arguments.output):
+            raise InputError(f"{arguments.output}: is an input")
+    for path in inputs if arguments.output.is_file() else ():
+        command = [arguments.nvc, "encode", str(path.absolute()), f"--output={arguments.output}"]
+        if not path.is_fifo() and ": is the input" in run_program(command).messages:
+            raise InputError(f"{arguments.output}: is an input")
 
 
 def positive(text: str) -> int:
@@ -166,11 +236,10 @@ def main() -> None:
         raise InputError(f"{arguments.output}: exists; give -y to replace it")
     if str(arguments.output) == "-" or not arguments.output.parent.is_dir():
         raise InputError(f"{arguments.output}: must be a file in a folder that exists")
-    for path in [arguments.input] if encoding else arguments.clips:
-        if path.exists() and arguments.output.exists() and path.samefile(arguments.output):
-            raise InputError(f"{arguments.output}: is an input")
+    if arguments.output.exists():
+        refuse_replacing_inputs(arguments, [arguments.input] if encoding else arguments.clips, options)
     if not arguments.scheduler and not has_option(options, "--threads"):
-        options.append(f"--threads={max(1, (os.cpu_count() or 1) // arguments.workers)}")
+        options.append(f"--threads={max(1, len(os.sched_getaffinity(0)) // arguments.workers)}")
     (encode if encoding else evaluate)(arguments, options)
 
 

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "apps/eval/comparison.h"
 #include "apps/eval/evaluation.h"
 #include "apps/eval/report/export.h"
 #include "apps/eval/report/report.h"
 #include "apps/eval/system/files.h"
+#include "io/output_file.h"
 #include "kernels/runtime/device.h"
 
 namespace nvc::eval {
@@ -30,6 +34,21 @@ void refuse_foreign_files(const fs::path& output) {
     if (!fs::exists(output / name, unknown)) continue;
     throw Error(ErrorKind::kFailed,
                 (output / name).string() + ": exists, and is not from nvc eval; give -y to replace it");
+  }
+}
+
+void refuse_replacing_inputs(const SessionOptions& options, const std::vector<ClipRequest>& clips) {
+  std::vector<std::string> inputs = options.inputs;
+  inputs.push_back(options.model);
+  for (const ClipRequest& clip : clips) std::ranges::copy(input_files(clip.path), std::back_inserter(inputs));
+  std::vector<fs::path> outputs;
+  for (const char* name : {kJsonFile, kPointsFile, kFramesFile, kReportFile})
+    outputs.push_back(options.output / name);
+  std::error_code absent;
+  if (options.with_dcvc)
+    outputs.insert(outputs.end(), fs::directory_iterator(options.output / kDcvcFolder, absent), {});
+  for (const fs::path& output : outputs) {
+    for (const std::string& input : inputs) refuse_same_file(input, output);
   }
 }
 
@@ -77,6 +96,7 @@ Results run_session(const SessionOptions& options, const Monitor& monitor) {
                         .with_samples = options.with_report,
                         .monitor = monitor};
   for (const ClipRequest& clip : evaluation.clips) check_readable(clip);
+  refuse_replacing_inputs(options, evaluation.clips);
   if (!options.overwrite) refuse_foreign_files(options.output);
   const fs::path cache = options.cache.empty() ? options.output / "cache" : options.cache;
   make_folder(options.output);

@@ -7,6 +7,7 @@ namespace nvc::eval {
 
 struct SessionOptions {
   std::vector<std::string> inputs;
+  std::string model;  // the subject's file, if it has one; no output may replace it
   DatasetOptions dataset;
   std::filesystem::path output;
   std::filesystem::path cache;  // empty means "cache" in the output folder

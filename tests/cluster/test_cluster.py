@@ -13,9 +13,11 @@ from distributed import LocalCluster
 ROOT = Path(__file__).resolve().parents[2]
 NVC = str(ROOT / "build" / "nvc")
 
-# The first time that it is asked for the second segment, it kills the worker that started it.
+# The first time that it is asked for the second segment, it kills the worker that started it. The first time
+# for the third, it just fails.
 UNLUCKY_NVC = f"""#!/bin/sh
 case "$*" in *--seek=4*) mkdir "$0.struck" 2>/dev/null && kill -KILL $PPID && exit 1 ;; esac
+case "$*" in *--seek=8*) mkdir "$0.failed" 2>/dev/null && exit 1 ;; esac
 exec '{NVC}' "$@"
 """
 
@@ -56,13 +58,13 @@ class ClusterTest(unittest.TestCase):
         alone, joined = (self.call(NVC, "decode", name, "-o", "-").stdout for name in ("alone.nvc", stream))
         self.assertEqual(alone, joined)
 
-    def test_encode_survives_a_killed_worker(self):
+    def test_encode_survives_a_killed_worker_and_a_failed_task(self):
         self.make_clip("a.y4m", 14, cuts=(2, 7))
         unlucky = self.folder / "unlucky"
         unlucky.write_text(UNLUCKY_NVC)
         unlucky.chmod(0o755)
         self.cluster("encode a.y4m -o a.nvc --segment 4 -- -q 60", nvc=unlucky)
-        self.assertTrue((self.folder / "unlucky.struck").exists())
+        self.assertTrue((self.folder / "unlucky.struck").exists() and (self.folder / "unlucky.failed").exists())
         self.assert_as_on_one_machine("a.y4m", "a.nvc")
         info = json.loads(self.call(NVC, "info", "--json", "a.nvc").stdout)
         self.assertEqual(info["keyframe_numbers"], [0, 2, 4, 7, 8, 12])
@@ -77,16 +79,18 @@ class ClusterTest(unittest.TestCase):
             )
         self.assert_as_on_one_machine("b.y4m", "b.nvc")
 
-    def test_eval_keeps_the_clips_that_work(self):
-        self.make_clip("b.y4m", 3)
-        line = "eval a.y4m no.y4m b.y4m -o r.json -- -q 30,60 --anchors none --metrics psnr"
+    def test_eval_keeps_the_clips_that_work_and_those_of_one_name_apart(self):
+        (self.folder / "b").mkdir()
+        self.make_clip("b/a.y4m", 3)
+        line = "eval a.y4m no.y4m b/a.y4m -o r.json -- -q 30,60 --anchors none --metrics psnr"
         self.assertIn(b"no.y4m", self.cluster(line, status=1).stderr)
         points = json.loads((self.folder / "r.json").read_text())["points"]
-        self.assertEqual([point["clip"] for point in points], ["a", "a", "b", "b"])
+        self.assertEqual([point["clip"] for point in points], ["a", "a", "a (2)", "a (2)"])
 
     def test_failures_are_named_and_leave_nothing(self):
         for line, words in (
             ("encode a.y4m -o a.y4m -y", b"is an input"),
+            ("encode b.y4m -o a.y4m -y -- --model a.y4m", b"is an input"),
             ("encode a.y4m -o a.nvc -- --seek=3", b"--seek"),
             ("encode a.y4m -o a.nvc --workers 1 -- -q 101", b"--quality"),
         ):

@@ -7,6 +7,7 @@
 #include "apps/nvc/coding/track_choice.h"
 #include "apps/nvc/commands.h"
 #include "io/output_file.h"
+#include "io/privacy.h"
 #include "io/video_writer.h"
 #include "kernels/runtime/error.h"
 
@@ -39,6 +40,7 @@ class Decode final : public Command {
     const auto write_packet = [&](TrackPacket packet) {
       if (const auto number = numbers[packet.track]) {
         packet.track = *number;
+        if (tracks_.no_metadata) strip_private(packet.side_data);
         writer->write_packet(packet);
       }
     };

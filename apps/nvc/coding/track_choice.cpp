@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "io/parse.h"
+#include "io/privacy.h"
 #include "kernels/runtime/error.h"
 
 namespace nvc::cli {
@@ -81,11 +82,12 @@ std::vector<std::optional<std::size_t>> TrackChoice::apply(Metadata& metadata) c
   std::vector<Track> kept;
   for (Track& track : metadata.tracks) {
     const bool keeps = (wanted[numbers.size() + 1] || track.kind == TrackKind::kFrameData) &&
-                       !(no_audio && track.kind == TrackKind::kAudio);
+                       !(no_audio && track.kind == TrackKind::kAudio) && !(no_metadata && is_private(track));
     numbers.push_back(keeps ? std::optional(kept.size()) : std::nullopt);
     if (keeps) kept.push_back(std::move(track));
   }
   metadata.tracks = std::move(kept);
+  if (no_metadata) strip_private(metadata);
   return numbers;
 }
 

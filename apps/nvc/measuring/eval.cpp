@@ -112,6 +112,7 @@ class Eval final : public Command {
       throw Error(ErrorKind::kUsage, "--qualities none and --anchors none leave nothing to evaluate");
     }
     session_.output = output_;
+    session_.model = engine_.model_path();
     session_.cache = cache_;
     session_.with_report = !no_report_;
     session_.threads = engine_.threads();

@@ -173,7 +173,9 @@ class ModelCommand final : public Command {
     if (options_.clips.empty() || output_.empty())
       throw Error(ErrorKind::kUsage, "'nvc model compress' needs --calibrate CLIP... and -o FILE");
     if (!path_.empty()) refuse_same_file(path_, output_);
-    for (const std::string& clip : options_.clips) refuse_same_file(clip, output_);
+    for (const std::string& clip : options_.clips) {
+      for (const std::string& file : input_files(clip)) refuse_same_file(file, output_);
+    }
     if (json_) refuse_same_output(output_, "-");
     const auto model = load();
     OutputFile file(output_, {.overwrite = overwrite_});
