@@ -17,7 +17,7 @@ constexpr std::int64_t kEchoMilliseconds = 50;
 
 std::atomic<bool> stop_requested;
 std::atomic<int> first_signal;
-std::atomic<std::int64_t> first_signal_time;
+std::atomic<std::int64_t> first_request_time;
 
 [[noreturn]] void quit(int signal) {
   OutputFile::remove_temporaries();
@@ -28,14 +28,15 @@ void request_stop(int signal) {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
   const std::int64_t milliseconds = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  int none = 0;
+  first_signal.compare_exchange_strong(none, signal);
+  stop_requested = true;
+  // A hang-up comes from both the terminal and the shell, and is nobody's request to hurry.
+  if (signal == SIGHUP) return;
   std::int64_t first = 0;
-  if (first_signal_time.compare_exchange_strong(first, milliseconds)) {
-    first_signal = signal;
-    stop_requested = true;
-  } else if (signal != SIGHUP && milliseconds - first > kEchoMilliseconds) {
-    // A hang-up comes from both the terminal and the shell, and nobody is there to insist.
+  if (!first_request_time.compare_exchange_strong(first, milliseconds) &&
+      milliseconds - first > kEchoMilliseconds)
     quit(signal);
-  }
 }
 
 // No SA_RESTART: opening a FIFO that nobody else opens must be interruptible.

@@ -1,4 +1,4 @@
-// Signals. SIGINT, SIGTERM or SIGHUP asks the command to wind up. After that, the first two end the process
+// Signals. SIGINT, SIGTERM or SIGHUP asks the command to wind up. A second SIGINT or SIGTERM ends the process
 // at once.
 #pragma once
 

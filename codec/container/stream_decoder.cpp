@@ -20,7 +20,9 @@ class RangeTracks {
         sink_(sink),
         span_{reader.header().format.time_base},
         spool_(tracks_, span_.time_base),
-        latest_starts_(tracks_.size(), -kMaxTime) {}
+        latest_starts_(tracks_.size(), -kMaxTime) {
+    for (const Track& track : tracks_) preroll_ = std::max(preroll_, preroll_of(track, span_.time_base));
+  }
 
   void push(TrackPacket packet) {
     const std::int64_t start = spool_.start_of(packet);
@@ -30,13 +32,8 @@ class RangeTracks {
 
   // The range starts no earlier.
   void discard_before(std::int64_t time) {
-    const auto is_over = [&](const TrackPacket& packet) {
-      return spool_.end_of(packet) + preroll_of(tracks_[packet.track], span_.time_base) <= time;
-    };
-    std::erase_if(running_, is_over);
-    spool_.pop_before(time, [&](TrackPacket packet) {
-      if (!is_over(packet)) running_.push_back(std::move(packet));
-    });
+    spool_.pop_before(
+        time - preroll_, [](const TrackPacket& /*packet*/) {}, true);
   }
 
   void set_start(std::int64_t time) { span_.from = time; }
@@ -47,9 +44,6 @@ class RangeTracks {
     const auto play = [this](TrackPacket packet) {
       if (trim_packet(packet, tracks_[packet.track], span_, true)) sink_(std::move(packet));
     };
-    const auto may_be_cut = [&](const TrackPacket& packet) { return whole && spool_.end_of(packet) > time; };
-    if (std::ranges::any_of(running_, may_be_cut)) return;
-    for (TrackPacket& packet : std::exchange(running_, {})) play(std::move(packet));
     spool_.pop_before(time, play, whole);
   }
 
@@ -74,7 +68,7 @@ class RangeTracks {
   const TrackSink& sink_;
   TimeSpan span_;
   TrackSpool spool_;
-  std::vector<TrackPacket> running_;  // began before the last keyframe that was passed over
+  std::int64_t preroll_ = 0;
   std::vector<std::int64_t> latest_starts_;
 };
 

@@ -79,16 +79,17 @@ class Encode final : public Command {
                         {engine.model_hash(), reader.format(), reader.metadata()},
                         model_file.first(embed_model_ ? model_file.size() : 0));
     PassResult result;
+    bool is_shorter = false;
     try {
       result = run_pass(engine, reader, writer, recon.get());
       writer.finish(reader.last_duration());
+      is_shorter = interrupted();
+      if (is_shorter) file.spare_older_file();
+      file.commit();
     } catch (const Error& error) {
       recon.reset();
       keep_coded_frames(writer, file, error);
     }
-    const bool is_shorter = interrupted();
-    if (is_shorter) file.spare_older_file();
-    file.commit();
     if (recon && is_shorter) recon->file().spare_older_file();
     if (recon) recon->finish(reader.last_duration());
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
@@ -141,7 +142,7 @@ Json describe_properties(const Properties& properties) {
   return {{"tags", describe_tags(properties.tags)}, {"roles", properties.roles}, {"side_data", side_data}};
 }
 
-Json describe_metadata(const StreamHeader& header, const Survey& survey) {
+Json describe_metadata(const StreamHeader& header, const Survey& survey, double duration) {
   const Metadata& metadata = header.metadata;
   Json json{{"tags", describe_tags(metadata.file.tags)},
             {"video", describe_properties(metadata.video)},
@@ -165,7 +166,11 @@ Json describe_metadata(const StreamHeader& header, const Survey& survey) {
     entry.update(describe_properties(track.properties));
     json["tracks"].push_back(entry);
   }
-  for (const Chapter& chapter : metadata.chapters) {
+  const Rational base = header.format.time_base;
+  const auto length =
+      static_cast<std::int64_t>(std::min(std::round(duration / base.value()), 1.0 * kMaxTime));
+  for (const Chapter& chapter :
+       chapters_within(metadata.chapters, survey.start, survey.start + length, base)) {
     json["chapters"].push_back({{"start_seconds", seconds_of(chapter.start, chapter.time_base)},
                                 {"end_seconds", seconds_of(chapter.end, chapter.time_base)},
                                 {"tags", describe_tags(chapter.tags)}});
@@ -194,7 +199,7 @@ Json describe(const std::string& name, const ContainerReader& container, const S
                {"bits_per_pixel", pixels > 0 ? 8 * static_cast<double>(bytes) / pixels : 0},
                {"frame_kinds", Json::object()},
                {"damage", survey.damage ? Json(name + ": " + *survey.damage) : Json()}});
-  json.update(describe_metadata(header, survey));
+  json.update(describe_metadata(header, survey, duration));
   for (std::size_t kind = 0; kind < survey.kinds.size(); ++kind) {
     const KindTotals& totals = survey.kinds[kind];
     if (totals.frames == 0) continue;
