@@ -77,7 +77,9 @@ class Task:
             try:
                 outcome, worker = self.future.result()
             except KilledWorker:
-                raise InputError("one task has brought down several workers; are they short of memory?") from None
+                raise InputError(
+                    "one task has brought down several workers; are they short of memory?"
+                ) from None
             outcome = Outcome(*outcome)
             failed_on.append(worker)
             if outcome.status in FINAL_EXITS or outcome.is_past_the_end() or len(failed_on) == ATTEMPTS:

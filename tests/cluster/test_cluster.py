@@ -64,7 +64,9 @@ class ClusterTest(unittest.TestCase):
         unlucky.write_text(UNLUCKY_NVC)
         unlucky.chmod(0o755)
         self.cluster("encode a.y4m -o a.nvc --segment 4 -- -q 60", nvc=unlucky)
-        self.assertTrue((self.folder / "unlucky.struck").exists() and (self.folder / "unlucky.failed").exists())
+        self.assertTrue(
+            (self.folder / "unlucky.struck").exists() and (self.folder / "unlucky.failed").exists()
+        )
         self.assert_as_on_one_machine("a.y4m", "a.nvc")
         info = json.loads(self.call(NVC, "info", "--json", "a.nvc").stdout)
         self.assertEqual(info["keyframe_numbers"], [0, 2, 4, 7, 8, 12])
