@@ -21,6 +21,28 @@ inline Bytes read_golden(const std::string& name) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
+// That of v2_cut.nvc, with every kind of field.
+inline Metadata golden_metadata() {
+  return {.file = {{{"title", "Été"}, {"location", "+01.5-002.5/"}}},
+          .video = {.roles = {"default"}, .side_data = {{"icc_profile", {1, 2, 3}}}},
+          .chapters = {{{1, 10}, -1, 3, {{"title", "One"}}}},
+          .tracks = {{.properties = {{{"language", "fra"}}, {"comment"}},
+                      .codec = "pcm_u8",
+                      .time_base = {1, 1000},
+                      .sample_rate = 1000,
+                      .channels = 1,
+                      .bits_per_sample = 8},
+                     {.kind = TrackKind::kVideo,
+                      .properties = {.roles = {"attached_pic"}},
+                      .codec = "pgm",
+                      .time_base = {1, 1},
+                      .width = 1,
+                      .height = 1,
+                      .codec_tag = 7,
+                      .setup = {'P', '5', ' ', '1', ' ', '1', ' ', '9', ' ', 4}},
+                     {.kind = TrackKind::kFrameData, .time_base = {1, 1000}}}};
+}
+
 // With the stream's embedded model, or else a built-in one.
 inline std::string digest(const std::string& name, const std::shared_ptr<Device>& device) {
   const Bytes stream = read_golden(name);
@@ -42,6 +64,8 @@ inline std::string digest(const std::string& name, const std::shared_ptr<Device>
   };
   const auto hear = [&](const TrackPacket& packet) {
     audio.insert(audio.end(), packet.bytes.begin(), packet.bytes.end());
+    for (const SideData& data : packet.side_data)
+      audio.insert(audio.end(), data.bytes.begin(), data.bytes.end());
   };
   decode_stream(engine, reader, {}, {show, refuse, hear});
   const auto hash = [](const auto& values) {

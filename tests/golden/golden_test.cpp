@@ -26,6 +26,15 @@ TEST(Golden, EveryBackEndGivesTheHashes) {
   }
 }
 
+TEST(Golden, MetadataIsReadAsItWasWritten) {
+  const Bytes cut = read_golden("v2_cut.nvc");
+  EXPECT_TRUE(ContainerReader(memory_source(cut)).header().metadata == golden_metadata());
+  EXPECT_EQ(find_stream_end(cut).value().hidden, 2);
+  const Bytes old = read_golden("audio.nvc");
+  EXPECT_EQ(ContainerReader(memory_source(old)).header().metadata.tracks.at(0).properties.tag("language"),
+            "fra");
+}
+
 TEST(Golden, TheStreamsCoverTheSyntax) {
   std::set<std::string> seen;
   const auto note = [&](bool holds, const char* feature) {
@@ -41,6 +50,8 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
     note(reader.header().has_model, "model");
     while (const auto packet = reader.read()) {
       const CodedFrame frame = parse_packet(*packet);
+      note(packet->hidden, "hidden frame");
+      note(true, frame.header.version == 1 ? "packet version 1" : "packet version 2");
       note(packet->keyframe && reader.frames_passed() > 1, "later keyframe");
       note(frame.header.kind == FrameKind::kBidirectional, "B frame");
       note(frame.header.second.has_value(), "second reference");
@@ -61,7 +72,8 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
   EXPECT_THAT(seen, testing::UnorderedElementsAre("10 bits", "odd size", "audio", "model", "later keyframe",
                                                   "B frame", "second reference", "uneven times", "repeats",
                                                   "chroma step", "bands", "QPs of blocks", "copied frame",
-                                                  "copied blocks", "mosaic", "lanes"));
+                                                  "copied blocks", "mosaic", "lanes", "hidden frame",
+                                                  "packet version 1", "packet version 2"));
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ struct Recipe {
   bool has_model = false;
   bool has_bands = false;
   bool is_screen = false;  // text, in which every second frame is like the one before
+  bool is_cut = false;     // with extras: all kinds of metadata, and the first packets hidden
 };
 
 std::vector<Recipe> recipes() {
@@ -47,6 +48,14 @@ std::vector<Recipe> recipes() {
        .frames = 4,
        .options = {.quality = 85, .low_delay = true},
        .is_screen = true},
+      {"v2_pyramid.nvc", {32, 16}, 70, {.quality = 40, .keyint = 66}},
+      {"v2_low_delay.nvc", {48, 32}, 11, {.quality = 40, .low_delay = true}},
+      {.name = "v2_cut.nvc",
+       .layout = {16, 16},
+       .frames = 9,
+       .options = {.quality = 20, .keyint = 4, .low_delay = true},
+       .has_extras = true,
+       .is_cut = true},
   };
 }
 
@@ -80,13 +89,8 @@ StreamHeader make_header(const Recipe& recipe, const Engine& engine) {
                            .color = {ColorRange::kLimited, 9, 16, 9},
                            .orientation = {1, true},
                            .content_light = ContentLight{1000, 400}};
-  const Track track{.properties = {{{"language", "fra"}}},
-                    .codec = "pcm_u8",
-                    .time_base = {1, 1000},
-                    .sample_rate = 1000,
-                    .channels = 1,
-                    .bits_per_sample = 8};
-  return {engine.model_hash(), format, {.tracks = {track}}};
+  const Metadata metadata = golden_metadata();
+  return {engine.model_hash(), format, recipe.is_cut ? metadata : Metadata{.tracks = {metadata.tracks[0]}}};
 }
 
 // The encoder only does this for large pictures in low delay.
@@ -109,14 +113,16 @@ Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::ui
   StreamWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); }, header,
                       model);
   Encoder encoder(engine, header.format, recipe.options, [&](const Packet& packet) {
-    writer.write(recipe.has_bands ? with_motion_in_bands(packet, recipe.layout, engine.host_threads())
-                                  : packet);
+    writer.write(
+        recipe.has_bands ? with_motion_in_bands(packet, recipe.layout, engine.host_threads()) : packet,
+        recipe.is_cut && writer.container().frames_written() < 2);
   });
   const Clip screen = make_screen(random, recipe.layout, recipe.is_screen ? 5 * recipe.frames : 0);
   for (int index = 0; index < recipe.frames; ++index) {
     if (recipe.has_extras) writer.add({0, 40 * index, 40, 0, 0, random.integers<std::uint8_t>(40, 100, 150)});
     Frame frame = recipe.is_screen ? screen.frames[index / 2 * 5] : draw(recipe, index, texture, random);
     frame.timestamp = recipe.has_extras ? 40 * index + index % 3 * 7 : index;
+    if (recipe.is_cut) writer.add({.track = 2, .timestamp = frame.timestamp, .side_data = {{"afd", {8}}}});
     encoder.send(frame);
   }
   encoder.finish();
