@@ -21,15 +21,19 @@ struct nvc_writer {
   }
 
   void add_track(const nvc_track& track) {
-    Metadata metadata = header_.metadata;
-    metadata.tracks.push_back(import_track(track));
-    replace(std::move(metadata));
+    std::vector<Track>& tracks = header_.metadata.tracks;
+    tracks.push_back(import_track(track));
+    keep_or([&] { tracks.pop_back(); });
   }
 
   void set_metadata(const nvc_metadata& from) {
-    Metadata metadata = import_metadata(from);
-    metadata.tracks = header_.metadata.tracks;
-    replace(std::move(metadata));
+    Metadata other = import_metadata(from);
+    const auto exchange = [&] {
+      other.tracks = std::move(header_.metadata.tracks);
+      std::swap(other, header_.metadata);
+    };
+    exchange();
+    keep_or(exchange);
   }
 
   void write(const nvc_packet& packet) {
@@ -52,11 +56,15 @@ struct nvc_writer {
  private:
   static void check(const StreamHeader& header) { static_cast<void>(container::pack_header(header)); }
 
-  void replace(Metadata metadata) {
-    require(!stream_, "tracks and metadata come before the first packet");
-    StreamHeader header{header_.model_hash, header_.format, std::move(metadata)};
-    check(header);
-    header_ = std::move(header);
+  // After a change to the header.
+  void keep_or(const std::function<void()>& undo) const {
+    try {
+      require(!stream_, "tracks and metadata come before the first packet");
+      check(header_);
+    } catch (const Error&) {
+      undo();
+      throw;
+    }
   }
 
   void emit(std::span<const std::uint8_t> bytes) const {

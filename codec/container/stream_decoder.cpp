@@ -177,13 +177,22 @@ class StreamDecoder {
   // The frame whose time ends the range, and the other tracks' packets, may follow its last packet.
   void read_past_range() {
     const auto interleaving = reader_.end() ? reader_.end()->interleaving : std::nullopt;
-    while (!next_time_ && frames_read_ <= range_.end && damage_.empty() && read()) {
+    const bool wants_tracks = sinks_.on_track && !reader_.header().metadata.tracks.empty();
+    // Damage here matters only if it hit no frame, and so perhaps the range's sound.
+    const auto read_on = [&] {
+      const std::int64_t expected = reader_.frames_passed();
+      const std::optional<StreamPacket> packet = read();
+      const bool hit_no_frame =
+          packet ? packet->number == expected : reader_.has_read_end() && reader_.frames_passed() == expected;
+      if (wants_tracks && hit_no_frame) report_harmless_damage();
+      damage_.clear();
+      return packet.has_value();
+    };
+    while (frames_read_ <= range_.end && read_on()) {
     }
-    if (!sinks_.on_track || reader_.header().metadata.tracks.empty()) return;
-    report_harmless_damage();
-    if (!next_time_) return;
-    tracks_.set_end(*next_time_);
-    while (!tracks_.is_complete(clock_.latest_time(), interleaving) && read()) {
+    if (!wants_tracks) return;
+    tracks_.set_end(next_time_.value_or(clock_.latest_time()));
+    while (!tracks_.is_complete(clock_.latest_time(), interleaving) && read_on()) {
     }
   }
 
@@ -197,8 +206,8 @@ class StreamDecoder {
     if (is_last && reader_.end()->last_duration > 0)
       duration = std::min(reader_.end()->last_duration, kMaxTime);
     // The other tracks may outlast a whole stream's frames.
-    if (is_cut || !is_last)
-      tracks_.set_end(start + (duration > 0 ? duration : frame_period(reader_.header().format)));
+    const std::int64_t end = start + (duration > 0 ? duration : frame_period(reader_.header().format));
+    tracks_.set_end(is_last && !is_cut ? kMaxTime : end);
     tracks_.play_before(kMaxTime + 1, false);
     return std::max<std::int64_t>(0, duration);
   }

@@ -87,6 +87,18 @@ struct SoundExtent {
   }
 };
 
+// Widens by whole periods, which keep the frames on their grid.
+TimeSpan with_sound(const TimeSpan& video, const std::vector<SoundExtent>& sounds, std::int64_t period) {
+  const auto periods = [&](std::int64_t time) { return (time + period - 1) / period * period; };
+  TimeSpan whole = video;
+  for (const SoundExtent& sound : sounds) {
+    if (video.from - sound.from > rescale_up(kPrimingMilliseconds, kMillisecond, video.time_base))
+      whole.from = std::min(whole.from, video.from - periods(video.from - sound.from));
+    if (sound.last_start >= video.to) whole.to = std::max(whole.to, video.to + periods(sound.to - video.to));
+  }
+  return whole;
+}
+
 // The reader keeps its sink after an error.
 class SinkGuard {
  public:
@@ -139,17 +151,10 @@ void StreamJoiner::plan(ContainerReader& stream) {
   const std::int64_t period = frame_period(header.format);
   if (part.last_duration <= 0) part.last_duration = period;
   part.video.to = checked_time(part.video.to + part.last_duration);
-
-  // Whole periods keep the frames on their grid.
-  const auto periods = [&](std::int64_t time) { return (time + period - 1) / period * period; };
   part.extent = part.video;
-  for (const SoundExtent& sound : sounds) {
-    if (!part.starts_hidden &&
-        part.video.from - sound.from > rescale_up(kPrimingMilliseconds, kMillisecond, base))
-      part.extent.from = std::min(part.extent.from, part.video.from - periods(part.video.from - sound.from));
-    if (!part.ends_hidden && sound.last_start >= part.video.to)
-      part.extent.to = std::max(part.extent.to, part.video.to + periods(sound.to - part.video.to));
-  }
+  const TimeSpan whole = with_sound(part.video, sounds, period);
+  if (!part.starts_hidden) part.extent.from = whole.from;
+  if (!part.ends_hidden) part.extent.to = whole.to;
   parts_.push_back(std::move(part));
 }
 

@@ -62,7 +62,8 @@ bool can_continue(const Track& a, const Track& b) {
   // The others' packets hold their own framing, whatever block size a container states.
   const bool needs_blocks = a.codec.starts_with("adpcm") || a.codec.starts_with("wma");
   return essence(a) == essence(b) && (!needs_blocks || a.block_bytes == b.block_bytes) &&
-         (!a.codec.empty() || a.codec_tag == b.codec_tag) && essential_setup(a) == essential_setup(b);
+         (!a.codec.empty() || a.codec_tag == b.codec_tag) &&
+         (a.kind == TrackKind::kAudio ? essential_setup(a) == essential_setup(b) : a.setup == b.setup);
 }
 
 // A FLAC decoder sizes its buffers by the largest block, and takes 0 for "unknown" in the other fields.

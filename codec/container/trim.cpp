@@ -17,8 +17,6 @@ std::int64_t rounded(std::int64_t time, Rational from, Rational to) {
 std::int64_t decoded_samples(const TrackPacket& packet, const Track& track) {
   constexpr std::array<std::string_view, 5> kFixedLength{"aac", "mp2", "mp3", "ac3", "eac3"};
   const std::int64_t stated = rounded(packet.duration, track.time_base, {1, track.sample_rate});
-  // A fragmented MP4 that is read from a pipe states neither.
-  if (stated == 0 && track.frame_samples == 0 && track.codec == "aac") return 1024;
   const bool is_fixed = std::ranges::find(kFixedLength, track.codec) != kFixedLength.end();
   const bool is_one_frame = track.frame_samples > 0 && stated < track.frame_samples * std::int64_t{3} / 2;
   return is_fixed && is_one_frame ? track.frame_samples : std::min<std::int64_t>(stated, UINT32_MAX);
@@ -34,7 +32,8 @@ bool trim_audio(TrackPacket& packet, const Track& track, const TimeSpan& span, b
   const std::int64_t early = span.from == -kMaxTime ? 0 : rounded(span.from, span.time_base, sample) - start;
   const std::int64_t late =
       span.to == kMaxTime ? 0 : start + length - rounded(span.to, span.time_base, sample);
-  if (early > slack && early >= length - slack + (preroll ? preroll_of(track, sample) : 0)) return false;
+  if (early > slack && early >= length - slack + (preroll && length > 0 ? preroll_of(track, sample) : 0))
+    return false;
   if (span.to != kMaxTime && late >= std::max<std::int64_t>(length - slack, length > 0 ? 1 : 0)) return false;
   if (early > slack) packet.skip_start = std::max<std::int64_t>(packet.skip_start, std::min(early, length));
   if (late > slack) packet.skip_end = std::max<std::int64_t>(packet.skip_end, late);

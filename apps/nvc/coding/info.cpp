@@ -228,7 +228,7 @@ std::string value_text(const Json& value, bool own_keys = true) {
   if (!value.is_structured()) return scalar_text(value);
   std::string text;
   for (const auto& field : value.items()) {
-    if (field.value().empty()) continue;
+    if (field.value().empty() || field.value() == "") continue;
     const std::string key =
         value.is_array() ? "" : (own_keys ? spaced(field.key()) : printable(field.key())) + " ";
     const std::string inner = value_text(field.value(), false);
