@@ -28,9 +28,9 @@ CONFINED: dict[str, tuple[str, ...]] = {
     "libav": ("io/libav/",),
     "libsw": ("io/libav/",),
     "opencv": ("apps/eval/", "apps/train/", "tests/"),
-    "ATen/": ("apps/train/runtime/torch.h", "apps/train/runtime/gpu_runner.cpp", "tests/train/"),
-    "c10/": ("apps/train/runtime/gpu_runner.cpp",),
-    "torch/": (),
+    "ATen/": ("apps/train/runtime/", "tests/train/"),
+    "c10/": ("apps/train/runtime/",),
+    "torch/": ("apps/train/runtime/autograd.cpp",),
     "CLI/": ("apps/",),
     "cuda": ("kernels/", "tests/"),
 }

@@ -18,8 +18,6 @@ using cli::Count;
 
 constexpr double kDefaultMinutes = 10;
 constexpr BatchOptions kCpuBatch{.pictures = 8, .side = 128};
-// The kernels count in 32 bits.
-constexpr double kMaxBatchPixels = 1 << 25;
 
 cli::ValueParser number_into(std::optional<double>& target, double low, double high) {
   return [&target, low, high](const std::string& text) {
@@ -44,7 +42,8 @@ class Train final : public cli::Command {
                     cli::text_into(options_.output));
     cli::declare_overwrite(arguments, options_.overwrite);
     arguments.value("--resume", "MODEL",
-                    "Start from this model (default: the built-in one, unless --config is given)",
+                    "Start from this model, or go on with this checkpoint (default: the built-in model, "
+                    "unless --config is given)",
                     cli::text_into(resume_));
     arguments.value("--config", "FILE",
                     "Start a new model of this architecture, or grow the resumed one to it",
@@ -53,13 +52,12 @@ class Train final : public cli::Command {
                     appended_to(options_.held_out), Count::kAny);
     declare_schedule(arguments);
     cli::declare_device(arguments, "Where to train", device_);
-    arguments.flag("--eager", "Launch each GPU kernel by itself, without a CUDA graph",
-                   options_.schedule.batch.eager);
+    arguments.flag("--eager", "Launch each GPU kernel by itself, without a CUDA graph", eager_);
     arguments.flag("--compare", "Do not train: code each video with the trainer and the codec, at -q",
                    compare_);
     cli::declare_quality(arguments, encoder_);
     arguments.flag("--low-delay", "Compare with P frames only", encoder_.low_delay);
-    arguments.footer("Ctrl-C saves the model and stops. Use it with 'nvc encode --model FILE'.");
+    arguments.footer("Ctrl-C saves a checkpoint and stops. Use any model with 'nvc encode --model FILE'.");
   }
 
   void run() override {
@@ -77,13 +75,17 @@ class Train final : public cli::Command {
 
  private:
   void declare_schedule(cli::Arguments& arguments) {
-    Schedule& schedule = options_.schedule;
-    arguments.value("--minutes", "N", "Train for this long (default: 10, unless --steps is given)",
-                    number_into(minutes_, 0.001, 1e6));
-    arguments.value("--steps", "N", "Train for this many steps",
-                    cli::integer_into(schedule.steps, 0, 1 << 30));
+    arguments.value(
+        "--minutes", "N",
+        "The schedule's length (default: what is left of a checkpoint's, or 10, unless --steps is given)",
+        number_into(minutes_, 0.001, 1e6));
+    arguments.value("--steps", "N", "The same in steps", cli::integer_into(steps_, 0, 1 << 30));
+    arguments.value("--pause-minutes", "N", "Stop this run after so long, and leave a checkpoint to resume",
+                    number_into(pause_minutes_, 0.001, 1e6));
+    arguments.value("--pause-steps", "N", "The same in steps",
+                    cli::integer_into(options_.pause_steps, 0, 1 << 30));
     arguments.value("--learning-rate", "RATE", "Its peak (default: suited to the run's start and length)",
-                    number_into(schedule.peak_rate, 1e-9, 0.1));
+                    number_into(peak_rate_, 1e-9, 0.1));
     arguments.value("--batch", "N", "Pictures a step (default: 36 on a GPU, 8 on a CPU)",
                     cli::integer_into(pictures_, 1, 1024));
     arguments.value("--crop", "N", "Their side, a multiple of 16 (default: 256 on a GPU, 128 on a CPU)",
@@ -99,20 +101,30 @@ class Train final : public cli::Command {
     return resume_.empty() ? default_model() : load_model(resume_);
   }
 
+  // A length starts a new schedule; without one, a checkpoint's goes on.
+  [[nodiscard]] Schedule choose_schedule(const Model& model, bool fine_tunes, const Device& device) const {
+    std::optional<Schedule> saved = minutes_ || steps_ ? std::nullopt : Schedule::saved_in(model);
+    if (saved) return *saved;
+    Schedule schedule{
+        .steps = steps_, .fine_tunes = fine_tunes, .batch = device.is_gpu() ? BatchOptions() : kCpuBatch};
+    if (minutes_ || !steps_) schedule.seconds = 60 * minutes_.value_or(kDefaultMinutes);
+    return schedule;
+  }
+
   void train() {
-    Schedule& schedule = options_.schedule;
     const std::uint32_t seed = seed_ ? *seed_ : std::random_device()();
-    schedule.resumed = config_.empty() || !resume_.empty();
-    if (minutes_ || !schedule.steps) schedule.seconds = 60 * minutes_.value_or(kDefaultMinutes);
-    const Model baseline = schedule.resumed ? *resumed_model() : new_model(read_architecture(config_), seed);
-    Model start = schedule.resumed && !config_.empty()
-                      ? grow_model(baseline, read_architecture(config_), seed)
-                      : baseline;
+    const bool resumes = config_.empty() || !resume_.empty();
+    const Model baseline = resumes ? *resumed_model() : new_model(read_architecture(config_), seed);
+    Model start =
+        resumes && !config_.empty() ? grow_model(baseline, read_architecture(config_), seed) : baseline;
 
     auto device = open_training_device(device_);
-    const BatchOptions usual = device->is_gpu() ? BatchOptions() : kCpuBatch;
-    schedule.batch = {pictures_.value_or(usual.pictures), side_.value_or(usual.side), seed,
-                      schedule.batch.eager};
+    Schedule& schedule = options_.schedule = choose_schedule(start, resumes, *device);
+    if (peak_rate_) schedule.peak_rate = peak_rate_;
+    if (pause_minutes_) options_.pause_seconds = 60 * *pause_minutes_;
+    // A later run of one schedule sees new pictures, even with the same --seed.
+    schedule.batch = {pictures_.value_or(schedule.batch.pictures), side_.value_or(schedule.batch.side),
+                      seed + static_cast<std::uint32_t>(schedule.earlier.steps), eager_};
     if (schedule.batch.pixels() > kMaxBatchPixels)
       throw Error(ErrorKind::kUsage, "a batch may have at most 2^25 pixels; lower --batch or --crop");
     run_session(std::move(device), baseline, std::move(start), options_);
@@ -139,9 +151,13 @@ class Train final : public cli::Command {
   std::string resume_;
   std::string config_;
   std::optional<double> minutes_;
+  std::optional<std::int64_t> steps_;
+  std::optional<double> pause_minutes_;
+  std::optional<double> peak_rate_;
   std::optional<int> pictures_;
   std::optional<int> side_;
   std::optional<int> seed_;
+  bool eager_ = false;
   bool compare_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <cmath>
 #include <filesystem>
 
 #include "apps/train/model/tables.h"
@@ -57,10 +58,13 @@ class Session {
     say(fmt::format("{} at the start: {}", validation_name(), validation.first_score().text()));
     train(validation);
     save();
-    say("wrote " + options_.output);
+    const double progress = options_.schedule.progress(done_);
+    say("wrote " + options_.output +
+        (progress < 1 ? fmt::format("; --resume goes on from {:.0f}% of its schedule", 100 * progress) : ""));
     if (cancelled()) return;
     const Score score = validation.run(parameters_);
     say(fmt::format("{} at the end: {}", validation_name(), score.text()));
+    if (progress < 1) return;
     if (!held_.empty()) {
       say("held out, in low delay: " + Validation(first, excerpts(held_), true).run(parameters_).text());
       say("trained on: " + Validation(first, excerpts(clips_), false).run(parameters_).text());
@@ -71,6 +75,11 @@ class Session {
  private:
   [[nodiscard]] bool cancelled() const {
     return options_.reader.cancel != nullptr && *options_.reader.cancel;
+  }
+  [[nodiscard]] bool is_over() const {
+    return options_.schedule.progress(done_) >= 1 ||
+           done_.steps >= options_.pause_steps.value_or(INT64_MAX) ||
+           done_.seconds >= options_.pause_seconds.value_or(HUGE_VAL);
   }
   [[nodiscard]] const char* validation_name() const { return held_.empty() ? "trained on" : "held out"; }
   void say(const std::string& line) const { options_.reader.on_notice(line); }
@@ -119,20 +128,22 @@ class Session {
     double saved = began;
     double validated = began;
     std::int64_t shown_steps = 0;
-    for (double progress = options_.schedule.progress(0, 0); progress < 1 && !cancelled();) {
-      const double rate = options_.schedule.learning_rate(trainer.steps(), progress);
+    const Schedule& schedule = options_.schedule;
+    while (!is_over() && !cancelled()) {
+      const double rate = schedule.learning_rate(done_);
       trainer.step(rate);
       const double now = seconds_now();
-      progress = options_.schedule.progress(trainer.steps(), now - began);
-      if (now - shown > kProgressSeconds || progress >= 1) {
+      done_ = {trainer.steps(), now - began};
+      if (now - shown > kProgressSeconds || is_over()) {
         const double cost = trainer.take_mean_cost();
         const auto steps = static_cast<double>(trainer.steps() - std::exchange(shown_steps, trainer.steps()));
         const double seconds = seconds_now() - shown;
         shown += seconds;
         say(fmt::format("{:3.0f}%, step {}, {:.1f} steps/s, learning rate {:.1e}, cost {:.4f}",
-                        100 * progress, trainer.steps(), steps / seconds, rate, cost));
+                        100 * schedule.progress(done_), (schedule.earlier + done_).steps, steps / seconds,
+                        rate, cost));
       }
-      if (now - saved > kCheckpointSeconds && progress < 1) {
+      if (now - saved > kCheckpointSeconds && !is_over()) {
         save();
         saved = now;
         if (validation_seconds_ > kValidationShare * (now - validated)) continue;
@@ -144,7 +155,9 @@ class Session {
 
   void save() {
     OutputFile file(options_.output, {.overwrite = options_.overwrite || has_saved_});
-    file.write(serialise_model(parameters_.to_model()));
+    Model model = parameters_.to_model();
+    options_.schedule.save(done_, model);
+    file.write(serialise_model(model));
     file.commit();
     has_saved_ = true;
   }
@@ -155,6 +168,7 @@ class Session {
   std::vector<Clip> clips_;
   std::vector<Clip> held_;
   double validation_seconds_ = 0;
+  Effort done_;
   bool has_saved_ = false;
 };
 

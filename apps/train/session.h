@@ -16,6 +16,9 @@ struct SessionOptions {
   std::string output;
   bool overwrite = false;
   Schedule schedule;
+  // This run stops at whichever comes first, and leaves a checkpoint that goes on with the schedule.
+  std::optional<double> pause_seconds;
+  std::optional<std::int64_t> pause_steps;
   ReaderOptions reader;  // its notice sink also gets the progress, and its cancel flag ends training too
 };
 

@@ -13,20 +13,18 @@ bool refreshes_bases(std::int64_t step) { return step % (step < 100 ? 5 : 40) ==
 
 // Footage never shows whether the synthesis transform undoes the analysis to better than a percent, but loud
 // noise at a fine step does. So the loss includes the error of that round trip, if the latent is complete.
-void penalise_round_trip(const Parameters& parameters) {
+Tensor round_trip_penalty(const Parameters& parameters) {
   // As if every fiftieth picture were full-range noise at -q 100.
   constexpr double kWeight = 100;
   const auto& all = parameters.layout().parameters();
-  if (!all.contains(kAnalysis) || !all.contains(kSynthesis)) return;
-  const Tensor analysis = parameters.weights(kAnalysis);
-  const Tensor synthesis = parameters.weights(kSynthesis);
+  const auto none = [&] { return parameters.compute().zeros({}); };
+  if (!all.contains(kAnalysis) || !all.contains(kSynthesis)) return none();
+  const Tensor& analysis = parameters.weights(kAnalysis);
+  const Tensor& synthesis = parameters.weights(kSynthesis);
   const std::int64_t side = analysis.size(0);
-  if (analysis.size(1) != side || synthesis.sizes() != analysis.sizes()) return;
-  const Tensor error = at::mm(synthesis, analysis);
-  error.diagonal().sub_(1);
-  const double slope = 2 * kWeight / static_cast<double>(side);
-  parameters.gradient(kSynthesis).addmm_(error, analysis.t(), 1, slope);
-  parameters.gradient(kAnalysis).addmm_(synthesis.t(), error, 1, slope);
+  if (analysis.size(1) != side || synthesis.sizes() != analysis.sizes()) return none();
+  const Tensor error = at::mm(synthesis, analysis) - at::eye(side, analysis.options());
+  return error.square().sum() * (kWeight / static_cast<double>(side));
 }
 
 std::vector<ClipView> views_of(const std::vector<Clip>& clips) {
@@ -52,16 +50,14 @@ Trainer::Trainer(const Parameters& parameters, const std::vector<Clip>& clips, c
 
 void Trainer::queue_step() {
   // The last batch's gradients are applied while the next one's motion is found.
-  compute_.runner().run_aside([this] {
-    penalise_round_trip(parameters_);
-    optimiser_.step();
-  });
+  compute_.runner().run_aside([this] { optimiser_.step(); });
   compute_.run(Render{data_of<Shot>(shots_), options_.pictures, coder_.view(coder_.sources())});
   const Compensated motion = coder_.compensate();
   compute_.runner().join();
   parameters_.round();
-  cost_sum_ += coder_.code(motion, true, data_of(block_steps_)).costs.mean();
-  parameters_.constrain_gradients();
+  const CodedBatch coded = coder_.code(motion, data_of(block_steps_));
+  parameters_.differentiate(coded.loss + round_trip_penalty(parameters_));
+  cost_sum_ += coded.costs.detach().mean();
 }
 
 void Trainer::step(double learning_rate) {

@@ -1,10 +1,9 @@
 // Devices, models and clips for the trainer's tests.
 #pragma once
 
-#include <ATen/ops/constant_pad_nd.h>
-#include <ATen/ops/conv2d.h>
 #include <ATen/ops/hardswish.h>
 #include <ATen/ops/linear.h>
+#include <ATen/ops/pixel_shuffle.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/randn_like.h>
 #include <ATen/ops/softplus.h>
@@ -20,6 +19,8 @@ namespace nvc::train {
 
 // The fastest CPU back end, and the GPU if there is one.
 inline std::vector<std::shared_ptr<Device>> training_devices() {
+  // On tensors this small, further threads only wait for each other.
+  at::set_num_threads(1);
   std::vector devices{open_device({.choice = DeviceChoice::kCpu, .threads = 1})};
   if (auto best = open_device(); best->is_gpu() && built_with_cuda()) devices.push_back(best);
   return devices;
@@ -47,7 +48,7 @@ inline Tensor uniform(const Compute& compute, at::IntArrayRef sizes, at::ScalarT
 
 inline double relative_error(const Tensor& actual, const Tensor& expected) {
   const Tensor wanted = expected.detach().cpu().to(at::kDouble);
-  return ((actual.cpu().to(at::kDouble) - wanted).norm() / wanted.norm()).item<double>();
+  return ((actual.detach().cpu().to(at::kDouble) - wanted).norm() / wanted.norm()).item<double>();
 }
 
 }  // namespace nvc::train

@@ -5,8 +5,10 @@ namespace nvc::train {
 namespace {
 
 // Every path matters in it, and its scales are wide enough that no symbol is an outlier.
-Model lively_model() {
+Model lively_model(bool compound) {
   Architecture architecture = architecture_named("tiny");
+  architecture.depth_conv = compound;
+  architecture.subpel_kernel = compound ? 3 : 0;
   architecture.fine = 64;
   architecture.coarse = 128;
   architecture.latent = 384;
@@ -24,9 +26,9 @@ Model lively_model() {
   return model;
 }
 
-void expect_autograd_agrees(const Compute& compute, double tolerance) {
+void expect_plain_agrees(const Compute& compute, bool compound, double tolerance) {
   at::manual_seed(1);
-  const Parameters parameters(compute, lively_model());
+  const Parameters parameters(compute, lively_model(compound));
   std::vector settings{setting_for(parameters.start(), {90, 0, 0}),
                        setting_for(parameters.start(), {120, 2, 220})};
   settings[1].seed = 7;
@@ -36,18 +38,19 @@ void expect_autograd_agrees(const Compute& compute, double tolerance) {
   NetworkRun run(parameters, table, 144, 48);
   for (TensorId port = 0; port < kResidualPort; ++port)
     run.tensor(port).copy_(at::randn(run.tensor(port).sizes()));
-  run.forward();
+  const Tensor bits = run.forward();
   const PlainNetwork reference(parameters, run, settings, tolerance);
 
   const std::vector<float> bit_weights = {1.5F, 4};
   Tensor loss = (reference.bits() * at::tensor(bit_weights)).sum();
+  Tensor fused_loss = (bits * compute.upload(bit_weights, at::kFloat)).sum();
   for (const Port port : {kResidualPort, kGatesPort}) {
     const Tensor slopes = at::randn(run.tensor(port).sizes());
-    run.gradient(port).copy_(slopes);
+    fused_loss = fused_loss + (run.tensor(port) * slopes.to(bits.device())).sum();
     loss = loss + (reference.tensor(port) * slopes).sum();
   }
   loss.backward();
-  run.backward(compute.upload(bit_weights, at::kFloat));
+  parameters.differentiate(fused_loss);
   const Tensor& gradients = parameters.collect_gradients();
   for (const auto& [name, parameter] : parameters.layout().parameters()) {
     EXPECT_LT(relative_error(gradients.narrow(0, parameter.offset, parameter.size()),
@@ -57,11 +60,16 @@ void expect_autograd_agrees(const Compute& compute, double tolerance) {
   }
 }
 
-TEST(Gradients, TheNetworkAgreesWithAutograd) {
+TEST(Gradients, TheFusedFunctionsAgreeWithPlainOperations) {
   for (const auto& device : training_devices()) {
     SCOPED_TRACE(device->name());
-    expect_autograd_agrees(Compute(device, at::kFloat), 0.004);
-    expect_autograd_agrees(Compute(device, at::kBFloat16), 0.03);
+    for (const bool compound : {false, true}) {
+      SCOPED_TRACE(compound ? "DepthConv" : "block");
+      // A DepthConv rounds four times in a row, so one value rounded the other way changes its whole
+      // position.
+      expect_plain_agrees(Compute(device, at::kFloat), compound, compound ? 0.01 : 0.004);
+      expect_plain_agrees(Compute(device, at::kBFloat16), compound, 0.03);
+    }
   }
 }
 
@@ -73,23 +81,17 @@ TEST(Gradients, TheDistortionAgreesWithFiniteDifferences) {
     const auto view = [&](int index) { return PictureView{data_of<Sample>(pictures[index]), 32, 16}; };
     const Settings settings(compute, 2);
     settings.assign({{.search = {5}}, {.search = {11}}});
-    const std::array inputs = {uniform(compute, {2, 2, 4, kCellChannels}, at::kFloat, -2, 2),
-                               uniform(compute, {2, 2, 4, kGateChannels}, at::kFloat, -1.2, 1.2)};
-    const std::array gradients = {at::zeros_like(inputs[0]), at::zeros_like(inputs[1])};
-    const auto error = [&] {
-      const Tensor errors = compute.empty({2 * 2 * 4 * kCellPatches});
-      gradients[1].zero_();
-      compute.run(Reconstruct{{view(0), view(1), view(2), settings.data()},
-                              grid_of(inputs[0]),
-                              data_of(inputs[1]),
-                              view(3),
-                              data_of(errors),
-                              grid_of(gradients[0]),
-                              data_of(gradients[1])});
-      return errors.sum(at::kDouble).item<double>();
+    const Tensors inputs = {uniform(compute, {2, 2, 4, kCellChannels}, at::kFloat, -2, 2),
+                            uniform(compute, {2, 2, 4, kGateChannels}, at::kFloat, -1.2, 1.2)};
+    const auto errors = [&](const Tensors& given) {
+      return reconstruct(compute, {view(0), view(1), view(2), settings.data()}, given[0], given[1], view(3))
+          .sum(at::kDouble);
     };
+    const auto error = [&] { return errors(inputs).item<double>(); };
+    const Tensors leaves{inputs[0].clone().set_requires_grad(true),
+                         inputs[1].clone().set_requires_grad(true)};
+    const Tensors gradients = gradients_of(errors(leaves), leaves);
     for (int i = 0; i < 2; ++i) {
-      error();
       const Tensor nudge =
           uniform(compute, inputs.at(i).sizes(), at::kFloat, 0, 0.002) * (gradients.at(i) + 1e-9).sign();
       const auto predicted_rise = (2 * nudge * gradients.at(i)).sum().item<double>();

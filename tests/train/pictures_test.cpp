@@ -21,7 +21,7 @@ TEST(Pictures, TheBatchedKernelsGiveTheCodecsBytes) {
     const auto cells = [](int channels) {
       return std::vector<std::int64_t>{2, kHeight / 8, kWidth / 8, channels};
     };
-    // Source, past, future, the trainer's output and the codec's.
+    // Source, L0, L1, the trainer's output and the codec's.
     const Tensor pictures = uniform(compute, {5, 2, kWidth * kHeight * 3 / 2}, at::kShort, 0, kSampleMax);
     const auto view = [&](int role, int picture) {
       return PictureView{data_of<Sample>(pictures[role][picture]), kWidth, kHeight};

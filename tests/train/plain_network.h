@@ -1,4 +1,4 @@
-// A model's graph in plain libtorch on the CPU, whose gradients come from autograd.
+// A model's graph in libtorch's own operations on the CPU: the reference for the fused functions.
 #pragma once
 
 #include "apps/train/network/network.h"
@@ -27,7 +27,7 @@ class PlainNetwork {
     for (const Node& node : graph_.nodes) {
       const Tensor output = std::visit([&](const auto& op) { return compute(node, op); }, node.op);
       EXPECT_LT(relative_error(actual(node.output), output), tolerance) << graph_.tensors[node.output].name;
-      tensors_[node.output] = straight(output, actual(node.output));
+      tensors_[node.output] = straight_through(output, actual(node.output));
     }
   }
 
@@ -37,10 +37,9 @@ class PlainNetwork {
   [[nodiscard]] Tensor gradients() const { return values_.grad(); }
 
  private:
-  static Tensor straight(const Tensor& x, const Tensor& value) { return value.detach() + (x - x.detach()); }
   static Tensor rounded(const Tensor& x) {
     const Tensor scale = x.detach().abs().amax(-1, true).clamp_min(0x1p-20) / 127;
-    return straight(x, (x / scale).round() * scale);
+    return straight_through(x, (x / scale).round() * scale);
   }
   static Tensor logistic_bits(const Tensor& x, const Tensor& raw_scale) {
     const Tensor width = (at::softplus(raw_scale, 2) + kMinScale) * kLogisticWidth;
@@ -48,12 +47,12 @@ class PlainNetwork {
     return -(((0.5 - far) / width).sigmoid() - ((-0.5 - far) / width).sigmoid()).log2();
   }
 
-  [[nodiscard]] Tensor actual(TensorId id) const { return run_.tensor(id).cpu().to(at::kFloat); }
+  [[nodiscard]] Tensor actual(TensorId id) const { return run_.tensor(id).detach().cpu().to(at::kFloat); }
   [[nodiscard]] Tensor named(const std::string& name) const {
     const Parameter& parameter = parameters_.layout().at(name);
     return values_.narrow(0, parameter.offset, parameter.size()).view({parameter.rows, parameter.columns});
   }
-  [[nodiscard]] Tensor part(const Node& node, const char* name) const {
+  [[nodiscard]] Tensor part(const Node& node, const std::string& name) const {
     return named(array_name(graph_, node, name));
   }
   [[nodiscard]] Tensor dense(const std::string& name, const Tensor& inputs) const {
@@ -118,7 +117,7 @@ class PlainNetwork {
   Tensor compute(const Node& node, const LatentOp& op) {
     const std::vector<Tensor> halves = tensors_[op.parameters].chunk(2, 3);
     const Tensor offsets = by_phase(tensors_[op.latent], halves[0].size(3), op.mask) - halves[0];
-    const Tensor symbols = straight(offsets, offsets.round());
+    const Tensor symbols = straight_through(offsets, offsets.round());
     const Tensor dither = at::empty(offsets.sizes());
     for (int i = 0; i < dither.numel(); ++i)
       data_of(dither)[i] = QuantiseBackward::dither(settings_[i / dither.stride(0)].seed, node.output, i);
@@ -129,9 +128,37 @@ class PlainNetwork {
     return symbols + halves[0];
   }
 
-  // The trainer refuses these.
-  static Tensor compute(const Node& /*node*/, const std::variant<DepthConvOp, SubpelConvOp>& /*op*/) {
-    return {};
+  [[nodiscard]] Tensor joined(const Tensor& own, const Concatenation& extra) const {
+    if (!extra.tensor) return own;
+    const Tensor& other = tensors_[*extra.tensor];
+    return at::cat({extra.in_front ? other : own, extra.in_front ? own : other}, 3);
+  }
+
+  Tensor compute(const Node& node, const DepthConvOp& op) {
+    const auto layer = [&](const std::string& name, const Tensor& x) {
+      return at::linear(rounded(x), rounded(part(node, name))) + part(node, name + ".bias");
+    };
+    const auto w = [](const Tensor& x) { return x * (4 * x).sigmoid(); };
+    const Tensor x = tensors_[op.input];
+    const Tensor mixed = at::constant_pad_nd(w(layer("mix_in", x)), {0, 0, 1, 1, 1, 1});
+    Tensor filtered = part(node, "depthwise.bias");
+    for (int tap = 0; tap < 9; ++tap) {
+      filtered = filtered + mixed.narrow(1, tap / 3, x.size(1)).narrow(2, tap % 3, x.size(2)) *
+                                part(node, "depthwise.weights").view({9, -1})[tap];
+    }
+    const Tensor u = x + layer("mix_out", filtered);
+    const Tensor y = u + layer("project", w(layer("expand0", u)) + w(layer("expand1", u)));
+    return joined(op.shortcut ? y + x : y, op.extra);
+  }
+
+  Tensor compute(const Node& node, const SubpelConvOp& op) {
+    std::vector<Tensor> taps(row_offset(op.kernel, op.kernel));
+    for (std::size_t tap = 0; tap < taps.size(); ++tap) taps[tap] = rounded(part(node, std::to_string(tap)));
+    const Tensor phases = at::conv2d(rounded(tensors_[op.input]).permute({0, 3, 1, 2}),
+                                     at::stack(taps, 2).unflatten(2, {op.kernel, op.kernel}),
+                                     part(node, "bias").flatten(), 1, op.kernel / 2);
+    const Tensor fine = at::pixel_shuffle(phases.unflatten(1, {4, -1}).transpose(1, 2).flatten(1, 2), 2);
+    return joined(fine.permute({0, 2, 3, 1}), op.extra);
   }
 
   Tensor compute(const Node& /*node*/, const MergeOp& op) {

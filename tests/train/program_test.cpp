@@ -32,6 +32,14 @@ TEST_F(TrainCli, TrainsATinyModelThatCodesAClipAndResumes) {
       "; if cmp -s a.nvm data/a.nvm; then exit 1; fi");
 }
 
+TEST_F(TrainCli, OneScheduleCanBeCutIntoSeveralRuns) {
+  EXPECT_THAT(run(train("data --config tiny.json --steps 10 --pause-steps 4 -o a.nvm")).err,
+              HasSubstr("goes on from 40%"));
+  const std::string last = run("nvc-train data --device cpu --threads 1 --resume a.nvm -o a.nvm -y").err;
+  EXPECT_THAT(last, HasSubstr("100%, step 10,"));
+  EXPECT_THAT(last, testing::Not(HasSubstr("goes on from")));
+}
+
 TEST_F(TrainCli, HeldOutFilesAreLeftOutOfTraining) {
   write("data/other.y4m", y4m_text(kClipLayout, 3));
   EXPECT_THAT(run(train("data --held-out ./data/in.y4m --config tiny.json --steps 0 -o a.nvm")).err,

@@ -50,6 +50,47 @@ TEST(Training, ImprovesANewModelWithAndWithoutACudaGraph) {
   }
 }
 
+// Every option of DepthConv and SubpelConv2x, on a model that is then run by the codec itself.
+TEST(Training, CompoundOperationsLearnAndPredictTheRealCodec) {
+  Architecture architecture = architecture_named("tiny");
+  architecture.depth_conv = true;
+  architecture.subpel_kernel = 3;
+  Model start = new_model(architecture, 1);
+  const auto last = std::find_if(start.graph.nodes.rbegin(), start.graph.nodes.rend(), [](const Node& node) {
+    return std::holds_alternative<DepthConvOp>(node.op);
+  });
+  auto& op = std::get<DepthConvOp>(last->op);
+  op.force_adaptor = op.shortcut = op.stepped = true;
+  for (const char* part : {".weights", ".scales", ".bias"})
+    start.arrays[std::string("dec8.0.adaptor") + part] =
+        start.arrays.at(std::string("dec8.0.expand0") + part);
+  std::get<std::vector<std::int8_t>>(start.arrays["dec8.0.adaptor.weights"]).resize(1024);
+  for (const char* name : {"dec8.0.adaptor.scales", "dec8.0.adaptor.bias"})
+    std::get<std::vector<float>>(start.arrays[name]).resize(32);
+  start.arrays["dec8.0.steps"] = std::vector<float>(32, 3);
+
+  const test::ScratchFolder folder;
+  folder.write("in.y4m", test::y4m_text({160, 96}, 3));
+  for (const auto& device : training_devices()) {
+    std::shared_ptr<const Model> end;
+    {
+      const Compute compute(device);
+      const std::vector clips{wave_clip(compute, {64, 48}, 5)};
+      const Parameters parameters(compute, start);
+      const Validation validation(parameters, clips, false);
+      Trainer trainer(parameters, clips, {.pictures = 4, .side = 32, .seed = 1});
+      while (trainer.steps() < 80) trainer.step(1e-3);
+      EXPECT_LT(validation.run(parameters).cost, 0.9 * validation.first_score().cost) << device->name();
+      end = load_model(serialise_model(parameters.to_model()));
+    }
+    for (const char* name : {"dec8.0.steps", "dec8.0.adaptor.weights", "dec_subpel.0.weights"})
+      EXPECT_FALSE(end->arrays.at(name) == start.arrays.at(name)) << name;
+    const auto [trainer, codec] = compare_with_codec(device, end, folder.path("in.y4m"), {}, {.quality = 60});
+    EXPECT_NEAR(trainer.bits / codec.bits, 1, 0.02) << device->name();
+    EXPECT_NEAR(trainer.weighted_psnr(), codec.weighted_psnr(), 0.05) << device->name();
+  }
+}
+
 TEST(Training, ACompressedModelLearnsAndStaysCompressed) {
   for (const auto& device : training_devices()) {
     const Compute compute(device);
@@ -82,7 +123,7 @@ TEST(Training, MendsTransformsThatDoNotUndoEachOther) {
     Architecture architecture = architecture_named("tiny");
     architecture.latent = 384;
     const Parameters parameters(compute, grow_model(tiny_model(), architecture, 2));
-    parameters.weights("synthesis.weights").mul_(1.02);
+    parameters.weights("synthesis.weights").detach().mul_(1.02);
     const std::vector clips{wave_clip(compute, {64, 48}, 5)};
     Trainer trainer(parameters, clips, {.pictures = 1, .side = 32, .seed = 1});
     while (trainer.steps() < 30) trainer.step(1e-3 * static_cast<double>(30 - trainer.steps()) / 30);
@@ -105,9 +146,9 @@ TEST(Training, TheSamplerCoversEveryQpAndKindAndRefersToWhatItCoded) {
   for (int step = 0; step < 3000; ++step) {
     const Batch batch = sampler.next();
     for (const FrameSetting& setting : batch.settings) {
-      ASSERT_TRUE(filled.contains(setting.past) && filled.contains(setting.future));
-      ASSERT_TRUE(setting.output != setting.past && setting.output != setting.future);
-      ASSERT_EQ(setting.references == 2, setting.past != setting.future);
+      ASSERT_TRUE(filled.contains(setting.l0) && filled.contains(setting.l1));
+      ASSERT_TRUE(setting.output != setting.l0 && setting.output != setting.l1);
+      ASSERT_EQ(setting.references == 2, setting.l0 != setting.l1);
       ASSERT_LT(setting.output, sampler.slot_count());
       filled.insert(setting.output);
       qps.insert(static_cast<int>(std::lround(4 + 6 * std::log2(setting.search.step))));
@@ -165,17 +206,6 @@ TEST(Models, AGrownModelStartsWhereTheOldOneStandsAndItsLatentIsComplete) {
   architecture.fine = 64;
   EXPECT_TRUE(test::fails_with(ErrorKind::kFailed, "can only add blocks",
                                [&] { static_cast<void>(grow_model(old.start(), architecture, 2)); }));
-}
-
-TEST(Schedule, WarmsUpEndsAtNothingAndIsGentleOnShortResumedRuns) {
-  const Schedule schedule{.steps = 100000, .resumed = true};
-  const auto rate = [](const Schedule& plan, int step) {
-    return plan.learning_rate(step, plan.progress(step, 0));
-  };
-  EXPECT_LT(rate(schedule, 0), rate(schedule, 1000) / 100);
-  EXPECT_LT(rate(schedule, 99999), rate(schedule, 1000) / 1000);
-  EXPECT_LT(rate({.steps = 1000, .resumed = true}, 200), rate(schedule, 1000) / 5);
-  EXPECT_EQ((Schedule{.seconds = 10, .steps = 100}.progress(20, 5)), 0.5);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Two whole groups of frames.
+// Two whole mini-GOPs.
 constexpr std::size_t kClipFrames = 65;
 
 std::size_t stored_bytes(const FrameLayout& layout) {

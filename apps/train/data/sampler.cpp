@@ -44,11 +44,10 @@ const ClipView& Sampler::pick_clip(float video_share) {
   return clips[rng_.integer(0, static_cast<int>(clips.size()) - 1)];
 }
 
-Sampler::Picture Sampler::add_task(Lane& lane, int time, int qp_code, const Picture& past,
-                                   const Picture& future) {
+Sampler::Picture Sampler::add_task(Lane& lane, int time, int qp_code, const Picture& l0, const Picture& l1) {
   Picture picture{time, clamped(qp_code, qp_code_of(kLowestQp), qp_code_of(kHighestQp))};
-  while (picture.slot == past.slot || picture.slot == future.slot) ++picture.slot;
-  lane.tasks.push_back({picture, past.slot == future.slot ? 1 : 2, past, future});
+  while (picture.slot == l0.slot || picture.slot == l1.slot) ++picture.slot;
+  lane.tasks.push_back({picture, l0.slot == l1.slot ? 1 : 2, l0, l1});
   return picture;
 }
 
@@ -70,22 +69,22 @@ void Sampler::plan_pyramid(Lane& lane) {
   int span = 4 << rng_.pick({1, 6, 6, 7});
   while (clip.length > 1 && span > std::max(clip.length, 2)) span /= 2;
   const int groups = rng_.chance(0.2F) ? 2 : 1;
-  Picture past = start_scene(lane, clip, groups * span);
-  Picture future = add_task(lane, span, past.qp_code + qp_codes(0, 7), past, past);
+  Picture l0 = start_scene(lane, clip, groups * span);
+  Picture l1 = add_task(lane, span, l0.qp_code + qp_codes(0, 7), l0, l0);
   if (groups == 2) {
-    past = future;
-    future = add_task(lane, 2 * span, past.qp_code + qp_codes(-2, 2), past, past);
+    l0 = l1;
+    l1 = add_task(lane, 2 * span, l0.qp_code + qp_codes(-2, 2), l0, l0);
   }
-  int qp_code = future.qp_code;
-  for (int depth = 0; future.time - past.time > 1; ++depth) {
+  int qp_code = l1.qp_code;
+  for (int depth = 0; l1.time - l0.time > 1; ++depth) {
     qp_code += depth < 3 ? qp_codes(0.5F, 4) : qp_codes(0, 3);
-    const Picture middle = add_task(lane, (past.time + future.time) / 2, qp_code, past, future);
-    (rng_.chance(0.5F) ? past : future) = middle;
+    const Picture middle = add_task(lane, (l0.time + l1.time) / 2, qp_code, l0, l1);
+    (rng_.chance(0.5F) ? l0 : l1) = middle;
   }
 }
 
 // A chain of P frames, with every eighth better than the even ones, and those better than the odd ones.
-// The latest of the best before the past reference is the second reference.
+// The latest of the best before the L0 reference is the second reference.
 void Sampler::plan_low_delay(Lane& lane) {
   const int length = rng_.integer(kShortestChain, kLongestChain);
   Picture last = start_scene(lane, pick_clip(kVideoShare), length);
@@ -141,10 +140,10 @@ Batch Sampler::next() {
     if (lane.tasks.empty()) plan(lane);
     const Task& task = lane.tasks.front();
     batch.shots.push_back(lane.scene->at(task.picture.time, rng_));
-    FrameSetting& setting = batch.settings.emplace_back(setting_for(
-        model_, {task.picture.qp_code, task.references, task.past.qp_code + task.future.qp_code}));
-    setting.past = task.references == 0 ? kUnusedSlot : first_slot + task.past.slot;
-    setting.future = task.references == 0 ? kUnusedSlot : first_slot + task.future.slot;
+    FrameSetting& setting = batch.settings.emplace_back(
+        setting_for(model_, {task.picture.qp_code, task.references, task.l0.qp_code + task.l1.qp_code}));
+    setting.l0 = task.references == 0 ? kUnusedSlot : first_slot + task.l0.slot;
+    setting.l1 = task.references == 0 ? kUnusedSlot : first_slot + task.l1.slot;
     setting.output = first_slot + task.picture.slot;
     std::ranges::copy(lane.chroma_gains, setting.chroma_gains);
     setting.seed = rng_.bits();

@@ -43,8 +43,8 @@ class Sampler {
   struct Task {
     Picture picture;
     int references = 0;
-    Picture past;
-    Picture future;
+    Picture l0;
+    Picture l1;
     float unevenness = 0;  // how far its blocks' QPs stray, in a block map's units
   };
   struct Lane {
@@ -55,7 +55,7 @@ class Sampler {
   };
 
   // Appends a picture, in the slot that its references leave free.
-  static Picture add_task(Lane& lane, int time, int qp_code, const Picture& past, const Picture& future);
+  static Picture add_task(Lane& lane, int time, int qp_code, const Picture& l0, const Picture& l1);
   int qp_codes(float low, float high) {
     return static_cast<int>(std::lround(rng_.uniform(low, high) * kCodesPerQp));
   }

@@ -33,13 +33,21 @@ struct Filter {
 
   [[nodiscard]] int count() const { return input.spans(kSpan).rows(); }
   NVC_INLINE void operator()(int index, const Team& team) const {
+    if (input.element == Element::kFloat) {
+      run(index, team, Element::kFloat);
+    } else {
+      run(index, team, Element::kBf16);
+    }
+  }
+
+ private:
+  NVC_INLINE void run(int index, const Team& team, Element element) const {
     Place first = input.spans(kSpan).place(index);
     first.x *= kSpan;
     const auto values = [&](int c, Quad* sums) {
-      for_each_neighbour(input.known_as(Element::kBf16), first, c,
-                         [&](int i, int tap, const Quad& neighbour) {
-                           sums[i].add_product(neighbour, load_quad(taps + tap * input.channels + c));
-                         });
+      for_each_neighbour(input.known_as(element), first, c, [&](int i, int tap, const Quad& neighbour) {
+        sums[i].add_product(neighbour, load_quad(taps + tap * input.channels + c));
+      });
     };
     round_rows<kWidestBlock, kSpan>(team, input.channels, values, [&](int i, int c, const Quad& quad) {
       if (first.x + i < input.width) filtered.store(input.row(first) + i, c, quad);
@@ -47,7 +55,7 @@ struct Filter {
   }
 };
 
-// Also passes on the gradient of the block's shortcut. The three gradients have one element type.
+// Also passes on the gradient of the block's shortcut. The input and the gradients have one element type.
 struct FilterBackward {
   Grid input;
   const float* taps;
@@ -78,9 +86,8 @@ struct FilterBackward {
       NVC_UNROLL
       for (int i = 0; i < kSpan; ++i) {
         const int row = input.row({first.picture, first.y, minimum(first.x + i, end - 1)});
-        values[i] = input.known_as(Element::kBf16).load_or_zero({first.picture, first.y, first.x + i}, c);
+        values[i] = input.known_as(element).load_or_zero({first.picture, first.y, first.x + i}, c);
         totals[i] = output_gradient.known_as(element).load(row, c);
-        totals[i] += input_gradient.known_as(element).load(row, c);
       }
       const Grid readers{filtered_gradient.data, input.pictures, input.height, input.width,
                          input.channels,         element};

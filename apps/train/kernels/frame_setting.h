@@ -1,8 +1,8 @@
 // How one picture of a batch is coded. It lies in device memory, so that a CUDA graph can be replayed.
 #pragma once
 
-#include "kernels/motion/kernels.h"
 #include "kernels/picture/kernels.h"
+#include "kernels/search/kernels.h"
 #include "nn/conditions.h"
 
 namespace nvc::train {
@@ -15,8 +15,8 @@ struct FrameSetting {
   float gate_gain = 1;  // 0 in a frame without gates
   float chroma_gains[2] = {1, 1};
   // Slots in the store of reconstructions.
-  std::int32_t past = 0;
-  std::int32_t future = 0;
+  std::int32_t l0 = 0;
+  std::int32_t l1 = 0;
   std::int32_t output = 0;
   std::uint32_t seed = 0;
   float loss_weight = 1;  // in the loss

@@ -129,7 +129,7 @@ struct QuantiseBackward {
   int pass_number;           // varies the dither
   Grid value_gradient;
   Grid magnitude_gradient;
-  Grid latent_gradient;
+  Grid latent_gradient;  // only the pass's channels are written
   Grid parameter_gradient;
 
   static NVC_INLINE float dither(std::uint32_t seed, int pass_number, int index) {
@@ -157,9 +157,9 @@ struct QuantiseBackward {
       latents[i] += pull;
       means[i] = -pull;
     }
-    latent_gradient.add(row, pass.first_channel(row) + c, latents);
-    parameter_gradient.add(row, c, means);
-    parameter_gradient.add(row, pass.channels() + c, scales);
+    latent_gradient.store(row, pass.first_channel(row) + c, latents);
+    parameter_gradient.store(row, c, means);
+    parameter_gradient.store(row, pass.channels() + c, scales);
   }
 
  private:
@@ -174,7 +174,7 @@ struct QuantiseBackward {
   }
 };
 
-// Puts one pass into its groups, or adds those groups' gradient to the pass's.
+// Puts one pass into its groups, or takes its gradient out of theirs.
 struct MergePass {
   Grid pass;
   PassMask mask;
@@ -188,7 +188,7 @@ struct MergePass {
     const Place at = pass.place(row);
     const int merged_channel = mask.groups[phase_of(at.x, at.y)] * pass.channels + c;
     if (backward) {
-      pass.add(row, c, merged.load(row, merged_channel));
+      pass.store(row, c, merged.load(row, merged_channel));
     } else {
       merged.store(row, merged_channel, pass.load(row, c));
     }

@@ -122,7 +122,6 @@ struct Finish {
   Grid addend;
   const float* bias = nullptr;
   Grid conditions;  // a row for each picture
-  int first_condition = 0;
 
   [[nodiscard]] int count() const { return output.rows() * output.quads(); }
   NVC_INLINE void operator()(int index) const {
@@ -132,7 +131,7 @@ struct Finish {
     Quad sum = product.load(rows.row(at), c);
     if (addend.data != nullptr) sum += addend.load(row, c);
     if (bias != nullptr) sum += load_quad(bias + rows.phase_at(at) * output.channels + c);
-    if (conditions.data != nullptr) sum += conditions.load(at.picture, first_condition + c);
+    if (conditions.data != nullptr) sum += conditions.load(at.picture, c);
     for (float& x : sum.values) x = limit_activation(x);
     output.store(row, c, sum);
   }
@@ -142,8 +141,7 @@ struct FinishBackward {
   ProductRows rows;
   Grid output_gradient;
   Grid product_gradient;
-  Grid addend_gradient;  // optional
-  Grid sums;             // [phase][picture][strip]
+  Grid sums;  // [phase][picture][strip]
 
   [[nodiscard]] int count() const { return sums.rows() * sums.quads(); }
   NVC_INLINE void operator()(int index) const {
@@ -155,11 +153,7 @@ struct FinishBackward {
     Quad sum;
     for (int row = first + begin; row < first + minimum(begin + kStrip, per_picture); ++row) {
       const Place at = rows.place(row);
-      Quad quad;
-      if (rows.contains(at)) {
-        quad = output_gradient.load(output_gradient.row(at), c);
-        if (addend_gradient.data != nullptr) addend_gradient.add(output_gradient.row(at), c, quad);
-      }
+      const Quad quad = rows.contains(at) ? output_gradient.load(output_gradient.row(at), c) : Quad{};
       product_gradient.store(row, c, quad);
       sum += quad;
     }

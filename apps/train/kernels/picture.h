@@ -39,16 +39,16 @@ struct Patch {
     return picture.row(plane, top() + line)[left() + column];
   }
   [[nodiscard]] NVC_INLINE Bases<float> bases(const Prediction& prediction, int line, int column) const {
-    return {load_cross(prediction.past, plane, left() + column, top() + line),
-            load_cross(prediction.future, plane, left() + column, top() + line)};
+    return {load_cross(prediction.l0, plane, left() + column, top() + line),
+            load_cross(prediction.l1, plane, left() + column, top() + line)};
   }
 };
 
 // The first picture of each batch.
 struct PictureBatch {
   PictureView source;
-  PictureView past;
-  PictureView future;
+  PictureView l0;
+  PictureView l1;
   const FrameSetting* settings;
   const float* block_steps = nullptr;  // optional: a raster for each picture
 
@@ -56,9 +56,9 @@ struct PictureBatch {
     const FrameSetting& setting = settings[patch.cell.picture];
     const float* steps = block_steps == nullptr
                              ? nullptr
-                             : block_steps + patch.cell.picture * step_blocks(past.width, past.height);
-    return {patch.in(past), patch.in(future),        setting.search.step,
-            steps,          setting.chroma_gains[0], setting.chroma_gains[1]};
+                             : block_steps + patch.cell.picture * step_blocks(l0.width, l0.height);
+    return {patch.in(l0),           patch.in(l1), setting.search.step, steps, setting.chroma_gains[0],
+            setting.chroma_gains[1]};
   }
 };
 
@@ -85,11 +85,11 @@ struct Describe {
       Quad differences;
       Quad errors;
       for (int i = 0; i < 4; ++i) {
-        const float past = patch.at(prediction.past, line, i);
-        const float future = patch.at(prediction.future, line, i);
-        details[i] = (predicted(past, future) - mean) * inverse;
-        differences[i] = (past - future) * inverse;
-        errors[i] = (static_cast<float>(patch.at(source, line, i)) - predicted(past, future)) * inverse;
+        const float l0 = patch.at(prediction.l0, line, i);
+        const float l1 = patch.at(prediction.l1, line, i);
+        details[i] = (predicted(l0, l1) - mean) * inverse;
+        differences[i] = (l0 - l1) * inverse;
+        errors[i] = (static_cast<float>(patch.at(source, line, i)) - predicted(l0, l1)) * inverse;
       }
       detail.store(patch.row, patch.channel(line), details);
       difference.store(patch.row, patch.channel(line), differences);
@@ -106,11 +106,11 @@ struct Describe {
     for (int plane = 0; plane < 3; ++plane) {
       const int size = cell_side(plane);
       for (int y = cell.y * size; y < (cell.y + 1) * size; ++y) {
-        const Sample* past = prediction.past.row(plane, y) + cell.x * size;
-        const Sample* future = prediction.future.row(plane, y) + cell.x * size;
+        const Sample* l0 = prediction.l0.row(plane, y) + cell.x * size;
+        const Sample* l1 = prediction.l1.row(plane, y) + cell.x * size;
         for (int x = 0; x < size; ++x) {
-          sums.total[plane] += past[x] + future[x];
-          sums.spread[plane] += maximum(past[x] - future[x], future[x] - past[x]);
+          sums.total[plane] += l0[x] + l1[x];
+          sums.spread[plane] += maximum(l0[x] - l1[x], l1[x] - l0[x]);
         }
       }
     }

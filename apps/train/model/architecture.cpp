@@ -50,7 +50,7 @@ class GraphBuilder {
     for (int i = 0; i < count; ++i) {
       TensorSpec output = graph_.tensors[tensor];
       output.name = prefix + "." + std::to_string(i);
-      tensor = add(output, BlockOp{tensor, groups});
+      tensor = sizes_.depth_conv ? add(output, DepthConvOp{tensor}) : add(output, BlockOp{tensor, groups});
     }
     return tensor;
   }
@@ -129,8 +129,12 @@ class GraphBuilder {
   void add_synthesis(TensorId latent, TensorId prior) {
     TensorId hidden = stage("dec16", {"dec_in", 4, sizes_.coarse},
                             {.inputs = {{latent}, {prior}}, .condition = 2 * sizes_.fine + sizes_.coarse});
-    hidden = stage("dec8", {"dec_up", 3, sizes_.fine},
-                   {.inputs = {{hidden, Sampling::kParent}}, .phases = 4, .addend = fine_});
+    LinearOp up{.inputs = {{hidden, Sampling::kParent}}, .phases = 4, .addend = fine_};
+    if (sizes_.subpel_kernel > 0) {
+      const SubpelConvOp subpel{hidden, sizes_.subpel_kernel, {fine_}};
+      up = {{{add({"dec_subpel", 3, 2 * sizes_.fine}, subpel)}}};
+    }
+    hidden = stage("dec8", {"dec_up", 3, sizes_.fine}, up);
     const TensorId transformed =
         linear({"synthesis", 3, graph_.tensors[kResidualPort].channels, Element::kFloat},
                {.inputs = {{latent, Sampling::kParent}}, .float_weights = true, .phases = 4});
@@ -172,6 +176,8 @@ Architecture parse_architecture(const nlohmann::json& config) {
   for (const char* stage : {"context8", "context16", "enc8", "enc16", "hyper16", "hyper32", "prior32",
                             "prior", "refine", "dec16", "dec8"})
     sizes.blocks[stage] = bounded(blocks, stage, 0, kMaxStageBlocks);
+  sizes.depth_conv = top.flag("depth_conv");
+  if (top.has("subpel_kernel")) sizes.subpel_kernel = bounded(top, "subpel_kernel", 1, 5);
   for (const JsonFields* fields : {&top, &channels, &groups, &blocks}) fields->finish();
   return sizes;
 }

@@ -21,6 +21,8 @@ struct Architecture {
   int block_groups = 0;
   int refine_groups = 0;
   std::map<std::string, int> blocks;  // how many each stage has
+  bool depth_conv = false;            // blocks are DCVC-RT's DepthConv
+  int subpel_kernel = 0;              // if set, the synthesis doubles its size by a SubpelConv2x
 
   [[nodiscard]] int condition_count() const { return 2 * (fine + coarse + hyper_latent); }
 };

@@ -54,6 +54,12 @@ const Node& node_named(const Graph& graph, const std::string& name) {
   return *found;
 }
 
+bool is_linear(const Graph& graph, const std::string& name) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
+    return graph.tensors[node.output].name == name && std::holds_alternative<LinearOp>(node.op);
+  });
+}
+
 class Grower {
  public:
   Grower(const Model& old, const Model& grown)
@@ -63,13 +69,12 @@ class Grower {
     const Tensor waves = new_["synthesis.weights"].to(at::kDouble);
     for (const auto& [name, parameter] : new_.layout().parameters()) {
       // A new block starts by adding nothing.
-      if (!old_.has(name) && name.ends_with(".project")) new_[name].zero_();
+      if (!old_.has(name) && (name.ends_with(".project") || name.ends_with(".mix_out"))) new_[name].zero_();
     }
     for (const auto& [name, parameter] : old_.layout().parameters()) {
       require(new_.has(name), name);
       const std::string node = name.substr(0, name.rfind('.'));
-      if (name.starts_with("condition.") ||
-          !std::holds_alternative<LinearOp>(node_named(old_graph_, node).op)) {
+      if (!is_linear(old_graph_, node)) {
         require(old_[name].sizes() == new_[name].sizes(), name);
         new_[name].copy_(old_[name]);
       } else if (name.ends_with(".weights")) {
@@ -85,6 +90,7 @@ class Grower {
     const Node& old_node = node_named(old_graph_, name);
     const Node& node = node_named(graph_, name);
     const auto& old_op = std::get<LinearOp>(old_node.op);
+    require(std::holds_alternative<LinearOp>(node.op), name);
     const auto& op = std::get<LinearOp>(node.op);
     require(old_op.inputs.size() == op.inputs.size() && old_op.phases == op.phases, name);
     std::vector<Tensor> columns;

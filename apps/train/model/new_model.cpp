@@ -16,7 +16,7 @@ constexpr int kBlockSamples = 4 * kCellChannels;
 
 // A weight's standard deviation, times the root of its layer's depth.
 float gain_of(const std::string& name) {
-  if (name.ends_with(".project")) return 0.1F;
+  if (name.ends_with(".project") || name.ends_with(".mix_out")) return 0.1F;
   static const std::map<std::string, float> gains = {
       {"context_in", 0.5F}, {"y", 0.02F},        {"z", 0.5F},       {"hyper_prior", 0.05F},
       {"hyper_up", 0.5F},   {"prior_up", 0.5F},  {"known", 0.3F},   {"heads", 0.05F},
@@ -80,7 +80,7 @@ Model new_model(const Architecture& architecture, std::uint32_t seed) {
   std::normal_distribution<float> normal;
   for (const auto& [name, parameter] : layout.parameters()) {
     const std::span<float> own(values.data() + parameter.offset, parameter.size());
-    if (name.ends_with(".depthwise")) {
+    if (name.ends_with(".depthwise") || name.ends_with(".depthwise.weights")) {
       constexpr int kCentreTap = 4;
       for (int i = 0; i < parameter.size(); ++i)
         own[i] = 0.15F * normal(random) + (9 * i / parameter.size() == kCentreTap ? 0.7F : 0);

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "kernels/gemm/sparse_pattern.h"
+#include "nn/compound_ops.h"
 #include "nn/conditions.h"
-#include "nn/graph_json.h"
 #include "nn/model_file.h"
 
 namespace nvc::train {
@@ -98,9 +98,12 @@ void WeightLayout::add_plain(const std::string& name, ParameterKind kind, int ro
 void WeightLayout::add_node(const Graph& graph, const Node& node) {
   const auto name = [&](const std::string& part) { return array_name(graph, node, part); };
   const int channels = graph.tensors[node.output].channels;
-  if (std::holds_alternative<DepthConvOp>(node.op) || std::holds_alternative<SubpelConvOp>(node.op)) {
-    throw Error(ErrorKind::kFailed, "'" + graph.tensors[node.output].name + "' is a " + operation_name(node) +
-                                        ", which nvc-train cannot train");
+  for (const CompoundPart& part : compound_parts(graph, node)) {
+    if (part.depth > 0) {
+      add_plain(name(part.name), ParameterKind::kInt8Matrix, part.rows, part.depth);
+    } else {
+      add_plain(name(part.name), ParameterKind::kVector, 1, part.rows);
+    }
   }
   if (const auto* block = std::get_if<BlockOp>(&node.op)) {
     add_plain(name("depthwise"), ParameterKind::kVector, 1, 9 * channels);

@@ -17,9 +17,8 @@ enum class ParameterKind {
   kVector,
 };
 
-// A row-major matrix in the flat array. Its names are "<node>.weights", with all inputs side by side,
-// ".expand",
-// ".project", with all groups side by side, ".bias" and ".depthwise", and those of the conditions' arrays.
+// A row-major matrix in the flat array. A linear layer's "<node>.weights" has all its inputs side by side,
+// and a block's "<node>.project" all its groups. The others are named as in the model file.
 struct Parameter {
   // Some of its columns, and where the model file keeps them.
   struct Piece {

@@ -45,50 +45,38 @@ Compensated BatchCoder::compensate() {
   const int count = settings_.count();
   const Tensor is_intra = settings_.field(offsetof(FrameSetting, references), at::kInt) == 0;
   const Tensor dc = dc_predictors();
-  const Tensor past = at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, past))));
-  const Tensor future =
-      at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, future))));
+  const Tensor l0 = at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, l0))));
+  const Tensor l1 = at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, l1))));
   const Tensor searches = settings_.field(offsetof(FrameSetting, search), at::kInt, 2).contiguous();
   const std::int64_t cells = row_offset(height_ / kCellSize, width_ / kCellSize);
   Compensated result{compute_.empty({count, cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt),
-                     at::empty_like(past), at::empty_like(past)};
+                     at::empty_like(l0), at::empty_like(l0)};
   auto* field = data_of<MotionCell>(result.field);
-  search_.search(compute_.queue(), MotionPlan::quick(), view(sources_), view(past), view(future),
+  search_.search(compute_.queue(), MotionPlan::quick(), view(sources_), view(l0), view(l1),
                  data_of<SearchSettings>(searches), field);
   result.field.mul_(settings_.field(offsetof(FrameSetting, references), at::kInt).clamp_max(1));
   compute_.device().kernels().motion.compensate(
-      compute_.queue(), {view(past), view(future), field, view(result.past), view(result.future), count});
+      compute_.queue(), {view(l0), view(l1), field, view(result.l0), view(result.l1), count});
   return result;
 }
 
-CodedBatch BatchCoder::code(const Compensated& motion, bool learn, const float* block_steps) {
-  const PictureBatch batch{view(sources_), view(motion.past), view(motion.future), settings_.data(),
-                           block_steps};
+CodedBatch BatchCoder::code(const Compensated& motion, const float* block_steps) {
+  const PictureBatch batch{view(sources_), view(motion.l0), view(motion.l1), settings_.data(), block_steps};
   NetworkRun run(parameters_, settings_, width_, height_);
   const auto port = [&](Port id) { return grid_of(run.tensor(id)); };
   compute_.run(Describe{batch, data_of<MotionCell>(motion.field), port(kDetailPort), port(kDifferencePort),
                         port(kSidePort), port(kSourceResidualPort), port(kFitPort)});
   CodedBatch coded{.pictures = at::empty_like(sources_), .bits = run.forward()};
-
   const Tensor errors =
-      compute_.empty({settings_.count(), port(kResidualPort).rows() / settings_.count() * kCellPatches});
-  compute_.run(Reconstruct{batch, port(kResidualPort), data_of(run.tensor(kGatesPort)), view(coded.pictures),
-                           data_of(errors), grid_of(run.gradient(kResidualPort)),
-                           data_of(run.gradient(kGatesPort))});
+      reconstruct(compute_, batch, run.tensor(kResidualPort), run.tensor(kGatesPort), view(coded.pictures));
   store_.index_copy_(0, integers(offsetof(FrameSetting, output)).to(at::kLong), coded.pictures);
 
   const Tensor steps = settings_.field(offsetof(FrameSetting, search), at::kFloat).squeeze(1);
-  Tensor weights = (steps / kNeutralStep).pow(kRateExponent) / (width_ * height_);
-  const Tensor costs = (coded.bits + errors.sum(1) / kErrorPerBit) * weights;
-  const Tensor excess = (costs / kCostKnee).clamp_min(1);
-  coded.costs = costs.clamp_max(kCostKnee) + kCostKnee * excess.log();
-  if (learn) {
-    weights *= settings_.field(offsetof(FrameSetting, loss_weight), at::kFloat).squeeze(1) /
-               (excess * settings_.count());
-    for (const Port id : {kResidualPort, kGatesPort})
-      run.gradient(id).mul_(weights.view({-1, 1, 1, 1}) / kErrorPerBit);
-    run.backward(weights);
-  }
+  const Tensor costs =
+      (coded.bits + errors / kErrorPerBit) * (steps / kNeutralStep).pow(kRateExponent) / (width_ * height_);
+  coded.costs = costs.clamp_max(kCostKnee) + kCostKnee * (costs / kCostKnee).clamp_min(1).log();
+  coded.loss =
+      (coded.costs * settings_.field(offsetof(FrameSetting, loss_weight), at::kFloat).squeeze(1)).mean();
   return coded;
 }
 

@@ -13,12 +13,13 @@ struct CodedBatch {
   Tensor bits;      // without motion and headers
   // Bits a pixel, with the distortion as bits, scaled so that all QPs count about alike.
   Tensor costs;
+  Tensor loss;  // of the whole batch: the mean of the costs, each times its weight
 };
 
 struct Compensated {
   Tensor field;
-  Tensor past;
-  Tensor future;
+  Tensor l0;
+  Tensor l1;
 };
 
 class BatchCoder {
@@ -35,11 +36,11 @@ class BatchCoder {
 
   // Neither of these waits for the device, and only the second uses the weights.
   Compensated compensate();
-  // With `learn`, also sets the parameters' gradients. `block_steps`, if given, are in device memory.
-  CodedBatch code(const Compensated& motion, bool learn, const float* block_steps = nullptr);
+  // `block_steps`, if given, are in device memory.
+  CodedBatch code(const Compensated& motion, const float* block_steps = nullptr);
 
  private:
-  // Pictures of the colours that codec/common/keyframe_colour.h would choose.
+  // Pictures of the DC predictors that codec/encoder/keyframe_analysis.h would choose.
   [[nodiscard]] Tensor dc_predictors() const;
   [[nodiscard]] Tensor integers(std::size_t offset) const {
     return settings_.field(offset, at::kInt).squeeze(1);

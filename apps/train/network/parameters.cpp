@@ -19,6 +19,8 @@ Parameters::Parameters(const Compute& compute, Model model)
               data_of<std::uint32_t>(table_memory_[2]),
               start_.array<std::uint8_t>("entropy.skip_below").at(0)} {
   round();
+  for (const auto& [name, parameter] : layout_.parameters())
+    leaves_[name] = slice(name, rounded_, values_).detach().set_requires_grad(true);
 }
 
 Model Parameters::to_model() const {
@@ -42,6 +44,27 @@ void Parameters::constrain(const Tensor& weights) const {
 void Parameters::round() const {
   constrain(values_);
   compute_.run(RoundWeights{data_of(values_), data_of<WeightRun>(runs_), run_count(), grid_of(rounded_)});
+}
+
+void Parameters::differentiate(const Tensor& loss) const {
+  Tensors leaves;
+  for (const auto& [name, leaf] : leaves_) leaves.push_back(leaf);
+  const Tensors gradients = gradients_of(loss, leaves);
+  // A list of one type is copied by a few kernels, not by one for each tensor.
+  for (const bool int8 : {true, false}) {
+    Tensors to;
+    Tensors from;
+    auto gradient = gradients.begin();
+    for (const auto& [name, parameter] : layout_.parameters()) {
+      if (gradient->defined() && (parameter.kind == ParameterKind::kInt8Matrix) == int8) {
+        to.push_back(slice(name, int8_gradients_, gradients_));
+        from.push_back(gradient->contiguous());
+      }
+      ++gradient;
+    }
+    if (!to.empty()) at::_foreach_copy_(to, from);
+  }
+  constrain(int8_gradients_);
 }
 
 const Tensor& Parameters::collect_gradients() const {

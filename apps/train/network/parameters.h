@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/train/model/weights.h"
+#include "apps/train/runtime/autograd.h"
 #include "apps/train/runtime/compute.h"
 
 namespace nvc::train {
@@ -21,13 +22,11 @@ class Parameters {
   // Call round() after changing the values. It first holds them to their forms.
   [[nodiscard]] const Tensor& values() const { return values_; }
   void round() const;
-  // Leaves of the gradients only what a compressed model's forms allow.
-  void constrain_gradients() const { constrain(int8_gradients_); }
-  // What the network computes with, and where its gradient goes. Int8 matrices are in the product type.
-  [[nodiscard]] Tensor weights(const std::string& name) const { return slice(name, rounded_, values_); }
-  [[nodiscard]] Tensor gradient(const std::string& name) const {
-    return slice(name, int8_gradients_, gradients_);
-  }
+  // What the network computes with: a leaf for autograd. Int8 matrices are rounded, in the product type.
+  [[nodiscard]] const Tensor& weights(const std::string& name) const { return leaves_.at(name); }
+
+  // Sets the gradients, as far as a compressed model's forms allow them.
+  void differentiate(const Tensor& loss) const;
   // Laid out like the values.
   [[nodiscard]] const Tensor& collect_gradients() const;
 
@@ -47,6 +46,7 @@ class Parameters {
   Tensor int8_gradients_;
   std::vector<Tensor> table_memory_;
   RateTables tables_;
+  std::map<std::string, Tensor> leaves_;
 };
 
 }  // namespace nvc::train

@@ -1,12 +1,15 @@
-// The batch, how long training lasts, and its learning rate on the way.
+// The batch, how long training lasts, its learning rate on the way, and how far it has come.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <optional>
 
+#include "nn/model.h"
+
 namespace nvc::train {
+
+// The kernels count in 32 bits.
+constexpr double kMaxBatchPixels = 1 << 25;
 
 struct BatchOptions {
   int pictures = 36;
@@ -17,36 +20,32 @@ struct BatchOptions {
   [[nodiscard]] double pixels() const { return static_cast<double>(pictures) * side * side; }
 };
 
+struct Effort {
+  std::int64_t steps = 0;
+  double seconds = 0;
+
+  Effort operator+(const Effort& more) const { return {steps + more.steps, seconds + more.seconds}; }
+};
+
+// One schedule may be cut into many runs. The functions take what the present run has done.
 struct Schedule {
   // It ends at whichever comes first.
   std::optional<double> seconds;
   std::optional<std::int64_t> steps;
   std::optional<double> peak_rate;
-  bool resumed = false;
+  bool fine_tunes = false;  // it began with a trained model
   BatchOptions batch;
+  Effort earlier;  // the runs before this one
 
   // From 0 to 1.
-  [[nodiscard]] double progress(std::int64_t step, double elapsed) const {
-    if (steps && step >= *steps) return 1;
-    const double by_steps = steps ? static_cast<double>(step) / static_cast<double>(*steps) : 0;
-    return std::min(1.0, std::max(by_steps, seconds ? elapsed / *seconds : 0));
-  }
+  [[nodiscard]] double progress(const Effort& run) const;
+  // It rises in each run while the optimiser gathers its statistics, holds, and falls to nothing.
+  [[nodiscard]] double learning_rate(const Effort& run) const;
 
-  // It rises while the optimiser gathers its statistics, holds, and falls to nothing.
-  [[nodiscard]] double learning_rate(std::int64_t step, double progress) const {
-    const auto done = static_cast<double>(step + 1);
-    const double warmth = std::min(1.0, std::max(done / 300, progress / 0.1));
-    const double length = steps && !seconds ? static_cast<double>(*steps) : done / std::max(progress, 1e-6);
-    return peak_rate.value_or(suitable_peak(length)) * warmth * std::min(1.0, (1 - progress) / 0.8);
-  }
-
- private:
-  // A trained model loses what a high rate shakes out of it unless the run is long enough to win it back.
-  [[nodiscard]] double suitable_peak(double length) const {
-    if (!resumed) return 1.5e-3 * std::pow(std::min(1.0, 2500 / length), 0.2);
-    return 5e-4 *
-           std::sqrt(std::min(1.0, length / 1e5) * std::min(1.0, batch.pixels() / BatchOptions().pixels()));
-  }
+  // Makes the model a checkpoint that goes on from here, or a plain model if the schedule has ended.
+  void save(const Effort& run, Model& model) const;
+  // Nothing unless the model is a checkpoint.
+  [[nodiscard]] static std::optional<Schedule> saved_in(const Model& model);
 };
 
 }  // namespace nvc::train

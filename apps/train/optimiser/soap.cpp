@@ -22,7 +22,8 @@ float rate_factor(const std::string& name, const Parameter& parameter) {
 int tile_side_for(const Graph& graph) {
   int side = kChannelAlignment;
   for (const Node& node : graph.nodes) {
-    if (std::holds_alternative<BlockOp>(node.op)) side = std::max(side, graph.tensors[node.output].channels);
+    if (std::holds_alternative<BlockOp>(node.op) || std::holds_alternative<DepthConvOp>(node.op))
+      side = std::max(side, graph.tensors[node.output].channels);
   }
   return std::min(side, kWidestTile);
 }

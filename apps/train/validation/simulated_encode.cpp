@@ -2,8 +2,8 @@
 
 #include "apps/train/data/sampler.h"
 #include "apps/train/network/batch_coder.h"
-#include "codec/common/keyframe_colour.h"
 #include "codec/encoder/gop.h"
+#include "codec/encoder/keyframe_analysis.h"
 #include "kernels/table.h"
 
 namespace nvc::train {
@@ -22,13 +22,13 @@ std::vector<Step> plan_trial(const Model& model, const Trial& trial, bool low_de
   std::vector<Step> steps;
   while (planner.planned_frames() < trial.clip.length()) {
     const std::int64_t length =
-        std::min(planner.longest_group(), trial.clip.length() - planner.planned_frames());
-    for (const PlannedFrame& frame : planner.take_group(length)) {
+        std::min(planner.longest_mini_gop(), trial.clip.length() - planner.planned_frames());
+    for (const PlannedFrame& frame : planner.take_mini_gop(length)) {
       const int qp_code = qp_codes[frame.index] = usual_qp_code(base_qp_code(trial.quality), frame);
       FrameSetting setting =
-          setting_for(model, {qp_code, frame.references, qp_codes[frame.past] + qp_codes[frame.future]});
-      setting.past = frame.references == 0 ? kUnusedSlot : slot(frame.past);
-      setting.future = frame.references == 0 ? kUnusedSlot : slot(frame.future);
+          setting_for(model, {qp_code, frame.references, qp_codes[frame.l0] + qp_codes[frame.l1]});
+      setting.l0 = frame.references == 0 ? kUnusedSlot : slot(frame.l0);
+      setting.l1 = frame.references == 0 ? kUnusedSlot : slot(frame.l1);
       setting.output = slot(frame.index);
       steps.push_back({static_cast<int>(frame.index), setting});
     }
@@ -38,6 +38,7 @@ std::vector<Step> plan_trial(const Model& model, const Trial& trial, bool low_de
 
 std::vector<Outcome> simulate_batch(const Parameters& parameters, const std::vector<Trial>& trials,
                                     bool low_delay) {
+  const at::NoGradGuard no_gradients;
   const Compute& compute = parameters.compute();
   const PictureKernels& kernels = compute.device().kernels().picture;
   const Clip& model_clip = trials.front().clip;
@@ -52,7 +53,7 @@ std::vector<Outcome> simulate_batch(const Parameters& parameters, const std::vec
     decoded.push_back({model_clip.layout, at::empty_like(model_clip.frames)});
   }
 
-  std::vector<KeyframeColour> colours(count);
+  std::vector<KeyframeParameters> keyframes(count);
   Tensor totals = compute.zeros({2, count}, at::kDouble);
   for (int step = 0; step < length; ++step) {
     std::vector<FrameSetting> settings;
@@ -61,11 +62,12 @@ std::vector<Outcome> simulate_batch(const Parameters& parameters, const std::vec
       kernels.import_frame(compute.queue(), trials[i].clip.view(plans[i][step].frame),
                            coder.view(coder.sources()[i]));
       if (step == 0)
-        colours[i] = choose_keyframe_colour(coder.view(coder.sources()[i].cpu()), settings[i].search.step);
-      for (const int plane : {1, 2}) settings[i].chroma_gains[plane - 1] = colours[i].gain(plane);
+        keyframes[i] =
+            choose_keyframe_parameters(coder.view(coder.sources()[i].cpu()), settings[i].search.step);
+      for (const int plane : {1, 2}) settings[i].chroma_gains[plane - 1] = keyframes[i].gain(plane);
     }
     coder.settings().assign(settings);
-    const CodedBatch coded = coder.code(coder.compensate(), false);
+    const CodedBatch coded = coder.code(coder.compensate());
     totals += at::stack({coded.bits, coded.costs / length});
     for (int i = 0; i < count; ++i)
       kernels.export_frame(compute.queue(), coder.view(coded.pictures[i]),
