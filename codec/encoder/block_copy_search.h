@@ -16,7 +16,7 @@ struct BlockCopies {
   std::vector<float> uses;
 };
 
-// The picture is in host memory, and the step in 8-bit levels. There is no result if too little repeats,
+// The picture is in host memory, and the step in 8-bit values. There is no result if too little repeats,
 // which is known quickly for pictures from a camera.
 [[nodiscard]] std::optional<BlockCopies> find_block_copies(const PictureView& picture, float step);
 

@@ -143,7 +143,8 @@ class Encoder::Impl {
     job.place = order_.advance(job.coded);
     job.references = references_.add(plan.kind, job.place);
     job.blocks = std::move(qps.map);
-    job.source = frame.picture;
+    // The lookahead may still measure against an anchor.
+    job.source = plan.kind == FrameKind::kBidirectional ? std::move(frame.picture) : frame.picture;
     job.effort = frame_effort(preset_, low_delay_, plan);
     job.search_start = std::move(frame.search_result);
     job.max_bytes = decision.max_bytes;

@@ -28,6 +28,8 @@ Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const Enco
       low_delay_(options.low_delay),
       analysing_(looks_ahead(options)),
       forecasting_(options.bitrate > 0 || options.max_bitrate > 0),
+      may_be_short_clip_(analysing_ && !options.is_segment &&
+                         (options.keyint <= 0 || options.keyint > kShortClipFrames)),
       on_mini_gop_(std::move(on_mini_gop)),
       analyser_(engine, format.layout, lookahead_plan(options.preset),
                 low_delay_ ? 2 : (analysing_ ? 2 : 1) * kMaxMiniGop + 1, options.profile) {}
@@ -43,7 +45,6 @@ void Lookahead::send(const Frame& frame, double seconds, int base) {
 void Lookahead::finish(int base) {
   base_ = base;
   finishing_ = true;
-  is_short_clip_ = analysing_ && !has_released_ && received_ <= kShortClipFrames;
   while (unplanned_frames() > 0) take_mini_gop();
   release({});
 }
@@ -152,8 +153,8 @@ void Lookahead::release(const MiniGop& next) {
   const MiniGop mini_gop = std::exchange(waiting_, {});
   if (mini_gop.empty()) return;
   SourceFrame& anchor = *mini_gop.front();
-  if (is_short_clip_ && anchor.plan.kind == FrameKind::kIntra) weigh_short_clip(anchor, next);
-  has_released_ = true;
+  may_be_short_clip_ = may_be_short_clip_ && finishing_ && received_ <= kShortClipFrames;
+  if (may_be_short_clip_ && anchor.plan.kind == FrameKind::kIntra) weigh_short_clip(anchor, next);
   on_mini_gop_(mini_gop, next, finishing_ && unplanned_frames() == 0);
   // The next mini-GOP may still have to be measured against the anchor.
   frames_.erase(frames_.begin(), frames_.find(anchor.plan.index));

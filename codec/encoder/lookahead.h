@@ -13,8 +13,8 @@ class Lookahead {
   // A keyframe, or a P frame and the B frames before it, in coding order.
   using MiniGop = std::vector<SourceFrame*>;
 
-  // It may take the search results of the mini-GOP's frames. `next` is the following one, if that is known;
-  // with `ends`, no frames come after these.
+  // It may take the mini-GOP's search results, and its B frames' pictures. `next` is the following one, if
+  // that is known; with `ends`, no frames come after these.
   using MiniGopSink = std::function<void(const MiniGop& mini_gop, const MiniGop& next, bool ends)>;
 
   Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
@@ -47,10 +47,9 @@ class Lookahead {
   bool low_delay_;
   bool analysing_;
   bool forecasting_;  // rate control needs statistics even without an analysis
+  bool may_be_short_clip_;
   MiniGopSink on_mini_gop_;
   bool finishing_ = false;
-  bool is_short_clip_ = false;
-  bool has_released_ = false;
   int base_ = 0;
   std::int64_t received_ = 0;
   std::int64_t known_cut_ = 0;

@@ -39,7 +39,7 @@ class MotionSearch {
   // The size is the padded one. Each search covers `count` pictures that lie back to back.
   MotionSearch(Device& device, int width, int height, int count = 1);
 
-  // `step` is the quantiser's, in 8-bit levels. `field` is device memory for height / 8 rows of width / 8
+  // `step` is the quantiser's, in 8-bit values. `field` is device memory for height / 8 rows of width / 8
   // cells. With `start`, it only improves that result of another search.
   void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& l0,
               const PictureView& l1, bool two_references, float step, MotionCell* field,

@@ -118,7 +118,8 @@ std::vector<FrameForecast> RateControl::typical_frames(std::span<const FrameFore
   return frames;
 }
 
-int RateControl::base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends) const {
+int RateControl::base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends,
+                                  double tolerance) const {
   // The frames that are not in sight: `unseen`, so many times over.
   std::vector<FrameForecast> unseen;
   double times = 0;
@@ -135,7 +136,7 @@ int RateControl::base_for_bitrate(std::span<const FrameForecast> upcoming, bool 
   }
   const double share = bitrate_ * (seconds_of(upcoming) + times * seconds_of(unseen));
   // Even deep in debt, frames keep some of their share.
-  const double budget = maximum(share + surplus(), share / 8);
+  const double budget = maximum(share + surplus() + tolerance, share / 8);
   // Half a QP code's worth, so that the result is the nearest one.
   constexpr double kRounding = 0.977;
   return lowest_base(0, [&](int base) {
@@ -150,7 +151,12 @@ RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> u
   const bool is_anchor = low_delay_ || frame.frame_class <= 1;
   constexpr int kFloorDecay = 2;
   floor_ = is_keyframe(frame) ? 0 : maximum(floor_ - kFloorDecay, 0);
-  const int wanted = base_for_bitrate(upcoming, ends);
+  int wanted = base_for_bitrate(upcoming, ends, 0);
+  // A few last frames, a keyframe perhaps, are not starved to settle a small debt.
+  if (ends && wanted > steady_base_) {
+    const double tolerance = (first_pass_rest_.size() > 1 ? 0.01 : 0.03) * bitrate_ * steady_seconds_;
+    wanted = maximum(steady_base_, base_for_bitrate(upcoming, ends, tolerance));
+  }
   int base = maximum(wanted, floor_);
   // B frames that are much finer than their references waste bits, but the last ones have no other use for
   // them.
@@ -159,6 +165,10 @@ RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> u
   if (!ends) base = maximum(base, anchor_base_ - kLeeway);
   // Frames that cannot use the rate at any QP, such as black ones, say nothing of those that will follow.
   if (wanted > 0) likely_base_ = base;
+  if (!ends) {
+    steady_base_ = likely_base_ + kLeeway / 2;
+    steady_seconds_ = elapsed_;
+  }
   is_descending_ =
       is_anchor || (is_descending_ && upcoming.size() > 1 && upcoming[1].frame_class > frame.frame_class);
   if (frame.frame_class > kLastLimitedClass && !ends) return {base};

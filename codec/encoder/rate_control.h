@@ -55,7 +55,8 @@ class RateControl {
   [[nodiscard]] double bits_of(std::span<const FrameForecast> frames, int base) const;
   [[nodiscard]] double surplus() const;
   [[nodiscard]] std::vector<FrameForecast> typical_frames(std::span<const FrameForecast> upcoming) const;
-  [[nodiscard]] int base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends) const;
+  [[nodiscard]] int base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends,
+                                     double tolerance) const;
   [[nodiscard]] Decision meet_bitrate(std::span<const FrameForecast> upcoming, bool ends);
   [[nodiscard]] bool fits_buffer(std::span<const FrameForecast> upcoming, int base) const;
 
@@ -69,6 +70,9 @@ class RateControl {
   bool keeps_record_;
   int likely_base_;
   int anchor_base_ = 0;
+  // Before the end came into sight: a base that looks about as good as the frames then did, and the time.
+  int steady_base_ = 0;
+  double steady_seconds_ = 0;
   int floor_ = 0;               // the base falls only slowly after a frame that was larger than foreseen
   bool is_descending_ = false;  // from an anchor to the first leaf of its pyramid
   double held_seconds_ = 0;

@@ -95,6 +95,9 @@ TEST(Encoder, AStillOrAShortClipIsAboutAsGoodAsALongerOne) {
   };
   const double usual = psnr_of_first(17);
   for (const int frames : {1, 2, 5}) EXPECT_NEAR(psnr_of_first(frames), usual + 1, 2) << frames;
+  const Clip still{clip.format, {clip.frames[0]}};
+  EXPECT_EQ(encode(one_thread_engine(), still, {.is_segment = true}).packets[0].bytes,
+            encode(one_thread_engine(), clip, {.keyint = 1}).packets[0].bytes);
 }
 
 TEST(Encoder, LowDelayGivesEachPacketAtOnce) {

@@ -96,6 +96,18 @@ TEST(RateControl, FollowsRealTime) {
     EXPECT_NEAR(rate_ratio(with_uneven_times(three_scenes()), mode, 5000), 1, 0.1);
 }
 
+TEST(RateControl, DoesNotStarveAKeyframeAtTheEnd) {
+  const Clip clip = film({{10, 2}});
+  const auto inspect = make_packet_inspector(clip.format);
+  std::vector<double> keyframe_qps;
+  for (const Packet& packet :
+       encode(one_thread_engine(), clip, {.keyint = 118, .preset = Preset::kFast, .bitrate = 5000}).packets) {
+    const FrameInfo info = inspect(packet);
+    if (packet.keyframe) keyframe_qps.push_back(info.qp);
+  }
+  EXPECT_LT(keyframe_qps.at(1), keyframe_qps.at(0) + 12);
+}
+
 TEST(RateControl, TwoPassesComeCloser) {
   const Clip clip = three_scenes();
   Encoder first(one_thread_engine(), clip.format, {.bitrate = 5000, .record_first_pass = true},

@@ -21,9 +21,9 @@ void fuzz(std::span<const std::uint8_t> input) {
     expect(frame.layout == layout && number >= next && number < range.end);
     next = number + 1;
   };
-  decode_stream(
-      *engine, reader, range,
-      {show, [](const Loss& loss) { expect(!loss.describe().empty()); }, [](const TrackPacket&) {}});
+  decode_stream(*engine, reader, range,
+                {show, [](const Loss& loss) { expect(!loss.describe().empty()); }, [](const TrackPacket&) {}},
+                {.conceal = true});
 }
 
 }  // namespace nvc::test
