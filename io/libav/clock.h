@@ -6,6 +6,8 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "io/libav/input.h"
 

@@ -38,15 +38,19 @@ void Input::open(const std::string& path) {
 }
 
 void Input::watch_files(AVFormatContext& context) {
+  static const auto open_file = context.io_open;
   context.opaque = this;
-  open_file_ = std::exchange(context.io_open, [](AVFormatContext* opener, AVIOContext** io, const char* url,
-                                                 int flags, AVDictionary** options) {
-    auto& self = *static_cast<Input*>(opener->opaque);
-    return self.guard_.run([&] {
-      self.files_.emplace(std::string_view(url).starts_with("file:") ? url + 5 : url);
-      return self.open_file_(opener, io, url, flags, options);
-    });
-  });
+  context.io_open = [](AVFormatContext* opener, AVIOContext** io, const char* url, int flags,
+                       AVDictionary** options) {
+    // Some demuxers lend the callback to an inner context without its pointer.
+    if (auto* self = static_cast<Input*>(opener->opaque)) {
+      self->guard_.run([&] {
+        self->files_.emplace(std::string_view(url).starts_with("file:") ? url + 5 : url);
+        return 0;
+      });
+    }
+    return open_file(opener, io, url, flags, options);
+  };
 }
 
 void Input::attach_file() {

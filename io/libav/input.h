@@ -2,8 +2,8 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <set>
+#include <vector>
 
 #include "io/input_file.h"
 #include "io/libav/common.h"
@@ -46,7 +46,6 @@ class Input {
   std::vector<std::string> images_;
   std::size_t images_read_ = 0;
   std::set<std::string> files_;
-  decltype(AVFormatContext::io_open) open_file_ = nullptr;
   CallbackGuard guard_;
   Owned<AVIOContext> io_;
   Owned<AVFormatContext> context_;

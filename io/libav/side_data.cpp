@@ -16,6 +16,7 @@ extern "C" {
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "io/parse.h"
 

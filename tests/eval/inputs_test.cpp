@@ -2,8 +2,10 @@
 
 #include "apps/eval/codecs/anchor.h"
 #include "apps/eval/dataset.h"
+#include "apps/eval/source.h"
 #include "apps/eval/system/text.h"
 #include "tests/eval/fixtures.h"
+#include "tests/support/scratch_folder.h"
 
 namespace nvc::eval::test {
 namespace {
@@ -96,6 +98,20 @@ TEST(Anchors, AreParsed) {
        {"", "vp9", "x265:6", "x265:", "svtav1:slow", "x264:crf=52", "x264:crf=", "x265,x265:medium"}) {
     EXPECT_THAT(error_of([&] { return parse_anchors(bad); }), HasSubstr("expected")) << bad;
   }
+}
+
+TEST(Source, TheRateAndKeyintFollowTheTimesOfItsFrames) {
+  if (!libav_version()) GTEST_SKIP() << "built without libav";
+  const nvc::test::ScratchFolder folder;
+  // Ten frames at 25 fps, and ten at 5.
+  const auto made =
+      folder.shell(R"(ffmpeg -v error -f lavfi -i testsrc2=s=16x16:d=2.4 -fps_mode passthrough )"
+                   R"(-vf 'select=lt(n\,10)+not(mod(n\,5))' -c:v ffv1 a.mkv)");
+  ASSERT_EQ(made.code, 0) << made.err;
+  const ClipRequest request{.path = folder.path("a.mkv"), .reader = {.max_frames = 5, .first_frame = 10}};
+  const Clip clip = stage_source(request, folder.path("."), {}).clip;
+  EXPECT_EQ(clip.frame_rate, (Rational{5, 1}));
+  EXPECT_EQ(clip.keyint, 50);
 }
 
 TEST(Anchors, MatchKeyframesDelayAndDepth) {

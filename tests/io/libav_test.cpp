@@ -67,6 +67,11 @@ TEST_F(Libav, NumberedImagesMayStartAnywhereAndHaveGaps) {
   EXPECT_TRUE(fails_with(ErrorKind::kFailed, "no numbered images", [&] { read_all(path("g%d.png")); }));
 }
 
+TEST_F(Libav, APlaylistNamesItsSegments) {
+  ffmpeg("-c:v libx264 -g 5 -hls_time 0.2 a.m3u8");
+  EXPECT_THAT(VideoReader(path("a.m3u8")).files(), testing::IsSupersetOf({path("a0.ts"), path("a1.ts")}));
+}
+
 TEST_F(Libav, CutFilesKeepTheirWholeFramesAndAreReported) {
   ffmpeg("-c:v ffv1 a.mkv -qp 0 -g 1 -movflags +faststart a.mp4");
   for (const std::string name : {"a.mkv", "a.mp4"}) {

@@ -130,7 +130,8 @@ TEST_F(Tracks, SoundThatAnOutputCannotHoldIsConverted) {
     EXPECT_TRUE(sound_of(output) == sound_of(input)) << input;
   }
   save(read_tracks("a.wmv"), "b.mp4");
-  EXPECT_EQ(sound_of("b.mp4").size(), sound_of("a.wmv").size());
+  // libav's reader shortens an MP4 track by as much as it starts late, which is one packet here.
+  EXPECT_NEAR(sound_of("b.mp4").size(), sound_of("a.wmv").size(), 4096);
 }
 
 TEST_F(Tracks, JoinsGatherNoPadding) {
