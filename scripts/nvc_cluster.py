@@ -117,6 +117,8 @@ def connect(arguments: argparse.Namespace) -> Iterator[Any]:
 def segments(client: Any, arguments: argparse.Namespace, options: Sequence[str]) -> Iterator[Outcome]:
     """Yields segments without end, since only decoding tells how many frames an input has."""
     command = [arguments.nvc, "encode", str(arguments.input.absolute()), "-o", "-"]
+    if not has_option(options, "--keyframe-every"):
+        command.append(f"--keyframe-every={arguments.segment}")
     if not has_option(options, "--keyint"):
         command.append(f"--keyint={arguments.segment}")
     running: deque[Task] = deque()

@@ -22,7 +22,8 @@ std::optional<StreamEnd> read_tail(const ByteSource& source, const RandomAccess&
 }
 
 bool is_preamble(const Record& record) {
-  return record.type == kHeaderCopyRecord || record.type == kFileRecord || record.type == kModelRecord;
+  const int type = record.type.value_or(0);
+  return type == kHeaderCopyRecord || type == kFileRecord || type == kModelRecord;
 }
 
 }  // namespace

@@ -95,9 +95,10 @@ std::optional<FoundHeader> find_copy(ByteWindow& window) {
   for (std::int64_t at = 0; at < kReach;) {
     const auto bytes = window.view(at, kLeastCopyDistance);
     if (bytes.size() <= kLead.size()) break;
-    const auto found = std::ranges::search(bytes, kLead);
-    at += found.empty() ? std::ssize(bytes) - 1 : found.begin() - bytes.begin();
-    if (found.empty()) continue;
+    const std::ptrdiff_t found =
+        std::search(bytes.begin(), bytes.end(), kLead.begin(), kLead.end()) - bytes.begin();
+    at += std::min(found, std::ssize(bytes) - 1);
+    if (found == std::ssize(bytes)) continue;
     const Record copy = header_record(window, at++, kLead.size());
     if (auto header = header_in(window, copy)) {
       const std::int64_t end = copy.end - copy.start - std::ssize(kLead) + kHeaderLeadBytes;

@@ -1,6 +1,7 @@
 #include "codec/container/stream_writer.h"
 
-#include <ranges>
+#include <algorithm>
+#include <utility>
 
 #include "codec/container/container_layout.h"
 #include "codec/container/trim.h"
@@ -81,7 +82,8 @@ void StreamWriter::finish(std::int64_t last_duration) {
 std::optional<EarlyEnd> StreamWriter::early_end() const {
   StreamEnd end{.index = container_.end().index};
   if (!prerolls_.empty()) end.interleaving = interleaving_;
-  for (const Boundary& boundary : std::views::reverse(boundaries_)) {
+  for (std::size_t count = boundaries_.size(); count > 0; --count) {
+    const Boundary& boundary = boundaries_[count - 1];
     end.frames = boundary.frames;
     end.hidden = boundary.hidden;
     while (end.index.back().frame >= end.frames) end.index.pop_back();

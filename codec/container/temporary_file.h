@@ -16,7 +16,7 @@ class TemporaryFile {
   [[nodiscard]] std::int64_t size() const { return size_; }
   void append(std::span<const std::uint8_t> bytes);
   // Returns the count, which is less only at the end.
-  std::size_t read(std::int64_t offset, std::span<std::uint8_t> bytes) const;
+  [[nodiscard]] std::size_t read(std::int64_t offset, std::span<std::uint8_t> bytes) const;
 
  private:
   int descriptor_ = -1;

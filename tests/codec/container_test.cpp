@@ -211,8 +211,8 @@ TEST(Container, ARunOfBadBytesCostsOnlyThePacketsThatItTouches) {
   const auto packets = make_packets(200, 1000, 100);
   const Bytes stream = write_stream(kPlain, packets);
   const auto offset_of = [&](const Packet& packet) {
-    return std::ranges::search(stream, container::make_record(Bytes(), packet.bytes)).begin() -
-           stream.begin();
+    const Bytes record = container::make_record(Bytes(), packet.bytes);
+    return std::search(stream.begin(), stream.end(), record.begin(), record.end()) - stream.begin();
   };
   // Enough noise for a 16-bit checksum to pass several times by chance.
   const Bytes noise = Random(1).integers<std::uint8_t>(400000, 0, 255);
