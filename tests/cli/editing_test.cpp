@@ -54,8 +54,8 @@ TEST_F(Cli, SeekIsExactInFilesAndPipes) {
   succeeds(R"(nvc encode in.y4m --keyint 4 -o a.nvc --recon all.yuv
               nvc decode a.nvc --seek 5 --frames 4 -o part.yuv
               cat a.nvc | nvc decode - --seek 5 --frames 4 -o piped.yuv; cmp part.yuv piped.yuv
-              nvc encode in.y4m --seek 4 --frames 4 -o b.nvc --recon b.yuv
-              cat in.y4m | nvc encode - --seek 4 --frames 4 -o - | cmp - b.nvc)");
+              nvc encode in.y4m --keyint 4 --seek 4 --frames 4 -o b.nvc --recon b.yuv
+              cat in.y4m | nvc encode - --keyint 4 --seek 4 --frames 4 -o - | cmp - b.nvc)");
   const std::size_t size = kClipLayout.bytes();
   EXPECT_EQ(read("part.yuv"), read("all.yuv").substr(5 * size, 4 * size));
   EXPECT_EQ(read("b.yuv"), read("all.yuv").substr(4 * size, 4 * size));
@@ -84,7 +84,7 @@ TEST_F(Cli, SegmentsWithSceneCutsJoinIntoTheEncodeWithTheirKeyframes) {
   }
   write("cuts.y4m", text);
   succeeds(R"(nvc encode cuts.y4m --keyframe-every 38 -o whole.nvc
-              for first in 0 38; do nvc encode cuts.y4m --seek $first --frames 38 -o $first.nvc; done
+              for first in 0 38; do nvc encode cuts.y4m --keyframe-every 38 --seek $first --frames 38 -o $first.nvc; done
               nvc concat 0.nvc 38.nvc -o - | cmp - whole.nvc)");
   const std::vector<int> keyframes =
       json::parse(output_of("nvc info --json whole.nvc")).at("keyframe_numbers");

@@ -61,7 +61,7 @@ class Encode final : public Command {
   void run() override {
     check_paths({input_});
     rate_.check(input_);
-    complete_reader_options();
+    complete_options();
     VideoReader reader(input_, reader_options_);
     check_paths(reader.files());
     OutputFile file(output_, {.overwrite = overwrite_});
@@ -121,7 +121,8 @@ class Encode final : public Command {
     if (!recon_path_.empty()) refuse_same_output(output_, recon_path_);
   }
 
-  void complete_reader_options() {
+  void complete_options() {
+    options_.is_segment = keyframe_every_ > 0;
     reader_options_.keep_tracks = true;
     reader_options_.drop_audio = tracks_.no_audio;
     reader_options_.drop_metadata = tracks_.no_metadata;
