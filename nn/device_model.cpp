@@ -18,9 +18,9 @@ class Packer {
 
   [[nodiscard]] std::size_t size() const { return size_; }
 
-  NodeWeights pack(const Node& node) {
-    const auto name = [&](const std::string& part) { return array_name(model_.graph, node, part); };
-    const int channels = model_.graph.tensors[node.output].channels;
+  NodeWeights pack(const Graph& graph, const Node& node) {
+    const auto name = [&](const std::string& part) { return array_name(graph, node, part); };
+    const int channels = graph.tensors[node.output].channels;
     NodeWeights weights;
     if (std::holds_alternative<BlockOp>(node.op)) {
       weights = {{matrix(name("expand"), channels, true), matrix(name("project"), channels, true)},
@@ -30,11 +30,11 @@ class Packer {
       weights.bias = floats(name("bias"));
       for (const LinearOp::Input& input : linear->inputs) {
         const std::string part = name(std::to_string(weights.matrices.size()));
-        const int depth = model_.graph.tensors[input.tensor].channels;
+        const int depth = graph.tensors[input.tensor].channels;
         weights.matrices.push_back(linear->float_weights ? float_matrix(part, depth) : matrix(part, depth));
       }
     }
-    for (const CompoundPart& part : compound_parts(model_.graph, node)) {
+    for (const CompoundPart& part : compound_parts(graph, node)) {
       if (part.depth > 0) {
         weights.matrices.push_back(matrix(name(part.name), part.depth));
       } else {
@@ -88,14 +88,15 @@ class Packer {
 
 }  // namespace
 
-DeviceModel::DeviceModel(Device& device, const Model& model) : device_(device), graph_(model.graph) {
+DeviceModel::DeviceModel(Device& device, const Model& model) : device_(device) {
+  const std::vector<Layer> layers = model.layers();
   Packer measurer(model, device.kernels().network, nullptr, nullptr);
-  for (const Node& node : graph_.nodes) measurer.pack(node);
+  for (const Layer& layer : layers) measurer.pack(*layer.graph, *layer.node);
   memory_ = device.allocate(measurer.size());
 
   std::vector<std::byte> image(measurer.size());
   Packer packer(model, device.kernels().network, image.data(), memory_.data());
-  for (const Node& node : graph_.nodes) nodes_.push_back(packer.pack(node));
+  for (const Layer& layer : layers) layers_[layer.name()] = packer.pack(*layer.graph, *layer.node);
   const auto queue = device.make_queue();
   queue->copy(memory_.data(), image.data(), image.size());
   queue->wait();

@@ -1,6 +1,7 @@
 // A model's weights, packed for one device and resident on it.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "kernels/runtime/device.h"
@@ -15,20 +16,19 @@ struct NodeWeights {
   std::vector<const float*> vectors;  // a compound operation's
 };
 
-// The device and the model must outlive it.
+// The device must outlive it.
 class DeviceModel {
  public:
   DeviceModel(Device& device, const Model& model);
 
   [[nodiscard]] Device& device() const { return device_; }
-  [[nodiscard]] const Graph& graph() const { return graph_; }
-  [[nodiscard]] const NodeWeights& weights(int node) const { return nodes_[node]; }
+  // By the name of the node's output.
+  [[nodiscard]] const NodeWeights& weights(const std::string& layer) const { return layers_.at(layer); }
 
  private:
   Device& device_;
-  const Graph& graph_;
   Buffer memory_;
-  std::vector<NodeWeights> nodes_;
+  std::map<std::string, NodeWeights> layers_;
 };
 
 }  // namespace nvc

@@ -8,9 +8,13 @@
 
 namespace nvc {
 
-Executor::Executor(const DeviceModel& model, Direction direction, int width, int height)
-    : model_(model), direction_(direction), schedule_(model.graph().schedule(direction)) {
-  const Graph& graph = model.graph();
+Executor::Executor(const DeviceModel& model, const Graph& graph, Direction direction, int width, int height)
+    : model_(model), graph_(graph), direction_(direction), schedule_(graph.schedule(direction)) {
+  for (const Node& node : graph.nodes) {
+    const TensorSpec& output = graph.tensors[node.output];
+    weights_.push_back(&model.weights(output.name));
+    if (std::holds_alternative<LatentOp>(node.op)) pass_sizes_.push_back(output.shape(width, height).size());
+  }
   const MemoryPlan plan = plan_memory(graph, direction, width, height);
   std::size_t scratch_bytes = 0;
   for (const int index : schedule_)
@@ -26,7 +30,7 @@ Executor::Executor(const DeviceModel& model, Direction direction, int width, int
 void Executor::resize(int width, int height) {
   for (std::size_t id = 0; id < tensors_.size(); ++id) {
     void* const data = tensors_[id].data;
-    tensors_[id] = model_.graph().tensors[id].shape(width, height);
+    tensors_[id] = graph_.tensors[id].shape(width, height);
     tensors_[id].data = data;
   }
 }
@@ -48,7 +52,7 @@ MergeArgs Executor::merge_args(const MergeOp& op) const {
   MergeArgs args;
   for (const TensorId values : op.passes) {
     args.passes[args.pass_count] = tensors_[values].floats();
-    args.masks[args.pass_count++] = model_.graph().pass_of(values)->mask;
+    args.masks[args.pass_count++] = graph_.pass_of(values)->mask;
   }
   return args;
 }
@@ -56,10 +60,9 @@ MergeArgs Executor::merge_args(const MergeOp& op) const {
 void Executor::run(Queue& queue, const float* conditions, const SymbolSource& symbols, StageClock& clock,
                    const std::function<void(const Node&)>& on_node) const {
   const KernelTable& kernels = model_.device().kernels();
-  const Graph& graph = model_.graph();
   for (const int index : schedule_) {
-    const Node& node = graph.nodes[index];
-    const NodeWeights& weights = model_.weights(index);
+    const Node& node = graph_.nodes[index];
+    const NodeWeights& weights = *weights_[index];
     const TensorView& output = tensors_[node.output];
     const auto linear = [&](const LinearOp& op) {
       clock.enter(op.float_weights ? "transforms" : "linear layers");
@@ -74,8 +77,9 @@ void Executor::run(Queue& queue, const float* conditions, const SymbolSource& sy
     };
     const auto pool = [&](const PoolOp& op) {
       clock.enter("linear layers");
-      kernels.network.pool(queue, {tensors_[op.input], output,
-                                   1 << (graph.tensors[node.output].level - graph.tensors[op.input].level)});
+      kernels.network.pool(queue,
+                           {tensors_[op.input], output,
+                            1 << (graph_.tensors[node.output].level - graph_.tensors[op.input].level)});
     };
     const auto latent = [&](const LatentOp& op) {
       const LatentPass pass =

@@ -1,4 +1,4 @@
-// Runs a model's graph on pictures of one size.
+// Runs one of a model's graphs on pictures of one size.
 #pragma once
 
 #include <functional>
@@ -15,13 +15,16 @@ using SymbolSource =
 
 class Executor {
  public:
-  // For padded pictures of this size. The model must outlive the executor.
-  Executor(const DeviceModel& model, Direction direction, int width, int height);
+  // For padded pictures of this size. The model and its graph must outlive the executor.
+  Executor(const DeviceModel& model, const Graph& graph, Direction direction, int width, int height);
 
   // For a picture that is no wider and no higher than that.
   void resize(int width, int height);
 
-  // Fill the input ports before each run; it overwrites them.
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  // The most symbols of each pass.
+  [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return pass_sizes_; }
+  // Fill the inputs before each run; it overwrites them.
   [[nodiscard]] const TensorView& tensor(TensorId id) const { return tensors_[id]; }
 
   // `conditions` is device memory. `on_node`, if set, is called once each node is queued.
@@ -34,8 +37,11 @@ class Executor {
   [[nodiscard]] MergeArgs merge_args(const MergeOp& op) const;
 
   const DeviceModel& model_;
+  const Graph& graph_;
   Direction direction_;
   std::vector<int> schedule_;
+  std::vector<const NodeWeights*> weights_;  // by node
+  std::vector<std::uint32_t> pass_sizes_;
   Buffer arena_;
   std::byte* scratch_ = nullptr;  // in the arena, for compound operations
   std::vector<TensorView> tensors_;

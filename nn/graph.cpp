@@ -2,18 +2,16 @@
 
 #include <algorithm>
 
-#include "kernels/picture/kernels.h"
-
 namespace nvc {
 
-std::vector<TensorSpec> Graph::port_tensors() {
-  return {{"detail", kFinestLevel, kCellChannels, Element::kBf16},
-          {"difference", kFinestLevel, kCellChannels, Element::kBf16},
-          {"side", kFinestLevel, kSideChannels, Element::kBf16},
-          {"source_residual", kFinestLevel, kCellChannels, Element::kFloat},
-          {"fit", kFinestLevel, kGateChannels, Element::kBf16},
-          {"residual", kFinestLevel, kCellChannels, Element::kFloat},
-          {"gates", kFinestLevel, kGateChannels, Element::kFloat}};
+std::vector<TensorId> Graph::filled_by(Direction direction) const {
+  std::vector<TensorId> ids;
+  for (const auto& [port, id] : inputs) ids.push_back(id);
+  for (const auto& [port, id] : encoder_inputs) {
+    if (direction == Direction::kEncode) ids.push_back(id);
+  }
+  std::sort(ids.begin(), ids.end());
+  return ids;
 }
 
 std::vector<TensorId> Graph::reads(const Node& node, Direction direction) {
@@ -50,11 +48,10 @@ const LatentOp* Graph::pass_of(TensorId values) const {
 
 std::vector<bool> Graph::encoder_only() const {
   std::vector<bool> hidden(tensors.size());
-  hidden[kSourceResidualPort] = hidden[kFitPort] = true;
+  for (const auto& [port, id] : encoder_inputs) hidden[id] = true;
   for (const Node& node : nodes) {
-    const std::vector<TensorId> inputs = reads(node, Direction::kDecode);
-    const bool reads_hidden =
-        std::any_of(inputs.begin(), inputs.end(), [&](TensorId id) { return hidden[id]; });
+    const std::vector<TensorId> read = reads(node, Direction::kDecode);
+    const bool reads_hidden = std::any_of(read.begin(), read.end(), [&](TensorId id) { return hidden[id]; });
     for (const TensorId id : writes(node)) hidden[id] = reads_hidden;
   }
   return hidden;
@@ -78,9 +75,9 @@ double Graph::multiply_adds(const Node& node, int width, int height) const {
     depth = 9 + 2 * block->groups * output.channels;
   }
   if (const auto* op = std::get_if<DepthConvOp>(&node.op)) {
-    const int inputs = tensors[op->input].channels;
+    const int given = tensors[op->input].channels;
     output.channels = own_channels(node, op->extra);
-    depth = 9 + 8 * output.channels + (op->adapts(inputs, output.channels) ? inputs : 0);
+    depth = 9 + 8 * output.channels + (op->adapts(given, output.channels) ? given : 0);
   } else if (const auto* subpel = std::get_if<SubpelConvOp>(&node.op)) {
     output.channels = own_channels(node, subpel->extra);
     depth = subpel->kernel * subpel->kernel * tensors[subpel->input].channels;

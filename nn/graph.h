@@ -1,6 +1,7 @@
 // The network as data: tensors, and the operations that make them, in the order they run.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -14,17 +15,8 @@ namespace nvc {
 // An index into Graph::tensors.
 using TensorId = int;
 
-// The codec's side of every graph. It fills the first five and reads the last two.
-enum Port : TensorId {
-  kDetailPort,
-  kDifferencePort,
-  kSidePort,
-  kSourceResidualPort,  // encoder only
-  kFitPort,             // encoder only
-  kResidualPort,
-  kGatesPort,
-  kPortCount,
-};
+// The tensors that a graph's user fills or reads, by the names that both agree on.
+using Ports = std::map<std::string, TensorId>;
 
 constexpr int kFinestLevel = 3;
 constexpr int kCoarsestLevel = 7;
@@ -38,6 +30,9 @@ struct TensorSpec {
   // For a padded picture of this size; the view has no data.
   [[nodiscard]] TensorView shape(int width, int height) const {
     return {nullptr, ceil_div(width, 1 << level), ceil_div(height, 1 << level), channels, element};
+  }
+  [[nodiscard]] bool has_shape_of(const TensorSpec& other) const {
+    return level == other.level && channels == other.channels && element == other.element;
   }
 };
 
@@ -99,7 +94,7 @@ struct SubpelConvOp {
   Concatenation extra;
 };
 
-// A node's weights are the model's arrays that start with its output's name.
+// A node's weights are the model's arrays that start with its output's name, so graphs can share them.
 struct Node {
   TensorId output = 0;
   std::variant<LinearOp, BlockOp, PoolOp, LatentOp, MergeOp, DepthConvOp, SubpelConvOp> op;
@@ -107,16 +102,16 @@ struct Node {
 
 enum class Direction { kEncode, kDecode };
 
-constexpr TensorId input_port_count(Direction direction) {
-  return direction == Direction::kEncode ? kResidualPort : kSourceResidualPort;
-}
-
 struct Graph {
-  std::vector<TensorSpec> tensors = port_tensors();
+  std::string name;
+  std::vector<TensorSpec> tensors;
+  Ports inputs;
+  Ports encoder_inputs;  // what a decoder does not have
+  Ports outputs;
   std::vector<Node> nodes;
 
-  static std::vector<TensorSpec> port_tensors();
-
+  // Those that this side fills, in the order of their numbers.
+  [[nodiscard]] std::vector<TensorId> filled_by(Direction direction) const;
   [[nodiscard]] static std::vector<TensorId> reads(const Node& node, Direction direction);
   [[nodiscard]] static std::vector<TensorId> writes(const Node& node);
   // The pass that makes this tensor, if one does.

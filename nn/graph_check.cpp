@@ -128,7 +128,7 @@ void check_tensor(const TensorSpec& tensor) {
 
 void check_data_flow(const Graph& graph) {
   std::vector<bool> made(graph.tensors.size());
-  std::fill_n(made.begin(), kResidualPort, true);
+  for (const TensorId id : graph.filled_by(Direction::kEncode)) made.at(id) = true;
   for (const Node& node : graph.nodes) {
     for (const TensorId id : Graph::reads(node, Direction::kEncode))
       require(made.at(id), graph.tensors[id].name, "is read before it is made");
@@ -138,10 +138,8 @@ void check_data_flow(const Graph& graph) {
     }
   }
   const std::vector<bool> encoder_only = graph.encoder_only();
-  for (const Port port : {kResidualPort, kGatesPort}) {
-    require(made[port] && !encoder_only[port], graph.tensors[port].name,
-            "must be made from what a decoder knows");
-  }
+  for (const auto& [port, id] : graph.outputs)
+    require(made.at(id) && !encoder_only[id], port, "must be made from what a decoder knows");
   int passes = 0;
   int channels = 0;
   for (const Node& node : graph.nodes) {
@@ -152,13 +150,13 @@ void check_data_flow(const Graph& graph) {
     require(++passes <= kMaxFramePasses && channels <= kMaxLatentChannels, values.name,
             "is past the limit of 8 passes and 768 coded channels");
   }
-  require(passes > 0, "graph", "codes no latent");
+  require(passes > 0, graph.name, "codes no latent");
 }
 
 }  // namespace
 
 void check_graph(const Graph& graph, int condition_count) {
-  require(graph.nodes.size() <= kMaxGraphNodes, "graph", "has more than 1024 nodes");
+  require(graph.nodes.size() <= kMaxGraphNodes, graph.name, "has more than 1024 nodes");
   std::for_each(graph.tensors.begin(), graph.tensors.end(), check_tensor);
   check_data_flow(graph);
   for (const Node& node : graph.nodes) std::visit(NodeChecker(graph, node, condition_count), node.op);

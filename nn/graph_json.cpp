@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "nn/frame_ports.h"
 #include "nn/graph_check.h"
 #include "nn/json_fields.h"
 
@@ -17,20 +18,55 @@ constexpr std::array<std::string_view, 6> kSamplings = {"child0", "child1", "chi
                                                         "child3", "same",   "parent"};
 constexpr std::array<std::string_view, 2> kElements = {"bf16", "float"};
 
+std::string checked_name(const std::string& name) {
+  if (!name.empty() && name.size() <= 64 &&
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos)
+    return name;
+  throw Error(ErrorKind::kFailed, "the name " + quote_name(name) + " is not 1 to 64 of a-z, 0-9, _ and .");
+}
+
+TensorSpec read_tensor(JsonFields& fields) {
+  return {fields.text("name"), fields.integer("level"), fields.integer("channels"),
+          static_cast<Element>(fields.choice("element", kElements))};
+}
+
+json tensor_fields(const TensorSpec& tensor) {
+  return {{"name", tensor.name},
+          {"level", tensor.level},
+          {"channels", tensor.channels},
+          {"element", kElements.at(static_cast<std::size_t>(tensor.element))}};
+}
+
+const json& short_list(const json& list, const std::string& what) {
+  if (list.is_array() && list.size() <= kMaxGraphNodes) return list;
+  throw Error(ErrorKind::kFailed, "a graph needs a list of at most 1024 " + what);
+}
+
 class GraphReader {
  public:
-  Graph read(const json& nodes) && {
-    if (!nodes.is_array() || nodes.size() > kMaxGraphNodes)
-      throw Error(ErrorKind::kFailed, "the graph must be a list of at most 1024 nodes");
-    for (const json& node : nodes) add_node(JsonFields(node));
-    return std::move(graph_);
+  explicit GraphReader(Graph& graph) : graph_(graph) {}
+
+  void add_inputs(const json& inputs, Ports& ports) {
+    for (const json& item : short_list(inputs, "inputs")) {
+      JsonFields fields(item);
+      const TensorSpec input = read_tensor(fields);
+      fields.finish();
+      ports[input.name] = declare(input);
+    }
+  }
+
+  void add_nodes(const json& nodes) {
+    for (const json& node : short_list(nodes, "nodes")) add_node(JsonFields(node));
+  }
+
+  void add_outputs(const json& outputs) {
+    for (const auto& item : outputs.items()) graph_.outputs[checked_name(item.key())] = find(item.value());
   }
 
  private:
   void add_node(JsonFields fields) {
     const int operation = fields.choice("operation", kOperations);
-    const TensorSpec output{fields.text("name"), fields.integer("level"), fields.integer("channels"),
-                            static_cast<Element>(fields.choice("element", kElements))};
+    const TensorSpec output = read_tensor(fields);
     Node node{.output = declare(output)};
     if (operation == kLinear || operation == kFloatLinear)
       node.op = read_linear(fields, operation == kFloatLinear);
@@ -97,21 +133,14 @@ class GraphReader {
   }
 
   TensorId declare(const TensorSpec& tensor) {
-    if (tensor.name.empty() || tensor.name.size() > 64 ||
-        tensor.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") != std::string::npos) {
-      throw Error(ErrorKind::kFailed,
-                  "the name " + quote_name(tensor.name) + " is not 1 to 64 of a-z, 0-9, _ and .");
-    }
-    const TensorId id = position_of(tensor.name);
+    const TensorId id = position_of(checked_name(tensor.name));
     if (id == std::ssize(graph_.tensors)) graph_.tensors.push_back(tensor);
-    const TensorSpec& known = graph_.tensors[id];
-    if (known.level != tensor.level || known.channels != tensor.channels || known.element != tensor.element) {
+    if (!graph_.tensors[id].has_shape_of(tensor))
       throw Error(ErrorKind::kFailed, quote_name(tensor.name) + " already has another shape");
-    }
     return id;
   }
 
-  Graph graph_;
+  Graph& graph_;
 };
 
 void write_linear(const Graph& graph, const LinearOp& op, json& fields) {
@@ -140,18 +169,30 @@ std::string operation_name(const Node& node) {
   return std::string(kOperations.at(operation));
 }
 
-Graph graph_from_json(const json& nodes) { return GraphReader().read(nodes); }
+Graph graph_from_json(const json& description) {
+  JsonFields fields(description);
+  Graph graph{.name = checked_name(fields.text("name"))};
+  GraphReader reader(graph);
+  reader.add_inputs(fields.at("inputs"), graph.inputs);
+  reader.add_inputs(fields.at("encoder_inputs"), graph.encoder_inputs);
+  reader.add_nodes(fields.at("nodes"));
+  reader.add_outputs(fields.at("outputs"));
+  fields.finish();
+  return graph;
+}
+
+Graph graph_from_nodes(const json& nodes) {
+  Graph graph = all_ports();
+  GraphReader(graph).add_nodes(nodes);
+  return graph;
+}
 
 json graph_to_json(const Graph& graph) {
   const auto name = [&](TensorId id) { return graph.tensors[id].name; };
   json nodes = json::array();
   for (const Node& node : graph.nodes) {
-    const TensorSpec& output = graph.tensors[node.output];
-    json fields = {{"operation", operation_name(node)},
-                   {"name", output.name},
-                   {"level", output.level},
-                   {"channels", output.channels},
-                   {"element", kElements.at(static_cast<std::size_t>(output.element))}};
+    json fields = tensor_fields(graph.tensors[node.output]);
+    fields["operation"] = operation_name(node);
     const auto write_inputs = [&](TensorId input, const Concatenation& extra) {
       fields["input"] = name(input);
       if (extra.tensor) fields[extra.in_front ? "prepend" : "append"] = name(*extra.tensor);
@@ -183,7 +224,18 @@ json graph_to_json(const Graph& graph) {
                node.op);
     nodes.push_back(std::move(fields));
   }
-  return nodes;
+  const auto declared = [&](const Ports& ports) {
+    json list = json::array();
+    for (const auto& [port, id] : ports) list.push_back(tensor_fields(graph.tensors[id]));
+    return list;
+  };
+  json outputs = json::object();
+  for (const auto& [port, id] : graph.outputs) outputs[port] = name(id);
+  return {{"name", graph.name},
+          {"inputs", declared(graph.inputs)},
+          {"encoder_inputs", declared(graph.encoder_inputs)},
+          {"nodes", nodes},
+          {"outputs", outputs}};
 }
 
 }  // namespace nvc

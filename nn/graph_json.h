@@ -8,10 +8,12 @@
 namespace nvc {
 
 // Refuses, by name, operations and attributes that this version does not know. Follow it with check_graph().
-[[nodiscard]] Graph graph_from_json(const nlohmann::json& nodes);
+[[nodiscard]] Graph graph_from_json(const nlohmann::json& description);
+// Model format 1 lists only the nodes, and implies every port.
+[[nodiscard]] Graph graph_from_nodes(const nlohmann::json& nodes);
 [[nodiscard]] nlohmann::json graph_to_json(const Graph& graph);
 
-// "linear", "float_linear", "block", "pool", "latent" or "merge".
+// Such as "linear" or "block".
 [[nodiscard]] std::string operation_name(const Node& node);
 
 }  // namespace nvc

@@ -11,7 +11,7 @@ MemoryPlan plan_memory(const Graph& graph, Direction direction, int width, int h
   for (const int index : schedule) {
     for (const TensorId id : Graph::reads(graph.nodes[index], direction)) last_reader[id] = index;
   }
-  last_reader[kResidualPort] = last_reader[kGatesPort] = static_cast<int>(graph.nodes.size());
+  for (const auto& [port, id] : graph.outputs) last_reader[id] = static_cast<int>(graph.nodes.size());
 
   struct Occupant {
     TensorId tensor;
@@ -32,7 +32,7 @@ MemoryPlan plan_memory(const Graph& graph, Direction direction, int width, int h
     plan.bytes = std::max(plan.bytes, offset + bytes);
   };
 
-  for (TensorId port = 0; port < input_port_count(direction); ++port) place(port);
+  for (const TensorId id : graph.filled_by(direction)) place(id);
   for (const int index : schedule) {
     for (const TensorId id : Graph::writes(graph.nodes[index])) place(id);
     std::erase_if(occupied, [&](const auto& entry) { return last_reader[entry.second.tensor] <= index; });

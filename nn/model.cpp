@@ -6,6 +6,7 @@
 
 #include "nn/compound_ops.h"
 #include "nn/conditions.h"
+#include "nn/frame_ports.h"
 #include "nn/graph_check.h"
 
 namespace nvc {
@@ -39,8 +40,7 @@ void check_matrix(const Model& model, const std::string& name, int rows, int dep
   check_floats(model, name + ".scales", rows, kWeightLimit);
 }
 
-void check_weights(const Model& model, const Node& node) {
-  const Graph& graph = model.graph;
+void check_weights(const Model& model, const Graph& graph, const Node& node) {
   const int channels = graph.tensors[node.output].channels;
   for (const CompoundPart& part : compound_parts(graph, node)) {
     const std::string name = array_name(graph, node, part.name);
@@ -88,11 +88,46 @@ int check_conditions(const Model& model) {
   return count;
 }
 
+// What decides the shapes of a node's weights, besides their sizes.
+std::vector<int> signature_of(const Graph& graph, const Node& node) {
+  std::vector<int> signature{static_cast<int>(node.op.index()), graph.tensors[node.output].channels};
+  if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
+    for (const LinearOp::Input& input : linear->inputs)
+      signature.push_back(graph.tensors[input.tensor].channels);
+  }
+  for (const CompoundPart& part : compound_parts(graph, node)) signature.push_back(part.depth);
+  return signature;
+}
+
 }  // namespace
 
+std::vector<Layer> Model::layers() const {
+  std::vector<Layer> layers;
+  std::set<std::string> seen;
+  for (const Graph& graph : graphs) {
+    for (const Node& node : graph.nodes) {
+      if (seen.insert(graph.tensors[node.output].name).second) layers.push_back({&graph, &node});
+    }
+  }
+  return layers;
+}
+
 void check_model(const Model& model) {
-  check_graph(model.graph, check_conditions(model));
-  for (const Node& node : model.graph.nodes) check_weights(model, node);
+  if (model.graphs.empty() || model.graphs.size() > kMaxGraphs)
+    throw Error(ErrorKind::kFailed, "a model needs 1 to 8 graphs");
+  const int conditions = check_conditions(model);
+  std::map<std::string, std::vector<int>> signatures;
+  for (const Graph& graph : model.graphs) {
+    check_graph(graph, conditions);
+    check_ports(graph);
+    for (const Node& node : graph.nodes) {
+      const std::string& name = graph.tensors[node.output].name;
+      const std::vector<int> signature = signature_of(graph, node);
+      if (signatures.try_emplace(name, signature).first->second != signature)
+        throw Error(ErrorKind::kFailed, "'" + name + "' has another shape in an earlier graph");
+      check_weights(model, graph, node);
+    }
+  }
   check_array(model, "steps", kQpCodes, 1.0F / 16, 8192.0F);
 }
 

@@ -1,4 +1,4 @@
-// A model in host memory: the graph, its weights, and the tables that stand in for transcendentals.
+// A model in host memory: its graphs, their weights, and the tables that stand in for transcendentals.
 #pragma once
 
 #include <cstdint>
@@ -22,11 +22,21 @@ constexpr int kQpZeroCode = 24;
 
 constexpr int qp_code_of(int qp) { return kQpZeroCode + qp * kCodesPerQp; }
 
+constexpr int kMaxGraphs = 8;
+
+// A node with weights of its own.
+struct Layer {
+  const Graph* graph;
+  const Node* node;
+
+  [[nodiscard]] const std::string& name() const { return graph->tensors[node->output].name; }
+};
+
 struct Model {
   using Array = std::variant<std::vector<std::int8_t>, std::vector<std::uint8_t>, std::vector<std::uint32_t>,
                              std::vector<float>>;
 
-  Graph graph;
+  std::vector<Graph> graphs;            // a packet names one by its place
   std::map<std::string, Array> arrays;  // docs/model-format.md lists them
   std::uint64_t hash = 0;               // of the file
   // The coded form of those int8 arrays that have one. It is saved for as long as it decodes to the array.
@@ -43,6 +53,9 @@ struct Model {
     return *values;
   }
 
+  // The nodes of all graphs; of those that share a name, and so their weights, only the first.
+  [[nodiscard]] std::vector<Layer> layers() const;
+
   // The quantiser step in 8-bit levels.
   [[nodiscard]] float step(int qp_code) const { return array<float>("steps")[qp_code]; }
 };
@@ -52,8 +65,8 @@ struct Model {
   return graph.tensors[node.output].name + "." + part;
 }
 
-// Throws unless the graph is sound, and every array that it needs has the right size and values small enough
-// that nothing computed from them can overflow.
+// Throws unless each graph is sound, and every array that they need has the right size and values small
+// enough that nothing computed from them can overflow.
 void check_model(const Model& model);
 
 }  // namespace nvc

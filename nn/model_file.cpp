@@ -20,9 +20,9 @@ using nlohmann::json;
 static_assert(std::endian::native == std::endian::little, "the header and the arrays are copied as they lie");
 
 constexpr std::array<char, 4> kMagic = {'N', 'V', 'C', 'M'};
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 constexpr std::size_t kMaxDescriptionBytes = std::size_t{1} << 20;
-constexpr int kMaxDescriptionDepth = 8;
+constexpr int kMaxDescriptionDepth = 10;
 constexpr int kHalfBits = 16;
 constexpr int kMaxPackedCount = 1 << 22;
 // In the order of Model::Array's alternatives.
@@ -47,7 +47,7 @@ Header read_header(std::span<const std::uint8_t> file) {
   Header header{.magic = {}};
   if (file.size() >= sizeof header) std::memcpy(&header, file.data(), sizeof header);
   if (header.magic != kMagic) refuse("it is not an nvc model file");
-  if (header.version != kVersion)
+  if (header.version < 1 || header.version > kVersion)
     refuse(fmt::format("it is in model format {}, which needs a newer nvc", header.version));
   if (header.hash != hash_of(file)) refuse("it is damaged or cut short: its hash does not match");
   if (header.description_bytes > std::min(kMaxDescriptionBytes, file.size() - sizeof header))
@@ -128,13 +128,19 @@ Model::Array read_array(JsonFields& fields, std::span<const std::uint8_t>& data)
   return array;
 }
 
-Model read_contents(std::span<const std::uint8_t> text, std::span<const std::uint8_t> data) {
+Model read_contents(std::uint32_t version, std::span<const std::uint8_t> text,
+                    std::span<const std::uint8_t> data) {
   const json description = json::parse(text.begin(), text.end(), [](int depth, json::parse_event_t, json&) {
     if (depth > kMaxDescriptionDepth) refuse("its description is nested too deeply");
     return true;
   });
   JsonFields fields(description);
-  Model model{.graph = graph_from_json(fields.at("graph"))};
+  Model model;
+  if (version == 1) {
+    model.graphs = {graph_from_nodes(fields.at("graph"))};
+  } else {
+    for (const json& graph : fields.at("graphs")) model.graphs.push_back(graph_from_json(graph));
+  }
   std::size_t room = kMaxModelFileBytes;
   for (const json& item : fields.at("arrays")) {
     JsonFields array(item);
@@ -157,8 +163,8 @@ Model parse_model(std::span<const std::uint8_t> file) {
   const Header header = read_header(file);
   const auto contents = file.subspan(sizeof header);
   try {
-    Model model =
-        read_contents(contents.first(header.description_bytes), contents.subspan(header.description_bytes));
+    Model model = read_contents(header.version, contents.first(header.description_bytes),
+                                contents.subspan(header.description_bytes));
     model.hash = header.hash;
     check_model(model);
     return model;
@@ -200,7 +206,9 @@ std::vector<std::uint8_t> serialise_model(const Model& model) {
         },
         entry.second);
   }
-  const std::string text = json{{"graph", graph_to_json(model.graph)}, {"arrays", arrays}}.dump();
+  json graphs = json::array();
+  for (const Graph& graph : model.graphs) graphs.push_back(graph_to_json(graph));
+  const std::string text = json{{"graphs", graphs}, {"arrays", arrays}}.dump();
   Header header{.description_bytes = text.size()};
   std::vector<std::uint8_t> file(sizeof header + text.size() + data.size());
   std::copy(data.begin(), data.end(), std::copy(text.begin(), text.end(), file.begin() + sizeof header));

@@ -32,7 +32,8 @@ def read_graph(path: Path) -> list[Node]:
     if data[:4] != b"NVCM":
         raise SystemExit(f"{path} is not a model file")
     (size,) = struct.unpack_from("<Q", data, 16)
-    nodes: list[Node] = json.loads(data[24 : 24 + size])["graph"]
+    description = json.loads(data[24 : 24 + size])
+    nodes: list[Node] = description["graph"] if "graph" in description else description["graphs"][0]["nodes"]
     return nodes
 
 

@@ -5,7 +5,6 @@
 #include <fstream>
 
 #include "entropy/tables.h"
-#include "kernels/picture/view.h"
 #include "kernels/runtime/thread_pool.h"
 #include "nn/device_model.h"
 #include "nn/model_file.h"
@@ -27,10 +26,6 @@ Error too_large() {
 
 Error named(const std::filesystem::path& path, const std::string& cause) {
   return {ErrorKind::kFailed, path.string() + ": " + cause};
-}
-
-double multiply_adds(const Model& model, Direction direction, int width, int height) {
-  return model.graph.multiply_adds(direction, padded(width), padded(height));
 }
 
 }  // namespace
@@ -74,13 +69,5 @@ Engine::Engine(std::shared_ptr<Device> device, std::shared_ptr<const Model> mode
       host_threads_(std::make_shared<ThreadPool>(device_->concurrency())) {}
 
 std::uint64_t Engine::model_hash() const { return model_->hash; }
-
-double Engine::encode_multiply_adds(int width, int height) const {
-  return multiply_adds(*model_, Direction::kEncode, width, height);
-}
-
-double Engine::decode_multiply_adds(int width, int height) const {
-  return multiply_adds(*model_, Direction::kDecode, width, height);
-}
 
 }  // namespace nvc

@@ -49,8 +49,6 @@ class Engine {
 
   // A stream names its model by this; no other model decodes it.
   [[nodiscard]] std::uint64_t model_hash() const;
-  [[nodiscard]] double encode_multiply_adds(int width, int height) const;
-  [[nodiscard]] double decode_multiply_adds(int width, int height) const;
 
   // For calibration: called on a frame's thread once each node is queued. Set it before making a coder.
   std::function<void(Queue&, const Executor&, const Node&)> on_node;

@@ -25,7 +25,8 @@ struct FrameInfo {
   double qp = 0;  // the quantiser step is 2^((qp - 4) / 6) 8-bit values
   std::size_t bytes = 0;
   std::size_t motion_bytes = 0;
-  double network_share = 1;  // of the picture, that a decoder runs the network over
+  int graph = 0;
+  double network_share = 1;  // of the picture, that a decoder runs that graph over
   std::int64_t l0 = -1;      // the indexes of its references; -1 for an intra frame
   std::int64_t l1 = -1;
 };

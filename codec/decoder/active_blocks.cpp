@@ -4,9 +4,9 @@
 
 namespace nvc {
 
-ActiveBlocks::ActiveBlocks(Device& device, const Graph& graph, Direction direction, int width, int height)
+ActiveBlocks::ActiveBlocks(Device& device, Direction direction, int width, int height)
     : device_(device),
-      input_count_(input_port_count(direction)),
+      input_count_(static_cast<TensorId>(all_ports().filled_by(direction).size())),
       ports_(kPortCount),
       origins_(device.allocate(2 * BlockMap(width, height).skips.size() * sizeof(std::int32_t))),
       host_origins_(device.allocate_host(origins_.size())) {
@@ -14,7 +14,7 @@ ActiveBlocks::ActiveBlocks(Device& device, const Graph& graph, Direction directi
   const auto lay_out = [&](TensorId first, TensorId end) {
     std::size_t bytes = 0;
     for (TensorId id = first; id < end; ++id) {
-      ports_[id] = graph.tensors[id].shape(width, height);
+      ports_[id] = all_ports().tensors[id].shape(width, height);
       offsets.at(id) = bytes;
       bytes += ports_[id].size() * element_bytes(ports_[id].element);
     }
@@ -34,15 +34,20 @@ void ActiveBlocks::gather(Queue& queue, const BlockMap& map, const Executor& exe
     in_packed[block] = place++;
   }
   queue.copy(origins_.data(), host_origins_.data(), origins_.size());
-  for (TensorId id = 0; id < input_count_; ++id)
-    device_.kernels().skip.move_blocks(queue,
-                                       {ports_[id], executor.tensor(id), origins_.data<std::int32_t>()});
+  for (TensorId id = 0; id < input_count_; ++id) {
+    if (const auto input = tensor_of(executor.graph(), static_cast<Port>(id))) {
+      device_.kernels().skip.move_blocks(
+          queue, {ports_[id], executor.tensor(*input), origins_.data<std::int32_t>()});
+    }
+  }
 }
 
 void ActiveBlocks::scatter(Queue& queue, const Executor& executor) const {
   for (const Port id : {kResidualPort, kGatesPort}) {
-    device_.kernels().skip.move_blocks(
-        queue, {executor.tensor(id), ports_[id], origins_.data<std::int32_t>() + block_count()});
+    if (const auto output = tensor_of(executor.graph(), id)) {
+      device_.kernels().skip.move_blocks(
+          queue, {executor.tensor(*output), ports_[id], origins_.data<std::int32_t>() + block_count()});
+    }
   }
 }
 

@@ -4,14 +4,15 @@
 
 #include "codec/syntax/block_map.h"
 #include "nn/executor.h"
+#include "nn/frame_ports.h"
 
 namespace nvc {
 
-// Holds the graph's ports in the shape of the frame. Wait for the queue before the next frame.
+// Holds every port in the shape of the frame. Wait for the queue before the next frame.
 class ActiveBlocks {
  public:
   // The size is the padded frame's.
-  ActiveBlocks(Device& device, const Graph& graph, Direction direction, int width, int height);
+  ActiveBlocks(Device& device, Direction direction, int width, int height);
 
   [[nodiscard]] const TensorView& port(Port id) const { return ports_.at(id); }
 

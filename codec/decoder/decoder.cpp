@@ -44,6 +44,7 @@ std::function<FrameInfo(const Packet&)> make_packet_inspector(const VideoFormat&
                      .qp = static_cast<double>(frame.header.qp_code - kQpZeroCode) / kCodesPerQp,
                      .bytes = packet.bytes.size(),
                      .motion_bytes = frame.motion.size(),
+                     .graph = frame.header.graph,
                      .network_share = network_share(frame, layout),
                      .l0 = place.l0,
                      .l1 = place.l1};

@@ -10,8 +10,7 @@ FrameDecoder::FrameDecoder(const Engine& engine, const FrameLayout& layout, cons
       keep_on_device_(options.keep_on_device),
       queue_(engine.device().make_queue()),
       clock_(*queue_, options.profile),
-      reconstructor_(engine, layout, Direction::kDecode, *queue_, clock_),
-      symbols_(engine.device(), engine.tables(), reconstructor_.pass_sizes()) {}
+      reconstructor_(engine, layout, Direction::kDecode, *queue_, clock_) {}
 
 void FrameDecoder::parse_motion(const Engine& engine, const FrameLayout& layout, Job& job) {
   if (job.coded.is_intra() || job.parsed_motion.size() > 0) return;
@@ -57,15 +56,19 @@ void FrameDecoder::decode_layer(const CodedFrame& coded, const References& refer
     return queue_->wait();
   }
   clock_.enter("entropy coding");
-  symbols_.begin(*queue_, coded.symbols);
+  SymbolDecoder& symbols =
+      symbols_
+          .try_emplace(coded.header.graph, engine_.device(), engine_.tables(), reconstructor_.pass_sizes())
+          .first->second;
+  symbols.begin(*queue_, coded.symbols);
   reconstructor_.make_features();
   reconstructor_.run_network(
       [&](const TensorView& parameters, const TensorView& /*latent*/, const PassMask& /*mask*/) {
         clock_.enter("entropy coding");
-        return symbols_.decode(*queue_, parameters);
+        return symbols.decode(*queue_, parameters);
       });
   reconstructor_.predict_skip_blocks();
-  symbols_.finish(*queue_);
+  symbols.finish(*queue_);
 }
 
 }  // namespace nvc

@@ -49,7 +49,7 @@ class FrameDecoder {
   std::unique_ptr<Queue> queue_;
   StageClock clock_;
   Reconstructor reconstructor_;
-  SymbolDecoder symbols_;
+  std::map<int, SymbolDecoder> symbols_;  // by graph
   BlockMap blocks_;
   std::shared_ptr<ReferencePicture> base_layer_;
 };

@@ -17,7 +17,6 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       direction_(direction),
       queue_(queue),
       clock_(clock),
-      executor_(engine.weights(), direction, round_up(width_, kStepBlock), round_up(height_, kStepBlock)),
       field_(engine.device().allocate(sizeof(MotionCell) * (width_ / kCellSize) * (height_ / kCellSize))),
       host_field_(engine.device().allocate_host(field_.size())),
       dc_(engine.device().allocate(sizeof(KeyframeParameters::dc))),
@@ -31,12 +30,9 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       staging_memory_(engine.device().allocate(layout.bytes())),
       staging_{staging_memory_.data(), layout.width, layout.height, layout.bit_depth} {}
 
-std::vector<std::uint32_t> Reconstructor::pass_sizes() const {
-  std::vector<std::uint32_t> sizes;
-  for (const Node& node : engine_.model().graph.nodes) {
-    if (std::holds_alternative<LatentOp>(node.op)) sizes.push_back(executor_.tensor(node.output).size());
-  }
-  return sizes;
+ActiveBlocks& Reconstructor::active_blocks() {
+  return active_blocks_ ? *active_blocks_
+                        : active_blocks_.emplace(engine_.device(), direction_, width_, height_);
 }
 
 const float* Reconstructor::upload_steps() {
@@ -74,6 +70,13 @@ void Reconstructor::predict_by_block_copy(const PictureView& base) {
 const Prediction& Reconstructor::predict(const CodedFrame& coded, const BlockMap& blocks,
                                          const References& references) {
   clock_.enter("motion compensation");
+  const std::vector<Graph>& graphs = engine_.model().graphs;
+  const int graph = coded.header.graph;
+  if (graph >= std::ssize(graphs)) throw Error(ErrorKind::kDamaged, "it names a graph that the model lacks");
+  executor_ = &executors_
+                   .try_emplace(graph, engine_.weights(), graphs[graph], direction_,
+                                round_up(width_, kStepBlock), round_up(height_, kStepBlock))
+                   .first->second;
   const auto& [l0, l1, own] = references;
   own->qp_code = coded.header.qp_code;
   own->keyframe = l0 ? l0->keyframe : coded.keyframe;
@@ -98,36 +101,37 @@ const Prediction& Reconstructor::predict(const CodedFrame& coded, const BlockMap
   return prediction_;
 }
 
-const TensorView& Reconstructor::port(Port id) const {
-  return blocks_->packed ? active_blocks_->port(id) : executor_.tensor(id);
+// The kernels fill every port, so one that the graph does not use needs memory too.
+const TensorView& Reconstructor::port(Port id) {
+  const std::optional<TensorId> tensor = tensor_of(executor_->graph(), id);
+  return tensor && !blocks_->packed ? executor_->tensor(*tensor) : active_blocks().port(id);
 }
 
 void Reconstructor::make_features() {
   clock_.enter("features");
   if (blocks_->packed) {
-    if (!active_blocks_)
-      active_blocks_.emplace(engine_.device(), engine_.model().graph, direction_, width_, height_);
     prediction_.skips = upload_skips();
-    executor_.resize(blocks_->columns * kStepBlock, blocks_->packed_height());
+    executor_->resize(blocks_->columns * kStepBlock, blocks_->packed_height());
   } else {
-    executor_.resize(width_, height_);
+    executor_->resize(width_, height_);
   }
   engine_.device().kernels().picture.features(
       queue_, {prediction_, field(), port(kDetailPort), port(kDifferencePort), port(kSidePort)});
 }
 
 void Reconstructor::run_network(const SymbolSource& symbols) {
-  if (blocks_->packed) active_blocks_->gather(queue_, *blocks_, executor_);
+  if (blocks_->packed) active_blocks().gather(queue_, *blocks_, *executor_);
   std::ranges::copy(compute_conditions(engine_.model(), frame_), host_conditions_.data<float>());
   queue_.copy(conditions_.data(), host_conditions_.data(), conditions_.size());
   std::function<void(const Node&)> on_node;
-  if (engine_.on_node) on_node = [this](const Node& node) { engine_.on_node(queue_, executor_, node); };
-  executor_.run(queue_, conditions_.data<float>(), symbols, clock_, on_node);
+  if (engine_.on_node) on_node = [this](const Node& node) { engine_.on_node(queue_, *executor_, node); };
+  executor_->run(queue_, conditions_.data<float>(), symbols, clock_, on_node);
 
   clock_.enter("reconstruction");
-  if (blocks_->packed) active_blocks_->scatter(queue_, executor_);
+  if (blocks_->packed) active_blocks().scatter(queue_, *executor_);
   const TensorView& gates = port(kGatesPort);
-  if (!uses_gates(engine_.model(), frame_.qp_code)) queue_.zero(gates.data, gates.size() * sizeof(float));
+  if (!uses_gates(engine_.model(), frame_.qp_code) || !tensor_of(executor_->graph(), kGatesPort))
+    queue_.zero(gates.data, gates.size() * sizeof(float));
   engine_.device().kernels().picture.reconstruct(queue_, {prediction_, port(kResidualPort), gates, picture_});
 }
 

@@ -1,6 +1,7 @@
 // The path from motion and symbols to a picture. The encoder makes its references with it too.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "codec/common/engine.h"
@@ -19,7 +20,6 @@ class Reconstructor {
   // Of the padded picture.
   [[nodiscard]] int width() const { return width_; }
   [[nodiscard]] int height() const { return height_; }
-  [[nodiscard]] std::vector<std::uint32_t> pass_sizes() const;
 
   // Fill this in first if the frame has references. It is device memory.
   [[nodiscard]] MotionCell* field() const { return field_.data<MotionCell>(); }
@@ -30,15 +30,18 @@ class Reconstructor {
 
   // Starts a frame or a base layer, and makes room for its own picture. The later steps read `blocks` again.
   const Prediction& predict(const CodedFrame& coded, const BlockMap& blocks, const References& references);
+  // The most symbols of each pass of its graph.
+  [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return executor_->pass_sizes(); }
   // These three are not needed if all blocks are skipped. A caller may fill further ports after the first.
   void make_features();
-  [[nodiscard]] const TensorView& port(Port id) const;
+  [[nodiscard]] const TensorView& port(Port id);
   void run_network(const SymbolSource& symbols);
   void predict_skip_blocks();
   // The samples are there once the queue has been waited for.
   [[nodiscard]] Frame download(std::int64_t timestamp, bool keep_on_device);
 
  private:
+  ActiveBlocks& active_blocks();
   const float* upload_steps();
   const std::uint8_t* upload_skips();
   void predict_dc(const KeyframeParameters& keyframe);
@@ -51,8 +54,9 @@ class Reconstructor {
   Direction direction_;
   Queue& queue_;
   StageClock& clock_;
-  Executor executor_;
-  std::optional<ActiveBlocks> active_blocks_;  // made on demand
+  // Both are made on demand.
+  std::map<int, Executor> executors_;  // by graph
+  std::optional<ActiveBlocks> active_blocks_;
   Buffer field_;
   Buffer host_field_;
   Buffer dc_;
@@ -67,6 +71,7 @@ class Reconstructor {
   FrameView staging_;
 
   // Of the frame in hand.
+  Executor* executor_ = nullptr;
   FrameConditions frame_;
   const BlockMap* blocks_ = nullptr;
   PictureView picture_;

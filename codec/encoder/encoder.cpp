@@ -45,7 +45,8 @@ class Encoder::Impl {
  public:
   Impl(const Engine& engine, const VideoFormat& format, const EncoderOptions& options, PacketSink on_packet,
        FrameSink on_reconstruction)
-      : layout_(format.layout),
+      : model_(engine.model()),
+        layout_(format.layout),
         preset_(options.preset),
         low_delay_(options.low_delay),
         motion_slices_(motion_slices(layout_, options)),
@@ -139,6 +140,7 @@ class Encoder::Impl {
     job.coded.header = order_.describe(plan.kind, plan.index,
                                        has_second ? std::optional(plan.l1) : std::nullopt, frame.timestamp);
     job.coded.header.qp_code = qps.qp_code;
+    job.coded.header.graph = graph_for(model_, plan);
     if (plan.kind != FrameKind::kIntra) job.coded.header.motion_slices = motion_slices_;
     job.place = order_.advance(job.coded);
     job.references = references_.add(plan.kind, job.place);
@@ -161,6 +163,7 @@ class Encoder::Impl {
       on_reconstruction_(waiting_.extract(waiting_.begin()).mapped());
   }
 
+  const Model& model_;
   FrameLayout layout_;
   Preset preset_;
   bool low_delay_;

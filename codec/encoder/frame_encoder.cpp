@@ -35,7 +35,6 @@ FrameEncoder::FrameEncoder(const Engine& engine, const FrameLayout& layout, Stag
       queue_(engine.device().make_queue()),
       clock_(*queue_, profile),
       reconstructor_(engine, layout, Direction::kEncode, *queue_, clock_),
-      symbols_(engine.device(), engine.tables(), reconstructor_.pass_sizes()),
       search_(engine.device(), reconstructor_.width(), reconstructor_.height()),
       cell_figures_(engine.device().allocate(sizeof(float) * reconstructor_.host_field().size())),
       host_cell_figures_(engine.device().allocate_host(cell_figures_.size())) {}
@@ -81,7 +80,7 @@ void FrameEncoder::prepare_keyframe(Job& job) {
 }
 
 void FrameEncoder::code_base_layer(Job& job, const BlockCopies& copies, const Picture& host) {
-  Layer base{.coded = {.header = {.qp_code = job.coded.header.qp_code},
+  Layer base{.coded = {.header = {.qp_code = job.coded.header.qp_code, .graph = job.coded.header.graph},
                        .keyframe = std::exchange(job.coded.keyframe, {})},
              .blocks = job.blocks,
              .source = Picture::allocate(engine_.device(), host.view.width, host.view.height),
@@ -119,6 +118,10 @@ void FrameEncoder::reconstruct(Layer& layer) {
   const PictureView& source = layer.source.view;
   BlockMap& blocks = layer.blocks;
   const Prediction& prediction = reconstructor_.predict(layer.coded, blocks, layer.references);
+  SymbolEncoder& symbols = symbols_
+                               .try_emplace(layer.coded.header.graph, engine_.device(), engine_.tables(),
+                                            reconstructor_.pass_sizes())
+                               .first->second;
   std::ranges::fill(blocks.skips, layer.effort.skips_all ? 1 : 0);
   blocks.packed = false;
   if (layer.effort.least_coded_energy > 0 && !layer.effort.skips_all) {
@@ -133,7 +136,7 @@ void FrameEncoder::reconstruct(Layer& layer) {
     reconstructor_.run_network(
         [&](const TensorView& parameters, const TensorView& latent, const PassMask& mask) {
           clock_.enter("latents");
-          return symbols_.quantise(*queue_, parameters, latent, mask);
+          return symbols.quantise(*queue_, parameters, latent, mask);
         });
   }
   clock_.enter("reconstruction");
@@ -161,12 +164,13 @@ void FrameEncoder::code_motion(Layer& layer) {
 void FrameEncoder::start_symbols(const Layer& layer) {
   clock_.enter("entropy coding");
   // A frame that pays for slices is in a hurry, so it gets twice the lanes too.
-  if (!layer.blocks.skips_all()) symbols_.start_coding(*queue_, layer.coded.header.motion_slices > 1 ? 2 : 1);
+  if (!layer.blocks.skips_all())
+    symbols_.at(layer.coded.header.graph).start_coding(*queue_, layer.coded.header.motion_slices > 1 ? 2 : 1);
 }
 
 void FrameEncoder::finish_symbols(Layer& layer) {
   clock_.enter("entropy coding");
-  layer.coded.symbols = symbols_.finish(*queue_);
+  layer.coded.symbols = symbols_.at(layer.coded.header.graph).finish(*queue_);
   layer.coded.block_map.reset();
   if (layer.blocks.is_needed()) layer.coded.block_map = encode_block_map(layer.blocks);
 }

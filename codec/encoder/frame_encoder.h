@@ -57,7 +57,7 @@ class FrameEncoder {
   std::unique_ptr<Queue> queue_;
   StageClock clock_;
   Reconstructor reconstructor_;
-  SymbolEncoder symbols_;
+  std::map<int, SymbolEncoder> symbols_;  // by graph
   MotionSearch search_;
   // For each cell: its coded energy before the network runs, or its coding gain afterwards.
   Buffer cell_figures_;

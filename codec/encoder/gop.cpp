@@ -116,6 +116,15 @@ int usual_qp_code(int base, const PlannedFrame& frame) {
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 
+int graph_for(const Model& model, const PlannedFrame& frame) {
+  const char* const name = frame.kind == FrameKind::kIntra ? "keyframe"
+                           : frame.layer == 0              ? "anchor"
+                           : is_near_leaves(frame, 1)      ? "leaf"
+                                                           : "middle";
+  const auto found = std::ranges::find(model.graphs, name, &Graph::name);
+  return found == model.graphs.end() ? 0 : static_cast<int>(found - model.graphs.begin());
+}
+
 bool looks_ahead(const EncoderOptions& options) {
   return !options.low_delay && (options.preset == Preset::kMedium || options.preset == Preset::kSlow);
 }

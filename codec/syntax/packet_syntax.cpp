@@ -27,8 +27,10 @@ constexpr int kDcBits = 10;
 // Version 1's extras: of a P or B frame, three numbers in one; of an intra frame, just the flag.
 constexpr int kSecondShift = 7;
 constexpr int kSlicesShift = 9;
-// Version 2's: a bit for the base layer, then the slices. Higher bits are for later tools.
-constexpr std::uint64_t kKnownExtras = 2 * kMaxMotionSlices - 1;
+// Version 2's: a bit for the base layer, four for the slices, three for the graph. Higher ones are for later
+// tools.
+constexpr int kGraphShift = 5;
+constexpr std::uint64_t kKnownExtras = 0xFF;
 
 void require(bool holds, const char* fault) {
   if (!holds) throw Error(ErrorKind::kDamaged, fault);
@@ -45,8 +47,9 @@ void set_kind(FrameHeader& header, int code) {
 
 int extras_of(const CodedFrame& frame) {
   const FrameHeader& header = frame.header;
-  if (frame.is_intra()) return frame.has_base_layer() ? 1 : 0;
-  if (header.version > 1) return (header.motion_slices - 1) << 1;
+  const int layered = frame.has_base_layer() ? 1 : 0;
+  if (header.version > 1) return layered | (header.motion_slices - 1) << 1 | header.graph << kGraphShift;
+  if (frame.is_intra()) return layered;
   return header.distance | header.second.value_or(0) << kSecondShift |
          (header.motion_slices - 1) << kSlicesShift;
 }
@@ -97,7 +100,8 @@ bool read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
   const std::uint64_t extras = (flags & kHasExtras) != 0 ? in.varint() : 0;
   require(extras <= kKnownExtras, "it names a tool that this release of nvc does not have");
   const bool layered = extras % 2 != 0;
-  header.motion_slices = static_cast<int>(extras >> 1) + 1;
+  header.motion_slices = static_cast<int>(extras >> 1) % kMaxMotionSlices + 1;
+  header.graph = static_cast<int>(extras >> kGraphShift);
   require(header.kind == FrameKind::kIntra ? header.motion_slices == 1 : !layered,
           "it names a tool that its kind cannot use");
   if (header.kind == FrameKind::kPredicted) {
@@ -204,6 +208,7 @@ CodedFrame parse_base_layer(const CodedFrame& frame) {
   CodedFrame base = parse_frame(frame.base_layer, true, true);
   require(!base.has_base_layer() && !base.picture_check && base.header.timestamp_offset == 0,
           "its base layer has fields that only a whole frame may have");
+  base.header.graph = frame.header.graph;
   return base;
 }
 

@@ -25,6 +25,7 @@ struct FrameHeader {
   std::optional<int> second;
   int motion_slices = 1;  // only P and B frames can have more
   int order = 0;          // from version 2: the picture order count (POC), modulo kOrderModulus
+  int graph = 0;          // from version 2: which of the model's graphs codes the frame and its base layer
   int version = kPacketVersion;
   bool operator==(const FrameHeader&) const = default;
 };

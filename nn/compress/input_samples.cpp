@@ -57,7 +57,9 @@ Values hessian_of(Context& context, Values rows, int depth) {
 
 }  // namespace
 
-std::vector<std::string> compressible_matrices(const Graph& graph, const Node& node) {
+std::vector<std::string> compressible_matrices(const Layer& layer) {
+  const Graph& graph = *layer.graph;
+  const Node& node = *layer.node;
   if (std::holds_alternative<BlockOp>(node.op))
     return {array_name(graph, node, "expand"), array_name(graph, node, "project")};
   std::vector<std::string> names;
@@ -81,8 +83,8 @@ void InputSamples::take_block(Queue& queue, const Executor& executor, const Node
                               const BlockOp& block) {
   const HostTensor copy(queue, executor.tensor(block.input));
   const TensorView& input = copy.view;
-  const Values& taps = model_.array<float>(array_name(model_.graph, node, "depthwise"));
-  Values& rows = rows_[{node.output, 0, 0}];
+  const Values& taps = model_.array<float>(array_name(executor.graph(), node, "depthwise"));
+  Values& rows = rows_[{executor.graph().tensors[node.output].name, 0, 0}];
   for (int sample = 0; sample < positions_per_frame_; ++sample) {
     const auto position = static_cast<int>(random_() % input.positions());
     const auto sums = rows.insert(rows.end(), input.channels, 0);
@@ -105,7 +107,8 @@ void InputSamples::take_linear(Queue& queue, const Executor& executor, const Nod
       const auto position = static_cast<int>(random_() % output.positions());
       const int x = position % output.width;
       const int y = position / output.width;
-      Values& rows = rows_[{node.output, i, linear.phases == 1 ? 0 : phase_of(x, y)}];
+      Values& rows =
+          rows_[{executor.graph().tensors[node.output].name, i, linear.phases == 1 ? 0 : phase_of(x, y)}];
       const std::ptrdiff_t at = input.index_for(x, y);
       for (int c = 0; at >= 0 && c < copy.view.channels; ++c)
         rows.push_back(input.absolute ? std::abs(copy.view.load(at + c)) : copy.view.load(at + c));
@@ -124,11 +127,11 @@ const Values& InputSamples::rows_of(const Key& key) const {
 }
 
 // The kernels never store it, so it is computed again.
-Values InputSamples::hidden_layer(Context& context, const Node& block, int group) const {
-  const Values& filtered = rows_of({block.output, 0, 0});
+Values InputSamples::hidden_layer(Context& context, const Layer& block, int group) const {
+  const Values& filtered = rows_of({block.name(), 0, 0});
   if (filtered.empty()) return {};
-  const std::ptrdiff_t channels = model_.graph.tensors[block.output].channels;
-  const auto name = [&](const char* part) { return array_name(model_.graph, block, part); };
+  const std::ptrdiff_t channels = block.graph->tensors[block.node->output].channels;
+  const auto name = [&](const char* part) { return array_name(*block.graph, *block.node, part); };
   const auto of_group = [&](const auto& array, std::ptrdiff_t size) {
     return Values(array.begin() + group * size, array.begin() + (group + 1) * size);
   };
@@ -144,18 +147,19 @@ Values InputSamples::hidden_layer(Context& context, const Node& block, int group
   return hidden;
 }
 
-std::vector<Hessians> InputSamples::hessians(Context& context, const Node& node) const {
-  std::vector<Hessians> result(compressible_matrices(model_.graph, node).size());
+std::vector<Hessians> InputSamples::hessians(Context& context, const Layer& layer) const {
+  const Node& node = *layer.node;
+  std::vector<Hessians> result(compressible_matrices(layer).size());
   if (const auto* block = std::get_if<BlockOp>(&node.op)) {
-    const int channels = model_.graph.tensors[node.output].channels;
-    result[0] = {hessian_of(context, rows_of({node.output, 0, 0}), channels)};
+    const int channels = layer.graph->tensors[node.output].channels;
+    result[0] = {hessian_of(context, rows_of({layer.name(), 0, 0}), channels)};
     for (int group = 0; group < block->groups; ++group)
-      result[1].push_back(hessian_of(context, hidden_layer(context, node, group), channels));
+      result[1].push_back(hessian_of(context, hidden_layer(context, layer, group), channels));
   } else if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
     for (int i = 0; i < std::ssize(result); ++i) {
-      const int depth = model_.graph.tensors[linear->inputs[i].tensor].channels;
+      const int depth = layer.graph->tensors[linear->inputs[i].tensor].channels;
       for (int phase = 0; phase < linear->phases; ++phase)
-        result[i].push_back(hessian_of(context, rows_of({node.output, i, phase}), depth));
+        result[i].push_back(hessian_of(context, rows_of({layer.name(), i, phase}), depth));
     }
   }
   return result;

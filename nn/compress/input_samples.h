@@ -8,8 +8,8 @@
 
 namespace nvc::ops {
 
-// What the names of the arrays of a node's matrices start with. Only blocks and int8 linear layers have any.
-[[nodiscard]] std::vector<std::string> compressible_matrices(const Graph& graph, const Node& node);
+// What the names of the arrays of a layer's matrices start with. Only blocks and int8 linear layers have any.
+[[nodiscard]] std::vector<std::string> compressible_matrices(const Layer& layer);
 
 // One thread uses it at a time. The model must outlive it.
 class InputSamples {
@@ -20,17 +20,17 @@ class InputSamples {
   void take(Queue& queue, const Executor& executor, const Node& node);
   void add(const InputSamples& other);
 
-  // For each of the node's compressible matrices.
-  [[nodiscard]] std::vector<Hessians> hessians(Context& context, const Node& node) const;
+  // For each of the layer's compressible matrices.
+  [[nodiscard]] std::vector<Hessians> hessians(Context& context, const Layer& layer) const;
 
  private:
-  // A node's output, one of its inputs, and a phase. For a block, the input is that of its first product.
-  using Key = std::tuple<TensorId, int, int>;
+  // A layer's name, one of its inputs, and a phase. For a block, the input is that of its first product.
+  using Key = std::tuple<std::string, int, int>;
 
   void take_block(Queue& queue, const Executor& executor, const Node& node, const BlockOp& block);
   void take_linear(Queue& queue, const Executor& executor, const Node& node, const LinearOp& linear);
   [[nodiscard]] const std::vector<float>& rows_of(const Key& key) const;
-  [[nodiscard]] std::vector<float> hidden_layer(Context& context, const Node& block, int group) const;
+  [[nodiscard]] std::vector<float> hidden_layer(Context& context, const Layer& block, int group) const;
 
   const Model& model_;
   int positions_per_frame_;

@@ -2,6 +2,7 @@
 
 #include "codec/common/engine.h"
 #include "nn/conditions.h"
+#include "nn/frame_ports.h"
 #include "nn/graph_json.h"
 #include "nn/json_fields.h"
 #include "nn/memory_plan.h"
@@ -13,7 +14,7 @@ namespace {
 
 template <class Op>
 Node& first_node(Model& model) {
-  auto& nodes = model.graph.nodes;
+  auto& nodes = model.graphs[0].nodes;
   return *std::find_if(nodes.begin(), nodes.end(),
                        [](const Node& n) { return std::holds_alternative<Op>(n.op); });
 }
@@ -32,7 +33,7 @@ TEST(ModelFile, KeepsTheGraphAndTheArrays) {
   const Model& model = *default_model();
   const Model copy = parse_model(serialise_model(model));
   EXPECT_TRUE(copy.arrays == model.arrays);
-  EXPECT_EQ(graph_to_json(copy.graph), graph_to_json(model.graph));
+  EXPECT_EQ(graph_to_json(copy.graphs[0]), graph_to_json(model.graphs[0]));
 
   Model changed = model;
   floats(changed, "steps")[0] *= 2;
@@ -55,8 +56,8 @@ TEST(ModelFile, DamageIsNamed) {
 
 TEST(Graph, UnknownOperationsAndFieldsAreRefusedByName) {
   const auto refuses_field = [](const char* words, const char* field, const char* value) {
-    nlohmann::json nodes = graph_to_json(default_model()->graph);
-    nodes[0][field] = value;
+    nlohmann::json nodes = graph_to_json(default_model()->graphs[0]);
+    nodes["nodes"][0][field] = value;
     return fails_with(ErrorKind::kFailed, words, [&] { static_cast<void>(graph_from_json(nodes)); });
   };
   EXPECT_TRUE(refuses_field("attention", "operation", "attention"));
@@ -64,17 +65,37 @@ TEST(Graph, UnknownOperationsAndFieldsAreRefusedByName) {
 }
 
 TEST(Graph, UnsoundOnesAreRefused) {
-  EXPECT_TRUE(refuses("before it is made", [](Model& m) { m.graph.nodes.erase(m.graph.nodes.begin()); }));
-  EXPECT_TRUE(refuses("made twice", [](Model& m) { m.graph.nodes.push_back(m.graph.nodes.back()); }));
+  EXPECT_TRUE(
+      refuses("before it is made", [](Model& m) { m.graphs[0].nodes.erase(m.graphs[0].nodes.begin()); }));
+  EXPECT_TRUE(refuses("made twice", [](Model& m) { m.graphs[0].nodes.push_back(m.graphs[0].nodes.back()); }));
   EXPECT_TRUE(refuses("groups", [](Model& m) { std::get<BlockOp>(first_node<BlockOp>(m).op).groups = 9; }));
   EXPECT_TRUE(refuses("what a decoder knows", [](Model& m) {
     std::get<LinearOp>(first_node<LinearOp>(m).op).inputs[0].tensor = kSourceResidualPort;
   }));
 }
 
+TEST(Graph, PortsThatTheCodecLacksAreRefusedByName) {
+  EXPECT_TRUE(refuses("the input 'flow'", [](Model& m) { m.graphs[0].inputs["flow"] = kSidePort; }));
+  EXPECT_TRUE(refuses("wrong shape", [](Model& m) { m.graphs[0].outputs["gates"] = kResidualPort; }));
+  EXPECT_TRUE(refuses("no output 'residual'", [](Model& m) { m.graphs[0].outputs.erase("residual"); }));
+  EXPECT_TRUE(refuses("the input 'fit'", [](Model& m) { m.graphs[0].inputs["fit"] = kFitPort; }));
+}
+
+TEST(Model, GraphsShareTheWeightsOfNodesOfOneNameAndShape) {
+  Model model = *default_model();
+  model.graphs.push_back(model.graphs[0]);
+  EXPECT_EQ(parse_model(serialise_model(model)).layers().size(), model.graphs[0].nodes.size());
+  EXPECT_TRUE(refuses("another shape in an earlier graph", [](Model& m) {
+    m.graphs.push_back(m.graphs[0]);
+    auto& inputs = std::get<LinearOp>(m.graphs[1].nodes[0].op).inputs;
+    std::swap(inputs.front(), inputs.back());
+  }));
+  EXPECT_TRUE(refuses("1 to 8 graphs", [](Model& m) { m.graphs.clear(); }));
+}
+
 TEST(Model, ArraysThatCouldOverflowAreRefused) {
   const auto bias = [](Model & m) -> auto& {
-    return floats(m, array_name(m.graph, m.graph.nodes[0], "bias"));
+    return floats(m, array_name(m.graphs[0], m.graphs[0].nodes[0], "bias"));
   };
   EXPECT_TRUE(refuses("outside", [&](Model& m) { bias(m)[0] = std::nanf(""); }));
   EXPECT_TRUE(refuses("outside", [&](Model& m) { bias(m)[0] = 1e30F; }));
@@ -92,7 +113,7 @@ TEST(Conditions, FollowTheFrameUpToTheModelsLimits) {
 }
 
 TEST(MemoryPlan, SharesMemoryButNeverOverwritesATensorInUse) {
-  const Graph& graph = default_model()->graph;
+  const Graph& graph = default_model()->graphs[0];
   for (const Direction direction : {Direction::kEncode, Direction::kDecode}) {
     const MemoryPlan plan = plan_memory(graph, direction, 80, 48);
     std::vector<TensorId> owners(plan.bytes, -1);

@@ -2,6 +2,7 @@
 #include "nn/compound_ops.h"
 
 #include "nn/executor.h"
+#include "nn/frame_ports.h"
 #include "nn/model_file.h"
 #include "tests/ops/plain_image.h"
 #include "tests/support/coding.h"
@@ -10,14 +11,14 @@ namespace nvc::test {
 namespace {
 
 TensorId add_tensor(Model& model, int level, int channels, Element element = Element::kFloat) {
-  std::vector<TensorSpec>& tensors = model.graph.tensors;
+  std::vector<TensorSpec>& tensors = model.graphs[0].tensors;
   tensors.push_back({"added" + std::to_string(tensors.size()), level, channels, element});
   return static_cast<TensorId>(tensors.size()) - 1;
 }
 
 void add_weights(Model& model, const Node& node, Random& random) {
-  for (const CompoundPart& part : compound_parts(model.graph, node)) {
-    const std::string name = array_name(model.graph, node, part.name);
+  for (const CompoundPart& part : compound_parts(model.graphs[0], node)) {
+    const std::string name = array_name(model.graphs[0], node, part.name);
     if (part.depth == 0) {
       model.arrays[name] = random.reals(part.rows, -0.5F, 0.5F);
     } else {
@@ -34,17 +35,18 @@ class OneNode {
   explicit OneNode(Case& t) : t_(t) {}
 
   TensorId pooled(int level) {
-    model.graph.nodes.push_back({add_tensor(model, level, model.graph.tensors[kSourceResidualPort].channels),
-                                 PoolOp{kSourceResidualPort}});
-    return model.graph.nodes.back().output;
+    model.graphs[0].nodes.push_back(
+        {add_tensor(model, level, model.graphs[0].tensors[kSourceResidualPort].channels),
+         PoolOp{kSourceResidualPort}});
+    return model.graphs[0].nodes.back().output;
   }
 
   // Returns every node's output, and the port's.
   std::map<TensorId, PlainImage> run(const Node& node) {
-    model.graph.nodes.push_back(node);
+    model.graphs[0].nodes.push_back(node);
     add_weights(model, node, t_.random);
     const DeviceModel weights(t_.context.device(), model);
-    const Executor executor(weights, Direction::kEncode, 80, 48);
+    const Executor executor(weights, model.graphs[0], Direction::kEncode, 80, 48);
     std::map<TensorId, PlainImage> images;
     const auto view = [&](TensorId id) {
       const TensorView& tensor = executor.tensor(id);
@@ -75,11 +77,11 @@ class OneNode {
     return {matrix(part), floats(part + ".bias")};
   }
 
-  Model model;
+  Model model{.graphs = {all_ports()}};
 
  private:
   [[nodiscard]] std::string name(const std::string& part) const {
-    return array_name(model.graph, model.graph.nodes.back(), part);
+    return array_name(model.graphs[0], model.graphs[0].nodes.back(), part);
   }
 
   Case& t_;
@@ -94,7 +96,7 @@ TEST(CompoundOps, DepthConvFollowsItsDefinition) {
       SCOPED_TRACE(options);
       const auto has = [&](int bit) { return (options >> bit) % 2 == 1; };
       OneNode graph(t);
-      const int inputs = graph.model.graph.tensors[kSourceResidualPort].channels;
+      const int inputs = graph.model.graphs[0].tensors[kSourceResidualPort].channels;
       const int channels = has(4) ? 32 : inputs;
       const DepthConvOp op{kSourceResidualPort, has(0), has(1), has(2),
                            has(3) ? Concatenation{kSourceResidualPort, has(0)} : Concatenation{}};
@@ -132,7 +134,7 @@ TEST(CompoundOps, SubpelConvFollowsItsDefinition) {
       OneNode graph(t);
       const SubpelConvOp op{graph.pooled(4), kernel,
                             kernel == 5 ? Concatenation{} : Concatenation{kSourceResidualPort, kernel == 1}};
-      const int inputs = graph.model.graph.tensors[op.input].channels;
+      const int inputs = graph.model.graphs[0].tensors[op.input].channels;
       const TensorId output = add_tensor(graph.model, 3, 32 + (op.extra.tensor ? inputs : 0));
       auto images = graph.run({output, op});
 
@@ -159,13 +161,13 @@ TEST(CompoundOps, SubpelConvFollowsItsDefinition) {
 Model model_with_compound_ops() {
   Model model = *default_model();
   Random random(1);
-  const TensorId coarse = add_tensor(model, 4, model.graph.tensors[kSidePort].channels);
-  const TensorId mixed = add_tensor(model, 4, 64 + model.graph.tensors[coarse].channels, Element::kBf16);
-  std::erase_if(model.graph.nodes, [](const Node& node) { return node.output == kGatesPort; });
+  const TensorId coarse = add_tensor(model, 4, model.graphs[0].tensors[kSidePort].channels);
+  const TensorId mixed = add_tensor(model, 4, 64 + model.graphs[0].tensors[coarse].channels, Element::kBf16);
+  std::erase_if(model.graphs[0].nodes, [](const Node& node) { return node.output == kGatesPort; });
   for (const Node& node : {Node{coarse, PoolOp{kSidePort}},
                            {mixed, DepthConvOp{coarse, false, true, true, {coarse, false}}},
                            {kGatesPort, SubpelConvOp{mixed, 3}}}) {
-    model.graph.nodes.push_back(node);
+    model.graphs[0].nodes.push_back(node);
     add_weights(model, node, random);
   }
   return model;
@@ -188,7 +190,7 @@ TEST(CompoundOps, AModelThatUsesThemCodesTheSameBytesEverywhere) {
 TEST(CompoundOps, UnsoundOnesAreRefused) {
   const auto refuses = [](const char* words, const std::function<void(Model&, SubpelConvOp&)>& edit) {
     Model model = model_with_compound_ops();
-    edit(model, std::get<SubpelConvOp>(model.graph.nodes.back().op));
+    edit(model, std::get<SubpelConvOp>(model.graphs[0].nodes.back().op));
     return fails_with(ErrorKind::kFailed, words, [&] { check_model(model); });
   };
   EXPECT_TRUE(refuses("a kernel of 1, 3 or 5", [](Model&, SubpelConvOp& op) { op.kernel = 2; }));
@@ -196,8 +198,9 @@ TEST(CompoundOps, UnsoundOnesAreRefused) {
   EXPECT_TRUE(refuses("too many channels", [](Model&, SubpelConvOp& op) { op.extra.tensor = kDetailPort; }));
   EXPECT_TRUE(refuses("gates.8.weights' is missing",
                       [](Model& model, SubpelConvOp&) { model.arrays.erase("gates.8.weights"); }));
-  EXPECT_TRUE(refuses("more than 256",
-                      [](Model& model, SubpelConvOp& op) { model.graph.tensors[op.input].channels = 512; }));
+  EXPECT_TRUE(refuses("more than 256", [](Model& model, SubpelConvOp& op) {
+    model.graphs[0].tensors[op.input].channels = 512;
+  }));
 }
 
 }  // namespace

@@ -58,12 +58,12 @@ TEST(Calibration, SamplesOfOneClipLessenTheErrorOnAnother) {
   };
   const InputSamples seen = sample(1);
   const InputSamples unseen = sample(2);
-  for (const Node& node : model->graph.nodes) {
-    const std::string& name = model->graph.tensors[node.output].name;
+  for (const Layer& layer : model->layers()) {
+    const std::string& name = layer.name();
     if (name != "late" && name != "up") continue;
-    const std::string matrix = compressible_matrices(model->graph, node).at(1);
-    const Hessians known = seen.hessians(t.context, node).at(1);
-    const Hessians actual = unseen.hessians(t.context, node).at(1);
+    const std::string matrix = compressible_matrices(layer).at(1);
+    const Hessians known = seen.hessians(t.context, layer).at(1);
+    const Hessians actual = unseen.hessians(t.context, layer).at(1);
     ASSERT_EQ(known.size(), name == "late" ? 2 : 4);
     const auto error = [&](bool prunes, const Hessians& hessians) {
       Model changed = *model;

@@ -3,6 +3,7 @@
 
 #include "codec/common/engine.h"
 #include "nn/conditions.h"
+#include "nn/frame_ports.h"
 #include "nn/model.h"
 #include "tests/support/random.h"
 
@@ -26,7 +27,7 @@ class TinyModelBuilder {
         linear(declare({"prior", 4, 64, Element::kFloat}), {{{context, Sampling::kChild3}}});
     const TensorId magnitudes = declare({"pass.size", 4, 32});
     const TensorId restored = declare({"pass", 4, 32, Element::kFloat});
-    model_.graph.nodes.push_back({restored, LatentOp{latent, prior, {}, magnitudes}});
+    model_.graphs[0].nodes.push_back({restored, LatentOp{latent, prior, {}, magnitudes}});
     const TensorId hidden = block(
         "late",
         linear(declare({"up", 3, 32}), {.inputs = {{restored, Sampling::kParent}, {context}}, .phases = 4}));
@@ -38,8 +39,8 @@ class TinyModelBuilder {
 
  private:
   TensorId declare(const TensorSpec& tensor) {
-    model_.graph.tensors.push_back(tensor);
-    return static_cast<TensorId>(model_.graph.tensors.size()) - 1;
+    model_.graphs[0].tensors.push_back(tensor);
+    return static_cast<TensorId>(model_.graphs[0].tensors.size()) - 1;
   }
 
   void floats(const std::string& name, int count) { model_.arrays[name] = random_.reals(count, -0.3F, 0.3F); }
@@ -50,23 +51,23 @@ class TinyModelBuilder {
   }
 
   TensorId linear(TensorId output, const LinearOp& op) {
-    const TensorSpec& tensor = model_.graph.tensors[output];
+    const TensorSpec& tensor = model_.graphs[0].tensors[output];
     floats(tensor.name + ".bias", op.phases * tensor.channels);
     for (std::size_t i = 0; i < op.inputs.size(); ++i) {
       matrix(tensor.name + "." + std::to_string(i), op.phases * tensor.channels,
-             model_.graph.tensors[op.inputs[i].tensor].channels);
+             model_.graphs[0].tensors[op.inputs[i].tensor].channels);
     }
-    return model_.graph.nodes.emplace_back(Node{output, op}).output;
+    return model_.graphs[0].nodes.emplace_back(Node{output, op}).output;
   }
 
   TensorId block(const std::string& name, TensorId input) {
     floats(name + ".depthwise", 9 * 32);
     floats(name + ".bias", 64);
     for (const char* part : {".expand", ".project"}) matrix(name + part, 64, 32);
-    return model_.graph.nodes.emplace_back(Node{declare({name, 3, 32}), BlockOp{input, 2}}).output;
+    return model_.graphs[0].nodes.emplace_back(Node{declare({name, 3, 32}), BlockOp{input, 2}}).output;
   }
 
-  Model model_;
+  Model model_{.graphs = {all_ports()}};
   Random random_{1};
 };
 

@@ -36,7 +36,7 @@ TEST(Pictures, TheBatchedKernelsGiveTheCodecsBytes) {
 
     std::vector<Tensor> ours;
     std::vector<Tensor> theirs;
-    for (const TensorSpec& port : Graph::port_tensors()) {
+    for (const TensorSpec& port : all_ports().tensors) {
       ours.push_back(
           compute.zeros(cells(port.channels), port.element == Element::kFloat ? at::kFloat : at::kBFloat16));
       theirs.push_back(ours.back().clone());

@@ -12,7 +12,7 @@ class PlainNetwork {
   PlainNetwork(const Parameters& parameters, const NetworkRun& run, const std::vector<FrameSetting>& settings,
                double tolerance)
       : parameters_(parameters),
-        graph_(parameters.start().graph),
+        graph_(trained_graph(parameters.start())),
         run_(run),
         settings_(settings),
         values_(parameters.values().cpu().clone().set_requires_grad(true)),

@@ -56,9 +56,9 @@ TEST(Training, CompoundOperationsLearnAndPredictTheRealCodec) {
   architecture.depth_conv = true;
   architecture.subpel_kernel = 3;
   Model start = new_model(architecture, 1);
-  const auto last = std::find_if(start.graph.nodes.rbegin(), start.graph.nodes.rend(), [](const Node& node) {
-    return std::holds_alternative<DepthConvOp>(node.op);
-  });
+  const auto last =
+      std::find_if(start.graphs[0].nodes.rbegin(), start.graphs[0].nodes.rend(),
+                   [](const Node& node) { return std::holds_alternative<DepthConvOp>(node.op); });
   auto& op = std::get<DepthConvOp>(last->op);
   op.force_adaptor = op.shortcut = op.stepped = true;
   for (const char* part : {".weights", ".scales", ".bias"})
@@ -179,7 +179,7 @@ TEST(Models, AModelFileSurvivesTheWayThroughFloats) {
 
 TEST(Models, TheDefaultConfigFitsTheBuiltInModelAndTheDecodersBudget) {
   const Model grown = grow_model(*default_model(), architecture_named("default"), 1);
-  EXPECT_LE(grown.graph.multiply_adds(Direction::kDecode, 1920, 1088) / (1920 * 1088), 35000);
+  EXPECT_LE(grown.graphs[0].multiply_adds(Direction::kDecode, 1920, 1088) / (1920 * 1088), 35000);
   for (const char* name : {"entropy.firsts", "entropy.skip_below", "steps"})
     EXPECT_EQ(grown.arrays.at(name), default_model()->arrays.at(name)) << name;
 }

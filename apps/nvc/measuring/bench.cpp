@@ -8,7 +8,9 @@
 #include "apps/nvc/json.h"
 #include "apps/nvc/measuring/memory_clip.h"
 #include "codec/container/container.h"
+#include "kernels/picture/view.h"
 #include "kernels/runtime/error.h"
+#include "nn/model.h"
 
 namespace nvc::cli {
 namespace {
@@ -55,11 +57,18 @@ RoundTrip round_trip(const Engine& engine, const MemoryClip& clip, const Encoder
   return trip;
 }
 
-double mean_network_share(std::span<const std::uint8_t> stream) {
+// The mean over the frames.
+double multiply_adds(const Model& model, Direction direction, std::span<const std::uint8_t> stream) {
   ContainerReader container(memory_source(stream));
-  const auto inspect = make_packet_inspector(container.header().format);
+  const VideoFormat& format = container.header().format;
+  const auto inspect = make_packet_inspector(format);
   double sum = 0;
-  while (const auto packet = container.read()) sum += inspect(*packet).network_share;
+  while (const auto packet = container.read()) {
+    const FrameInfo frame = inspect(*packet);
+    sum += frame.network_share *
+           model.graphs.at(frame.graph)
+               .multiply_adds(direction, padded(format.layout.width), padded(format.layout.height));
+  }
   return sum / static_cast<double>(container.frames_passed());
 }
 
@@ -226,9 +235,7 @@ class Bench final : public Command {
                      {.profile = &decode.stages});
 
     const double peak = engine.device().measure_int8_peak();
-    const auto [width, height, depth] = clip.format.layout;
     const std::size_t frames = clip.frames.size();
-    const double share = mean_network_share(trip.stream);
     Json report{{"bytes", trip.stream.size()},
                 {"kilobits_per_second", kilobits_per_second(std::ssize(trip.stream), clip.seconds())},
                 {"stream_hash", hash_text(hash_bytes(trip.stream))},
@@ -237,9 +244,9 @@ class Bench final : public Command {
                 {"repeats", repeats},
                 {"profiled_frames", sample.frames.size()},
                 {"encode", describe(encode, frames, sample.frames.size(),
-                                    share * engine.encode_multiply_adds(width, height), peak)},
+                                    multiply_adds(engine.model(), Direction::kEncode, trip.stream), peak)},
                 {"decode", describe(decode, frames, sample.frames.size(),
-                                    share * engine.decode_multiply_adds(width, height), peak)}};
+                                    multiply_adds(engine.model(), Direction::kDecode, trip.stream), peak)}};
     if (options_.low_delay && frames > 1)
       add_delays(engine, engine.device().is_gpu() ? clip : sample, options_, report);
     if (engine.device().is_gpu()) report["peak_gpu_memory_bytes"] = trip.peak_memory_bytes;

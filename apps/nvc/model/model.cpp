@@ -58,8 +58,6 @@ std::string kind_of(const StoredForm& form) {
 }
 
 Json describe(const Model& model) {
-  const Graph& graph = model.graph;
-  const std::vector<bool> encoder_only = graph.encoder_only();
   Json layers = Json::array();
   std::map<std::string, Size> kinds;
   const auto add = [&](const std::string& name, const std::string& operation, const Size& size) {
@@ -69,11 +67,20 @@ Json describe(const Model& model) {
     kinds[kind] += size;
   };
   add("condition", "conditions", stored_size(model, "condition."));
-  for (const Node& node : graph.nodes) {
-    Size size = stored_size(model, array_name(graph, node, ""));
-    size.encode = graph.multiply_adds(node, kSide, kSide) / (kSide * kSide);
-    size.decode = encoder_only[node.output] ? 0 : size.encode;
-    if (size.encode > 0) add(graph.tensors[node.output].name, operation_name(node), size);
+  for (const Layer& layer : model.layers()) {
+    Size size = stored_size(model, layer.name() + ".");
+    size.encode = layer.graph->multiply_adds(*layer.node, kSide, kSide) / (kSide * kSide);
+    size.decode = layer.graph->encoder_only()[layer.node->output] ? 0 : size.encode;
+    if (size.encode > 0) add(layer.name(), operation_name(*layer.node), size);
+  }
+  Json graphs = Json::array();
+  for (const Graph& graph : model.graphs) {
+    const auto work = [&](Direction side) {
+      return graph.multiply_adds(side, kSide, kSide) / (kSide * kSide);
+    };
+    graphs.push_back({{"name", graph.name},
+                      {"encode_multiply_adds_per_pixel", work(Direction::kEncode)},
+                      {"decode_multiply_adds_per_pixel", work(Direction::kDecode)}});
   }
   Json by_kind = Json::array();
   Size total;
@@ -82,6 +89,7 @@ Json describe(const Model& model) {
     total += size;
   }
   return {{"hash", hash_text(model.hash)},
+          {"graphs", graphs},
           {"layers", layers},
           {"kinds", by_kind},
           {"total", total.after(Json::object())}};
@@ -102,6 +110,11 @@ std::string table_text(const Json& description) {
   for (const Json& layer : description["layers"]) text += row(layer, "");
   text += '\n';
   for (const Json& kind : description["kinds"]) text += row(kind, "all");
+  for (const Json& graph : description["graphs"]) {
+    text += fmt::format("{:<14} {:<52} {:>8.0f} {:>8.0f}\n", graph["name"].get<std::string>(), "graph",
+                        graph["encode_multiply_adds_per_pixel"].get<double>(),
+                        graph["decode_multiply_adds_per_pixel"].get<double>());
+  }
   const auto percent = [&](const char* kind, const char* key) {
     double part = 0;
     for (const Json& item : description["kinds"]) part += item["kind"] == kind ? item[key].get<double>() : 0;

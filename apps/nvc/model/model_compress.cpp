@@ -27,11 +27,12 @@ constexpr int kFieldBytes = 80;
 // Every level divides a picture of this side.
 constexpr int kSide = 1 << kCoarsestLevel;
 
-struct Layer {
-  const Node* node;
+struct Candidate : Layer {
   std::vector<std::string> matrices;
   std::vector<ops::Hessians> hessians;
 };
+
+bool is_decoded(const Layer& layer) { return !layer.graph->encoder_only()[layer.node->output]; }
 
 double count_weights(const Model& model) {
   std::size_t count = 0;
@@ -47,14 +48,13 @@ class Compressor {
   Compressor(std::shared_ptr<Device> device, const Model& original, const CompressOptions& options)
       : device_(std::move(device)), options_(options), model_(std::make_shared<Model>(original)) {
     ops::halve_floats(*model_);
-    const Graph& graph = model_->graph;
-    for (const Node& node : graph.nodes) {
-      if (auto matrices = ops::compressible_matrices(graph, node); !matrices.empty())
-        add_layer({&node, matrices});
+    double multiply_adds = 0;  // to decode, with each layer counted once
+    for (const Layer& layer : model_->layers()) {
+      if (auto matrices = ops::compressible_matrices(layer); !matrices.empty()) add_layer({layer, matrices});
+      if (is_decoded(layer)) multiply_adds += layer.graph->multiply_adds(*layer.node, kSide, kSide);
     }
     fixed_bytes_ += static_cast<double>(serialise_model(*model_).size());
-    goals_ = {1000.0 * options.most_kilobytes - fixed_bytes_,
-              graph.multiply_adds(Direction::kDecode, kSide, kSide) * options.sparse_percent / 100,
+    goals_ = {1000.0 * options.most_kilobytes - fixed_bytes_, multiply_adds * options.sparse_percent / 100,
               count_weights(*model_) * options.trellis_percent / 100};
   }
 
@@ -65,8 +65,7 @@ class Compressor {
     std::atomic<std::size_t> tried = 0;
     for_each_job(*device_, layers_.size(), [&](std::size_t index) {
       const std::string losses = try_layer(trial, index);
-      notice(fmt::format("tried {} of {}: {} {}", ++tried, layers_.size(),
-                         model_->graph.tensors[layers_[index].node->output].name, losses));
+      notice(fmt::format("tried {} of {}: {} {}", ++tried, layers_.size(), layers_[index].name(), losses));
     });
 
     Model small = apply(plan());
@@ -78,7 +77,7 @@ class Compressor {
   }
 
  private:
-  void add_layer(const Layer& layer) {
+  void add_layer(const Candidate& layer) {
     LayerForm present;
     ops::LayerChoices choices;
     for (const std::string& matrix : layer.matrices) {
@@ -91,10 +90,9 @@ class Compressor {
     for (int bits = kFewestBits; bits <= kMostBits; ++bits)
       choices.forms.push_back({Packing::kTrellis, bits, choices.weights * bits / 8});
     const TensorId output = layer.node->output;
-    if (std::holds_alternative<BlockOp>(layer.node->op) && !model_->graph.encoder_only()[output] &&
-        options_.sparse_percent > 0) {
+    if (std::holds_alternative<BlockOp>(layer.node->op) && is_decoded(layer) && options_.sparse_percent > 0) {
       choices.decode_multiply_adds =
-          choices.weights * model_->graph.tensors[output].shape(kSide, kSide).positions();
+          choices.weights * layer.graph->tensors[output].shape(kSide, kSide).positions();
       const std::size_t bytes =
           WeightPacking{.sparse = true}.bytes(static_cast<std::size_t>(choices.weights));
       choices.forms.push_back({Packing::kSparse, 8, static_cast<double>(bytes)});
@@ -105,10 +103,10 @@ class Compressor {
 
   // Sets the losses of its forms, and describes them.
   std::string try_layer(const ModelTrial& trial, std::size_t index) {
-    Layer& layer = layers_[index];
+    Candidate& layer = layers_[index];
     const auto queue = device_->make_queue();
     ops::Context context(*device_, *queue);
-    layer.hessians = trial.inputs().hessians(context, *layer.node);
+    layer.hessians = trial.inputs().hessians(context, layer);
     std::string text;
     const auto measure = [&](const LayerForm& form, const std::string& words) {
       Model changed = *model_;
@@ -126,7 +124,7 @@ class Compressor {
     return text;
   }
 
-  static void change(ops::Context& context, Model& model, const Layer& layer, const LayerForm& form) {
+  static void change(ops::Context& context, Model& model, const Candidate& layer, const LayerForm& form) {
     for (std::size_t i = 0; i < layer.matrices.size(); ++i) {
       if (form.packing == Packing::kSparse) ops::prune_matrix(model, layer.matrices[i], layer.hessians[i]);
       if (form.packing == Packing::kTrellis)
@@ -182,7 +180,7 @@ class Compressor {
   std::shared_ptr<Device> device_;
   const CompressOptions& options_;
   std::shared_ptr<Model> model_;
-  std::vector<Layer> layers_;
+  std::vector<Candidate> layers_;
   std::vector<ops::LayerChoices> choices_;  // for each layer
   double fixed_bytes_ = 0;                  // of all but the layers' int8 weights
   ops::CompressionGoals goals_;

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "nn/frame_ports.h"
 #include "nn/graph_check.h"
 #include "nn/json_fields.h"
 
@@ -143,7 +144,7 @@ class GraphBuilder {
   }
 
   const Architecture& sizes_;
-  Graph graph_;
+  Graph graph_ = all_ports();
   // What the networks make of the prediction.
   TensorId fine_ = 0;
   TensorId coarse_ = 0;

@@ -63,7 +63,7 @@ bool is_linear(const Graph& graph, const std::string& name) {
 class Grower {
  public:
   Grower(const Model& old, const Model& grown)
-      : old_graph_(old.graph), graph_(grown.graph), old_(old), new_(grown) {}
+      : old_graph_(trained_graph(old)), graph_(trained_graph(grown)), old_(old), new_(grown) {}
 
   void grow(Model& grown) {
     const Tensor waves = new_["synthesis.weights"].to(at::kDouble);

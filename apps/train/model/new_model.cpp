@@ -73,8 +73,8 @@ void set_transforms(const WeightLayout& layout, int latent, std::vector<float>& 
 }  // namespace
 
 Model new_model(const Architecture& architecture, std::uint32_t seed) {
-  Model model{.graph = build_graph(architecture)};
-  const WeightLayout layout(model.graph, architecture.condition, architecture.condition_count());
+  Model model{.graphs = {build_graph(architecture)}};
+  const WeightLayout layout(model.graphs[0], architecture.condition, architecture.condition_count());
   std::vector<float> values(layout.size());
   std::mt19937 random(seed);
   std::normal_distribution<float> normal;

@@ -62,6 +62,11 @@ void mark_kept(std::int8_t* group) {
 
 }  // namespace
 
+const Graph& trained_graph(const Model& model) {
+  if (model.graphs.size() != 1) throw Error(ErrorKind::kFailed, "nvc-train takes only models of one graph");
+  return model.graphs[0];
+}
+
 WeightLayout::WeightLayout(const Graph& graph, int condition_width, int condition_count) {
   for (const Node& node : graph.nodes) add_node(graph, node);
   add_plain("condition.hidden.weights", ParameterKind::kFloatMatrix, kConditionInputs, condition_width);
@@ -80,7 +85,7 @@ WeightLayout::WeightLayout(const Graph& graph, int condition_width, int conditio
 }
 
 WeightLayout::WeightLayout(const Model& model)
-    : WeightLayout(model.graph, static_cast<int>(model.array<float>("condition.hidden.bias").size()),
+    : WeightLayout(trained_graph(model), static_cast<int>(model.array<float>("condition.hidden.bias").size()),
                    static_cast<int>(model.array<float>("condition.output.bias").size())) {
   for (auto& [name, parameter] : parameters_) {
     if (parameter.kind != ParameterKind::kInt8Matrix) continue;

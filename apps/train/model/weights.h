@@ -38,6 +38,9 @@ struct Parameter {
   [[nodiscard]] bool learns_only_scales() const { return pieces.front().form == WeightForm::kTrellis; }
 };
 
+// The trainer codes every kind of frame with one graph. Throws if the model has several.
+[[nodiscard]] const Graph& trained_graph(const Model& model);
+
 class WeightLayout {
  public:
   // The conditions' network has `condition_width` hidden units and `condition_count` outputs.

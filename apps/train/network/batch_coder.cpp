@@ -63,12 +63,12 @@ Compensated BatchCoder::compensate() {
 CodedBatch BatchCoder::code(const Compensated& motion, const float* block_steps) {
   const PictureBatch batch{view(sources_), view(motion.l0), view(motion.l1), settings_.data(), block_steps};
   NetworkRun run(parameters_, settings_, width_, height_);
-  const auto port = [&](Port id) { return grid_of(run.tensor(id)); };
+  const auto port = [&](Port id) { return grid_of(run.port(id)); };
   compute_.run(Describe{batch, data_of<MotionCell>(motion.field), port(kDetailPort), port(kDifferencePort),
                         port(kSidePort), port(kSourceResidualPort), port(kFitPort)});
   CodedBatch coded{.pictures = at::empty_like(sources_), .bits = run.forward()};
   const Tensor errors =
-      reconstruct(compute_, batch, run.tensor(kResidualPort), run.tensor(kGatesPort), view(coded.pictures));
+      reconstruct(compute_, batch, run.port(kResidualPort), run.port(kGatesPort), view(coded.pictures));
   store_.index_copy_(0, integers(offsetof(FrameSetting, output)).to(at::kLong), coded.pictures);
 
   const Tensor steps = settings_.field(offsetof(FrameSetting, search), at::kFloat).squeeze(1);

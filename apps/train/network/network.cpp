@@ -14,16 +14,19 @@ Tensor wsilu(const Tensor& x) { return at::silu(4 * x) / 4; }
 NetworkRun::NetworkRun(const Parameters& parameters, const Settings& settings, int width, int height)
     : parameters_(parameters),
       compute_(parameters.compute()),
-      graph_(parameters.start().graph),
+      graph_(trained_graph(parameters.start())),
       settings_(settings),
       width_(width),
       height_(height),
       tensors_(graph_.tensors.size()) {
-  for (TensorId port = 0; port < kResidualPort; ++port) {
-    const TensorView shape = graph_.tensors[port].shape(width, height);
-    tensors_[port] = compute_.zeros({settings.count(), shape.height, shape.width, shape.channels},
-                                    shape.element == Element::kFloat ? at::kFloat : at::kBFloat16);
+  for (const TensorSpec& port : all_ports().tensors) {
+    const TensorView shape = port.shape(width, height);
+    ports_.push_back(compute_.zeros({settings.count(), shape.height, shape.width, shape.channels},
+                                    shape.element == Element::kFloat ? at::kFloat : at::kBFloat16));
   }
+  for (const auto& [name, id] : graph_.inputs) tensors_[id] = ports_[all_ports().inputs.at(name)];
+  for (const auto& [name, id] : graph_.encoder_inputs)
+    tensors_[id] = ports_[all_ports().encoder_inputs.at(name)];
 }
 
 Tensor NetworkRun::forward() {
@@ -33,6 +36,7 @@ Tensor NetworkRun::forward() {
   conditions_ = conditions();
   for (const Node& node : graph_.nodes)
     store(node.output, std::visit([&](const auto& op) { return compute(node, op); }, node.op));
+  for (const auto& [name, id] : graph_.outputs) ports_[all_ports().outputs.at(name)] = tensors_[id];
   return bits_;
 }
 

@@ -5,16 +5,18 @@
 #include "apps/train/network/functions.h"
 #include "apps/train/network/parameters.h"
 #include "apps/train/network/settings.h"
+#include "nn/frame_ports.h"
 
 namespace nvc::train {
 
 class NetworkRun {
  public:
-  // For padded pictures of this size. The inputs start as zeros.
+  // For padded pictures of this size. The ports start as zeros.
   NetworkRun(const Parameters& parameters, const Settings& settings, int width, int height);
 
   // [picture, y, x, channel]
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors_[id]; }
+  [[nodiscard]] const Tensor& port(Port id) const { return ports_[id]; }
 
   // Returns the bits of each picture's symbols.
   Tensor forward();
@@ -41,6 +43,7 @@ class NetworkRun {
   const Settings& settings_;
   int width_;
   int height_;
+  Tensors ports_;
   Tensors tensors_;
   Tensor conditions_;
   Tensor bits_;

@@ -45,7 +45,7 @@ void append_tiles(const Parameter& parameter, int side, std::vector<int>& order)
 }  // namespace
 
 Soap::Soap(const Parameters& parameters)
-    : parameters_(parameters), tile_side_(tile_side_for(parameters.start().graph)) {
+    : parameters_(parameters), tile_side_(tile_side_for(trained_graph(parameters.start()))) {
   const Compute& compute = parameters.compute();
   const WeightLayout& layout = parameters.layout();
   std::vector<int> order;

@@ -4,6 +4,7 @@
 #include "entropy/tables.h"
 #include "nn/compound_ops.h"
 #include "nn/conditions.h"
+#include "nn/frame_ports.h"
 #include "tests/support/random.h"
 
 namespace nvc::test {
@@ -12,7 +13,7 @@ namespace {
 constexpr int kWidth = 32;
 
 Graph make_graph() {
-  Graph graph;
+  Graph graph = all_ports();
   const auto tensor = [&](const char* name, int level, int channels = kWidth,
                           Element element = Element::kBf16) {
     graph.tensors.push_back({name, level, channels, element});
@@ -56,7 +57,7 @@ class WeightMaker {
   void vector(const std::string& name, int size) { model_.arrays[name] = random_.reals(size, -0.2F, 0.2F); }
 
   void fill(const Node& node) {
-    const Graph& graph = model_.graph;
+    const Graph& graph = model_.graphs[0];
     const auto name = [&](const std::string& part) { return array_name(graph, node, part); };
     const int rows = graph.tensors[node.output].channels;
     for (const CompoundPart& part : compound_parts(graph, node))
@@ -90,9 +91,9 @@ class WeightMaker {
 }  // namespace
 
 Model make_tiny_model() {
-  Model model{make_graph()};
+  Model model{{make_graph()}};
   WeightMaker weights(model);
-  for (const Node& node : model.graph.nodes) weights.fill(node);
+  for (const Node& node : model.graphs[0].nodes) weights.fill(node);
   constexpr int kHidden = 4;
   weights.vector("condition.hidden.weights", kConditionInputs * kHidden);
   weights.vector("condition.hidden.bias", kHidden);
