@@ -12,7 +12,11 @@ include(cmake/compiler.cmake)
 include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 
-add_subdirectory(kernels)
+block()
+  # Their time goes into optimising, and what is inlined where decides their speed.
+  set(CMAKE_UNITY_BUILD OFF)
+  add_subdirectory(kernels)
+endblock()
 add_subdirectory(nn)
 add_subdirectory(entropy)
 add_subdirectory(codec)
@@ -27,13 +31,12 @@ endif()
 
 include(cmake/install.cmake)
 
-if(NVC_BUILD_FUZZERS)
-  add_subdirectory(tests/fuzz)
-endif()
-
 add_subdirectory(apps/kernel_bench)
 
 if(NVC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(NVC_BUILD_TESTS OR NVC_BUILD_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -5,18 +5,48 @@ import subprocess
 import sys
 from pathlib import Path
 
-CORE = ("kernels/", "nn/", "entropy/", "codec/")
+RUNTIME = ("kernels/runtime/",)
+# What a decoder's kernels take. Pictures and motion fields describe each other.
+PICTURES = ("kernels/picture/", "kernels/motion/")
+FAMILIES = (*RUNTIME, "kernels/gemm/", "kernels/latent/", *PICTURES)
+TABLE = (*FAMILIES, "kernels/table.h")
+BACK_END = (*TABLE, "kernels/search/")
+NETWORK = (*TABLE, "kernels/trellis_format.h", "nn/")
+SYNTAX = (*TABLE, "entropy/", "codec/common/", "codec/syntax/")
+DECODER = (*SYNTAX, *NETWORK, "codec/decoder/")
+CORE = ("kernels/", "nn/", "nn/layers/", "nn/compress/", "entropy/", "codec/")
 
-# Besides itself. An entry is the start of a path.
+# What each folder may use besides itself. The longest row that starts a path is its folder. An entry
+# that is no row stands for every path that starts with it.
 MAY_USE: dict[str, tuple[str, ...]] = {
-    "kernels/": (),
-    "nn/": ("kernels/",),
-    "entropy/": ("kernels/",),
-    "codec/": CORE,
+    "kernels/runtime/": (),
+    "kernels/gemm/": RUNTIME,
+    "kernels/latent/": (*RUNTIME, "kernels/gemm/"),
+    "kernels/picture/": FAMILIES,
+    "kernels/motion/": FAMILIES,
+    "kernels/search/": FAMILIES,
+    "kernels/trellis_format.h": (*RUNTIME, "kernels/gemm/", "kernels/ops/"),
+    "kernels/table.h": BACK_END,
+    "kernels/reference/": (*BACK_END, "kernels/cpu/"),
+    "kernels/cpu/": (*BACK_END, "kernels/reference/"),
+    "kernels/cuda/": BACK_END,
+    "kernels/open_device.cpp": (*RUNTIME, "kernels/cpu/", "kernels/cuda/"),
+    "kernels/ops/": (*TABLE, "kernels/trellis_format.h", "kernels/reference/", "kernels/cpu/", "kernels/cuda/"),
+    "entropy/": TABLE,
+    "nn/": NETWORK,
+    "nn/layers/": (*NETWORK, "kernels/ops/", "nn/compress/"),
+    "nn/compress/": (*NETWORK, "kernels/ops/", "nn/layers/"),
+    "codec/common/": (*NETWORK, "entropy/"),
+    "codec/syntax/": SYNTAX,
+    "codec/decoder/": DECODER,
+    "codec/encoder/": (*DECODER, "kernels/search/"),
+    "codec/container/": DECODER,
+    "codec/api/": (*RUNTIME, "codec/common/", "codec/decoder/", "codec/container/"),
+    "codec/api/encoder.cpp": (*RUNTIME, "codec/api/", "codec/common/", "codec/container/", "codec/encoder/"),
     "include/": (),
-    "apps/common/": ("codec/", "io/", "kernels/runtime/"),
     "io/": ("codec/common/frame.h", "codec/common/track.h", "kernels/runtime/error.h"),
-    "apps/eval/": ("codec/", "io/", "kernels/runtime/error.h", "kernels/runtime/device.h"),
+    "apps/common/": (*RUNTIME, "codec/common/", "codec/encoder/", "io/"),
+    "apps/eval/": (*RUNTIME, "codec/common/", "codec/decoder/", "codec/encoder/", "codec/container/", "io/"),
     "apps/train/": (*CORE, "io/", "apps/common/"),
     "apps/kernel_bench/": ("kernels/",),
     "apps/nvc/": (*CORE, "io/", "apps/common/", "apps/eval/"),
@@ -38,15 +68,21 @@ CONFINED: dict[str, tuple[str, ...]] = {
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 
+def folder_of(path: str) -> str:
+    return max((name for name in MAY_USE if path.startswith(name)), key=len, default="")
+
+
 def is_allowed(folder: str, path: str, header: str, quoted: bool) -> bool:
-    if quoted or header.startswith(tuple(MAY_USE)):
-        return ".." not in header and header.startswith((folder, *MAY_USE[folder]))
+    if quoted or folder_of(header):
+        uses = (folder, *MAY_USE[folder])
+        groups = tuple(name for name in uses if name not in MAY_USE)
+        return ".." not in header and (folder_of(header) in uses or header.startswith(groups))
     return all(path.startswith(users) for name, users in CONFINED.items() if header.startswith(name))
 
 
 def faults_in(path: str) -> list[str]:
-    folder = next((name for name in MAY_USE if path.startswith(name)), None)
-    if folder is None:
+    folder = folder_of(path)
+    if not folder:
         return [f"{path}: its folder has no row in {Path(__file__).name}"]
     lines = enumerate(Path(path).read_text(encoding="utf-8").splitlines(), 1)
     return [

@@ -4,13 +4,17 @@ function(add_folder_tests folder)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   # The time goes into the libraries; optimising the tests only slows the build.
-  target_compile_options(${folder}_tests PRIVATE -O1)
+  target_compile_options(${folder}_tests PRIVATE -O0)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
 endfunction()
 
 add_folder_tests(kernels nvc_kernels)
 add_folder_tests(nn nvc_codec nlohmann_json::nlohmann_json)
 add_folder_tests(ops nvc_layers nvc_codec nlohmann_json::nlohmann_json)
+# These compute their references themselves.
+foreach(target kernels_tests ops_tests)
+  target_compile_options(${target} PRIVATE -O1)
+endforeach()
 add_folder_tests(entropy nvc_entropy)
 add_folder_tests(codec nvc_codec)
 add_folder_tests(api nvc_api)
@@ -32,14 +36,6 @@ foreach(target golden_tests make_golden)
 endforeach()
 add_custom_target(update_golden COMMAND make_golden USES_TERMINAL)
 
-# Only the fuzz preset links and runs these. This keeps them compiling.
-file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz/*.cpp)
-add_library(fuzzer_objects OBJECT ${fuzzer_sources})
-target_link_libraries(fuzzer_objects PRIVATE nvc_options)
-target_include_directories(fuzzer_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_compile_definitions(fuzzer_objects PRIVATE NVC_TINY_MODEL="")
-target_compile_options(fuzzer_objects PRIVATE -O0)
-
 add_test(NAME scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/run.sh)
 set_tests_properties(scripts PROPERTIES SKIP_RETURN_CODE 77)
 
@@ -51,6 +47,6 @@ if(TARGET nvc-train)
   add_folder_tests(train nvc_train nvc_layers)
   target_compile_definitions(train_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_DIR:nvc>"
                                                  NVC_CONFIG_FOLDER="${PROJECT_SOURCE_DIR}/apps/train/configs")
-  set_target_properties(train_tests PROPERTIES COMPILE_OPTIONS -O0 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(train_tests PROPERTIES UNITY_BUILD ON)
   add_dependencies(train_tests nvc nvc-train)
 endif()

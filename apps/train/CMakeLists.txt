@@ -24,7 +24,7 @@ add_library(nvc_train STATIC ${sources})
 target_link_libraries(nvc_train PUBLIC nvc_train_plain nvc_torch nvc_codec nvc_io fmt::fmt-header-only)
 # This code only queues work, and libtorch's headers are slow to optimise and to parse.
 target_compile_options(nvc_train PRIVATE -O0)
-set_target_properties(nvc_train PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(nvc_train PROPERTIES UNITY_BUILD ON)
 
 add_executable(nvc-train main.cpp)
 target_link_libraries(nvc-train PRIVATE nvc_train nvc_cli)

@@ -5,7 +5,6 @@ list(REMOVE_ITEM sources ${encoding_sources})
 add_library(nvc_decoding_api OBJECT ${sources})
 target_include_directories(nvc_decoding_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(nvc_decoding_api PUBLIC nvc_decoder)
-set_source_files_properties(boundary.cpp PROPERTIES COMPILE_DEFINITIONS NVC_VERSION="${PROJECT_VERSION}")
 
 add_library(nvc_api OBJECT ${encoding_sources})
 target_link_libraries(nvc_api PUBLIC nvc_decoding_api nvc_codec $<TARGET_OBJECTS:nvc_decoding_api>)

@@ -10,7 +10,7 @@ constexpr std::uint16_t times_x(unsigned value) {
   return static_cast<std::uint16_t>((value << 1) ^ ((value & 0x8000) != 0 ? 0x1021 : 0));
 }
 
-constexpr auto kTable = [] {
+constexpr auto kCrcTable = [] {
   std::array<std::uint16_t, 256> table{};
   for (unsigned byte = 0; byte < table.size(); ++byte) {
     table[byte] = static_cast<std::uint16_t>(byte << 8);
@@ -31,7 +31,7 @@ std::vector<std::uint16_t> byte_shifts() {
 
 std::uint16_t crc16(std::span<const std::uint8_t> bytes, std::uint16_t crc) {
   for (const std::uint8_t byte : bytes)
-    crc = static_cast<std::uint16_t>((crc << 8) ^ kTable[(crc >> 8) ^ byte]);
+    crc = static_cast<std::uint16_t>((crc << 8) ^ kCrcTable[(crc >> 8) ^ byte]);
   return crc;
 }
 

@@ -7,7 +7,7 @@
 namespace nvc {
 namespace {
 
-constexpr Rational kMillisecond{1, 1000};
+constexpr Rational kTrimUnit{1, 1000};
 
 std::int64_t rounded(std::int64_t time, Rational from, Rational to) {
   return (rescale_time(2 * time, from, to) + 1) >> 1;
@@ -28,7 +28,7 @@ bool trim_audio(TrackPacket& packet, const Track& track, const TimeSpan& span, b
   const std::int64_t length = decoded_samples(packet, track);
   // Matroska's times are rounded to milliseconds, which is no reason to cut.
   const std::int64_t tick = rescale_time(1, track.time_base, sample);
-  const std::int64_t slack = tick > 1 ? std::min(tick, rescale_time(1, kMillisecond, sample)) : 0;
+  const std::int64_t slack = tick > 1 ? std::min(tick, rescale_time(1, kTrimUnit, sample)) : 0;
   const std::int64_t early = span.from == -kMaxTime ? 0 : rounded(span.from, span.time_base, sample) - start;
   const std::int64_t late =
       span.to == kMaxTime ? 0 : start + length - rounded(span.to, span.time_base, sample);
@@ -48,7 +48,7 @@ std::int64_t preroll_of(const Track& track, Rational time_base) {
   if (!has_samples(track) || track.codec.starts_with("pcm_") || track.codec == "flac" ||
       track.codec == "alac")
     return 0;
-  return -rescale_time(-kPrerollMilliseconds, kMillisecond, time_base);
+  return -rescale_time(-kPrerollMilliseconds, kTrimUnit, time_base);
 }
 
 TimeSpan audible_span(const TrackPacket& packet, const Track& track) {

@@ -7,7 +7,7 @@ namespace {
 
 std::int64_t wrapped(WideTime value) { return static_cast<std::int64_t>(value); }
 
-void require(bool holds, const char* fault = "its place does not fit the frames before it") {
+void require_place(bool holds, const char* fault = "its place does not fit the frames before it") {
   if (!holds) throw Error(ErrorKind::kDamaged, fault);
 }
 
@@ -77,8 +77,8 @@ void FrameOrder::restart_at(std::int64_t index) {
 
 // Passes over what is missing before a P frame's L0 reference.
 void FrameOrder::catch_up_with_anchor(const FrameHeader& header) {
-  require(!keyframe_ || frames_until(header.order, anchor_.index) != 0 ||
-          header.distance == kMaxFrameDistance);
+  require_place(!keyframe_ || frames_until(header.order, anchor_.index) != 0 ||
+                header.distance == kMaxFrameDistance);
   last_settled_ = latest();
   ahead_.clear();
   last_settled_ = predict(frames_until(header.order - maximum(header.distance, 1), last_settled_.index));
@@ -88,7 +88,7 @@ void FrameOrder::catch_up_with_anchor(const FrameHeader& header) {
 void FrameOrder::catch_up_with_b_frame(const FrameHeader& header) {
   const std::int64_t index = last_settled_.index + frames_until(header.order, last_settled_.index);
   while (true) {
-    require(has_gap() && index != last_settled_.index && index != ahead_.back().index);
+    require_place(has_gap() && index != last_settled_.index && index != ahead_.back().index);
     if (index > ahead_.back().index) {
       last_settled_ = ahead_.back();
       ahead_.pop_back();
@@ -111,10 +111,10 @@ FramePlace FrameOrder::place_keyframe(const FrameHeader& header) {
 FramePlace FrameOrder::place_inter_frame(const FrameHeader& header) {
   const bool is_anchor = header.kind == FrameKind::kPredicted;
   if (header.version > 1) is_anchor ? catch_up_with_anchor(header) : catch_up_with_b_frame(header);
-  require(header.version > 1 || keyframe_, "the stream does not start with a keyframe");
-  require(is_anchor != has_gap(), "its kind does not fit the frames before it");
+  require_place(header.version > 1 || keyframe_, "the stream does not start with a keyframe");
+  require_place(is_anchor != has_gap(), "its kind does not fit the frames before it");
   const Mark mark = predict(header.distance == 0 ? usual_distance() : header.distance);
-  require(is_anchor || mark.index < ahead_.back().index);
+  require_place(is_anchor || mark.index < ahead_.back().index);
   return {.index = mark.index,
           .timestamp = wrapped(WideTime{mark.timestamp} + header.timestamp_offset),
           .l0 = last_settled_.index,

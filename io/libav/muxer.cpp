@@ -12,7 +12,7 @@ namespace nvc::libav {
 namespace {
 
 // How long the video waits for sound that may still come.
-constexpr double kMaxLagSeconds = 60;
+constexpr double kMaxWaitSeconds = 60;
 constexpr Rational kMicroseconds{1, 1000000};
 
 double seconds(std::int64_t time, Rational time_base) {
@@ -104,7 +104,7 @@ bool Muxer::is_ready() {
   const Lane& video = lanes_[0];
   if (video.packets.empty()) return false;
   const bool overdue =
-      video_time_ - seconds(video.packets.front().timestamp, video.time_base) > kMaxLagSeconds;
+      video_time_ - seconds(video.packets.front().timestamp, video.time_base) > kMaxWaitSeconds;
   for (Lane& lane : lanes_) {
     if (!lane.awaited || !lane.packets.empty()) continue;
     if (!overdue) return false;

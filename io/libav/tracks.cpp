@@ -19,11 +19,12 @@ namespace {
 constexpr std::size_t kSkipDataBytes = 10;
 constexpr int kMaxChannels = 512;
 
-constexpr std::pair<TrackKind, AVMediaType> kKinds[] = {{TrackKind::kAudio, AVMEDIA_TYPE_AUDIO},
-                                                        {TrackKind::kSubtitle, AVMEDIA_TYPE_SUBTITLE},
-                                                        {TrackKind::kData, AVMEDIA_TYPE_DATA},
-                                                        {TrackKind::kAttachment, AVMEDIA_TYPE_ATTACHMENT},
-                                                        {TrackKind::kVideo, AVMEDIA_TYPE_VIDEO}};
+constexpr std::pair<TrackKind, AVMediaType> kMediaTypes[] = {
+    {TrackKind::kAudio, AVMEDIA_TYPE_AUDIO},
+    {TrackKind::kSubtitle, AVMEDIA_TYPE_SUBTITLE},
+    {TrackKind::kData, AVMEDIA_TYPE_DATA},
+    {TrackKind::kAttachment, AVMEDIA_TYPE_ATTACHMENT},
+    {TrackKind::kVideo, AVMEDIA_TYPE_VIDEO}};
 
 void describe_sound(const AVCodecParameters& coded, Track& track) {
   track.time_base = {1, coded.sample_rate};
@@ -43,7 +44,7 @@ void describe_sound(const AVCodecParameters& coded, Track& track) {
 Track track_of(const AVStream& stream) {
   const AVCodecParameters& coded = *stream.codecpar;
   Track track{.kind = TrackKind::kData, .properties = properties_of(stream)};
-  for (const auto& [kind, type] : kKinds) {
+  for (const auto& [kind, type] : kMediaTypes) {
     if (type == coded.codec_type) track.kind = kind;
   }
   if (coded.codec_id != AV_CODEC_ID_NONE) track.codec = avcodec_get_name(coded.codec_id);
@@ -70,7 +71,7 @@ void set_extradata(AVCodecParameters& coded, std::span<const std::uint8_t> bytes
 
 Owned<AVCodecParameters> parameters_of(const Track& track) {
   Owned<AVCodecParameters> coded = own(avcodec_parameters_alloc());
-  for (const auto& [kind, type] : kKinds) {
+  for (const auto& [kind, type] : kMediaTypes) {
     if (kind == track.kind) coded->codec_type = type;
   }
   const AVCodecDescriptor* codec = avcodec_descriptor_get_by_name(track.codec.c_str());

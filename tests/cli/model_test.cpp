@@ -37,7 +37,7 @@ TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {
     // The rest is the description and the tables.
     EXPECT_NEAR(sum(list, "bits") / 8 / static_cast<double>(file.size()), 0.99, 0.01);
     EXPECT_DOUBLE_EQ(sum(list, "decode_multiply_adds_per_pixel") * 256 * 256,
-                     model->graph.multiply_adds(Direction::kDecode, 256, 256));
+                     model->graphs[0].multiply_adds(Direction::kDecode, 256, 256));
   }
   EXPECT_THAT(output_of("nvc model info"),
               testing::ContainsRegex("synthesis +float_linear +float +16 +147456 "));

@@ -9,18 +9,19 @@ namespace nvc::test {
 namespace {
 
 // Neither side is a whole number of blocks.
-constexpr FrameLayout kLayout{144, 112};
+constexpr FrameLayout kPackedLayout{144, 112};
 constexpr int kSpot = 16;
 constexpr EncoderOptions kOptions{.quality = 60, .preset = Preset::kFast};
 
 // Three equal frames, but for bright spots at these luma offsets in the middle one.
 Clip make_flashing_clip(const std::vector<int>& spots) {
   Random random(1);
-  Clip clip = make_clip(random, kLayout, 3);
+  Clip clip = make_clip(random, kPackedLayout, 3);
   for (int index = 1; index < 3; ++index)
-    std::memcpy(clip.frames[index].data(), clip.frames[0].data(), kLayout.bytes());
+    std::memcpy(clip.frames[index].data(), clip.frames[0].data(), kPackedLayout.bytes());
   for (const int spot : spots) {
-    for (int y = 0; y < kSpot; ++y) std::memset(clip.frames[1].data() + spot + y * kLayout.width, 250, kSpot);
+    for (int y = 0; y < kSpot; ++y)
+      std::memset(clip.frames[1].data() + spot + y * kPackedLayout.width, 250, kSpot);
   }
   return clip;
 }
@@ -40,7 +41,7 @@ TEST(ActiveBlocks, CodesWhatAppearsForOneFrameInItsPlace) {
   const Encoding encoding = encode(fastest_engine(), clip, kOptions);
   EXPECT_DOUBLE_EQ(network_share_of_last(clip, encoding), 0.25);
   for (const int spot : kSpots)
-    EXPECT_NEAR(encoding.pictures[1].samples[spot + kSpot / 2 * (kLayout.width + 1)], 250, 12);
+    EXPECT_NEAR(encoding.pictures[1].samples[spot + kSpot / 2 * (kPackedLayout.width + 1)], 250, 12);
   for (const Engine& engine : all_engines()) {
     SCOPED_TRACE(engine.device().name());
     EXPECT_TRUE(decode(engine, clip.format, encoding.packets) == encoding.pictures);
@@ -52,7 +53,7 @@ TEST(ActiveBlocks, IsEmptyForAStillFrameAndUnusedForABusyOne) {
   const Clip still = make_flashing_clip({});
   EXPECT_EQ(network_share_of_last(still, encode(fastest_engine(), still, kOptions)), 0);
   Random random(2);
-  const Clip noisy = make_clip(random, kLayout, 3, 60);
+  const Clip noisy = make_clip(random, kPackedLayout, 3, 60);
   EXPECT_EQ(network_share_of_last(noisy, encode(fastest_engine(), noisy, kOptions)), 1);
 }
 
@@ -62,7 +63,7 @@ TEST(ActiveBlocks, AWrongMapIsDamage) {
   CodedFrame frame = parse_packet(packets.back());
   Random random(3);
   for (int trial = 0; trial < 12; ++trial) {
-    BlockMap map(kLayout.width, kLayout.height);
+    BlockMap map(kPackedLayout.width, kPackedLayout.height);
     map.packed = true;
     if (trial > 0) map.skips = random.integers<std::uint8_t>(map.skips.size(), 0, 1);
     map.skips.front() = 1;

@@ -7,7 +7,7 @@
 namespace nvc::test {
 namespace {
 
-constexpr FrameLayout kLayout{128, 64};
+constexpr FrameLayout kLookaheadLayout{128, 64};
 
 struct Keyframe {
   std::int64_t index;
@@ -22,8 +22,9 @@ std::vector<Keyframe> keyframes_of(const Clip& clip, const EncoderOptions& optio
   Lookahead lookahead(engine, clip.format, options, [&](const Lookahead::MiniGop& group, const auto&, bool) {
     const SourceFrame& frame = *group.front();
     if (frame.plan.kind != FrameKind::kIntra) return;
-    keyframes.push_back({frame.plan.index, choose_qps(base, frame),
-                         Trial(engine.device()).read(frame.picture.view.samples, kLayout.plane_bytes(0))});
+    keyframes.push_back(
+        {frame.plan.index, choose_qps(base, frame),
+         Trial(engine.device()).read(frame.picture.view.samples, kLookaheadLayout.plane_bytes(0))});
   });
   for (const Frame& frame : clip.frames) lookahead.send(frame, 0.04, base);
   lookahead.finish(base);
@@ -32,20 +33,20 @@ std::vector<Keyframe> keyframes_of(const Clip& clip, const EncoderOptions& optio
 
 // Copies of one picture, each changed by `edit(x, level)` in its luma.
 Clip still_clip(const Frame& picture, int frames, const std::function<int(int, int)>& edit) {
-  Clip clip{{.layout = kLayout}};
+  Clip clip{{.layout = kLookaheadLayout}};
   for (int index = 0; index < frames; ++index) {
-    const Frame& frame = clip.frames.emplace_back(Frame::allocate(kLayout));
-    std::copy_n(picture.data(), kLayout.bytes(), frame.data());
-    for (int at = 0; at < kLayout.width * kLayout.height; ++at)
-      frame.data()[at] = clamped(edit(at % kLayout.width, picture.data()[at]), 0, 255);
+    const Frame& frame = clip.frames.emplace_back(Frame::allocate(kLookaheadLayout));
+    std::copy_n(picture.data(), kLookaheadLayout.bytes(), frame.data());
+    for (int at = 0; at < kLookaheadLayout.width * kLookaheadLayout.height; ++at)
+      frame.data()[at] = clamped(edit(at % kLookaheadLayout.width, picture.data()[at]), 0, 255);
   }
   return clip;
 }
 
 TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
   Random random(0);
-  Clip clip = make_clip(random, kLayout, 13);
-  const Frame other = make_clip(random, kLayout, 1).frames[0];
+  Clip clip = make_clip(random, kLookaheadLayout, 13);
+  const Frame other = make_clip(random, kLookaheadLayout, 1).frames[0];
   for (const Frame& frame : still_clip(other, 25, [](int, int level) { return level / 8; }).frames)
     clip.frames.push_back(frame);
   using testing::Field;
@@ -56,7 +57,7 @@ TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
 
 TEST(Lookahead, SpendsBitsWhereTheyAreReused) {
   Random random(1);
-  const Frame picture = make_clip(random, kLayout, 1).frames[0];
+  const Frame picture = make_clip(random, kLookaheadLayout, 1).frames[0];
   const auto half_noise = [&](int x, int level) { return x < 96 ? level : level + random.between(-60, 60); };
   const QpChoice alone = keyframes_of(still_clip(picture, 3, half_noise), {.keyint = 1}).at(0).qps;
   EXPECT_EQ(alone.qp_code, base_qp_code(50));
@@ -69,7 +70,7 @@ TEST(Lookahead, SpendsBitsWhereTheyAreReused) {
 
 TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
   Random random(2);
-  const Frame picture = make_clip(random, kLayout, 1).frames[0];
+  const Frame picture = make_clip(random, kLookaheadLayout, 1).frames[0];
   const Clip clip = still_clip(picture, 17, [&](int, int level) { return level + random.between(-4, 4); });
   const auto noise_with = [&](const EncoderOptions& options) {
     const std::vector<Sample> luma = keyframes_of(clip, options).at(0).luma;

@@ -125,8 +125,8 @@ ThreadPool& threads(int count) {
   return count == 1 ? one : three;
 }
 
-std::vector<MotionCell> decode(std::span<const std::uint8_t> bytes, const FieldFormat& format,
-                               int thread_count) {
+std::vector<MotionCell> parse_field(std::span<const std::uint8_t> bytes, const FieldFormat& format,
+                                    int thread_count) {
   std::vector<MotionCell> field(row_offset(format.rows, format.columns), {1, 2, 3, 4, MotionMode::kL1, 5});
   decode_motion(bytes, format, field, threads(thread_count));
   return field;
@@ -142,7 +142,7 @@ TEST(MotionCoding, RoundTrips) {
         random_field(random, columns, rows, two, random.pick({1, 20, kMaxVector}));
     const FieldFormat format{columns, rows, two, random.pick({1, 1, 2, 3, 16})};
     const std::vector<MotionCell> decoded =
-        decode(encode_motion(field, format, threads(random.pick({1, 3}))), format, random.pick({1, 3}));
+        parse_field(encode_motion(field, format, threads(random.pick({1, 3}))), format, random.pick({1, 3}));
     ASSERT_EQ(std::memcmp(decoded.data(), field.data(), field.size() * sizeof(MotionCell)), 0)
         << "trial " << trial;
   }
@@ -161,7 +161,7 @@ TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
     const bool two = random.one_in(2);
     try {
       const auto bytes = random.integers<std::uint8_t>(random.between(0, 300), random.pick({0, 0, 255}), 255);
-      for (const MotionCell& cell : decode(bytes, {18, 10, two, random.between(1, 2)}, 3)) {
+      for (const MotionCell& cell : parse_field(bytes, {18, 10, two, random.between(1, 2)}, 3)) {
         ASSERT_TRUE(within_vector_range(cell) && (two || cell.mode == MotionMode::kL0));
         ASSERT_TRUE(cell == make_cell(cell.mode, cell.l0_x, cell.l0_y, cell.l1_x, cell.l1_y));
       }

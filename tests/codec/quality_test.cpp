@@ -17,17 +17,18 @@ void expect_quality_rises(const Clip& clip) {
   }
 }
 
-constexpr FrameLayout kLayout{64, 48};
+constexpr FrameLayout kPatternLayout{64, 48};
 
 TEST(Quality, RisesOnFullRangeNoise) {
   Random random(0);
-  expect_quality_rises(draw_clip(kLayout, 3, [&](int, int, int, int) { return random.between(0, 255); }));
+  expect_quality_rises(
+      draw_clip(kPatternLayout, 3, [&](int, int, int, int) { return random.between(0, 255); }));
 }
 
 TEST(Quality, RisesOnCheckerboards) {
   for (const int side : {1, 8}) {
     SCOPED_TRACE(side);
-    expect_quality_rises(draw_clip(kLayout, 3, [&](int, int plane, int x, int y) {
+    expect_quality_rises(draw_clip(kPatternLayout, 3, [&](int, int plane, int x, int y) {
       return plane > 0 ? 128 : (x / side + y / side) % 2 * 255;
     }));
   }
@@ -35,7 +36,7 @@ TEST(Quality, RisesOnCheckerboards) {
 
 TEST(Quality, RisesOnText) {
   Random random(1);
-  expect_quality_rises(make_screen(random, kLayout, 3));
+  expect_quality_rises(make_screen(random, kPatternLayout, 3));
 }
 
 }  // namespace

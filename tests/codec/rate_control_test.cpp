@@ -9,7 +9,7 @@
 namespace nvc::test {
 namespace {
 
-constexpr FrameLayout kLayout{16, 16};
+constexpr FrameLayout kRateLayout{16, 16};
 constexpr int kRate = 12;  // frames a second
 constexpr int kBlack = -1;
 constexpr int kStill = -2;
@@ -21,11 +21,12 @@ struct Scene {
 
 Clip film(const std::vector<Scene>& scenes) {
   Random random(0);
-  Clip clip{{.layout = kLayout, .frame_rate = {kRate, 1}, .time_base = {1, kRate}}};
+  Clip clip{{.layout = kRateLayout, .frame_rate = {kRate, 1}, .time_base = {1, kRate}}};
   for (const auto& [seconds, noise] : scenes) {
-    Clip part = noise == kBlack
-                    ? draw_clip(kLayout, 1, [](int, int plane, int, int) { return plane == 0 ? 16 : 128; })
-                    : make_clip(random, kLayout, noise == kStill ? 1 : seconds * kRate, std::abs(noise));
+    Clip part =
+        noise == kBlack
+            ? draw_clip(kRateLayout, 1, [](int, int plane, int, int) { return plane == 0 ? 16 : 128; })
+            : make_clip(random, kRateLayout, noise == kStill ? 1 : seconds * kRate, std::abs(noise));
     part.frames.resize(std::size_t{kRate} * seconds, part.frames.front());
     for (Frame& frame : part.frames) {
       frame.timestamp = std::ssize(clip.frames);

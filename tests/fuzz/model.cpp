@@ -2,7 +2,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cstring>
+#include <string_view>
 
 #include "codec/encoder/encoder.h"
 #include "tests/fuzz/fuzzer.h"
@@ -10,6 +12,7 @@
 namespace nvc::test {
 namespace {
 
+constexpr std::size_t kVersionOffset = 4;
 constexpr std::size_t kHashOffset = 8;
 constexpr std::size_t kSizeOffset = 16;
 constexpr std::size_t kHeaderBytes = 24;
@@ -26,6 +29,9 @@ std::vector<std::uint8_t> model_file_for(std::span<const std::uint8_t> input) {
 
   std::vector<std::uint8_t> file(kHeaderBytes + size + arrays.size());
   std::memcpy(file.data(), original.data(), kHashOffset);
+  // Format 2 has "graphs" where format 1 has "graph".
+  const std::string_view description(reinterpret_cast<const char*>(input.data()), size);
+  file[kVersionOffset] = description.find("graphs") == std::string_view::npos ? 1 : 2;
   std::memcpy(&file[kSizeOffset], &size, sizeof size);
   std::copy_n(input.begin(), size, &file[kHeaderBytes]);
   std::memcpy(&file[kHeaderBytes + size], arrays.data(), arrays.size());

@@ -12,7 +12,7 @@ namespace nvc::eval {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 // Raise it when a metric, the crop or an entry's layout changes.
 constexpr int kScoresVersion = 1;

@@ -12,7 +12,7 @@ namespace nvc::cli {
 namespace {
 
 // Every level divides a picture of this side.
-constexpr int kSide = 1 << kCoarsestLevel;
+constexpr int kWholeSide = 1 << kCoarsestLevel;
 
 struct Size {
   std::int64_t weights = 0;  // of the matrices
@@ -69,14 +69,14 @@ Json describe(const Model& model) {
   add("condition", "conditions", stored_size(model, "condition."));
   for (const Layer& layer : model.layers()) {
     Size size = stored_size(model, layer.name() + ".");
-    size.encode = layer.graph->multiply_adds(*layer.node, kSide, kSide) / (kSide * kSide);
+    size.encode = layer.graph->multiply_adds(*layer.node, kWholeSide, kWholeSide) / (kWholeSide * kWholeSide);
     size.decode = layer.graph->encoder_only()[layer.node->output] ? 0 : size.encode;
     if (size.encode > 0) add(layer.name(), operation_name(*layer.node), size);
   }
   Json graphs = Json::array();
   for (const Graph& graph : model.graphs) {
     const auto work = [&](Direction side) {
-      return graph.multiply_adds(side, kSide, kSide) / (kSide * kSide);
+      return graph.multiply_adds(side, kWholeSide, kWholeSide) / (kWholeSide * kWholeSide);
     };
     graphs.push_back({{"name", graph.name},
                       {"encode_multiply_adds_per_pixel", work(Direction::kEncode)},
@@ -95,7 +95,7 @@ Json describe(const Model& model) {
           {"total", total.after(Json::object())}};
 }
 
-std::string table_text(const Json& description) {
+std::string layer_table(const Json& description) {
   const auto row = [](const Json& item, const std::string& name) {
     return fmt::format("{:<14} {:<13} {:<11} {:>4} {:>9} {:>11.2f} {:>8.0f} {:>8.0f}\n",
                        item.value("name", name), item.value("operation", ""), item.value("kind", ""),
@@ -151,7 +151,7 @@ class ModelCommand final : public Command {
     if (!compress_flags_.empty())
       throw Error(ErrorKind::kUsage, compress_flags_.front() + " is for 'nvc model compress'");
     const Json description = describe(*load());
-    json_ ? print_json(description) : print(table_text(description));
+    json_ ? print_json(description) : print(layer_table(description));
   }
 
  private:
