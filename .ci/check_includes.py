@@ -10,7 +10,7 @@ RUNTIME = ("kernels/runtime/",)
 PICTURES = ("kernels/picture/", "kernels/motion/")
 FAMILIES = (*RUNTIME, "kernels/gemm/", "kernels/latent/", *PICTURES)
 TABLE = (*FAMILIES, "kernels/table.h")
-BACK_END = (*TABLE, "kernels/search/")
+BACK_END = (*TABLE, "kernels/search/", "kernels/tensor/")
 NETWORK = (*TABLE, "kernels/trellis_format.h", "nn/")
 SYNTAX = (*TABLE, "entropy/", "codec/common/", "codec/syntax/")
 DECODER = (*SYNTAX, *NETWORK, "codec/decoder/")
@@ -25,16 +25,17 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "kernels/picture/": FAMILIES,
     "kernels/motion/": FAMILIES,
     "kernels/search/": FAMILIES,
-    "kernels/trellis_format.h": (*RUNTIME, "kernels/gemm/", "kernels/ops/"),
+    "kernels/trellis_format.h": (*RUNTIME, "kernels/gemm/", "kernels/tensor/elements.h"),
+    "kernels/tensor/": (*TABLE, "kernels/trellis_format.h"),
     "kernels/table.h": BACK_END,
-    "kernels/reference/": (*BACK_END, "kernels/cpu/"),
+    "kernels/reference/": BACK_END,
     "kernels/cpu/": (*BACK_END, "kernels/reference/"),
     "kernels/cuda/": BACK_END,
     "kernels/open_device.cpp": (*RUNTIME, "kernels/cpu/", "kernels/cuda/"),
-    "kernels/ops/": (*TABLE, "kernels/trellis_format.h", "kernels/reference/", "kernels/cpu/", "kernels/cuda/"),
+    "kernels/ops/": (*TABLE, "kernels/tensor/"),
     "entropy/": TABLE,
     "nn/": NETWORK,
-    "nn/layers/": (*NETWORK, "kernels/ops/", "nn/compress/"),
+    "nn/layers/": (*NETWORK, "kernels/ops/"),
     "nn/compress/": (*NETWORK, "kernels/ops/", "nn/layers/"),
     "codec/common/": (*NETWORK, "entropy/"),
     "codec/syntax/": SYNTAX,

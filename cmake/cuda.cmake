@@ -32,9 +32,9 @@ target_compile_options(nvc_options INTERFACE
                              -Xcompiler=-ffp-contract=off,-Wall,-Wextra,-Wno-missing-field-initializers
                              $<$<BOOL:${NVC_WERROR}>:--Werror=all-warnings>>)
 
-# Adds cuda/hopper/*.cu to a library. Only sm_90a has wgmma, and its code runs on no other card.
-function(add_hopper_sources library)
-  file(GLOB sources CONFIGURE_DEPENDS cuda/hopper/*.cu)
+# Adds a folder's *.cu to a library. Only sm_90a has wgmma, and its code runs on no other card.
+function(add_hopper_sources library folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cu)
   add_library(${library}_hopper OBJECT ${sources})
   target_link_libraries(${library}_hopper PRIVATE nvc_options)
   set_target_properties(${library}_hopper PROPERTIES CUDA_ARCHITECTURES OFF)

@@ -33,7 +33,7 @@ void SymbolDecoder::begin(Queue& queue, const CodedSymbols& coded) {
 LatentPass SymbolDecoder::decode(Queue& queue, const TensorView& parameters) {
   const int index = next_pass_++;
   const LatentPass pass = store_.begin_pass(index, parameters, (unskipped_passes_ >> index & 1) == 0);
-  device_.kernels().latent.build_levels(queue, pass);
+  device_.kernels().latent.build_indexes(queue, pass);
   store_.list_coded(queue, index);
   device_.kernels().rans.decode(
       queue, {tables_.frequencies(), store_.pass(index), on_device_.data<std::uint8_t>() + lane_state_bytes(),

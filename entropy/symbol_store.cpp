@@ -16,7 +16,7 @@ SymbolStore::SymbolStore(Device& device, const DeviceTables& tables,
   allocate(coded_counts, pass_sizes.size());
   for (const std::uint32_t size : pass_sizes) {
     SymbolPass& pass = passes_.emplace_back(SymbolPass{.size = size});
-    allocate(pass.levels, size);
+    allocate(pass.indexes, size);
     allocate(pass.symbols, size);
     allocate(pass.coded, size);
     pass.coded_count = coded_counts++;
@@ -25,8 +25,8 @@ SymbolStore::SymbolStore(Device& device, const DeviceTables& tables,
 }
 
 LatentPass SymbolStore::begin_pass(int index, const TensorView& parameters, bool skipping) {
-  const LatentPass begun{parameters, tables_.level_table(), skipping ? tables_.skip_below() : 0,
-                         pass(index).levels, pass(index).symbols};
+  const LatentPass begun{parameters, tables_.scale_table(), skipping ? tables_.skip_below() : 0,
+                         pass(index).indexes, pass(index).symbols};
   passes_[index].size = static_cast<std::uint32_t>(begun.size());
   return begun;
 }

@@ -1,4 +1,4 @@
-// The levels and symbols of one frame's passes, on a device.
+// The scale indexes and symbols of one frame's passes, on a device.
 #pragma once
 
 #include <bit>
@@ -27,7 +27,7 @@ class SymbolStore {
   [[nodiscard]] const std::uint32_t* coded_counts() const { return passes_.front().coded_count; }
   // The pass takes the size of its parameters.
   [[nodiscard]] LatentPass begin_pass(int index, const TensorView& parameters, bool skipping);
-  // Finds the symbols that are not skipped, once the pass's levels are set.
+  // Finds the symbols that are not skipped, once the pass's scale indexes are set.
   void list_coded(Queue& queue, int index) const;
 
  private:

@@ -19,20 +19,20 @@ bool rises_strictly(std::span<const std::uint32_t> values) {
 
 void check_tables(const EntropyTables& tables) {
   const std::vector<std::uint32_t>& firsts = tables.firsts;
-  const std::ptrdiff_t levels = std::ssize(firsts) - 1;
-  require(levels >= 1 && levels <= kMaxLevels, "need 1 to 255 levels");
+  const std::ptrdiff_t count = std::ssize(firsts) - 1;
+  require(count >= 1 && count <= kMaxScaleIndexes, "need 1 to 255 scale indexes");
   require(firsts.front() == 0 && firsts.back() == tables.bounds.size() && rises_strictly(firsts),
           "must lie back to back");
-  for (int level = 0; level < levels; ++level) {
-    const auto bounds = std::span(tables.bounds).subspan(firsts[level], firsts[level + 1] - firsts[level]);
+  for (int index = 0; index < count; ++index) {
+    const auto bounds = std::span(tables.bounds).subspan(firsts[index], firsts[index + 1] - firsts[index]);
     require(bounds.size() >= 3, "need an entry for zero and one for the escape");
     require(bounds.front() == 0 && bounds.back() == kFrequencyTotal && rises_strictly(bounds),
             "need bounds that rise from 0 to 65536");
   }
-  require(tables.level_table.size() == kLevelTableSize &&
-              *std::max_element(tables.level_table.begin(), tables.level_table.end()) < levels,
-          "need a level for each scale");
-  require(tables.skip_below >= 0 && tables.skip_below <= levels, "skip a level that they lack");
+  require(tables.scale_table.size() == kScaleTableSize &&
+              *std::max_element(tables.scale_table.begin(), tables.scale_table.end()) < count,
+          "need an index for each scale");
+  require(tables.skip_below >= 0 && tables.skip_below <= count, "skip a scale index that they lack");
 }
 
 DeviceTables::DeviceTables(Device& device, const EntropyTables& tables) : skip_below_(tables.skip_below) {
@@ -40,7 +40,7 @@ DeviceTables::DeviceTables(Device& device, const EntropyTables& tables) : skip_b
   const auto queue = device.make_queue();
   bounds_ = device.upload(*queue, tables.bounds);
   firsts_ = device.upload(*queue, tables.firsts);
-  level_table_ = device.upload(*queue, tables.level_table);
+  scale_table_ = device.upload(*queue, tables.scale_table);
 }
 
 }  // namespace nvc

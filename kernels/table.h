@@ -9,6 +9,7 @@
 #include "kernels/picture/kernels.h"
 #include "kernels/picture/skip.h"
 #include "kernels/search/kernels.h"
+#include "kernels/tensor/kernels.h"
 
 namespace nvc {
 
@@ -23,6 +24,7 @@ struct KernelTable {
   MotionKernels motion;
   SearchKernels search;
   AnalysisKernels analysis;
+  ops::TensorKernels tensor;  // entered by ops::Context, so that the codec alone does not link them
 };
 
 }  // namespace nvc

@@ -2,7 +2,7 @@
 // decodes by itself to one or more weights.
 #pragma once
 
-#include "kernels/ops/elements.h"
+#include "kernels/tensor/elements.h"
 
 namespace nvc {
 
@@ -135,9 +135,9 @@ struct TrellisLayout {
   }
 };
 
-// One level of Sylvester's transform, which pairs values `span` apart. It also takes SIMD vectors.
+// One stage of Sylvester's transform, which pairs values `span` apart. It also takes SIMD vectors.
 template <class T>
-NVC_INLINE void butterfly_level(T* values, int count, int span) {
+NVC_INLINE void butterfly_stage(T* values, int count, int span) {
   for (int first = 0; first < count; first += 2 * span) {
     for (int at = first; at < first + span; ++at) {
       const T low = values[at];

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "apps/kernel_bench/peers.h"
-#include "kernels/ops/cuda/runs.cuh"
+#include "kernels/cuda/tensor/runs.cuh"
 #include "kernels/runtime/error.h"
 
 namespace nvc::bench {

@@ -75,8 +75,8 @@ CpuBackend make_backend([[maybe_unused]] CpuLevel level) {
 #ifdef __x86_64__
   if (level == CpuLevel::kAvx2 || level == CpuLevel::kAvxVnni) avx2::install(backend);
   if (level == CpuLevel::kAvxVnni) avxvnni::install_int8_layers(backend);
-  if (level == CpuLevel::kAvx512Bw) avx512bw::install(backend);
-  if (level == CpuLevel::kAvx512Vnni || level == CpuLevel::kAmx) avx512vnni::install(backend);
+  if (level >= CpuLevel::kAvx512Bw) avx512bw::install(backend);
+  if (level == CpuLevel::kAvx512Vnni) avx512vnni::install_int8_layers(backend);
   if (level == CpuLevel::kAmx) amx::install_int8_layers(backend);
 #elif defined(__aarch64__)
   if (level == CpuLevel::kNeon) neon::install(backend);

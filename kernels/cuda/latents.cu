@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kThreads = 256;
 
-struct alignas(8) Levels {
+struct alignas(8) Indexes {
   std::uint8_t values[8];
 };
 
@@ -28,37 +28,37 @@ LaunchShape shape_for(std::ptrdiff_t symbols) {
   return {dim3(ceil_div<int>(symbols / 8, kThreads)), kThreads};
 }
 
-__device__ __forceinline__ Levels& levels_at(const LatentPass& pass, const Place& place) {
-  return *reinterpret_cast<Levels*>(pass.levels + place.at);
+__device__ __forceinline__ Indexes& indexes_at(const LatentPass& pass, const Place& place) {
+  return *reinterpret_cast<Indexes*>(pass.indexes + place.at);
 }
 
 __device__ __forceinline__ Symbols& symbols_at(const LatentPass& pass, const Place& place) {
   return *reinterpret_cast<Symbols*>(pass.symbols + place.at);
 }
 
-__device__ __forceinline__ Levels look_up_levels(const LatentPass& pass, const Place& place) {
+__device__ __forceinline__ Indexes look_up_indexes(const LatentPass& pass, const Place& place) {
   const Octet raw_scales = load_octet(pass.raw_scales(place.position) + place.channel);
-  Levels levels;
+  Indexes indexes;
 #pragma unroll
-  for (int i = 0; i < 8; ++i) levels.values[i] = pass.level_of(raw_scales[i]);
-  return levels;
+  for (int i = 0; i < 8; ++i) indexes.values[i] = pass.scale_index(raw_scales[i]);
+  return indexes;
 }
 
-__device__ __forceinline__ void store_with_skips(const LatentPass& pass, const Place& place, Levels levels,
+__device__ __forceinline__ void store_with_skips(const LatentPass& pass, const Place& place, Indexes indexes,
                                                  Symbols symbols) {
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
-    levels.values[i] = pass.skipped_or(levels.values[i]);
-    if (levels.values[i] == kSkipped) symbols.values[i] = 0;
+    indexes.values[i] = pass.skipped_or(indexes.values[i]);
+    if (indexes.values[i] == kSkipped) symbols.values[i] = 0;
   }
-  levels_at(pass, place) = levels;
+  indexes_at(pass, place) = indexes;
   symbols_at(pass, place) = symbols;
 }
 
-__global__ void build_levels_kernel(const LatentPass pass) {
+__global__ void build_indexes_kernel(const LatentPass pass) {
   await_earlier_kernels();
   const Place place(pass.channels());
-  if (place.at < pass.size()) store_with_skips(pass, place, look_up_levels(pass, place), {});
+  if (place.at < pass.size()) store_with_skips(pass, place, look_up_indexes(pass, place), {});
 }
 
 __global__ void quantise_kernel(const __grid_constant__ QuantiseArgs args) {
@@ -71,15 +71,15 @@ __global__ void quantise_kernel(const __grid_constant__ QuantiseArgs args) {
     const Octet values = load_octet(
         args.values(place.position % args.latent.width, place.position / args.latent.width) + place.channel);
     const Octet means = load_octet(pass.means(place.position) + place.channel);
-    const Levels levels = look_up_levels(pass, place);
+    const Indexes indexes = look_up_indexes(pass, place);
     Symbols symbols;
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       symbols.values[i] = quantise_latent(values[i], means[i]);
-      if (levels.values[i] < pass.skip_below) hidden_energy += hidden_energy_of(symbols.values[i]);
+      if (indexes.values[i] < pass.skip_below) hidden_energy += hidden_energy_of(symbols.values[i]);
       nonzero += symbols.values[i] != 0;
     }
-    levels_at(pass, place) = levels;
+    indexes_at(pass, place) = indexes;
     symbols_at(pass, place) = symbols;
   }
   hidden_energy = __reduce_add_sync(kAllLanes, hidden_energy);
@@ -93,7 +93,7 @@ __global__ void skip_kernel(const LatentPass pass, const PassTally* tally) {
   await_earlier_kernels();
   const Place place(pass.channels());
   if (place.at >= pass.size() || !may_skip(*tally, pass.size())) return;
-  store_with_skips(pass, place, levels_at(pass, place), symbols_at(pass, place));
+  store_with_skips(pass, place, indexes_at(pass, place), symbols_at(pass, place));
 }
 
 __global__ void restore_kernel(const RestoreArgs args) {
@@ -125,8 +125,8 @@ __global__ void merge_kernel(const __grid_constant__ MergeArgs args) {
       load_octet(args.passes[blockIdx.y] + place.at));
 }
 
-void build_levels(Queue& queue, const LatentPass& pass) {
-  launch_early<build_levels_kernel>(queue, shape_for(pass.size()), pass);
+void build_indexes(Queue& queue, const LatentPass& pass) {
+  launch_early<build_indexes_kernel>(queue, shape_for(pass.size()), pass);
 }
 
 void quantise(Queue& queue, const QuantiseArgs& args) {
@@ -148,7 +148,7 @@ void merge(Queue& queue, const MergeArgs& args) {
 }  // namespace
 
 void install_latents(KernelTable& table) {
-  table.latent = {.build_levels = build_levels, .quantise = quantise, .restore = restore, .merge = merge};
+  table.latent = {.build_indexes = build_indexes, .quantise = quantise, .restore = restore, .merge = merge};
 }
 
 }  // namespace nvc::cuda

@@ -10,42 +10,42 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kSamplesPerThread = 8;
 
-template <class Level>
+template <class Value>
 __global__ void import_kernel(const FrameView from, const PictureView to) {
   const int plane = blockIdx.z;
   const int x = (blockIdx.x * blockDim.x + threadIdx.x) * kSamplesPerThread;
   const int y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x >= to.plane_width(plane) || y >= to.plane_height(plane)) return;
-  const Level* levels = from.row<Level>(plane, minimum(y, from.plane_height(plane) - 1));
+  const Value* stored = from.row<Value>(plane, minimum(y, from.plane_height(plane) - 1));
   Samples<kSamplesPerThread> samples;
 #pragma unroll
   for (int i = 0; i < kSamplesPerThread; ++i)
-    samples.values[i] = import_sample(levels[minimum(x + i, from.plane_width(plane) - 1)]);
+    samples.values[i] = import_sample(stored[minimum(x + i, from.plane_width(plane) - 1)]);
   to.run<kSamplesPerThread>(plane, x, y) = samples;
 }
 
-template <class Level>
+template <class Value>
 __global__ void export_kernel(const PictureView from, const FrameView to) {
-  struct alignas(kSamplesPerThread * sizeof(Level)) Levels {
-    Level values[kSamplesPerThread];
+  struct alignas(kSamplesPerThread * sizeof(Value)) Stored {
+    Value values[kSamplesPerThread];
   };
   const int plane = blockIdx.z;
   const int x = (blockIdx.x * blockDim.x + threadIdx.x) * kSamplesPerThread;
   const int y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x >= to.plane_width(plane) || y >= to.plane_height(plane)) return;
   const auto samples = from.run<kSamplesPerThread>(plane, x, y);
-  Levels levels;
+  Stored stored;
 #pragma unroll
-  for (int i = 0; i < kSamplesPerThread; ++i) export_sample(samples.values[i], levels.values[i]);
-  Level* first = to.row<Level>(plane, y) + x;
+  for (int i = 0; i < kSamplesPerThread; ++i) export_sample(samples.values[i], stored.values[i]);
+  Value* first = to.row<Value>(plane, y) + x;
   if (x + kSamplesPerThread <= to.plane_width(plane) &&
-      reinterpret_cast<std::uintptr_t>(first) % sizeof(Levels) == 0) {
-    *reinterpret_cast<Levels*>(first) = levels;
+      reinterpret_cast<std::uintptr_t>(first) % sizeof(Stored) == 0) {
+    *reinterpret_cast<Stored*>(first) = stored;
     return;
   }
 #pragma unroll
   for (int i = 0; i < kSamplesPerThread; ++i) {
-    if (x + i < to.plane_width(plane)) first[i] = levels.values[i];
+    if (x + i < to.plane_width(plane)) first[i] = stored.values[i];
   }
 }
 

@@ -7,17 +7,17 @@ namespace nvc::cuda {
 namespace {
 
 constexpr int kListThreads = 256;
-constexpr int kLevelsPerThread = kListChunk / kListThreads;
-static_assert(kLevelsPerThread == sizeof(uint4));
+constexpr int kIndexesPerThread = kListChunk / kListThreads;
+static_assert(kIndexesPerThread == sizeof(uint4));
 
 // Bit i is set if this thread's symbol i is coded.
 __device__ __forceinline__ unsigned coded_bits(const SymbolPass& pass, unsigned first) {
   if (first >= pass.size) return 0;
-  const uint4 levels = *reinterpret_cast<const uint4*>(pass.levels + first);
-  const unsigned words[4] = {levels.x, levels.y, levels.z, levels.w};
+  const uint4 indexes = *reinterpret_cast<const uint4*>(pass.indexes + first);
+  const unsigned words[4] = {indexes.x, indexes.y, indexes.z, indexes.w};
   unsigned bits = 0;
 #pragma unroll
-  for (int i = 0; i < kLevelsPerThread; ++i) bits |= ((words[i / 4] >> (i % 4 * 8) & 0xFF) != kSkipped) << i;
+  for (int i = 0; i < kIndexesPerThread; ++i) bits |= ((words[i / 4] >> (i % 4 * 8) & 0xFF) != kSkipped) << i;
   return bits;
 }
 
@@ -55,14 +55,14 @@ __device__ __forceinline__ unsigned sum_of_earlier(const std::uint32_t* values) 
 
 __global__ void count_kernel(const SymbolPass pass, std::uint32_t* counts) {
   await_earlier_kernels();
-  const unsigned first = blockIdx.x * kListChunk + threadIdx.x * kLevelsPerThread;
+  const unsigned first = blockIdx.x * kListChunk + threadIdx.x * kIndexesPerThread;
   const BlockSum sum = sum_over_block(__popc(coded_bits(pass, first)));
   if (threadIdx.x == 0) counts[blockIdx.x] = sum.total;
 }
 
 __global__ void list_kernel(const SymbolPass pass, const std::uint32_t* counts) {
   await_earlier_kernels();
-  const unsigned first = blockIdx.x * kListChunk + threadIdx.x * kLevelsPerThread;
+  const unsigned first = blockIdx.x * kListChunk + threadIdx.x * kIndexesPerThread;
   unsigned bits = coded_bits(pass, first);
   const unsigned earlier = sum_of_earlier(counts);
   const BlockSum sum = sum_over_block(__popc(bits));
@@ -85,7 +85,7 @@ class ShareWalker {
  public:
   struct Symbol {
     std::uint32_t at = 0;
-    int level = 0;
+    int index = 0;
     int value = 0;
   };
 
@@ -116,7 +116,7 @@ class ShareWalker {
     return count_ == 0 ? 0 : pass_.coded[first_ + (kEncoding ? count_ - 1 - index : index)];
   }
   [[nodiscard]] __device__ Symbol symbol_at(std::uint32_t at) const {
-    return {at, count_ == 0 ? 0 : pass_.levels[at], kEncoding ? pass_.symbols[at] : 0};
+    return {at, count_ == 0 ? 0 : pass_.indexes[at], kEncoding ? pass_.symbols[at] : 0};
   }
 
   const SymbolPass& pass_;
@@ -204,7 +204,7 @@ __global__ void __launch_bounds__(kLanesPerBlock* kWarp, 8)
       for (int i = 0; i < kSymbolsPerThread; ++i) {
         const int own = i * kWarp + threadIdx.x % kWarp;
         const auto symbol = walker.advance(done, i);
-        const FrequencyTable table = args.tables[symbol.level];
+        const FrequencyTable table = args.tables[symbol.index];
         const std::uint32_t rank = rank_of(symbol.value);
         const std::uint32_t entry = minimum(rank, table.escape);
         const std::uint32_t start = __ldg(table.bounds + entry);
@@ -257,7 +257,7 @@ struct alignas(16) DecoderStep {
   std::uint32_t zero_end;
   std::uint32_t plus_one_end;  // this and the next are 0 if the table escapes them
   std::uint32_t minus_one_end;
-  int level;
+  int index;
 };
 
 constexpr int kRun = 8;
@@ -291,7 +291,7 @@ __device__ __forceinline__ int take_zeros(RansDecoder& decoder, const std::uint3
 __device__ __forceinline__ int take_any(RansDecoder& decoder, const DecoderStep& step,
                                         const FrequencyTables& tables) {
   const std::uint32_t slot = decoder.slot();
-  if (slot >= maximum(step.zero_end, step.minus_one_end)) return search_table(decoder, tables[step.level]);
+  if (slot >= maximum(step.zero_end, step.minus_one_end)) return search_table(decoder, tables[step.index]);
   const bool zero = slot < step.zero_end;
   const bool plus = slot < step.plus_one_end;
   decoder.take(zero   ? 0
@@ -337,12 +337,12 @@ __global__ void __launch_bounds__(kLanesPerBlock* kWarp, 8)
     for (int i = 0; i < kSymbolsPerThread; ++i) {
       const int own = i * kWarp + threadIdx.x % kWarp;
       const auto symbol = walker.advance(done, i);
-      const FrequencyTable table = args.tables[symbol.level];
+      const FrequencyTable table = args.tables[symbol.index];
       const auto end_of = [&](std::uint32_t entry) {
         return __ldg(table.bounds + minimum(entry, table.escape) + 1);
       };
       const bool has_ones = table.escape > 2;
-      const DecoderStep step{end_of(0), end_of(1) * has_ones, end_of(2) * has_ones, symbol.level};
+      const DecoderStep step{end_of(0), end_of(1) * has_ones, end_of(2) * has_ones, symbol.index};
       batch.steps[own] = step;
       batch.zero_ends[own] = own < count ? step.zero_end : kCertain;
       batch.values[own] = 0;

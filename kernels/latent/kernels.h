@@ -9,18 +9,18 @@ class Queue;
 
 constexpr int kMaxSymbol = 32767;
 
-// A symbol's level names its frequency table. A skipped symbol is zero and is not coded.
-constexpr int kMaxLevels = 255;
+// A symbol's scale index names its frequency table. A skipped symbol is zero and is not coded.
+constexpr int kMaxScaleIndexes = 255;
 constexpr std::uint8_t kSkipped = 255;
 
-// The network's raw scale, offset and clamped, picks an entry of the level table by its float bits:
+// The network's raw scale, offset and clamped, picks an entry of the scale table by its float bits:
 // 256 entries to each of 9 octaves.
-constexpr int kLevelTableSize = 9 * 256;
-constexpr std::int32_t kLevelKeyBase = 0x3F800000;
-constexpr int kLevelKeyShift = 15;
+constexpr int kScaleTableSize = 9 * 256;
+constexpr std::int32_t kScaleKeyBase = 0x3F800000;
+constexpr int kScaleKeyShift = 15;
 
 template <class T>
-NVC_INLINE T level_key(T raw_scale) {
+NVC_INLINE T scale_key(T raw_scale) {
   return clamp_float(raw_scale + 5.0F, 1, 511);
 }
 
@@ -48,9 +48,9 @@ struct PassMask {
 
 struct LatentPass {
   TensorView parameters;  // float: a mean for each of the pass's channels, then a raw scale for each
-  const std::uint8_t* level_table = nullptr;
-  int skip_below = 0;  // a level
-  std::uint8_t* levels = nullptr;
+  const std::uint8_t* scale_table = nullptr;
+  int skip_below = 0;  // a scale index
+  std::uint8_t* indexes = nullptr;
   std::int16_t* symbols = nullptr;
 
   [[nodiscard]] NVC_INLINE int channels() const { return parameters.channels / 2; }
@@ -61,12 +61,12 @@ struct LatentPass {
   [[nodiscard]] NVC_INLINE const float* raw_scales(int position) const {
     return means(position) + channels();
   }
-  [[nodiscard]] NVC_INLINE std::uint8_t level_of(float raw_scale) const {
-    return level_table[(reinterpret_bits<std::int32_t>(level_key(raw_scale)) - kLevelKeyBase) >>
-                       kLevelKeyShift];
+  [[nodiscard]] NVC_INLINE std::uint8_t scale_index(float raw_scale) const {
+    return scale_table[(reinterpret_bits<std::int32_t>(scale_key(raw_scale)) - kScaleKeyBase) >>
+                       kScaleKeyShift];
   }
-  [[nodiscard]] NVC_INLINE std::uint8_t skipped_or(std::uint8_t level) const {
-    return level < skip_below ? kSkipped : level;
+  [[nodiscard]] NVC_INLINE std::uint8_t skipped_or(std::uint8_t index) const {
+    return index < skip_below ? kSkipped : index;
   }
 };
 
@@ -102,9 +102,9 @@ struct MergeArgs {
 };
 
 struct LatentKernels {
-  // Decoder: sets the levels, with skips, and clears the symbols.
-  void (*build_levels)(Queue&, const LatentPass&);
-  // Encoder: sets the levels and symbols, with skips if may_skip(), and tallies them before skipping.
+  // Decoder: sets the scale indexes, with skips, and clears the symbols.
+  void (*build_indexes)(Queue&, const LatentPass&);
+  // Encoder: sets the scale indexes and symbols, with skips if may_skip(), and tallies them before skipping.
   void (*quantise)(Queue&, const QuantiseArgs&);
   void (*restore)(Queue&, const RestoreArgs&);
   void (*merge)(Queue&, const MergeArgs&);

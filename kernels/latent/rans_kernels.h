@@ -8,23 +8,23 @@ namespace nvc {
 constexpr int kMaxLanes = 4096;
 constexpr int kMaxFramePasses = 8;
 
-// One level's entries: entry e covers bounds[e] to bounds[e + 1].
+// One scale index's entries: entry e covers bounds[e] to bounds[e + 1].
 struct FrequencyTable {
   const std::uint32_t* bounds = nullptr;
   std::uint32_t escape = 0;  // the last entry
 };
 
 struct FrequencyTables {
-  const std::uint32_t* bounds = nullptr;  // each level's, from 0 to kFrequencyTotal, back to back
-  const std::uint32_t* firsts = nullptr;  // where each level starts in `bounds`, then their end
+  const std::uint32_t* bounds = nullptr;  // each scale index's, from 0 to kFrequencyTotal, back to back
+  const std::uint32_t* firsts = nullptr;  // where each scale index starts in `bounds`, then their end
 
-  [[nodiscard]] NVC_INLINE FrequencyTable operator[](int level) const {
-    return {bounds + firsts[level], firsts[level + 1] - firsts[level] - 2};
+  [[nodiscard]] NVC_INLINE FrequencyTable operator[](int index) const {
+    return {bounds + firsts[index], firsts[index + 1] - firsts[index] - 2};
   }
 };
 
 struct SymbolPass {
-  std::uint8_t* levels = nullptr;
+  std::uint8_t* indexes = nullptr;
   std::int16_t* symbols = nullptr;
   std::uint32_t size = 0;                // a multiple of kChannelAlignment
   std::uint32_t* coded = nullptr;        // where the symbols that are not skipped lie, in order
@@ -63,7 +63,7 @@ struct RansDecodeArgs {
 };
 
 struct RansKernels {
-  // Fills in `coded` and `coded_count` from the levels.
+  // Fills in `coded` and `coded_count` from the scale indexes.
   void (*list_coded)(Queue&, const SymbolPass&, std::uint32_t* scratch);
   void (*encode)(Queue&, const RansEncodeArgs&);
   // Writes the coded symbols only.

@@ -5,8 +5,6 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
-
 void check_width(const Checker& check, int bits) {
   check.that(bits >= 1 && bits <= 8, "a value has 1 to 8 bits");
 }
@@ -23,8 +21,7 @@ Tensor pack(Context& context, const Checker& check, const Tensor& values, int bi
       context.zeros(word, {ceil_div<std::ptrdiff_t>(values.size() * bits, row_offset(8, bytes_of(word)))});
   check.type("the word", words, {kU8, kI16, kI32});
   const BitStream stream{flat.as<std::uint8_t>(), words.as<std::uint8_t>(), values.size(), bits};
-  if (context.finds_fault(
-          [&](std::int32_t* fault) { context.kernels().bits.pack(context.queue(), stream, fault); }))
+  if (!context.accepts(context.kernels().pack_bits, {stream}))
     check.refuse("a value is above " + std::to_string((1 << bits) - 1));
   return words;
 }
@@ -32,8 +29,8 @@ Tensor pack(Context& context, const Checker& check, const Tensor& values, int bi
 Tensor unpack(Context& context, const Tensor& words, int bits, DType type, const Shape& shape) {
   const Tensor flat = contiguous(context, words);
   Tensor values = context.empty(type, shape);
-  context.kernels().bits.unpack(context.queue(),
-                                {values.as<std::uint8_t>(), flat.as<std::uint8_t>(), values.size(), bits});
+  context.kernels().unpack_bits(context.queue(),
+                                {{values.as<std::uint8_t>(), flat.as<std::uint8_t>(), values.size(), bits}});
   return values;
 }
 

@@ -13,17 +13,18 @@ bool is_unused(const Buffer& buffer) { return buffer.owner().use_count() == 1; }
 
 }  // namespace
 
-Context::Context(Device& device, Queue& queue) : device_(device), queue_(queue) {
+Context::Context(Device& device, Queue& queue, CoreKernels /*only*/)
+    : device_(device), queue_(queue), table_(device.kernels()) {
   [[maybe_unused]] const std::string name = device.name();
-  reference::install_ops(table_);
+  reference::install(table_);
 #ifdef __x86_64__
-  if (name == "avx2" || name == "avxvnni") avx2::install_ops(table_);
-  if (name == "avx512bw") avx512bw::install_ops(table_);
-  if (name == "avx512" || name == "amx") avx512vnni::install_ops(table_);
+  if (name == "avx2" || name == "avxvnni") avx2::install(table_);
+  if (name == "avx512bw") avx512bw::install(table_);
+  if (name == "avx512" || name == "amx") avx512vnni::install(table_);
   if (name == "amx") avx512vnni::install_amx_gemm(table_);
 #endif
 #ifdef NVC_HAVE_CUDA
-  if (device.is_gpu()) cuda::install_ops(table_, name == "sm90");
+  if (device.is_gpu()) cuda::install_core(table_);
 #endif
 }
 
@@ -89,12 +90,6 @@ std::vector<float> Context::to_floats(const Tensor& tensor) {
   for (std::ptrdiff_t at = 0; at < std::ssize(values); ++at)
     values[at] = load_element(bytes.data(), tensor.type, at);
   return values;
-}
-
-bool Context::finds_fault(const std::function<void(std::int32_t*)>& work) {
-  const Tensor fault = zeros(DType::kI32, {1});
-  work(fault.as<std::int32_t>());
-  return download<std::int32_t>(fault)[0] != 0;
 }
 
 }  // namespace nvc::ops

@@ -1,27 +1,30 @@
 // Where tensor operations run: one device, one queue, and memory for results.
 #pragma once
 
-#include <functional>
 #include <span>
 
-#include "kernels/ops/op_table.h"
 #include "kernels/ops/tensor.h"
 #include "kernels/runtime/device.h"
+#include "kernels/tensor/plain.h"
 
 namespace nvc::ops {
+
+// Asks for a context that needs only nvc_ops_core. On a GPU its trellis search alone is tuned.
+struct CoreKernels {};
 
 // One thread uses a context at a time. The device and the queue must outlive it. On the "scalar" device every
 // operation runs its plain reference.
 class Context {
  public:
   Context(Device& device, Queue& queue);
+  Context(Device& device, Queue& queue, CoreKernels /*only*/);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] Queue& queue() const { return queue_; }
-  [[nodiscard]] const OpTable& kernels() const { return table_; }
+  [[nodiscard]] const TensorKernels& kernels() const { return table_.tensor; }
 
   // Uninitialised and row-major. Once dropped, its memory serves this queue's later work, so a tensor need
   // not outlive the operations that were queued on it.
@@ -48,8 +51,14 @@ class Context {
   }
   [[nodiscard]] std::vector<float> to_floats(const Tensor& tensor);
 
-  // Queues work that sets a flag on finding bad data, waits, and returns whether it did.
-  [[nodiscard]] bool finds_fault(const std::function<void(std::int32_t* fault)>& work);
+  // Queues a kernel whose arguments have a Fault, waits, and returns whether it stayed down.
+  template <class Args>
+  [[nodiscard]] bool accepts(Kernel<Args> kernel, Args args) {
+    const Tensor flag = zeros(DType::kI32, {1});
+    args.fault = {flag.as<std::int32_t>()};
+    kernel(queue_, args);
+    return download<std::int32_t>(flag)[0] == 0;
+  }
 
  private:
   Tensor upload_bytes(DType type, const Shape& shape, std::span<const std::byte> bytes);
@@ -57,7 +66,7 @@ class Context {
 
   Device& device_;
   Queue& queue_;
-  OpTable table_{};
+  KernelTable table_;
   std::vector<Buffer> buffers_;
 };
 

@@ -15,7 +15,7 @@ void map(Context& context, MapOp op, std::initializer_list<Tensor> inputs,
   const Shape& shape = outputs.begin()->shape;
   if (count_elements(shape) == 0) return;
 
-  MapArgs args{.rank = 0, .parameters = parameters};
+  MapArgs args{.rank = 0, .parameters = parameters, .op = op};
   std::vector<std::pair<MapOperand*, Shape>> operands;
   const auto enter = [&](std::initializer_list<Tensor> tensors, MapOperand* operand) {
     for (const Tensor& tensor : tensors) {
@@ -40,7 +40,7 @@ void map(Context& context, MapOp op, std::initializer_list<Tensor> inputs,
     for (const auto& [operand, strides] : operands) operand->strides[args.rank] = strides[axis];
     args.extents[args.rank++] = shape[axis];
   }
-  context.kernels().map.run[static_cast<int>(op)](context.queue(), args);
+  context.kernels().map(context.queue(), args);
 }
 
 void copy(Context& context, const Tensor& from, const Tensor& to) {

@@ -5,6 +5,8 @@
 
 namespace nvc::ops {
 
+using enum DType;
+
 // Runs `op` over the shape of the first output. Inputs are repeated to that shape; absent outputs are
 // dropped.
 void map(Context& context, MapOp op, std::initializer_list<Tensor> inputs,

@@ -5,10 +5,8 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
-
 bool has_readable_rows(const Context& context, const Tensor& tensor) {
-  const int alignment = context.kernels().gemm.alignment;
+  const int alignment = context.kernels().gemm_alignment;
   const Matrices matrices = matrices_of(tensor);
   const auto aligned = [&](std::ptrdiff_t stride) {
     return stride >= 0 && stride * bytes_of(tensor.type) % alignment == 0;
@@ -21,14 +19,14 @@ bool has_readable_rows(const Context& context, const Tensor& tensor) {
 Tensor with_readable_rows(Context& context, const Tensor& tensor) {
   if (has_readable_rows(context, tensor)) return tensor;
   Shape padded = tensor.shape;
-  padded.back() = round_up<std::ptrdiff_t>(padded.back(), context.kernels().gemm.alignment);
+  padded.back() = round_up<std::ptrdiff_t>(padded.back(), context.kernels().gemm_alignment);
   Tensor rows = context.empty(product_type(context, tensor.type), padded).slice(-1, 0, tensor.extent(-1));
   copy(context, tensor, rows);
   return rows;
 }
 
 Tensor readable_b(Context& context, const Tensor& b) {
-  if (b.stride(-2) != 1 && context.kernels().gemm.reads_rows_of_b(product_type(context, b.type)))
+  if (b.stride(-2) != 1 && context.kernels().reads_rows_of_b(product_type(context, b.type)))
     return with_readable_rows(context, b);
   return with_readable_rows(context, b.transposed()).transposed();
 }
@@ -67,7 +65,7 @@ Matrices matrices_of(const Tensor& tensor) {
 }
 
 DType product_type(const Context& context, DType type) {
-  return type == kF8 && !context.kernels().gemm.multiplies_fp8 ? kF16 : type;
+  return type == kF8 && !context.kernels().multiplies_fp8 ? kF16 : type;
 }
 
 Tensor multiply_prepared(Context& context, const Checker& check, GemmArgs args, const Tensor& b,
@@ -110,11 +108,11 @@ Tensor multiply_prepared(Context& context, const Checker& check, GemmArgs args, 
 
   const Tensor readable = readable_b(context, b);
   args.b = matrices_of(readable);
-  const GemmKernels& kernels = context.kernels().gemm;
+  const TensorKernels& kernels = context.kernels();
   const Tensor scratch = context.empty(
-      kF32, {static_cast<std::ptrdiff_t>(ceil_div<std::size_t>(kernels.scratch_bytes(args), 4))});
+      kF32, {static_cast<std::ptrdiff_t>(ceil_div<std::size_t>(kernels.gemm_scratch_bytes(args), 4))});
   args.scratch = scratch.data;
-  kernels.multiply(context.queue(), args);
+  kernels.gemm(context.queue(), args);
   return out;
 }
 

@@ -10,8 +10,6 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
-
 // Four sequences of +1 and -1 (a set bit) whose periodic autocorrelations cancel. In the Goethals-Seidel
 // array their circulants make a Hadamard matrix of four times their length.
 struct Quadruple {
@@ -84,7 +82,7 @@ Tensor Hadamard::apply(Context& context, const Tensor& x, const RotationOptions&
   Tensor out = context.empty(options.out_type.value_or(x.type), x.shape);
   check.type("the result", out, {kF32, kF16, kBf16});
   if (out.size() == 0) return out;
-  context.kernels().trellis.hadamard(
+  context.kernels().hadamard(
       context.queue(), {input.data, input.type, out.data, out.type, static_cast<int>(x.size() / size_),
                         length_, size_, order_, signs_.slice(0, options.transposed ? 1 : 0, 1).as<float>(),
                         options.factor / std::sqrt(static_cast<float>(size_)), before.as<float>(),

@@ -5,8 +5,6 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
-
 void check_image(const Checker& check, const Tensor& x, std::initializer_list<DType> types = {kF16, kF32}) {
   check.type("x", x, types);
   check.rank("x", x, 4);
@@ -126,7 +124,7 @@ Tensor convolve_depthwise(Context& context, const Tensor& x, const Convolution& 
   const Tensor input = contiguous(context, x);
   Tensor out = context.empty(x.type, x.shape);
   const auto extent = [&](int axis) { return static_cast<int>(x.extent(axis)); };
-  context.kernels().map.depthwise(
+  context.kernels().depthwise(
       context.queue(), {input.data, out.data, x.type, extent(0) * extent(1), extent(1), extent(2), extent(3),
                         weights.as<float>(), bias.as<float>()});
   return out;

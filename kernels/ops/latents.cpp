@@ -9,8 +9,6 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
-
 // No value is at most this.
 constexpr float kNoThreshold = std::numeric_limits<float>::quiet_NaN();
 
@@ -157,13 +155,13 @@ KeptIndexes list_kept_indexes(Context& context, const Tensor& symbols, const Ten
   const Tensor flat_scales = contiguous(context, scales);
   const Tensor flat_symbols = contiguous(context, symbols);
   const Tensor scratch = context.empty(kI32, {ceil_div(size, SelectArgs::kChunk), 2});
-  context.kernels().map.select(
-      context.queue(), {{{flat_scales.data, scales.type, {1}}, {flat_symbols.data, symbols.type, {1}}},
-                        {skip, table.buckets()},
-                        size,
-                        out.values.as<std::int16_t>(),
-                        out.count.as<std::int32_t>(),
-                        scratch.as<std::uint64_t>()});
+  context.kernels().select(context.queue(),
+                           {{{flat_scales.data, scales.type, {1}}, {flat_symbols.data, symbols.type, {1}}},
+                            {skip, table.buckets()},
+                            size,
+                            out.values.as<std::int16_t>(),
+                            out.count.as<std::int32_t>(),
+                            scratch.as<std::uint64_t>()});
   return out;
 }
 

@@ -4,8 +4,6 @@
 
 namespace nvc::ops {
 
-using enum DType;
-
 Compressed compress(Context& context, const Tensor& a) {
   const Checker check("compress");
   check.type("A", a, {kF16, kBf16, kF8, kI8});
@@ -15,9 +13,7 @@ Compressed compress(Context& context, const Tensor& a) {
   check.that(m > 0 && k > 0 && k % 4 == 0, "A needs rows, and a positive multiple of 4 columns");
   Compressed result{context.empty(a.type, {m, k / 2}), context.empty(kU8, {m, ceil_div(k, 8)})};
   const CompressedMatrix matrix{m, k, matrices_of(result.values), result.metadata.as<std::uint8_t>()};
-  check.that(!context.finds_fault([&](std::int32_t* fault) {
-    context.kernels().sparse.compress(context.queue(), matrices_of(a), matrix, fault);
-  }),
+  check.that(context.accepts(context.kernels().compress, {matrices_of(a), matrix}),
              "A has a group of four with more than two non-zeros");
   return result;
 }
@@ -41,11 +37,9 @@ SparseMatrix::SparseMatrix(Context& context, const Tensor& values, const Tensor&
 
   const Tensor nibbles = contiguous(context, metadata);
   const CompressedMatrix matrix{m_, k_, matrices_of(kept), nibbles.as<std::uint8_t>()};
-  const SparseKernels& kernels = context.kernels().sparse;
+  const TensorKernels& kernels = context.kernels();
   arranged_ = context.empty(kU8, {static_cast<std::ptrdiff_t>(kernels.arranged_bytes(matrix))});
-  check.that(!context.finds_fault([&](std::int32_t* fault) {
-    kernels.arrange(context.queue(), matrix, arranged_.data, fault);
-  }),
+  check.that(context.accepts(kernels.arrange, {matrix, arranged_.as<std::uint8_t>()}),
              "the metadata has a nibble other than 4, 8, 9, C, D and E");
 }
 

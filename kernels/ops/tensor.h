@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/ops/elements.h"
+#include "kernels/tensor/elements.h"
 
 namespace nvc::ops {
 

@@ -10,8 +10,6 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
-
 // The weights, contiguous, and the kernels' view of them.
 struct CheckedWeights {
   TrellisWeights held;
@@ -39,7 +37,7 @@ Tensor decode(Context& context, const Checker& check, const TrellisWeights& weig
   const CheckedWeights checked(context, check, weights);
   Tensor matrix = context.empty(type, {weights.layout.rows, weights.layout.columns});
   check.type("the result", matrix, {kF32, kF16, kBf16});
-  context.kernels().trellis.decode(context.queue(), checked.matrix, matrix.data, type);
+  context.kernels().decode_trellis(context.queue(), {checked.matrix, matrix.data, type});
   return matrix;
 }
 
@@ -95,9 +93,7 @@ Tensor pack_trellis(Context& context, const TrellisLayout& layout, const Tensor&
   const Tensor paths = contiguous(context, states);
   Tensor strings = context.empty(kI16, {layout.tiles(), layout.tile_words()});
   const TrellisMatrix matrix{layout, strings.as<std::uint8_t>(), paths.as<std::uint16_t>()};
-  check.that(!context.finds_fault([&](std::int32_t* fault) {
-    context.kernels().trellis.pack(context.queue(), matrix, fault);
-  }),
+  check.that(context.accepts(context.kernels().pack_trellis, {matrix}),
              "the states of a tile are not a circular path");
   return strings;
 }
@@ -107,8 +103,8 @@ Tensor unpack_trellis(Context& context, const TrellisLayout& layout, const Tenso
   Checker("unpack_trellis").matches("the string array", strings, kI16, {layout.tiles(), layout.tile_words()});
   const Tensor words = contiguous(context, strings);
   Tensor states = context.empty(kI16, {layout.tiles(), layout.steps()});
-  context.kernels().trellis.unpack(context.queue(),
-                                   {layout, words.as<std::uint8_t>(), states.as<std::uint16_t>()});
+  context.kernels().unpack_trellis(context.queue(),
+                                   {{layout, words.as<std::uint8_t>(), states.as<std::uint16_t>()}});
   return states;
 }
 
@@ -138,8 +134,8 @@ Tensor trellis_product(Context& context, const TrellisWeights& weights, const Te
   const Tensor inputs = contiguous(context, x);
   Tensor out = context.empty(kF32, {x.extent(0), weights.layout.rows});
   if (out.size() > 0)
-    context.kernels().trellis.multiply(context.queue(), {checked.matrix, inputs.data, x.type, out.as<float>(),
-                                                         static_cast<int>(x.extent(0))});
+    context.kernels().trellis_product(context.queue(), {checked.matrix, inputs.data, x.type, out.as<float>(),
+                                                        static_cast<int>(x.extent(0))});
   return out;
 }
 
@@ -162,7 +158,7 @@ Tensor search_trellis(Context& context, const TrellisCode& code, const Tensor& c
   const Tensor scratch = context.empty(kU8, {args.workers, args.worker_bytes()});
   args.states = states.as<std::uint16_t>();
   args.scratch = scratch.as<std::uint8_t>();
-  context.kernels().trellis.search(context.queue(), args);
+  context.kernels().search_trellis(context.queue(), args);
   return states;
 }
 

@@ -50,7 +50,7 @@ struct FrameView {
 struct Prediction {
   PictureView l0;
   PictureView l1;
-  float step = 1;  // the quantiser's, in 8-bit levels
+  float step = 1;  // the quantiser's, in 8-bit sample values
   // If set, a raster of steps that replace `step`: one for each kStepBlock samples a side.
   const float* block_steps = nullptr;
 

@@ -25,14 +25,13 @@ void install(CpuBackend& backend);
 namespace avx512bw {
 void install(CpuBackend& backend);
 }  // namespace avx512bw
-namespace avx512vnni {
-void install(CpuBackend& backend);
-}  // namespace avx512vnni
-
-// These differ from avx2 and avx512vnni only in their int8 products, so only those files are compiled again.
+// These differ from avx2 and avx512bw only in their int8 products, so only those files are compiled again.
 namespace avxvnni {
 void install_int8_layers(CpuBackend& backend);
 }  // namespace avxvnni
+namespace avx512vnni {
+void install_int8_layers(CpuBackend& backend);
+}  // namespace avx512vnni
 namespace amx {
 void install_int8_layers(CpuBackend& backend);
 }  // namespace amx

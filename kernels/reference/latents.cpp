@@ -17,9 +17,9 @@ void for_each_symbol(const LatentPass& pass, const Body& body) {
   }
 }
 
-void build_levels(Queue& /*queue*/, const LatentPass& pass) {
+void build_indexes(Queue& /*queue*/, const LatentPass& pass) {
   for_each_symbol(pass, [&](int position, int c, std::ptrdiff_t at) {
-    pass.levels[at] = pass.skipped_or(pass.level_of(pass.raw_scales(position)[c]));
+    pass.indexes[at] = pass.skipped_or(pass.scale_index(pass.raw_scales(position)[c]));
     pass.symbols[at] = 0;
   });
 }
@@ -28,15 +28,15 @@ void quantise(Queue& /*queue*/, const QuantiseArgs& args) {
   const LatentPass& pass = args.pass;
   for_each_symbol(pass, [&](int position, int c, std::ptrdiff_t at) {
     const float value = args.values(position % args.latent.width, position / args.latent.width)[c];
-    pass.levels[at] = pass.level_of(pass.raw_scales(position)[c]);
+    pass.indexes[at] = pass.scale_index(pass.raw_scales(position)[c]);
     pass.symbols[at] = quantise_latent(value, pass.means(position)[c]);
-    if (pass.levels[at] < pass.skip_below) args.tally->hidden_energy += hidden_energy_of(pass.symbols[at]);
+    if (pass.indexes[at] < pass.skip_below) args.tally->hidden_energy += hidden_energy_of(pass.symbols[at]);
     if (pass.symbols[at] != 0) ++args.tally->nonzero;
   });
   if (!may_skip(*args.tally, pass.size())) return;
   for (std::ptrdiff_t at = 0; at < pass.size(); ++at) {
-    pass.levels[at] = pass.skipped_or(pass.levels[at]);
-    if (pass.levels[at] == kSkipped) pass.symbols[at] = 0;
+    pass.indexes[at] = pass.skipped_or(pass.indexes[at]);
+    if (pass.indexes[at] == kSkipped) pass.symbols[at] = 0;
   }
 }
 
@@ -62,7 +62,7 @@ void merge(Queue& queue, const MergeArgs& args) {
 }  // namespace
 
 void install_latents(KernelTable& table) {
-  table.latent = {.build_levels = build_levels, .quantise = quantise, .restore = restore, .merge = merge};
+  table.latent = {.build_indexes = build_indexes, .quantise = quantise, .restore = restore, .merge = merge};
 }
 
 }  // namespace nvc::reference

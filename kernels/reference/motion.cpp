@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <initializer_list>
 
-#include "kernels/cpu/motion_loops.h"
 #include "kernels/reference/install.h"
+#include "kernels/reference/motion_loops.h"
 
 namespace nvc::reference {
 namespace {

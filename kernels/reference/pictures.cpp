@@ -1,7 +1,7 @@
 // The definition of the network's view of pictures, and of the reconstruction.
 #include <cstdlib>
 
-#include "kernels/cpu/frame_conversion.h"
+#include "kernels/reference/frame_conversion.h"
 #include "kernels/reference/install.h"
 
 namespace nvc::reference {

@@ -10,7 +10,7 @@ namespace {
 void list_coded(Queue& /*queue*/, const SymbolPass& pass, std::uint32_t* /*scratch*/) {
   std::uint32_t count = 0;
   for (std::uint32_t at = 0; at < pass.size; ++at) {
-    if (pass.levels[at] != kSkipped) pass.coded[count++] = at;
+    if (pass.indexes[at] != kSkipped) pass.coded[count++] = at;
   }
   *pass.coded_count = count;
 }
@@ -22,7 +22,7 @@ std::uint32_t encode_lane(const RansEncodeArgs& args, int lane) {
     const std::uint32_t first = pass.share_start(lane, args.lanes);
     for (std::uint32_t next = pass.share_start(lane + 1, args.lanes); next > first; --next) {
       const std::uint32_t at = pass.coded[next - 1];
-      const FrequencyTable table = args.tables[pass.levels[at]];
+      const FrequencyTable table = args.tables[pass.indexes[at]];
       const std::uint32_t rank = rank_of(pass.symbols[at]);
       const std::uint32_t entry = std::min(rank, table.escape);
       if (entry == table.escape) encoder.put_escape(rank - entry);
@@ -59,7 +59,7 @@ void decode(Queue& queue, const RansDecodeArgs& args) {
     const std::uint32_t end = pass.share_start(lane + 1, args.lane_count);
     for (std::uint32_t next = pass.share_start(lane, args.lane_count); next < end; ++next) {
       const std::uint32_t at = pass.coded[next];
-      pass.symbols[at] = decode_symbol(decoder, args.tables[pass.levels[at]]);
+      pass.symbols[at] = decode_symbol(decoder, args.tables[pass.indexes[at]]);
     }
     args.lanes[lane] = decoder.lane();
   });

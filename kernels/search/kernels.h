@@ -13,7 +13,7 @@ namespace nvc {
 class Queue;
 
 struct SearchSettings {
-  float step = 1;                   // of the quantiser, in 8-bit levels
+  float step = 1;                   // of the quantiser, in 8-bit sample values
   std::int32_t two_references = 0;  // if zero, L1 is never read
 };
 

@@ -20,7 +20,7 @@ struct PredictedSource {
   PictureView source;
   PictureView l0;
   PictureView l1;
-  float threshold = 1;  // in 8-bit levels: a residual's coefficients below this would not be coded
+  float threshold = 1;  // in 8-bit sample values: a residual's coefficients below this would not be coded
 
   struct Coefficients {
     int at[kPatch][kPatch];

@@ -129,7 +129,7 @@ class BlockMatch {
         planes.origin(block_.picture, SearchRole::kSource) + planes.window(x, y),
         planes.origin(block_.picture, block_.role) + planes.window(x + moved.x, y + moved.y),
         planes.stride());
-    // A bit is worth five levels of difference.
+    // A bit is worth a difference of five.
     return 16 * difference + 16 * 5 * vector_rate(moved.x - predictor_.x, moved.y - predictor_.y) / kRateBit;
   }
 

@@ -179,7 +179,8 @@ class NodeRate {
   int merge_saving_ = 0;
 };
 
-// The luma residual of a patch, in eighths of a level. A SIMD back end has one for a whole overlap tile.
+// The luma residual of a patch, in eighths of an 8-bit value. A SIMD back end has one for a whole overlap
+// tile.
 class PatchError {
  public:
   static constexpr int kSide = kPatch;

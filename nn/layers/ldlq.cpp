@@ -12,15 +12,14 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
 using Values = std::vector<float>;
 
-constexpr Checker kCheck("LDLQ");
+constexpr Checker kLdlqCheck("LDLQ");
 
 void check_problem(const Tensor& weights, const Tensor& hessian) {
-  kCheck.type("W", weights, {kF32});
-  kCheck.rank("W", weights, 2);
-  kCheck.matches("H", hessian, kF32, {weights.extent(1), weights.extent(1)});
+  kLdlqCheck.type("W", weights, {kF32});
+  kLdlqCheck.rank("W", weights, 2);
+  kLdlqCheck.matches("H", hessian, kF32, {weights.extent(1), weights.extent(1)});
 }
 
 // A of H = A D A^T, unit block-lower-triangular: the Cholesky factor over its diagonal blocks.
@@ -61,7 +60,7 @@ Values normalise(Context& context, const Tensor& weights, int axis, int shards, 
   for (int shard = 0; shard < shards; ++shard) {
     const Tensor part = weights.slice(axis, shard * length, length);
     const double rms = std::sqrt(mean_square(context.to_floats(part)));
-    kCheck.that(std::isfinite(rms), "W is not finite");
+    kLdlqCheck.that(std::isfinite(rms), "W is not finite");
     divisors.insert(divisors.end(), length, static_cast<float>(rms / wanted));
     map(context, MapOp::kMultiply,
         {part, context.from_floats(kF32, {1}, {rms > 0 ? 1 / divisors.back() : 1})}, {part});
@@ -77,7 +76,7 @@ std::vector<double> cholesky_factor(const Values& hessian, std::ptrdiff_t n) {
     for (std::ptrdiff_t j = 0; j <= i; ++j) {
       const double rest =
           hessian[i * n + j] - std::inner_product(&lower[i * n], &lower[i * n + j], &lower[j * n], 0.0);
-      kCheck.that(i != j || rest > 0, "H is not positive definite");
+      kLdlqCheck.that(i != j || rest > 0, "H is not positive definite");
       lower[i * n + j] = i == j ? std::sqrt(rest) : rest / lower[j * n + j];
     }
   }
@@ -88,7 +87,7 @@ Tensor ldlq(Context& context, const Tensor& weights, const Tensor& hessian, int 
             const BlockQuantiser& quantise) {
   check_problem(weights, hessian);
   const std::ptrdiff_t n = weights.extent(1);
-  kCheck.that(block > 0 && n % block == 0, "the blocks do not divide the columns");
+  kLdlqCheck.that(block > 0 && n % block == 0, "the blocks do not divide the columns");
   const Tensor factor = context.upload(kF32, {n, n}, block_factor(context.to_floats(hessian), n, block));
   Tensor quantised = context.empty(kF32, weights.shape);
   const Tensor errors = context.empty(kF32, weights.shape);
@@ -99,7 +98,7 @@ Tensor ldlq(Context& context, const Tensor& weights, const Tensor& hessian, int 
                                      : addmm(context, own, errors.slice(1, next, n - next),
                                              factor.slice(0, next, n - next).slice(1, first, block));
     const Tensor result = quantise(targets, static_cast<int>(first / block));
-    kCheck.matches("a quantised block", result, kF32, own.shape);
+    kLdlqCheck.matches("a quantised block", result, kF32, own.shape);
     copy(context, result, quantised.slice(1, first, block));
     subtract(context, own, result, errors.slice(1, first, block));
   }
@@ -108,7 +107,7 @@ Tensor ldlq(Context& context, const Tensor& weights, const Tensor& hessian, int 
 
 double proxy_loss(Context& context, const Tensor& weights, const Tensor& quantised, const Tensor& hessian) {
   check_problem(weights, hessian);
-  kCheck.matches("the quantised W", quantised, kF32, weights.shape);
+  kLdlqCheck.matches("the quantised W", quantised, kF32, weights.shape);
   const Tensor errors = context.empty(kF32, weights.shape);
   subtract(context, weights, quantised, errors);
   const Values left = context.to_floats(mm(context, errors, hessian));
@@ -119,7 +118,7 @@ double proxy_loss(Context& context, const Tensor& weights, const Tensor& quantis
 Tensor find_strings(Context& context, const TrellisLayout& layout, const Tensor& table, const Tensor& weights,
                     const Tensor& hessian) {
   check_layout(layout);
-  kCheck.matches("W", weights, kF32, {layout.rows, layout.columns});
+  kLdlqCheck.matches("W", weights, kF32, {layout.rows, layout.columns});
   const Tensor codebook = trellis_codebook(context, layout.code, table);
   const int down = layout.rows / layout.tile_rows;
   const TrellisLayout sequences{layout.code, down, layout.tile_size(), 1, layout.tile_size()};
@@ -147,9 +146,9 @@ QuantizedWeights quantise_linear(Context& context, const TrellisLayout& layout, 
                                  const Tensor& hessian, const QuantiseOptions& options) {
   check_layout(layout);
   check_problem(weights, hessian);
-  kCheck.shape("W", weights, {layout.rows, layout.columns});
-  kCheck.that(options.codebook_share > 0 && options.damping >= 0,
-              "the share must be positive, and the damping not negative");
+  kLdlqCheck.shape("W", weights, {layout.rows, layout.columns});
+  kLdlqCheck.that(options.codebook_share > 0 && options.damping >= 0,
+                  "the share must be positive, and the damping not negative");
   const std::ptrdiff_t n = layout.columns;
   const Sharding& sharding = options.sharding;
   const Hadamard inputs(context, layout.columns, sharding.shards_of(Sharded::kInputs));

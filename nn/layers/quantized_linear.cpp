@@ -7,8 +7,6 @@
 namespace nvc::ops {
 namespace {
 
-using enum DType;
-
 // The product's input is divided by this, and its result multiplied, to stay within fp16.
 constexpr float kHeadroom = 32;
 

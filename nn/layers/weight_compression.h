@@ -1,5 +1,6 @@
 // Makes one of a model's int8 matrices smaller in its file, at some cost in accuracy. `matrix` is what its
 // arrays' names start with. The model runs as before, as weights are expanded to int8 at load.
+// nn/compress/ implements it.
 #pragma once
 
 #include "kernels/ops/context.h"

@@ -6,13 +6,13 @@
 namespace nvc::test {
 namespace {
 
-// Raw scales below -3 get level 0, which is skipped.
-EntropyTables two_levels() {
+// Raw scales below -3 get scale index 0, which is skipped.
+EntropyTables two_tables() {
   EntropyTables tables{.bounds = {0, 65535, 65536, 0, 32768, 45056, 57344, 65536},
                        .firsts = {0, 3, 8},
-                       .level_table = std::vector<std::uint8_t>(kLevelTableSize, 1),
+                       .scale_table = std::vector<std::uint8_t>(kScaleTableSize, 1),
                        .skip_below = 1};
-  std::fill_n(tables.level_table.begin(), 256, 0);
+  std::fill_n(tables.scale_table.begin(), 256, 0);
   return tables;
 }
 
@@ -29,7 +29,7 @@ void round_trip(Trial& trial, Random& random, float surprise, bool skips) {
     for (int c = 0; c < 64; ++c) parameters.push_back(c >= 32 && c < 48 ? -4 : 0);
   }
   const TensorView view = upload_tensor(trial, kParameters, parameters);
-  const DeviceTables tables(trial.device(), two_levels());
+  const DeviceTables tables(trial.device(), two_tables());
   const std::vector sizes{static_cast<std::uint32_t>(latent.size())};
   SymbolEncoder encoder(trial.device(), tables, sizes);
   const LatentPass sent = encoder.quantise(trial.queue(), view, upload_tensor(trial, kLatent, latent), {});
@@ -60,7 +60,7 @@ TEST(SymbolCoder, CodesLargeSurprises) {
 
 TEST(EntropyTables, UnsoundOnesAreRefused) {
   const auto refuses = [](const char* words, const std::function<void(EntropyTables&)>& edit) {
-    EntropyTables tables = two_levels();
+    EntropyTables tables = two_tables();
     edit(tables);
     return fails_with(ErrorKind::kFailed, words, [&] { check_tables(tables); });
   };
@@ -68,7 +68,7 @@ TEST(EntropyTables, UnsoundOnesAreRefused) {
   EXPECT_TRUE(refuses("back to back", [](EntropyTables& t) { t.firsts[1] = 9; }));
   EXPECT_TRUE(refuses("escape", [](EntropyTables& t) { t.firsts[1] = 2; }));
   EXPECT_TRUE(refuses("rise", [](EntropyTables& t) { t.bounds[5] = t.bounds[4]; }));
-  EXPECT_TRUE(refuses("each scale", [](EntropyTables& t) { t.level_table.back() = 2; }));
+  EXPECT_TRUE(refuses("each scale", [](EntropyTables& t) { t.scale_table.back() = 2; }));
   EXPECT_TRUE(refuses("lack", [](EntropyTables& t) { t.skip_below = 3; }));
 }
 

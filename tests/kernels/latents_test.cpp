@@ -7,9 +7,9 @@ LatentPass random_pass(Trial& trial, Random& random) {
   const TensorView shape{nullptr, random.between(1, 21), random.between(1, 6), random.pick({64, 128, 192}),
                          Element::kFloat};
   return {.parameters = random_tensor(trial, random, shape),
-          .level_table = trial.input(random.integers<std::uint8_t>(kLevelTableSize, 0, kMaxLevels - 1)),
+          .scale_table = trial.input(random.integers<std::uint8_t>(kScaleTableSize, 0, kMaxScaleIndexes - 1)),
           .skip_below = random.pick({0, 1, 100}),
-          .levels = trial.output<std::uint8_t>(shape.size() / 2),
+          .indexes = trial.output<std::uint8_t>(shape.size() / 2),
           .symbols = trial.output<std::int16_t>(shape.size() / 2)};
 }
 
@@ -22,7 +22,7 @@ TensorView with_channels(TensorView shape, int channels, Element element = Eleme
 TEST(Latents, LevelsMatchTheReference) {
   for (int seed = 0; seed < 10; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
-      trial.kernels().latent.build_levels(trial.queue(), random_pass(trial, random));
+      trial.kernels().latent.build_indexes(trial.queue(), random_pass(trial, random));
     });
   }
 }
@@ -47,9 +47,9 @@ TEST(Latents, SkipsOnlyWhenLittleIsHidden) {
     check_all_backends(0, [&](Trial& trial, Random& /*random*/) {
       const LatentPass pass{
           .parameters = upload_tensor(trial, {nullptr, 1, 1, 64, Element::kFloat}, std::vector(64, 0.25F)),
-          .level_table = trial.input(std::vector<std::uint8_t>(kLevelTableSize, 3)),
+          .scale_table = trial.input(std::vector<std::uint8_t>(kScaleTableSize, 3)),
           .skip_below = 4,
-          .levels = trial.output<std::uint8_t>(32),
+          .indexes = trial.output<std::uint8_t>(32),
           .symbols = trial.output<std::int16_t>(32)};
       std::vector<float> values(32, 0.75F);
       values[5] = surprise;
@@ -59,7 +59,7 @@ TEST(Latents, SkipsOnlyWhenLittleIsHidden) {
       std::vector<std::int16_t> expected(32, 0);
       expected[5] = surprise > 2 ? kMaxSymbol : 0;
       EXPECT_EQ(trial.read(pass.symbols, 32), expected);
-      EXPECT_EQ(trial.read(pass.levels, 32), std::vector<std::uint8_t>(32, surprise > 2 ? 3 : kSkipped));
+      EXPECT_EQ(trial.read(pass.indexes, 32), std::vector<std::uint8_t>(32, surprise > 2 ? 3 : kSkipped));
     });
   }
 }

@@ -43,18 +43,18 @@ TensorView cells(const PictureView& picture, int channels, Element element) {
   return {nullptr, picture.width / kCellSize, picture.height / kCellSize, channels, element};
 }
 
-template <class Level>
+template <class Value>
 void check_round_trip(int width, int height, int bit_depth) {
   check_all_backends(width, [&](Trial& trial, Random& random) {
     const std::size_t count = width * height + 2 * ceil_div(width, 2) * ceil_div(height, 2);
-    const auto levels = random.integers<Level>(count, 0, (1 << bit_depth) - 1);
+    const auto stored = random.integers<Value>(count, 0, (1 << bit_depth) - 1);
     const PictureView picture = output_picture(trial, {nullptr, round_up(width, 16), round_up(height, 16)});
-    auto* exported = trial.output<Level>(count);
-    trial.kernels().picture.import_frame(trial.queue(), {trial.input(levels), width, height, bit_depth},
+    auto* exported = trial.output<Value>(count);
+    trial.kernels().picture.import_frame(trial.queue(), {trial.input(stored), width, height, bit_depth},
                                          picture);
     trial.kernels().picture.export_frame(trial.queue(), picture, {exported, width, height, bit_depth});
-    EXPECT_EQ(trial.read(exported, count), levels);
-    EXPECT_EQ(trial.read(picture.samples, picture.sample_count()).back(), levels.back()
+    EXPECT_EQ(trial.read(exported, count), stored);
+    EXPECT_EQ(trial.read(picture.samples, picture.sample_count()).back(), stored.back()
                                                                               << (kSampleBits - bit_depth));
     trial.kernels().picture.export_frame(trial.queue(), random_picture(trial, random, picture),
                                          {exported, width, height, bit_depth});

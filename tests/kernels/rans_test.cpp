@@ -5,7 +5,7 @@
 namespace nvc::test {
 namespace {
 
-// Level 0 is all but certain, level 1 is ordinary and level 2 is wider than a warp.
+// Table 0 is all but certain, table 1 is ordinary and table 2 is wider than a warp.
 FrequencyTables upload_tables(Trial& trial) {
   std::vector<std::uint32_t> bounds = {0, 65533, 65534, 65535, 65536, 0, 45056, 53248, 61440, 65536};
   for (std::uint32_t entry = 0; entry <= 128; ++entry) bounds.push_back(entry * 512);
@@ -13,10 +13,10 @@ FrequencyTables upload_tables(Trial& trial) {
   return {trial.input(bounds), trial.input(firsts)};
 }
 
-SymbolPass listed_pass(Trial& trial, const std::vector<std::uint8_t>& levels,
+SymbolPass listed_pass(Trial& trial, const std::vector<std::uint8_t>& indexes,
                        const std::vector<std::int16_t>& symbols) {
-  const auto size = static_cast<std::uint32_t>(levels.size());
-  const SymbolPass pass{trial.input(levels), trial.input_and_output(symbols), size,
+  const auto size = static_cast<std::uint32_t>(indexes.size());
+  const SymbolPass pass{trial.input(indexes), trial.input_and_output(symbols), size,
                         trial.output<std::uint32_t>(size), trial.output<std::uint32_t>(1)};
   trial.kernels().rans.list_coded(trial.queue(), pass,
                                   static_cast<std::uint32_t*>(trial.scratch(4 * ceil_div(size, kListChunk))));
@@ -24,7 +24,7 @@ SymbolPass listed_pass(Trial& trial, const std::vector<std::uint8_t>& levels,
 }
 
 struct Symbols {
-  std::vector<std::uint8_t> levels;
+  std::vector<std::uint8_t> indexes;
   std::vector<std::int16_t> values;
 };
 
@@ -35,7 +35,7 @@ Symbols random_symbols(Random& random) {
   Symbols symbols{std::vector(size, kSkipped), std::vector<std::int16_t>(size)};
   for (int at = 0; at < size; ++at) {
     if (!random.one_in(coded_one_in)) continue;
-    symbols.levels[at] = random.between(0, 2);
+    symbols.indexes[at] = random.between(0, 2);
     const int reach = random.pick({1, 2, 70, kMaxSymbol});
     if (random.one_in(nonzero_one_in))
       symbols.values[at] = random.integers<std::int16_t>(1, -reach, reach)[0];
@@ -51,8 +51,8 @@ struct Coded {
 Coded encode(Trial& trial, const std::vector<Symbols>& passes, int lanes) {
   RansEncodeArgs args{.tables = upload_tables(trial), .lanes = lanes, .lane_capacity = kMaxFlushBytes};
   for (const Symbols& symbols : passes) {
-    args.passes[args.pass_count++] = listed_pass(trial, symbols.levels, symbols.values);
-    args.lane_capacity += kMaxBytesPerSymbol * ceil_div<int>(static_cast<int>(symbols.levels.size()), lanes);
+    args.passes[args.pass_count++] = listed_pass(trial, symbols.indexes, symbols.values);
+    args.lane_capacity += kMaxBytesPerSymbol * ceil_div<int>(static_cast<int>(symbols.indexes.size()), lanes);
   }
   args.scratch = static_cast<std::uint8_t*>(trial.scratch(row_offset(lanes, args.lane_capacity)));
   args.lengths = trial.output<std::uint32_t>(lanes);
@@ -73,10 +73,11 @@ RansDecodeArgs start_decoding(Trial& trial, const Coded& coded) {
           .lane_count = static_cast<int>(lanes.size())};
 }
 
-std::vector<std::int16_t> decode(Trial& trial, RansDecodeArgs args, const std::vector<std::uint8_t>& levels) {
-  args.pass = listed_pass(trial, levels, std::vector<std::int16_t>(levels.size()));
+std::vector<std::int16_t> decode(Trial& trial, RansDecodeArgs args,
+                                 const std::vector<std::uint8_t>& indexes) {
+  args.pass = listed_pass(trial, indexes, std::vector<std::int16_t>(indexes.size()));
   trial.kernels().rans.decode(trial.queue(), args);
-  return trial.read(args.pass.symbols, levels.size());
+  return trial.read(args.pass.symbols, indexes.size());
 }
 
 TEST(Rans, RoundTripsWithTheSameBytesEverywhere) {
@@ -85,7 +86,7 @@ TEST(Rans, RoundTripsWithTheSameBytesEverywhere) {
       std::vector<Symbols> passes(random.between(1, 5));
       for (Symbols& symbols : passes) symbols = random_symbols(random);
       const RansDecodeArgs args = start_decoding(trial, encode(trial, passes, random.pick({1, 2, 7, 300})));
-      for (const Symbols& symbols : passes) ASSERT_EQ(decode(trial, args, symbols.levels), symbols.values);
+      for (const Symbols& symbols : passes) ASSERT_EQ(decode(trial, args, symbols.indexes), symbols.values);
       for (const RansLane& lane : trial.read(args.lanes, args.lane_count)) {
         ASSERT_EQ(lane.state, 0);
         ASSERT_EQ(lane.next, lane.end);
@@ -111,7 +112,7 @@ TEST(Rans, AnyBytesDecodeAlikeEverywhere) {
       const auto bytes = random.integers<std::uint8_t>(std::accumulate(lengths.begin(), lengths.end(), 1U),
                                                        random.pick({0, 255}), 255);
       const auto symbols =
-          decode(trial, start_decoding(trial, {trial.input(bytes), lengths}), random_symbols(random).levels);
+          decode(trial, start_decoding(trial, {trial.input(bytes), lengths}), random_symbols(random).indexes);
       EXPECT_GE(*std::min_element(symbols.begin(), symbols.end()), -kMaxSymbol);
     });
   }

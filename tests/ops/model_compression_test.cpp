@@ -1,9 +1,11 @@
 // Calibration, pruning with it, and the choice of each layer's form.
 #include <numeric>
 
+#include "kernels/ops/gemm.h"
 #include "nn/compress/compression_plan.h"
 #include "nn/compress/input_samples.h"
 #include "nn/compress/pruning.h"
+#include "nn/layers/ldlq.h"
 #include "tests/ops/support.h"
 #include "tests/support/coding.h"
 #include "tests/support/tiny_model.h"
@@ -99,6 +101,20 @@ TEST(CompressionPlan, SpendsBitsWhereTheyLoseLeast) {
   EXPECT_EQ(forms({1300, 0, 0}), "535");
   EXPECT_EQ(forms({1100, 1, 0}), "42s");
   EXPECT_EQ(forms({1, 0, 0}), "222");
+}
+
+TEST(Calibration, TheCoreKernelsFindTheSameStrings) {
+  on_every_backend([](Case& t) {
+    Context core(t.context.device(), t.context.queue(), CoreKernels{});
+    const TrellisLayout layout{{10, 2, 1, 0, DecodeMode::k1Mad}, 32, 48};
+    const Tensor weights = t.uniform(kF32, {32, 48}, -2, 2);
+    const Tensor x = t.uniform(kF32, {200, 48}, -1, 1);
+    const auto strings = [&](Context& context) {
+      const Tensor rotated = Hadamard(context, 48).apply(context, weights);
+      return t.read(find_strings(context, layout, {}, rotated, mm(context, x.transposed(), x)));
+    };
+    EXPECT_EQ(strings(core), strings(t.context));
+  });
 }
 
 }  // namespace

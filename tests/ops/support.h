@@ -10,7 +10,6 @@
 namespace nvc::test {
 
 using namespace nvc::ops;
-using enum DType;
 using Values = std::vector<float>;
 
 class Case {
@@ -36,6 +35,8 @@ class Case {
   Values read(const Tensor& tensor) { return context.to_floats(tensor); }
   // The tolerance is absolute plus relative. Without one, the values must be the reference's.
   void compare(const Tensor& tensor, float tolerance = 0);
+  // A slow check of what compare() was given needs to run only here.
+  [[nodiscard]] bool is_reference() const { return &context.device() == all_devices().front().get(); }
   [[nodiscard]] const std::vector<Result>& results() const { return results_; }
 
   Context context;

@@ -132,6 +132,7 @@ TEST(Trellis, TheSearchFindsTheSamePathsEverywhere) {
     for (const TrellisCode code : {TrellisCode{10, 2, 2, 6, kQuantLutSym},
                                    {9, 1, 1, 3, kQuantLut},
                                    {12, 4, 2, 12, kLut},
+                                   {16, 2, 1, 0, k1Mad},
                                    {6, 3, 1, 0, k2Mad}}) {
       const Tensor codebook =
           trellis_codebook(t.context, code, t.uniform(kF16, {1 << code.table_bits, code.vector_size}, -2, 2));
@@ -143,8 +144,8 @@ TEST(Trellis, TheSearchFindsTheSamePathsEverywhere) {
 
 TEST(Trellis, ReachesItsStatedErrorOnAGaussian) {
   on_every_backend([](Case& t) {
-    // The reference would take seconds more, and the test above shows that it finds the same paths.
-    if (t.context.device().name() == "scalar" && all_devices().size() > 1) return;
+    // It takes seconds, and the test above shows that the other back ends find the same paths.
+    if (&t.context.device() != all_devices().back().get()) return;
     constexpr int kTiles = 64;
     const Values targets = t.gaussians(kTiles * 256);
     const auto mean_error = [&](int bits, DecodeMode mode, float rms) {

@@ -105,7 +105,7 @@ class Compressor {
   std::string try_layer(const ModelTrial& trial, std::size_t index) {
     Candidate& layer = layers_[index];
     const auto queue = device_->make_queue();
-    ops::Context context(*device_, *queue);
+    ops::Context context(*device_, *queue, ops::CoreKernels{});
     layer.hessians = trial.inputs().hessians(context, layer);
     std::string text;
     const auto measure = [&](const LayerForm& form, const std::string& words) {
@@ -168,7 +168,7 @@ class Compressor {
           piece.arrays[matrix + part] = model_->arrays.at(matrix + part);
       }
       const auto queue = device_->make_queue();
-      ops::Context context(*device_, *queue);
+      ops::Context context(*device_, *queue, ops::CoreKernels{});
       change(context, piece, layers_[index], forms[index]);
       const std::lock_guard lock(mutex);
       for (auto& [name, array] : piece.arrays) small.arrays[name] = std::move(array);

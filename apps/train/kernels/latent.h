@@ -24,7 +24,7 @@ struct RateTables {
   int skip_below = 0;
 
   [[nodiscard]] NVC_INLINE int level(float raw_scale) const {
-    return LatentPass{.level_table = levels}.level_of(raw_scale);
+    return LatentPass{.scale_table = levels}.scale_index(raw_scale);
   }
   [[nodiscard]] NVC_INLINE float bits(int level, int symbol) const {
     const int escape = static_cast<int>(firsts[level + 1] - firsts[level]) - 2;

@@ -56,10 +56,10 @@ void add_entropy_tables(Model& model) {
     firsts.push_back(bounds.size());
   }
   std::vector<std::uint8_t> levels;
-  for (int entry = 0; entry < kLevelTableSize; ++entry) {
+  for (int entry = 0; entry < kScaleTableSize; ++entry) {
     const auto middle_key =
-        reinterpret_bits<float>(kLevelKeyBase + (entry << kLevelKeyShift) + (1 << (kLevelKeyShift - 1)));
-    const double level = level_of(scale_of(middle_key - level_key(0.0F)));
+        reinterpret_bits<float>(kScaleKeyBase + (entry << kScaleKeyShift) + (1 << (kScaleKeyShift - 1)));
+    const double level = level_of(scale_of(middle_key - scale_key(0.0F)));
     levels.push_back(std::min<int>(std::lrint(level), kLevels - 1));
   }
   model.arrays["entropy.bounds"] = bounds;

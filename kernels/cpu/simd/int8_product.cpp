@@ -74,7 +74,7 @@ void install_int8_layers(CpuBackend& backend) {
 #ifdef NVC_SPARSE_PRODUCT
   backend.kernels.network.pack_sparse_matrix = pack_sparse_matrix;
 #else
-  backend.kernels.network.pack_sparse_matrix = nullptr;  // a lower level's would not suit this block()
+  backend.kernels.network.pack_sparse_matrix = nullptr;  // avx2's would not suit this block()
 #endif
   backend.spin_int8_products = spin_int8_products;
   install_linear(backend.kernels);

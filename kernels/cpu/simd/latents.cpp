@@ -1,4 +1,4 @@
-// Levels, symbols and the list of those to code.
+// Scale indexes, symbols and the list of those to code.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/vector.h"
 #include "kernels/runtime/parallel.h"
@@ -7,34 +7,34 @@ namespace nvc::NVC_ISA {
 namespace {
 
 // Byte loads from the small table are as fast as a gather, which some processors make very slow.
-NVC_INLINE void look_up_levels(const LatentPass& pass, int position, std::uint8_t* __restrict levels) {
-  const std::uint8_t* table = pass.level_table;
+NVC_INLINE void look_up_indexes(const LatentPass& pass, int position, std::uint8_t* __restrict indexes) {
+  const std::uint8_t* table = pass.scale_table;
   const float* raw_scales = pass.raw_scales(position);
   const int channels = pass.channels();
   std::int32_t entries[kMaxChannels / 2];
   for (int c = 0; c < channels; c += kFloatLanes) {
-    const auto keys = reinterpret_bits<Ints>(level_key(load_floats(raw_scales + c)));
-    store_vector(entries + c, (keys - kLevelKeyBase) >> kLevelKeyShift);
+    const auto keys = reinterpret_bits<Ints>(scale_key(load_floats(raw_scales + c)));
+    store_vector(entries + c, (keys - kScaleKeyBase) >> kScaleKeyShift);
   }
 #pragma GCC unroll 8
-  for (int c = 0; c < channels; ++c) levels[c] = table[entries[c]];
+  for (int c = 0; c < channels; ++c) indexes[c] = table[entries[c]];
 }
 
 void skip_row(const LatentPass pass, int y) {
   const std::ptrdiff_t count = row_offset(pass.parameters.width, pass.channels());
-  std::uint8_t* __restrict levels = pass.levels + y * count;
+  std::uint8_t* __restrict indexes = pass.indexes + y * count;
   std::int16_t* __restrict symbols = pass.symbols + y * count;
   for (std::ptrdiff_t i = 0; i < count; ++i) {
-    levels[i] = pass.skipped_or(levels[i]);
-    symbols[i] = levels[i] == kSkipped ? std::int16_t{0} : symbols[i];
+    indexes[i] = pass.skipped_or(indexes[i]);
+    symbols[i] = indexes[i] == kSkipped ? std::int16_t{0} : symbols[i];
   }
 }
 
-void build_levels(Queue& queue, const LatentPass& pass) {
+void build_indexes(Queue& queue, const LatentPass& pass) {
   const int width = pass.parameters.width;
   parallel_for(queue, pass.parameters.height, [&](int y) {
     for (int position = y * width; position < (y + 1) * width; ++position) {
-      look_up_levels(pass, position, pass.levels + row_offset(position, pass.channels()));
+      look_up_indexes(pass, position, pass.indexes + row_offset(position, pass.channels()));
     }
     const std::ptrdiff_t count = row_offset(width, pass.channels());
     memset(pass.symbols + y * count, 0, sizeof(std::int16_t) * count);
@@ -48,7 +48,7 @@ void quantise_row(const QuantiseArgs& args, int y) {
   const int channels = pass.channels();
   for (int x = 0; x < width; ++x) {
     const int position = y * width + x;
-    look_up_levels(pass, position, pass.levels + row_offset(position, channels));
+    look_up_indexes(pass, position, pass.indexes + row_offset(position, channels));
     const float* values = args.values(x, y);
     for (int c = 0; c < channels; c += kFloatLanes) {
       const Floats offsets = load_floats(values + c) - load_floats(pass.means(position) + c);
@@ -60,7 +60,7 @@ void quantise_row(const QuantiseArgs& args, int y) {
   std::uint32_t nonzero = 0;
   for (std::ptrdiff_t at = row_offset(y * width, channels); at < row_offset((y + 1) * width, channels);
        ++at) {
-    hidden_energy += hidden_energy_of(pass.symbols[at]) * (pass.levels[at] < pass.skip_below ? 1 : 0);
+    hidden_energy += hidden_energy_of(pass.symbols[at]) * (pass.indexes[at] < pass.skip_below ? 1 : 0);
     nonzero += pass.symbols[at] != 0 ? 1 : 0;
   }
   __atomic_fetch_add(&args.tally->hidden_energy, hidden_energy, __ATOMIC_RELAXED);
@@ -90,7 +90,8 @@ void restore(Queue& queue, const RestoreArgs& args) {
 void list_coded(Queue& /*queue*/, const SymbolPass& pass, std::uint32_t* /*scratch*/) {
   std::uint32_t* next = pass.coded;
   for (std::uint32_t at = 0; at < pass.size; at += 32) {
-    for (std::uint32_t coded = bytes_other_than(pass.levels + at, kSkipped); coded != 0; coded &= coded - 1) {
+    for (std::uint32_t coded = bytes_other_than(pass.indexes + at, kSkipped); coded != 0;
+         coded &= coded - 1) {
       *next++ = at + __builtin_ctz(coded);
     }
   }
@@ -100,7 +101,7 @@ void list_coded(Queue& /*queue*/, const SymbolPass& pass, std::uint32_t* /*scrat
 }  // namespace
 
 void install_latents(KernelTable& table) {
-  table.latent.build_levels = build_levels;
+  table.latent.build_indexes = build_indexes;
   table.latent.quantise = quantise;
   table.latent.restore = restore;
   table.rans.list_coded = list_coded;

@@ -1,6 +1,6 @@
-#include "kernels/cpu/motion_loops.h"
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/motion_strip.h"
+#include "kernels/reference/motion_loops.h"
 
 namespace nvc::NVC_ISA {
 namespace {
@@ -25,11 +25,11 @@ void interpolate_strip(const InterpolateArgs& args, const PlanePlace& place) {
       std::uint8_t* const to = args.planes.origin(place.picture, place.role, 4 * fraction_y + fraction_x) +
                                place.y * stride + place.x;
       strip.filter_down(fraction_y, [&](int y, StripRow row) {
-        const auto levels = __m256i((row + (1 << (kSampleToByteBits - 1))) >> kSampleToByteBits);
+        const auto values = __m256i((row + (1 << (kSampleToByteBits - 1))) >> kSampleToByteBits);
         __builtin_prefetch(to + y * stride + 64, 1);
         _mm_storeu_si128(
             reinterpret_cast<__m128i*>(to + y * stride),
-            _mm_packus_epi16(_mm256_castsi256_si128(levels), _mm256_extracti128_si256(levels, 1)));
+            _mm_packus_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1)));
       });
     }
   }

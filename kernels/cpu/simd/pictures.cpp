@@ -1,7 +1,7 @@
 // The picture kernels, on vectors of eight channels: a row of a cell's luma, or two rows of its chroma.
-#include "kernels/cpu/frame_conversion.h"
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/vector.h"
+#include "kernels/reference/frame_conversion.h"
 
 namespace nvc::NVC_ISA {
 namespace {

@@ -1,6 +1,6 @@
-#include "kernels/cpu/motion_loops.h"
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/motion_strip.h"
+#include "kernels/reference/motion_loops.h"
 
 namespace nvc::NVC_ISA {
 namespace {

@@ -1,7 +1,14 @@
 // What surrounds the asynchronous tensor-core instructions of sm_90a.
 #pragma once
 
-#include <cstdint>
+#include "kernels/cuda/mma.cuh"
+
+// The sums as operands of an asm statement, and ten of their names.
+// clang-format off
+#define NVC_SUMS_16(i) NVC_SUMS_4(i), NVC_SUMS_4((i) + 4), NVC_SUMS_4((i) + 8), NVC_SUMS_4((i) + 12)
+#define NVC_SUMS_64(i) NVC_SUMS_16(i), NVC_SUMS_16((i) + 16), NVC_SUMS_16((i) + 32), NVC_SUMS_16((i) + 48)
+#define NVC_TEN(t) "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
+// clang-format on
 
 namespace nvc::cuda {
 

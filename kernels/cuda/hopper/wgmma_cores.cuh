@@ -7,8 +7,6 @@
 namespace nvc::cuda {
 
 // clang-format off
-#define NVC_SUMS_4(i) "+r"(sums[i]), "+r"(sums[(i) + 1]), "+r"(sums[(i) + 2]), "+r"(sums[(i) + 3])
-#define NVC_SUMS_16(i) NVC_SUMS_4(i), NVC_SUMS_4((i) + 4), NVC_SUMS_4((i) + 8), NVC_SUMS_4((i) + 12)
 #define NVC_INPUTS "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(places), "r"(step)
 #define NVC_FIRST_16 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
 #define NVC_WGMMA_32(sp, depth, selector)                                                                    \

@@ -107,7 +107,7 @@ Model make_tiny_model() {
       0, 65000, 65536, 0, 40000, 50000, 60000, 65536, 0, 16000, 26000, 36000, 43000, 50000, 65536};
   model.arrays["entropy.firsts"] = std::vector<std::uint32_t>{0, 3, 8, 15};
   model.arrays["entropy.skip_below"] = std::vector<std::uint8_t>{1};
-  std::vector<std::uint8_t> levels(kLevelTableSize);
+  std::vector<std::uint8_t> levels(kScaleTableSize);
   for (std::size_t i = 0; i < levels.size(); ++i) levels[i] = std::min<std::size_t>(i / 300, 2);
   model.arrays["entropy.levels"] = levels;
   return model;
