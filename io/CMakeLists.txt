@@ -1,5 +1,5 @@
 add_library(nvc_io STATIC
-  image_sequence.cpp input_file.cpp output_file.cpp packet_spool.cpp parse.cpp privacy.cpp raw_source.cpp
+  image_sequence.cpp input_file.cpp output_file.cpp parse.cpp playlist.cpp privacy.cpp raw_source.cpp
   track_cutter.cpp video_reader.cpp video_writer.cpp y4m_header.cpp)
 target_link_libraries(nvc_io PUBLIC nvc_options PRIVATE fmt::fmt Threads::Threads)
 

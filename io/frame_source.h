@@ -3,12 +3,13 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "codec/common/packet_spool.h"
 #include "io/input_file.h"
-#include "io/packet_spool.h"
 #include "io/video_reader.h"
 
 namespace nvc {
@@ -57,6 +58,9 @@ class FrameSource {
 
 // Throws unless the codec takes pictures of this size.
 void check_picture_size(const std::string& name, std::int64_t width, std::int64_t height);
+
+// Those that an ffconcat or HLS playlist names, through any further lists. Other files name none.
+void add_listed_files(const std::string& path, std::set<std::string>& files);
 
 // Whether the file starts like an MP4 or QuickTime file.
 [[nodiscard]] bool starts_like_mp4(InputFile& file);

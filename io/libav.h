@@ -17,6 +17,10 @@ std::unique_ptr<FrameSource> open_libav_source(const std::string& path, std::uni
 std::unique_ptr<VideoWriter> open_libav_writer(const std::string& path, const char* muxer,
                                                const VideoFormat& format, const WriterOptions& options);
 
+// Makes `to` a FLAC track of its rate and channels. The result takes `from`'s packets, and then nothing.
+std::function<void(std::optional<TrackPacket>)> open_flac_converter(const Track& from, Track& to,
+                                                                    const TrackSink& sink);
+
 // Turns raw frames of another pixel format into 4:2:0.
 struct RawConverter {
   std::span<std::uint8_t> input;                 // one frame; lives as long as `convert`

@@ -24,6 +24,11 @@ std::unique_ptr<VideoWriter> open_libav_writer(const std::string& path, const ch
   throw needs_libav(path, std::string("writing ") + muxer);
 }
 
+std::function<void(std::optional<TrackPacket>)> open_flac_converter(const Track& from, Track& /*to*/,
+                                                                    const TrackSink& /*sink*/) {
+  throw needs_libav(from.codec, "joining it to other audio");
+}
+
 RawConverter make_raw_converter(const std::string& name, const std::string& pixel_format,
                                 VideoFormat& /*format*/, const NoticeSink& /*on_notice*/) {
   throw needs_libav(name, "converting " + pixel_format);

@@ -1,10 +1,12 @@
 #include "io/output_file.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <filesystem>
@@ -21,6 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kWritebackBytes = std::size_t{64} << 20;
+constexpr std::int64_t kReserveBytes = 64 << 10;
 
 // Lock-free, for signal handlers.
 std::array<std::atomic<const char*>, 256> open_temporaries;
@@ -99,6 +102,8 @@ void OutputFile::write(std::span<const std::uint8_t> bytes) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
     if (written >= 0) {
       bytes = bytes.subspan(written);
+      position_ += written;
+      size_ = std::max(size_, position_);
     } else if (errno == EAGAIN) {
       pollfd request{.fd = descriptor_, .events = POLLOUT};
       poll(&request, 1, -1);
@@ -125,13 +130,25 @@ void OutputFile::start_writeback() {
 
 void OutputFile::seek(std::int64_t position) {
   if (lseek(descriptor_, position, SEEK_SET) < 0) throw errno_error(name_, "seek");
+  position_ = position;
+}
+
+void OutputFile::reserve(std::int64_t bytes) {
+  if (!seekable() || bytes <= reserved_) return;
+  bytes = (bytes + kReserveBytes - 1) / kReserveBytes * kReserveBytes;
+  const std::int64_t from = std::max(reserved_, size_);
+  const int code = bytes > from ? posix_fallocate(descriptor_, from, bytes - from) : 0;
+  // Some file systems cannot reserve.
+  if (code == ENOSPC || code == EDQUOT || code == EFBIG) throw errno_error(name_, "write", code);
+  reserved_ = bytes;
 }
 
 void OutputFile::replace_start(std::size_t bytes, std::string_view text) {
   const auto kept_from = static_cast<std::int64_t>(bytes);
   const std::int64_t growth = std::ssize(text) - kept_from;
+  reserve(size_ + growth);
   std::vector<std::uint8_t> block;
-  for (std::int64_t end = lseek(descriptor_, 0, SEEK_END); growth > 0 && end > kept_from;) {
+  for (std::int64_t end = size_; growth > 0 && end > kept_from;) {
     block.resize(std::min<std::int64_t>(end - kept_from, 1 << 20));
     end -= std::ssize(block);
     if (pread(descriptor_, block.data(), block.size(), end) != std::ssize(block))
@@ -141,14 +158,14 @@ void OutputFile::replace_start(std::size_t bytes, std::string_view text) {
   }
   seek(0);
   write(text);
-  lseek(descriptor_, 0, SEEK_END);
+  seek(size_);
 }
 
-// Writes before it cuts, since on a full disk another program would take the room.
+// Only commit() cuts the file, since on a full disk another program would take the room.
 void OutputFile::replace_end(std::int64_t position, std::span<const std::uint8_t> bytes) {
   seek(position);
   write(bytes);
-  if (ftruncate(descriptor_, position + std::ssize(bytes)) != 0) throw errno_error(name_, "write");
+  size_ = position_;
 }
 
 // clip.nvc gives clip.partial.nvc, then clip.partial2.nvc and so on.
@@ -164,7 +181,8 @@ void OutputFile::choose_free_name() {
 }
 
 void OutputFile::commit() {
-  if (seekable() && fsync(descriptor_) != 0 && errno != EINVAL) throw errno_error(name_, "write");
+  if (seekable() && (ftruncate(descriptor_, size_) != 0 || (fsync(descriptor_) != 0 && errno != EINVAL)))
+    throw errno_error(name_, "write");
   if (close(std::exchange(descriptor_, -1)) != 0) throw errno_error(name_, "write");
   if (temporary_.empty()) return;
   // From here on the work is complete, so a failure leaves it under its temporary name.

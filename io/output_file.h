@@ -29,10 +29,14 @@ class OutputFile {
   // For messages.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool seekable() const { return !temporary_.empty(); }
+  // Up to the last byte written.
+  [[nodiscard]] std::int64_t size() const { return size_; }
 
   void write(std::span<const std::uint8_t> bytes);
   void write(std::string_view text);
   void seek(std::int64_t position);
+  // Throws now if the disk has no room for a file of this size. commit() frees what stays unused.
+  void reserve(std::int64_t bytes);
   // Both need a seekable file. `text` is at least as long as what it replaces, and the rest moves up.
   void replace_start(std::size_t bytes, std::string_view text);
   void replace_end(std::int64_t position, std::span<const std::uint8_t> bytes);
@@ -55,6 +59,9 @@ class OutputFile {
   int descriptor_ = -1;
   std::string target_;
   std::string temporary_;
+  std::int64_t position_ = 0;
+  std::int64_t size_ = 0;
+  std::int64_t reserved_ = 0;
   std::size_t unsynced_bytes_ = 0;
 };
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "io/packet_spool.h"
+#include "codec/common/packet_spool.h"
 
 namespace nvc {
 

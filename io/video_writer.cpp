@@ -60,12 +60,18 @@ class RawWriter final : public VideoWriter {
     if (y4m_) file_.write("FRAME\n");
     file_.write(std::span(frame.data(), frame.layout.bytes()));
     ++frames_;
+    whole_bytes_ = file_.size();
   }
 
   void finish(std::int64_t last_duration) override {
     if (frames_ == 0) start(0);
     if (y4m_ && file_.seekable()) keep_length(last_duration);
     file_.commit();
+  }
+
+  std::int64_t end_early() override {
+    file_.replace_end(whole_bytes_, {});
+    return frames_;
   }
 
  private:
@@ -86,6 +92,7 @@ class RawWriter final : public VideoWriter {
     std::string header = make_y4m_header(truth);
     header.insert(header.find(" F") + 2, old_bytes - std::min(old_bytes, header.size()), '0');
     file_.replace_start(old_bytes, header);
+    whole_bytes_ = file_.size();
   }
 
   OutputFile file_;
@@ -93,6 +100,7 @@ class RawWriter final : public VideoWriter {
   VideoFormat format_;
   NoticeSink on_notice_;
   std::int64_t frames_ = 0;
+  std::int64_t whole_bytes_ = 0;  // up to the end of the last whole frame
   double first_timestamp_ = 0;
   double seconds_ = 0;  // from the first frame to the last
   bool uneven_ = false;

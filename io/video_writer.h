@@ -30,6 +30,9 @@ class VideoWriter {
   virtual void write_packet(const TrackPacket& /*packet*/) {}
   // The last frame's duration is in the format's time base; 0 means one period of the frame rate.
   virtual void finish(std::int64_t last_duration) = 0;
+  // After a failure, makes a seekable file valid with the frames that have reached it, and returns their
+  // number. The file is not committed.
+  virtual std::int64_t end_early() = 0;
 };
 
 // The extension decides, in any case: .y4m, .yuv, .mp4 or .mkv. "-", pipes and devices get Y4M.

@@ -68,8 +68,6 @@ void write_rational(ByteWriter& out, Rational value);
 [[nodiscard]] std::vector<std::uint8_t> pack_run(std::span<const TrackPacket> packets);
 void parse_run(std::span<const std::uint8_t> payload, int version, std::size_t tracks, const TrackSink& sink);
 
-// At least what the packet takes in a run.
-[[nodiscard]] std::size_t footprint(const TrackPacket& packet);
 // Throws ErrorKind::kUsage unless a stream with so many tracks can carry it.
 void check_packet(const TrackPacket& packet, std::size_t tracks);
 

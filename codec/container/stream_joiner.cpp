@@ -125,6 +125,7 @@ void StreamJoiner::plan(ContainerReader& stream) {
   try {
     check_fit(header_, header);
     part.tracks = merge_tracks(header_.metadata.tracks, tracks);
+    plan_audio(part, tracks);
   } catch (const Error& error) {
     throw Error(error.kind(), std::string("cannot follow the first stream: ") + error.what());
   }
@@ -156,6 +157,20 @@ void StreamJoiner::plan(ContainerReader& stream) {
   if (!part.starts_hidden) part.extent.from = whole.from;
   if (!part.ends_hidden) part.extent.to = whole.to;
   parts_.push_back(std::move(part));
+}
+
+void StreamJoiner::plan_audio(const Part& part, const std::vector<Track>& tracks) {
+  for (std::size_t index = 0; index < tracks.size(); ++index) {
+    const Track& track = tracks[index];
+    if (track.kind != TrackKind::kAudio) continue;
+    const std::string mismatch = audio_mismatch(header_.metadata.tracks[part.tracks[index]], track);
+    if (!mismatch.empty() && !open_converter_) throw Error(ErrorKind::kFailed, mismatch);
+    auto& [widest, is_converted] = mixes_[part.tracks[index]];
+    is_converted = is_converted || !mismatch.empty();
+    widest.sample_rate = std::max(widest.sample_rate, track.sample_rate);
+    if (track.channels > widest.channels) widest.channel_mask = track.channel_mask;
+    widest.channels = std::max(widest.channels, track.channels);
+  }
 }
 
 std::int64_t StreamJoiner::joined_time(const Part& part, std::int64_t time) const {
@@ -194,6 +209,13 @@ void StreamJoiner::start(ByteSink sink) {
           joined_time(parts_[index - 1], parts_[index - 1].extent.to) - joined_time(part, part.extent.from);
     add_chapters(part);
   }
+  std::erase_if(mixes_, [](const auto& entry) { return !entry.second.is_converted; });
+  for (auto& [place, mix] : mixes_) {
+    Track& joined = header_.metadata.tracks[place];
+    mix.widest.properties = joined.properties;
+    open_converter_(joined, mix.widest, nullptr);
+    joined = mix.widest;
+  }
   seams_.resize(header_.metadata.tracks.size());
   writer_ = std::make_unique<StreamWriter>(std::move(sink), header_, model_);
 }
@@ -206,9 +228,22 @@ void StreamJoiner::copy(ContainerReader& stream) {
     seam.is_open = copied_ > 0;
     seam.skip_until = -kMaxTime;
   }
+  std::map<std::size_t, Converter> converters;
+  for (std::size_t index = 0; index < tracks.size(); ++index) {
+    if (!mixes_.contains(part.tracks[index])) continue;
+    Track& mixed = mixes_[part.tracks[index]].widest;
+    converters[index] = open_converter_(tracks[index], mixed, [&, index](TrackPacket packet) {
+      packet.track = index;
+      copy_packet(part, mixed, std::move(packet));
+    });
+  }
+  const TimeSpan heard{part.extent.time_base, copied_ > 0 ? part.extent.from : -kMaxTime,
+                       copied_ + 1 < parts_.size() ? part.extent.to : kMaxTime};
   const SinkGuard guard(stream, [&](TrackPacket packet) {
     const Track& source = tracks[packet.track];
-    copy_packet(part, source, std::move(packet));
+    const auto converter = converters.find(packet.track);
+    if (converter == converters.end()) return copy_packet(part, source, std::move(packet));
+    if (trim_packet(packet, source, heard, true)) converter->second(std::move(packet));
   });
   const auto inspect = make_packet_inspector(stream.header().format);
   Restamper restamper(header_.format);
@@ -216,6 +251,7 @@ void StreamJoiner::copy(ContainerReader& stream) {
     const std::int64_t time = joined_time(part, inspect(*packet).timestamp);
     writer_->write(restamper.move(*packet, container().frames_written(), time), packet->hidden);
   }
+  for (const auto& [index, converter] : converters) converter(std::nullopt);
   ++copied_;
 }
 

@@ -1,6 +1,8 @@
 // Joins streams end to end, without decoding them.
 #pragma once
 
+#include <map>
+
 #include "codec/container/stream_writer.h"
 #include "codec/container/trim.h"
 
@@ -10,6 +12,14 @@ namespace nvc {
 // all, start(), copy() them in the same order, and finish(). Damage throws ErrorKind::kDamaged.
 class StreamJoiner {
  public:
+  // Takes a track's packets, and then nothing.
+  using Converter = std::function<void(std::optional<TrackPacket>)>;
+  // Completes `to`, which has a rate and channels, and gives `sink` its packets.
+  using OpenConverter = std::function<Converter(const Track& from, Track& to, const TrackSink& sink)>;
+
+  // With `open_converter`, audio that cannot share a decoder is converted.
+  explicit StreamJoiner(OpenConverter open_converter = {}) : open_converter_(std::move(open_converter)) {}
+
   // Throws ErrorKind::kFailed if the stream's model, pictures or audio do not fit those before it.
   void plan(ContainerReader& stream);
   void start(ByteSink sink);
@@ -37,12 +47,21 @@ class StreamJoiner {
     std::vector<TrackPacket> running;  // others: those that outlast their part
   };
 
+  // Of an audio track of the joined stream.
+  struct Mix {
+    Track widest;  // the highest rate and the most channels of any part
+    bool is_converted = false;
+  };
+
+  void plan_audio(const Part& part, const std::vector<Track>& tracks);
   [[nodiscard]] std::int64_t joined_time(const Part& part, std::int64_t time) const;
   void add_chapters(const Part& part);
   void copy_packet(const Part& part, const Track& source, TrackPacket packet);
   void copy_audio(const Part& part, TrackPacket packet);
   void copy_other(const Part& part, TrackPacket packet);
 
+  OpenConverter open_converter_;
+  std::map<std::size_t, Mix> mixes_;
   StreamHeader header_;
   std::vector<std::uint8_t> model_;
   std::vector<Part> parts_;

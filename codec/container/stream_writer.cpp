@@ -42,7 +42,7 @@ void StreamWriter::write_tracks_before(std::int64_t time) {
     gops_.back().track_end =
         std::max(gops_.back().track_end, spool_.end_of(packet) + prerolls_[packet.track]);
     Run& run = runs[packet.track];
-    run.bytes += container::footprint(packet);
+    run.bytes += footprint(packet);
     run.packets.push_back(std::move(packet));
     if (run.bytes >= container::kRunBytes) container_.write_run(std::exchange(run, {}).packets);
   });

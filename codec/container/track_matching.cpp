@@ -9,8 +9,6 @@
 #include <string_view>
 #include <tuple>
 
-#include "kernels/runtime/error.h"
-
 namespace nvc {
 namespace {
 
@@ -97,6 +95,13 @@ Rational common_time_base(Rational a, Rational b) {
   return a.value() < b.value() ? a : b;
 }
 
+std::string audio_mismatch(const Track& joined, const Track& track) {
+  if (can_continue(joined, track)) return "";
+  return describe(track) == describe(joined)
+             ? "its " + track.codec + " audio was coded with other settings"
+             : fmt::format("its audio is {}, not {}", describe(track), describe(joined));
+}
+
 std::vector<std::size_t> merge_tracks(std::vector<Track>& joined, const std::vector<Track>& tracks) {
   std::vector<bool> is_taken(joined.size());
   const auto first_free = [&](const auto& fits) {
@@ -109,20 +114,16 @@ std::vector<std::size_t> merge_tracks(std::vector<Track>& joined, const std::vec
     const auto speaks_alike = [&](const Track& other) { return language_of(other) == language_of(track); };
     std::size_t place =
         first_free([&](const Track& other) { return speaks_alike(other) && can_continue(other, track); });
-    if (place == is_taken.size() && track.kind == TrackKind::kAudio)
-      place = first_free([](const Track& other) { return other.kind == TrackKind::kAudio; });
+    const auto is_audio = [](const Track& other) { return other.kind == TrackKind::kAudio; };
+    if (place == is_taken.size() && is_audio(track))
+      place = first_free([&](const Track& other) { return is_audio(other) && speaks_alike(other); });
+    if (place == is_taken.size() && is_audio(track)) place = first_free(is_audio);
     if (place == is_taken.size()) {
       places.push_back(joined.size());
       joined.push_back(track);
       continue;
     }
-    if (!can_continue(joined[place], track)) {
-      const std::string was = describe(joined[place]);
-      throw Error(ErrorKind::kFailed, describe(track) == was
-                                          ? "its " + track.codec + " audio was coded with other settings"
-                                          : fmt::format("its audio is {}, not {}", describe(track), was));
-    }
-    make_fit(joined[place], track);
+    if (can_continue(joined[place], track)) make_fit(joined[place], track);
     is_taken[place] = true;
     places.push_back(place);
   }

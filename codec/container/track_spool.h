@@ -1,13 +1,9 @@
-// A queue for each track, where packets wait for the video. Hours of sound may lie between two frames, so
-// what exceeds a few megabytes waits in a temporary file.
+// A queue for each track, where packets wait for the video.
 #pragma once
 
-#include <deque>
 #include <map>
-#include <memory>
 
-#include "codec/common/track.h"
-#include "codec/container/temporary_file.h"
+#include "codec/common/packet_spool.h"
 
 namespace nvc {
 
@@ -26,22 +22,9 @@ class TrackSpool {
   [[nodiscard]] std::int64_t end_of(const TrackPacket& packet) const;
 
  private:
-  // Packets pass from the tail, perhaps through the file, to the head, in runs.
-  struct Lane {
-    std::deque<TrackPacket> head;
-    std::deque<std::pair<std::int64_t, std::size_t>> spilled;  // offsets and sizes
-    std::vector<TrackPacket> tail;
-    std::size_t tail_bytes = 0;
-  };
-
-  void refill(Lane& lane);
-
   Rational video_base_;
   std::vector<Rational> bases_;
-  std::map<std::size_t, Lane> lanes_;  // of the tracks that have packets here
-  std::size_t head_bytes_ = 0;
-  std::unique_ptr<TemporaryFile> file_;
-  std::size_t spilled_runs_ = 0;
+  std::map<std::size_t, PacketSpool> lanes_;  // of the tracks that have packets here
 };
 
 }  // namespace nvc

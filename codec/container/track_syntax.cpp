@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "codec/common/packet_spool.h"
 #include "codec/container/container_layout.h"
 
 namespace nvc::container {
@@ -201,12 +202,6 @@ void parse_run(std::span<const std::uint8_t> payload, int version, std::size_t t
     TrackPacket packet = read_packet(in, version == 1 ? kFlagBits - 1 : kFlagBits, track, expected);
     if (sink) sink(std::move(packet));
   }
-}
-
-std::size_t footprint(const TrackPacket& packet) {
-  std::size_t bytes = sizeof packet + packet.bytes.size();
-  for (const SideData& data : packet.side_data) bytes += sizeof data + data.type.size() + data.bytes.size();
-  return bytes;
 }
 
 void check_packet(const TrackPacket& packet, std::size_t tracks) {

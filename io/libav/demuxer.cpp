@@ -118,6 +118,9 @@ bool Demuxer::time_sound(Route& route, const AVPacket& packet, TrackPacket& copy
     return rescale_time(ticks, from_av(route.time_base), track.time_base);
   };
   const std::int64_t rounding = samples(1) + 1;
+  // Ogg's last duration is already without the samples that are skipped.
+  if (copy.skip_end > 0 && std::string_view(input_.context().iformat->name) == "ogg")
+    copy.duration += copy.skip_end;
   const std::int64_t stated = std::min<std::int64_t>(samples(copy.duration), INT32_MAX);
   const std::int64_t exact = packet_samples(*route.coded, copy.bytes.size(), stated);
   copy.duration = std::abs(exact - stated) <= rounding ? exact : stated;

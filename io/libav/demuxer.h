@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "codec/common/packet_spool.h"
 #include "io/libav/clock.h"
 #include "io/libav/survey.h"
-#include "io/packet_spool.h"
 
 namespace nvc::libav {
 

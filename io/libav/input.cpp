@@ -14,6 +14,7 @@ Input::Input(const std::string& path, std::unique_ptr<InputFile> file, std::vect
   ErrorWatch::take_over_log();
   open(file_ ? path : images_.at(0));
   probe_streams();
+  if (!is_pipe()) add_listed_files(path, files_);
 }
 
 void Input::open(const std::string& path) {

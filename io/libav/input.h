@@ -27,7 +27,7 @@ class Input {
   // Whether its path may not give the same bytes again.
   [[nodiscard]] bool is_pipe() const { return io_ != nullptr; }
   [[nodiscard]] const std::vector<std::string>& images() const { return images_; }
-  // Those that it has opened so far.
+  // Those that it lists, or has opened so far.
   [[nodiscard]] const std::set<std::string>& files() const { return files_; }
 
   Arrival read();

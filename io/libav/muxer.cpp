@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "io/libav/sound_output.h"
 #include "io/libav/tags.h"
@@ -14,6 +15,9 @@ namespace {
 // How long the video waits for sound that may still come.
 constexpr double kMaxWaitSeconds = 60;
 constexpr Rational kMicroseconds{1, 1000000};
+// Room that is kept free on the disk, since an MP4 is worthless without the index at its end.
+constexpr std::int64_t kTrailerBytes = 16 << 10;
+constexpr std::int64_t kIndexEntryBytes = 64;
 
 double seconds(std::int64_t time, Rational time_base) {
   return static_cast<double>(time) * time_base.value();
@@ -21,23 +25,10 @@ double seconds(std::int64_t time, Rational time_base) {
 
 AVMediaType type_of(const AVStream* stream) { return stream->codecpar->codec_type; }
 
-// Broadcast AAC has its setup in each packet's ADTS header, and a muxer cannot go back to a pipe's start.
-void move_adts_header(TrackPacket& packet, AVCodecParameters& coded) {
-  std::vector<std::uint8_t>& adts = packet.bytes;
-  if (coded.codec_id != AV_CODEC_ID_AAC || adts.size() <= 9 || adts[0] != 0xFF || adts[1] < 0xF0) return;
-  const int object_type = (adts[2] >> 6) + 1;
-  const int rate_index = adts[2] >> 2 & 15;
-  const int channels = (adts[2] & 1) << 2 | adts[3] >> 6;
-  const int bits = object_type << 11 | rate_index << 7 | channels << 3;
-  const std::uint8_t setup[] = {static_cast<std::uint8_t>(bits >> 8), static_cast<std::uint8_t>(bits)};
-  if (coded.extradata_size == 0) set_extradata(coded, setup);
-  const bool has_crc = (adts[1] & 1) == 0;
-  adts.erase(adts.begin(), adts.begin() + (has_crc ? 9 : 7));
-}
-
 }  // namespace
 
-Muxer::Muxer(OutputFile& file, const char* format) : file_(file) {
+Muxer::Muxer(OutputFile& file, const char* format, NoticeSink on_notice)
+    : file_(file), on_notice_(std::move(on_notice)) {
   ErrorWatch::take_over_log();
   AVFormatContext* context = nullptr;
   checked(avformat_alloc_output_context2(&context, nullptr, format, nullptr));
@@ -72,6 +63,10 @@ void Muxer::checked(int code, const char* action) const {
   check(code, file_.name(), action);
 }
 
+void Muxer::notice_once(Lane& lane, const std::string& text) const {
+  if (std::exchange(lane.notice, text) != text) on_notice_(file_.name() + ": " + text);
+}
+
 void Muxer::set_metadata(Metadata metadata, std::string mp4_flags) {
   metadata_ = std::move(metadata);
   mp4_flags_ = std::move(mp4_flags);
@@ -82,11 +77,37 @@ void Muxer::set_metadata(Metadata metadata, std::string mp4_flags) {
   }
 }
 
+// Broadcast AAC has its setup in each packet's ADTS header, and these containers have one for the track.
+void Muxer::move_adts_header(Lane& lane, std::vector<std::uint8_t>& adts) {
+  AVCodecParameters& coded = *lane.stream->codecpar;
+  if (coded.codec_id != AV_CODEC_ID_AAC || adts.size() <= 9 || adts[0] != 0xFF || adts[1] < 0xF0 ||
+      lane.keeps_adts)
+    return;
+  const int object_type = (adts[2] >> 6) + 1;
+  const int rate_index = adts[2] >> 2 & 15;
+  const int channels = (adts[2] & 1) << 2 | adts[3] >> 6;
+  const int bits = object_type << 11 | rate_index << 7 | channels << 3;
+  const std::uint8_t setup[] = {static_cast<std::uint8_t>(bits >> 8), static_cast<std::uint8_t>(bits)};
+  if (coded.extradata_size < 2) {
+    // Only libav can go back to a file's header, or read channels that the packet itself lists.
+    lane.keeps_adts = file_.seekable() && (zero_ || channels == 0);
+    if (lane.keeps_adts) return;
+    set_extradata(coded, setup);
+  }
+  const bool differs = !std::equal(setup, setup + 2, coded.extradata);
+  if (differs)
+    notice_once(lane, "the AAC audio changes its rate or channels; only players built on FFmpeg may follow");
+  // One more header tells a decoder that the change is over.
+  if (std::exchange(lane.adts_differs, differs) || differs) return;
+  const bool has_crc = (adts[1] & 1) == 0;
+  adts.erase(adts.begin(), adts.begin() + (has_crc ? 9 : 7));
+}
+
 void Muxer::push(TrackPacket packet) {
   Lane& lane = lanes_.at(packet.track);
   if (packet.track == 0) video_time_ = seconds(packet.timestamp, lane.time_base);
   lane.awaited = type_of(lane.stream) == AVMEDIA_TYPE_AUDIO;
-  if (!file_.seekable()) move_adts_header(packet, *lane.stream->codecpar);
+  move_adts_header(lane, packet.bytes);
   lane.packets.push(std::move(packet));
   while (is_ready()) write_earliest();
 }
@@ -95,8 +116,15 @@ void Muxer::finish() {
   while (write_earliest()) {
   }
   if (!zero_) start();
+  end_early();
+}
+
+std::int64_t Muxer::end_early() {
+  guard_.rethrow();
+  if (final_bytes_ == 0 || std::exchange(ended_, true)) return 0;
   if (file_.seekable()) add_chapters(end_);
   checked(av_write_trailer(context_.get()));
+  return frames_;
 }
 
 // Whether nothing earlier than what is held is likely to come.
@@ -163,6 +191,7 @@ void Muxer::write_header() {
   if (!file_.seekable()) mp4_flags_ += "+frag_keyframe+empty_moov+delay_moov";
   Dictionary settings(mp4_flags_.empty() ? "" : "movflags=" + mp4_flags_);
   checked(avformat_write_header(context_.get(), settings.get()));
+  final_bytes_ = avio_tell(io_.get()) + kTrailerBytes;
   // MP4 has taken it into its header, and would also write it as a tag.
   if (is_mp4(*context_->oformat)) av_dict_set(&context_->metadata, "creation_time", nullptr, 0);
 }
@@ -181,6 +210,8 @@ void Muxer::add_chapters(std::int64_t end) {
 void Muxer::write(Lane& lane, const TrackPacket& packet) {
   const AVStream& stream = *lane.stream;
   const AVCodecParameters& coded = *stream.codecpar;
+  final_bytes_ += static_cast<std::int64_t>(footprint(packet) - sizeof packet) + kIndexEntryBytes;
+  file_.reserve(final_bytes_);
   const Owned<AVPacket> out = make_packet(packet);
   out->stream_index = stream.index;
   end_ = std::max(end_,
@@ -205,8 +236,16 @@ void Muxer::write(Lane& lane, const TrackPacket& packet) {
   const bool strict = (context_->oformat->flags & AVFMT_TS_NONSTRICT) == 0;
   out->dts = lane.last_time = std::max(out->dts, av_sat_add64(lane.last_time, strict ? 1 : 0));
   out->pts = std::max(out->pts, out->dts);
-  checked(av_write_frame(context_.get(), out.get()),
-          stream.index == 0 ? "write" : "write one of the tracks (--no-audio or --map leaves it out)");
+  const int result = av_write_frame(context_.get(), out.get());
+  if (stream.index == 0) {
+    checked(result);
+    ++frames_;
+  } else if (result != AVERROR_INVALIDDATA) {
+    checked(result, "write one of the tracks (--no-audio or --map leaves it out)");
+  } else {
+    notice_once(lane,
+                std::string("leaving out packets that are not valid ") + avcodec_get_name(coded.codec_id));
+  }
 }
 
 }  // namespace nvc::libav

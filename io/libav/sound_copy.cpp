@@ -1,7 +1,12 @@
 // Neither container can hide the start of a packet in mid-stream, and MP4 can hide nothing there. So what
 // should be hidden at a join becomes a debt of samples. Matroska pays it from the end of a packet, and MP4
 // with a whole packet once it passes half of one.
+extern "C" {
+#include <libavcodec/vorbis_parser.h>
+}
+
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <utility>
 
@@ -28,6 +33,44 @@ class PcmCopy final : public SoundOutput {
           .duration = kept,
           .bytes = {first, first + kept * sample_bytes}});
   }
+};
+
+// A Vorbis packet decodes to a quarter of its block and a quarter of the one before, which a join changes.
+class VorbisOverlap {
+ public:
+  explicit VorbisOverlap(const AVCodecParameters& coded) {
+    constexpr std::size_t kBlockSizesAt = 28;  // in the identification header
+    const std::string_view setup(reinterpret_cast<const char*>(coded.extradata), coded.extradata_size);
+    const std::size_t header = setup.find("\1vorbis");
+    if (coded.codec_id != AV_CODEC_ID_VORBIS || header == std::string::npos ||
+        header + kBlockSizesAt >= setup.size())
+      return;
+    short_ = (1 << (coded.extradata[header + kBlockSizesAt] & 15)) / 4;
+    long_ = (1 << (coded.extradata[header + kBlockSizesAt] >> 4)) / 4;
+    parser_.reset(av_vorbis_parse_init(coded.extradata, coded.extradata_size),
+                  [](AVVorbisParseContext* parser) { av_vorbis_parse_free(&parser); });
+  }
+
+  // By how many samples the packet is longer than its duration, if it is decoded next.
+  std::int64_t surplus(const TrackPacket& packet) {
+    if (!parser_ || long_ <= short_) return 0;
+    // The parser gives only lengths. That of a packet that follows itself tells its block.
+    const auto length = [&] {
+      return av_vorbis_parse_frame(parser_.get(), packet.bytes.data(), static_cast<int>(packet.bytes.size()));
+    };
+    length();
+    const int own = length() > 2 * short_ ? long_ : short_;
+    const int before = std::exchange(before_, own);
+    // Durations may be rounded to milliseconds.
+    const int step = long_ - short_;
+    return before == 0 ? 0 : std::llround(static_cast<double>(before + own - packet.duration) / step) * step;
+  }
+
+ private:
+  std::shared_ptr<AVVorbisParseContext> parser_;
+  int short_ = 0;  // these are quarters of blocks
+  int long_ = 0;
+  int before_ = 0;
 };
 
 class PacketCopy final : public SoundOutput {
@@ -88,11 +131,13 @@ class PacketCopy final : public SoundOutput {
       debt_ -= packet.duration;
       return;
     }
-    packet.skip_end = mp4_ ? 0 : std::exchange(debt_, 0);
+    debt_ += vorbis_.surplus(packet);
+    packet.skip_end = mp4_ || debt_ < 0 ? 0 : std::exchange(debt_, 0);
     sink(std::move(packet));
   }
 
   bool mp4_;
+  VorbisOverlap vorbis_{*source_};
   std::deque<TrackPacket> preroll_;
   std::optional<TrackPacket> held_;  // until the next shows what overlaps it
   bool at_join_ = false;

@@ -24,10 +24,11 @@ class SoundOutput : public TrackOutput {
   std::int64_t hidden_until_ = -kMaxTime;
 };
 
-// Both give null if libav cannot do it. `name` is the output's.
+// Both give null if libav cannot do it. `name` is the output's. A converter's packets have the rate and
+// channels of `like`, and are timed in its samples.
 [[nodiscard]] std::unique_ptr<TrackOutput> open_sound_copy(const Track& track, bool mp4);
 [[nodiscard]] std::unique_ptr<TrackOutput> open_sound_converter(const std::string& name, const Track& track,
-                                                                const char* encoder_name);
+                                                                const Track& like, const char* encoder_name);
 [[nodiscard]] bool is_too_deep_for_flac(const Track& track);
 
 // How many samples Matroska's readers drop at the start of this track, because its header says so.

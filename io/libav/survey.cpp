@@ -11,6 +11,7 @@ namespace {
 
 // A file is read further only while something is in doubt. A pipe's packets must be held.
 constexpr std::int64_t kFileBytes = std::int64_t{256} << 20;
+constexpr std::int64_t kRangeBytes = std::int64_t{16} << 20;
 constexpr std::int64_t kMaxPipeBytes = std::int64_t{32} << 20;
 // From a pipe, a declared rate above this is checked on this many frames.
 constexpr double kDoubtfulRate = 100;
@@ -54,10 +55,20 @@ class Survey {
   [[nodiscard]] bool is_done() {
     if (options_.cancel != nullptr && *options_.cancel) return true;
     if (input_.is_pipe()) return bytes_ > kMaxPipeBytes || (!misses_sound() && knows_rate_of_pipe());
+    if (bytes_ > kRangeBytes && is_past_range()) return true;
     if (bytes_ < kFileBytes) return false;
     return !options_.keep_tracks ||
            (!is_broadcast(context_) && (context_.ctx_flags & AVFMTCTX_NOHEADER) == 0 && !misses_sound() &&
             is_even());
+  }
+
+  // A packet may be half a frame. A map may name a stream that starts after the range.
+  [[nodiscard]] bool is_past_range() const {
+    if (!options_.max_frames || !options_.maps.empty() || cadences_.empty()) return false;
+    return std::ranges::all_of(cadences_, [&](const auto& entry) {
+      return is_cover(*context_.streams[entry.first]) ||
+             entry.second.frames / 2 > options_.first_frame + *options_.max_frames + kPipeFrames;
+    });
   }
 
   [[nodiscard]] bool is_unheard(const AVStream& stream) const {

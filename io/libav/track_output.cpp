@@ -111,8 +111,9 @@ std::unique_ptr<TrackOutput> open_track_output(const std::string& name, const AV
   const bool avoided = is_mp4(muxer) && track.codec.starts_with("pcm_") && !is_too_deep_for_flac(track);
   if (fits && !avoided) return as_it_is;
   for (const std::string_view encoder : encoders_for(muxer, track)) {
-    auto converted = track.kind == TrackKind::kAudio ? open_sound_converter(name, track, encoder.data())
-                                                     : open_subtitle_converter(track, encoder.data());
+    auto converted = track.kind == TrackKind::kAudio
+                         ? open_sound_converter(name, track, track, encoder.data())
+                         : open_subtitle_converter(track, encoder.data());
     if (!takes(muxer, track, converted)) continue;
     const char* sound_note =
         encoder == "flac" && is_too_deep_for_flac(track) ? " of 24 bits; MKV keeps all" : ", without loss";

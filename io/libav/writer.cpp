@@ -47,7 +47,7 @@ class Writer final : public VideoWriter {
   Writer(const std::string& path, const char* muxer, const VideoFormat& format, const WriterOptions& options)
       : file_(path, {.overwrite = options.overwrite}),
         on_notice_(options.on_notice),
-        muxer_(file_, muxer),
+        muxer_(file_, muxer, on_notice_),
         mp4_(is_mp4(*muxer_.context().oformat)),
         pictures_(path, mp4_, format, options,
                   [this](TrackPacket packet) { take_picture(std::move(packet)); }),
@@ -80,6 +80,7 @@ class Writer final : public VideoWriter {
     file_.commit();
   }
 
+  std::int64_t end_early() override { return muxer_.end_early(); }
   OutputFile& file() override { return file_; }
 
  private:

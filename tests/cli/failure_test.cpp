@@ -70,7 +70,8 @@ TEST_F(Cli, FailedWritesNameTheFileAndSpareTheOlderOne) {
   fails("ulimit -f 2; nvc decode a.nvc -y -o a.y4m", 1, "a.y4m: cannot write");
   fails("nvc info a.nvc > /dev/full", 1, "standard output");
   EXPECT_EQ(read("a.y4m"), "older\n");
-  EXPECT_THAT(names(), ElementsAre("a.nvc", "a.y4m", "in.y4m"));
+  EXPECT_THAT(names(), ElementsAre("a.nvc", "a.partial.y4m", "a.y4m", "in.y4m"));
+  succeeds("nvc decode a.nvc --frames 2 -o - | cmp - a.partial.y4m");
 }
 
 TEST_F(Cli, WrongModelShowsBothHashesBeforeAnyOutput) {

@@ -94,6 +94,68 @@ TEST_F(Joining, TwentyJoinsGatherNoPadding) {
   for (const char* file : {"b.mp4", "b.mkv"}) EXPECT_NEAR(sound_seconds(file), 4, 0.045) << file;
 }
 
+TEST_F(Joining, JoinsOfVorbisGatherNothing) {
+  make(0.2, 0.2, "-s 32x32 -c:v libtheora -c:a libvorbis a.ogv");
+  succeeds(R"(nvc encode a.ogv -o a.nvc; nvc concat $(printf 'a.nvc %.0s' {1..20}) -o b.nvc
+              nvc decode b.nvc -o b.mp4; nvc decode b.nvc -o b.mkv)");
+  for (const char* file : {"b.mp4", "b.mkv"}) EXPECT_NEAR(sound_seconds(file), 4, 0.025) << file;
+}
+
+TEST_F(Joining, AudioThatDiffersIsConverted) {
+  make(0.4, 0.4, "-c:a aac -ar 44100 a.mp4");
+  make(0.6, 0.6, "-c:a pcm_s16le b.mkv");
+  succeeds(R"(nvc encode a.mp4 -o a.nvc; nvc encode b.mkv -o b.nvc
+              nvc concat a.nvc b.nvc -o c.nvc; nvc decode c.nvc -o c.mp4)");
+  EXPECT_NEAR(sound_seconds("c.mp4"), 1, 0.001);
+  EXPECT_TRUE(samples_of("c.mp4").ends_with(samples_of("b.mkv")));
+}
+
+TEST_F(Joining, ConvertedSoundIsCutExactly) {
+  make(2, 2, "-c:v wmv2 -c:a wmav2 a.wmv");
+  succeeds("nvc encode a.wmv --seek 3 --frames 3 -o a.nvc; nvc decode a.nvc -o a.mp4");
+  EXPECT_NEAR(sound_seconds("a.mp4"), 0.6, 0.005);
+}
+
+TEST_F(Joining, BroadcastSoundThatChangesPartWayIsStillPlayed) {
+  make(0.6, 0.6, "-c:a aac a.ts");
+  make(0.6, 0.6, "-c:a aac -ar 24000 -ac 2 b.ts");
+  make(0.6, 0.6, "-c:a ac3 c.ts");
+  succeeds(R"(cat a.ts b.ts | nvc encode - -o b.nvc; nvc decode b.nvc -o b.mkv; nvc decode b.nvc -o b.mp4
+              cat a.ts c.ts | nvc encode - -o c.nvc; nvc decode c.nvc -o c.mkv)");
+  for (const char* file : {"b.mp4", "b.mkv"})
+    EXPECT_NEAR(sound_seconds(file), sound_seconds("a.ts") + sound_seconds("b.ts"), 0.05) << file;
+  EXPECT_EQ(output_of("ffprobe -v quiet -select_streams v -show_packets c.mkv | grep -c ^pts="), "6\n");
+}
+
+TEST_F(Joining, AFullDiskLeavesAShorterFileThatPlays) {
+  make(3, 3, "-ac 2 -c:a pcm_f32le a.mkv");
+  succeeds("nvc encode a.mkv -o a.nvc");
+  for (const std::string file : {"b.mkv", "b.mp4"}) {
+    const ShellResult result = run("ulimit -f 64; nvc decode a.nvc -o " + file);
+    const std::string frames =
+        output_of("ffmpeg -v error -xerror -i " + file + " -an -f framecrc - | grep -c ^0");
+    EXPECT_EQ(result.code, 1);
+    EXPECT_THAT(result.err, HasSubstr("; " + frames.substr(0, frames.size() - 1) + " frame"));
+  }
+}
+
+TEST_F(Joining, AFileThatAListNamesIsNeverReplaced) {
+  make(0.2, 0.2, "-f mpegts a.ts");
+  succeeds("mkdir d; cp a.ts d/a.ts; cp a.ts d/b.ts");
+  write("d/inner.txt", "ffconcat version 1.0\nfile a.ts\n  file 'b'\\.ts\n");
+  write("outer.txt", "ffconcat version 1.0\nfile a.ts\nfile d/inner.txt\n");
+  for (const std::string file : {"a.ts", "d/b.ts"})
+    fails("nvc encode outer.txt -y -o " + file, 1, "is the input");
+}
+
+// The slow frames at its end would lower the mean rate.
+TEST_F(Joining, ARangeDoesNotWaitForALongRecordingToBeRead) {
+  make(1, 1, "-vf fps=25 -ac 8 -c:a s302m -sample_fmt s32 -strict -2 fast.ts");
+  make(4, 0.1, "-ac 8 -c:a s302m -sample_fmt s32 -strict -2 slow.ts");
+  succeeds("cat $(printf 'fast.ts %.0s' {1..20}) slow.ts > a.ts; nvc encode a.ts --frames 2 -o a.nvc");
+  EXPECT_EQ(info_of("a.nvc").at("frame_rate"), "25/1");
+}
+
 TEST_F(Joining, AnImageOfASequenceIsNeverReplaced) {
   succeeds("ffmpeg -v error -i in.y4m -frames:v 2 f_%d.png");
   fails("nvc encode f_%d.png -y -o f_2.png", 1, "is the input");

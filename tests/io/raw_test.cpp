@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "codec/common/packet_spool.h"
 #include "io/output_file.h"
-#include "io/packet_spool.h"
 #include "io/parse.h"
 #include "io/video_writer.h"
 #include "tests/io/read_all.h"

@@ -9,6 +9,7 @@
 #include "apps/nvc/coding/stream_file.h"
 #include "apps/nvc/commands.h"
 #include "codec/container/stream_joiner.h"
+#include "io/libav.h"
 #include "io/output_file.h"
 
 namespace nvc::cli {
@@ -22,14 +23,22 @@ class Concat final : public Command {
         [this](const std::string& text) { text_into(inputs_.emplace_back())(text); }, Count::kOneOrMore);
     declare_output(arguments, "The joined stream, or - for standard output", output_);
     declare_overwrite(arguments, overwrite_);
-    arguments.footer("The streams must have the same model and picture format, and like audio.");
+    arguments.footer("The streams must have the same model and picture format.");
   }
 
   void run() override {
     check_stream_name(output_);
     for (const std::string& input : inputs_) refuse_same_file(input, output_);
     OutputFile file(output_, {.overwrite = overwrite_});
-    StreamJoiner joiner;
+    StreamJoiner joiner([&](const Track& from, Track& to, const TrackSink& sink) {
+      const bool is_new = to.codec.empty();
+      auto converter = open_flac_converter(from, to, sink);
+      if (is_new) {
+        notice(fmt::format("{}: the streams' audio differs; converting it to 24-bit FLAC at {} Hz in {}",
+                           file.name(), to.sample_rate, count_of(to.channels, "channel")));
+      }
+      return converter;
+    });
     // A pipe gives its bytes only once. Files are opened again, since there may be thousands.
     std::map<std::size_t, TemporaryFile> copies;
     for (std::size_t index = 0; index < inputs_.size(); ++index) {

@@ -14,6 +14,22 @@
 namespace nvc::cli {
 namespace {
 
+// A full disk, or any other failure, must not cost the frames that are already in the file.
+void keeping_written_frames(VideoWriter& writer, const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const Error& failure) {
+    std::int64_t frames = 0;
+    try {
+      if (writer.file().seekable()) frames = writer.end_early();
+    } catch (const Error&) {
+      throw Error(failure);
+    }
+    if (frames == 0) throw;
+    fail_keeping(writer.file(), frames, failure);
+  }
+}
+
 class Decode final : public Command {
  public:
   void declare(Arguments& arguments) override {
@@ -44,17 +60,20 @@ class Decode final : public Command {
         writer->write_packet(packet);
       }
     };
-    const DecodeResult result = stream.decode(
-        engine, {first_, limit_ ? first_ + *limit_ : FrameRange().end},
-        [&](const Frame& frame) { writer->write(frame); },
-        options.metadata.tracks.empty() ? TrackSink() : write_packet);
+    DecodeResult result;
+    keeping_written_frames(*writer, [&] {
+      result = stream.decode(
+          engine, {first_, limit_ ? first_ + *limit_ : FrameRange().end},
+          [&](const Frame& frame) { writer->write(frame); },
+          options.metadata.tracks.empty() ? TrackSink() : write_packet);
+    });
 
     if (result.frames == 0) throw_if_interrupted();
     if (result.frames == result.concealed && result.damage)
       throw Error(ErrorKind::kDamaged, *result.damage + "; no frame could be decoded");
     const bool is_shorter = interrupted();
     if (is_shorter) writer->file().spare_older_file();
-    writer->finish(result.last_duration);
+    keeping_written_frames(*writer, [&] { writer->finish(result.last_duration); });
     const std::string& name = writer->file().name();
     const std::string frames = count_of(result.frames, "frame");
     if (result.damage) {

@@ -6,6 +6,7 @@
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
 #include "apps/nvc/coding/rate_arguments.h"
+#include "apps/nvc/coding/stream_file.h"
 #include "apps/nvc/coding/track_choice.h"
 #include "apps/nvc/commands.h"
 #include "codec/common/damage.h"
@@ -31,10 +32,7 @@ struct PassResult {
   } catch (const Error&) {
     notice(file.name() + ": cannot be closed, so it stays a cut stream, which decode reads");
   }
-  file.spare_older_file();
-  file.commit();
-  throw Error(failure.kind(),
-              fmt::format("{}; {} kept in {}", failure.what(), count_of(end->frames, "frame"), file.name()));
+  fail_keeping(file, end->frames, failure);
 }
 
 class Encode final : public Command {

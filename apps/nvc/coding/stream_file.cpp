@@ -10,7 +10,7 @@
 namespace nvc::cli {
 
 StreamFile::StreamFile(const std::string& path, TemporaryFile* copy) : name_(input_name(path)) {
-  if (copy == nullptr || copy->size() == 0) file_ = std::make_unique<InputFile>(path, &interrupt_flag());
+  if (copy == nullptr || copy->empty()) file_ = std::make_unique<InputFile>(path, &interrupt_flag());
   ByteSource source = [this](std::span<std::uint8_t> bytes) {
     return interrupted() ? 0 : file_->read(bytes);
   };
@@ -19,10 +19,9 @@ StreamFile::StreamFile(const std::string& path, TemporaryFile* copy) : name_(inp
     std::vector<std::uint8_t> block(std::size_t{1} << 16);
     for (std::size_t count = 0; file_ && (count = source(block)) > 0;)
       copy->append(std::span(block).first(count));
-    source = [copy, offset = std::int64_t{0}](std::span<std::uint8_t> bytes) mutable {
-      const std::size_t count = interrupted() ? 0 : copy->read(offset, bytes);
-      offset += static_cast<std::int64_t>(count);
-      return count;
+    copy->rewind();
+    source = [copy](std::span<std::uint8_t> bytes) {
+      return interrupted() ? 0 : copy->read(bytes.data(), bytes.size());
     };
   } else if (const auto size = file_->size()) {
     access = {*size, [this](std::int64_t offset) { file_->seek(offset); }};
@@ -92,6 +91,13 @@ DecodeResult StreamFile::decode(const Engine& engine, const FrameRange& range, c
   }
   result.seconds = progress.seconds();
   return result;
+}
+
+void fail_keeping(OutputFile& file, std::int64_t frames, const Error& failure) {
+  file.spare_older_file();
+  file.commit();
+  throw Error(failure.kind(),
+              fmt::format("{}; {} kept in {}", failure.what(), count_of(frames, "frame"), file.name()));
 }
 
 }  // namespace nvc::cli

@@ -5,9 +5,10 @@
 #include <string>
 
 #include "apps/common/options.h"
+#include "codec/common/packet_spool.h"
 #include "codec/container/stream_decoder.h"
-#include "codec/container/temporary_file.h"
 #include "io/input_file.h"
+#include "io/output_file.h"
 #include "kernels/runtime/error.h"
 
 namespace nvc::cli {
@@ -46,5 +47,8 @@ class StreamFile {
   std::unique_ptr<InputFile> file_;
   std::unique_ptr<ContainerReader> container_;
 };
+
+// Commits what an output had when `failure` came, beside any older file, and throws with that added.
+[[noreturn]] void fail_keeping(OutputFile& file, std::int64_t frames, const Error& failure);
 
 }  // namespace nvc::cli
