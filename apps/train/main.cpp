@@ -10,6 +10,7 @@
 #include "apps/train/model/grow_model.h"
 #include "apps/train/session.h"
 #include "apps/train/validation/comparison.h"
+#include "io/output_file.h"
 
 namespace nvc::train {
 namespace {
@@ -112,6 +113,7 @@ class Train final : public cli::Command {
   }
 
   void train() {
+    if (!config_.empty()) refuse_same_file(config_, options_.output);
     const std::uint32_t seed = seed_ ? *seed_ : std::random_device()();
     const bool resumes = config_.empty() || !resume_.empty();
     const Model baseline = resumes ? *resumed_model() : new_model(read_architecture(config_), seed);

@@ -84,10 +84,15 @@ class Session {
   [[nodiscard]] const char* validation_name() const { return held_.empty() ? "trained on" : "held out"; }
   void say(const std::string& line) const { options_.reader.on_notice(line); }
 
+  void spare(const std::vector<std::string>& inputs) const {
+    for (const std::string& input : inputs) refuse_same_file(input, options_.output);
+  }
+
   void load() {
     const std::vector<std::string> held_files = list_files(options_.held_out);
     std::vector<std::string> files = list_files(options_.data);
-    for (const std::string& file : files) refuse_same_file(file, options_.output);
+    spare(files);
+    spare(held_files);
     std::erase_if(files, [&](const std::string& file) {
       return std::any_of(held_files.begin(), held_files.end(), [&](const std::string& held) {
         std::error_code ignored;
@@ -98,6 +103,9 @@ class Session {
     clips_ = load_footage(compute_, files, memory / 2, options_.reader);
     held_ = held_files.empty() ? hold_out(clips_)
                                : load_footage(compute_, held_files, memory / 16, options_.reader);
+    for (const auto* clips : {&clips_, &held_}) {
+      for (const Clip& clip : *clips) spare(clip.sources);
+    }
     if (cancelled()) return;
     if (clips_.empty()) throw Error(ErrorKind::kFailed, "found no video or photo to train on");
     if (held_.empty() && !options_.held_out.empty())

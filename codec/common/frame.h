@@ -7,6 +7,8 @@
 #include <memory>
 #include <optional>
 
+#include "kernels/picture/planes.h"
+
 namespace nvc {
 
 constexpr int kMaxPictureSide = 8192;
@@ -19,21 +21,21 @@ struct Rational {
   bool operator==(const Rational&) const = default;
 };
 
-// Planar 4:2:0. Samples are bytes at 8 bits and native 16-bit words at 10; chroma sizes round up.
+// Samples are bytes at 8 bits and native 16-bit words at 10.
 struct FrameLayout {
   int width = 0;
   int height = 0;
   int bit_depth = 8;
 
-  [[nodiscard]] int plane_width(int plane) const { return plane == 0 ? width : (width + 1) / 2; }
-  [[nodiscard]] int plane_height(int plane) const { return plane == 0 ? height : (height + 1) / 2; }
+  [[nodiscard]] int plane_width(int plane) const { return plane_extent(width, plane); }
+  [[nodiscard]] int plane_height(int plane) const { return plane_extent(height, plane); }
   [[nodiscard]] std::size_t sample_bytes() const { return bit_depth > 8 ? 2 : 1; }
   [[nodiscard]] std::size_t row_bytes(int plane) const { return plane_width(plane) * sample_bytes(); }
   [[nodiscard]] std::size_t plane_bytes(int plane) const { return row_bytes(plane) * plane_height(plane); }
   [[nodiscard]] std::size_t plane_offset(int plane) const {
-    return plane == 0 ? 0 : plane_bytes(0) + (plane - 1) * plane_bytes(1);
+    return plane_start(width, height, plane) * sample_bytes();
   }
-  [[nodiscard]] std::size_t bytes() const { return plane_offset(3); }
+  [[nodiscard]] std::size_t bytes() const { return plane_offset(kPlanes); }
   bool operator==(const FrameLayout&) const = default;
 };
 

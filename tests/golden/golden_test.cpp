@@ -56,24 +56,24 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
       note(frame.header.kind == FrameKind::kBidirectional, "B frame");
       note(frame.header.second.has_value(), "second reference");
       note(!packet->keyframe && frame.header.timestamp_offset != 0, "uneven times");
-      note(frame.header.motion_slices > 1, "bands");
-      note(!frame.base_layer.empty(), "repeats");
+      note(frame.header.motion_slices > 1, "slices");
+      note(!frame.base_layer.empty(), "intra block copy");
       note((frame.base_layer.empty() ? frame : parse_base_layer(frame)).keyframe.chroma_qp_offsets[0] > 0,
-           "chroma step");
+           "chroma QP offset");
       if (frame.block_map) {
         const BlockMap map = decode_block_map(*frame.block_map, padded(layout.width), padded(layout.height));
         note(map.varies_qp(), "QPs of blocks");
-        note(map.skips_any() && !map.packed, map.skips_all() ? "copied frame" : "copied blocks");
-        note(map.packed, "mosaic");
+        note(map.skips_any() && !map.packed, map.skips_all() ? "skipped frame" : "skip blocks");
+        note(map.packed, "packed active blocks");
       }
       note(frame.symbols.lane_bytes.size() > 1, "lanes");
     }
   }
-  EXPECT_THAT(seen, testing::UnorderedElementsAre("10 bits", "odd size", "audio", "model", "later keyframe",
-                                                  "B frame", "second reference", "uneven times", "repeats",
-                                                  "chroma step", "bands", "QPs of blocks", "copied frame",
-                                                  "copied blocks", "mosaic", "lanes", "hidden frame",
-                                                  "packet version 1", "packet version 2"));
+  EXPECT_THAT(seen, testing::UnorderedElementsAre(
+                        "10 bits", "odd size", "audio", "model", "later keyframe", "B frame",
+                        "second reference", "uneven times", "intra block copy", "chroma QP offset", "slices",
+                        "QPs of blocks", "skipped frame", "skip blocks", "packed active blocks", "lanes",
+                        "hidden frame", "packet version 1", "packet version 2"));
 }
 
 }  // namespace

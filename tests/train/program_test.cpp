@@ -66,6 +66,8 @@ TEST_F(TrainCli, RefusesBadRequestsAndWritesNothing) {
   fails(train("empty -o a.nvm --config tiny.json"), 1, "no video or photo");
   fails(train("data -o old.nvm --config tiny.json"), 1, "old.nvm");
   fails(train("in.y4m -o in.y4m -y --config tiny.json"), 1, "is the input");
+  fails(train("data -o in.y4m -y --held-out in.y4m --config tiny.json"), 1, "is the input");
+  fails(train("data -o tiny.json -y --config tiny.json"), 1, "is the input");
   fails(train("data -o a.nvm --resume in.y4m"), 1, "not an nvc model");
   fails(train("data -o a.nvm --config in.y4m"), 1, "not JSON");
   fails(train("data -o a.nvm --config odd.json"), 1, "\"fine\" must be a multiple of 32");

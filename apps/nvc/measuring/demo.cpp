@@ -29,7 +29,7 @@ Frame draw_frame(int index) {
   Frame frame = Frame::allocate(kLayout);
   frame.timestamp = index;
   for (int plane = 0; plane < 3; ++plane) {
-    const int step = plane == 0 ? 1 : 2;
+    const int step = plane == 0 ? 1 : kChromaSubsampling;
     std::uint8_t* sample = frame.plane(plane);
     for (int y = 0; y < kLayout.height; y += step) {
       for (int x = 0; x < kLayout.width; x += step)

@@ -22,14 +22,16 @@ std::size_t stored_bytes(const FrameLayout& layout) {
 std::size_t load_file(const Compute& compute, const std::string& path, std::size_t share,
                       const ReaderOptions& options, std::vector<Clip>& clips) {
   std::vector<Frame> frames;
+  std::vector<std::string> sources;
   std::size_t bytes = 0;
   const auto end_clip = [&] {
-    if (!frames.empty()) clips.push_back(make_clip(compute, frames));
+    if (!frames.empty()) clips.emplace_back(make_clip(compute, frames)).sources = std::exchange(sources, {});
     frames.clear();
   };
   try {
     // Notices of conversions would come for every photo.
     VideoReader reader(path, {.cancel = options.cancel});
+    sources = reader.files();
     while (std::optional<Frame> frame = reader.read()) {
       if (bytes + stored_bytes(frame->layout) > share) {
         options.on_notice(fmt::format("{}: memory has room for only {} of its frames", path,
@@ -60,13 +62,15 @@ Clip Clip::excerpt(int side, int frame_count) const {
   Clip part{{std::min(layout.width, side), std::min(layout.height, side)}};
   part.frames = at::empty({std::min(length(), frame_count), static_cast<std::int64_t>(part.layout.bytes())},
                           frames.options());
-  for (int index = 0; index < 3; ++index) {
-    const int scale = index == 0 ? 2 : 1;
+  const auto margin = [](int whole, int kept, int index) {
+    return plane_extent((whole - kept) / 2 / kChromaSubsampling * kChromaSubsampling, index);
+  };
+  for (int index = 0; index < kPlanes; ++index) {
     part.plane(index).copy_(
         plane(index)
             .narrow(0, 0, part.length())
-            .narrow(1, (layout.height - part.layout.height) / 4 * scale, part.layout.plane_height(index))
-            .narrow(2, (layout.width - part.layout.width) / 4 * scale, part.layout.plane_width(index)));
+            .narrow(1, margin(layout.height, part.layout.height, index), part.layout.plane_height(index))
+            .narrow(2, margin(layout.width, part.layout.width, index), part.layout.plane_width(index)));
   }
   return part;
 }

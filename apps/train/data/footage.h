@@ -10,7 +10,8 @@ namespace nvc::train {
 // A photo is a clip of one frame.
 struct Clip {
   FrameLayout layout;
-  Tensor frames;  // [frame, byte]
+  Tensor frames;                     // [frame, byte]
+  std::vector<std::string> sources;  // for a video's first clip, the files that it is read from
 
   [[nodiscard]] int length() const { return static_cast<int>(frames.size(0)); }
   [[nodiscard]] FrameView view(int frame) const {
