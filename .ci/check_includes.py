@@ -45,7 +45,10 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "codec/api/": (*RUNTIME, "codec/common/", "codec/decoder/", "codec/container/"),
     "codec/api/encoder.cpp": (*RUNTIME, "codec/api/", "codec/common/", "codec/container/", "codec/encoder/"),
     "include/": (),
-    "io/": ("codec/common/frame.h", "codec/common/track.h", "kernels/runtime/error.h"),
+    "io/": (
+        *(f"codec/common/{name}.h" for name in ("frame", "packet_spool", "track")),
+        "kernels/runtime/error.h",
+    ),
     "apps/common/": (*RUNTIME, "codec/common/", "codec/encoder/", "io/"),
     "apps/eval/": (*RUNTIME, "codec/common/", "codec/decoder/", "codec/encoder/", "codec/container/", "io/"),
     "apps/train/": (*CORE, "io/", "apps/common/"),

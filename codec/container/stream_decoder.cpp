@@ -49,8 +49,7 @@ class RangeTracks {
 
   // Whether no packet of the range can follow a frame of this time. A stream that does not state its lag is
   // read until its audio has passed the range, and a while longer for the tracks that may be silent for long.
-  [[nodiscard]] bool is_complete(std::int64_t video_time,
-                                 const std::optional<Interleaving>& interleaving) const {
+  [[nodiscard]] bool is_complete(std::int64_t video_time, const Interleaving* interleaving) const {
     constexpr std::int64_t kSparseLagSeconds = 30;
     const std::int64_t past = video_time - span_.to;
     if (interleaving && past >= interleaving->lag) return true;
@@ -176,7 +175,8 @@ class StreamDecoder {
 
   // The frame whose time ends the range, and the other tracks' packets, may follow its last packet.
   void read_past_range() {
-    const auto interleaving = reader_.end() ? reader_.end()->interleaving : std::nullopt;
+    const std::optional<StreamEnd> end = reader_.end();
+    const Interleaving* interleaving = end && end->interleaving ? &*end->interleaving : nullptr;
     const bool wants_tracks = sinks_.on_track && !reader_.header().metadata.tracks.empty();
     // Damage here matters only if it hit no frame, and so perhaps the range's sound.
     const auto read_on = [&] {
