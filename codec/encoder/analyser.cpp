@@ -1,5 +1,6 @@
 #include "codec/encoder/analyser.h"
 
+#include "codec/encoder/block_copy_search.h"
 #include "codec/encoder/tpl.h"
 #include "kernels/runtime/file_memory.h"
 #include "kernels/table.h"
@@ -130,8 +131,18 @@ void Analyser::propagate(std::span<const Dependent> dependents) {
   propagate_tpl(propagations, host_threads_);
 
   clock.enter("temporal filter");
-  for (std::size_t i = 0; i < dependents.size(); ++i)
-    filter_references(*dependents[i].frame, dependents[i].step, host_paths[i]);
+  // A drawn keyframe has no noise, and any change to it would hide its exact repeats from intra block copy.
+  const SourceFrame* start = dependents.back().frame->l0;
+  const bool spares_start =
+      start->plan.kind == FrameKind::kIntra &&
+      find_block_copies(Picture::download(device_, *lanes_.front().queue, start->picture.view).view,
+                        dependents.back().step);
+  for (std::size_t i = 0; i < dependents.size(); ++i) {
+    const SourceFrame& frame = *dependents[i].frame;
+    if (spares_start && frame.l0 == start)
+      std::fill_n(propagations[i].path.l0_gains, frame.tpl_weights.size(), 0);
+    filter_references(frame, dependents[i].step, host_paths[i]);
+  }
   clock.stop();
 }
 
