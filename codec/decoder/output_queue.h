@@ -24,6 +24,8 @@ class OutputQueue {
   void add(std::int64_t index, Frame frame);
   void add_lost(std::int64_t index, std::int64_t timestamp) { lost_[index] = timestamp; }
   [[nodiscard]] bool is_lost(std::int64_t index) const { return lost_.contains(index); }
+  // One past the latest good frame.
+  [[nodiscard]] std::int64_t end() const { return waiting_.empty() ? next_ : waiting_.rbegin()->first + 1; }
   // No more frames will be added before `settled`. Delivers what that allows.
   void deliver(std::int64_t settled);
   // Reports the noted damage as harmless, if every frame before `end` has been delivered.

@@ -94,10 +94,20 @@ class RecoveringDecoder::Impl {
     std::uint64_t hash;
   };
 
+  // Without numbers from the transport, the places that packets state show whether some are missing. But a
+  // damaged packet may state any place.
+  std::int64_t infer_number(const FrameHeader& keyframe) {
+    const std::int64_t stated = order_.keyframe_index(keyframe);
+    if (stated <= counted_) return counted_;
+    scheduler_.drain();
+    return keyframe_failed_ || order_.is_on_time(keyframe, counted_) ? std::max(counted_, output_.end())
+                                                                     : stated;
+  }
+
   void place(Job& job, const Packet& packet, bool is_numbered) {
     job.coded = parse_packet(packet);
     if (packet.keyframe) {
-      if (!is_numbered) counted_ = std::max(counted_, order_.keyframe_index(job.coded.header));
+      if (!is_numbered) counted_ = infer_number(job.coded.header);
       order_.restart_at(counted_);
       is_unbroken_ = true;
     }
@@ -121,6 +131,7 @@ class RecoveringDecoder::Impl {
         throw Error(ErrorKind::kDamaged, "a frame that it refers to is lost");
       job.coded.header.version == 1 ? check_running_hash(job) : check_picture(job);
     });
+    if (job.coded.is_intra()) keyframe_failed_ = damage.has_value();
     if (damage) {
       running_hash_.reset();
       output_.add_lost(place.index, place.timestamp);
@@ -168,6 +179,7 @@ class RecoveringDecoder::Impl {
   bool is_unbroken_ = false;  // no packet is missing from the last keyframe on
 
   // After it.
+  bool keyframe_failed_ = false;
   std::optional<std::uint64_t> running_hash_;
   std::map<std::int64_t, Unchecked> unchecked_;
   OutputQueue output_;

@@ -69,6 +69,13 @@ std::int64_t FrameOrder::keyframe_index(const FrameHeader& header) const {
                                                                                               : end();
 }
 
+bool FrameOrder::is_on_time(const FrameHeader& keyframe, std::int64_t index) const {
+  // The count alone cannot tell a whole turn of it from none.
+  const int slack = frames_until(keyframe.order, index) == 0 ? kOrderModulus / 2 : 1;
+  return keyframe_ && WideTime{keyframe.timestamp_offset} - keyframe_time_ <
+                          nominal_ticks(format_, index - *keyframe_ + slack);
+}
+
 void FrameOrder::restart_at(std::int64_t index) {
   keyframe_.reset();
   ahead_.clear();
@@ -104,6 +111,7 @@ FramePlace FrameOrder::place_keyframe(const FrameHeader& header) {
   const std::int64_t index = keyframe_index(header);
   restart_at(index);
   keyframe_ = index;
+  keyframe_time_ = header.timestamp_offset;
   order_origin_ = index - header.order;
   return {index, header.timestamp_offset};
 }

@@ -39,6 +39,8 @@ class FrameOrder {
   FramePlace advance(const CodedFrame& frame);
   // Where advance() would put a keyframe that came next.
   [[nodiscard]] std::int64_t keyframe_index(const FrameHeader& header) const;
+  // Whether a keyframe's picture order count or time shows that no packet is missing before this index.
+  [[nodiscard]] bool is_on_time(const FrameHeader& keyframe, std::int64_t index) const;
   // Makes this the next frame's index.
   void restart_at(std::int64_t index);
   // One past the latest frame so far.
@@ -63,6 +65,7 @@ class FrameOrder {
 
   VideoFormat format_;
   std::optional<std::int64_t> keyframe_;
+  std::int64_t keyframe_time_ = 0;
   std::int64_t order_origin_ = 0;  // a frame whose picture order count is 0
   FramePlace anchor_;              // of the latest intra or P frame
   Mark last_settled_{-1, 0};

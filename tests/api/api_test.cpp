@@ -137,10 +137,10 @@ TEST_F(Api, LostFramesAreConcealedOnlyOnRequest) {
 }
 
 // Packets have no checksum of their own, so this damage reaches the kernels.
-TEST_F(Api, TwoThousandDamagedPayloadsAreSafeOnTheGpu) {
-  if (!fastest_engine().device().is_gpu()) GTEST_SKIP() << "there is no GPU";
+TEST_F(Api, TwoThousandDamagedPayloadsAreSafeAndRenumberNoFrame) {
+  const bool on_gpu = fastest_engine().device().is_gpu();
   Random random(5);
-  clip_ = make_clip(random, {200, 120, 10}, kFrames, 6);
+  clip_ = make_clip(random, on_gpu ? FrameLayout{200, 120, 10} : FrameLayout{16, 16, 10}, kFrames, 6);
   format_ = api::export_format(clip_.format);
   const Encoding good = encode(fastest_engine(), clip_, {.quality = 85, .keyint = 5});
   for (int trial = 0; trial < 2000; ++trial) {
@@ -153,7 +153,7 @@ TEST_F(Api, TwoThousandDamagedPayloadsAreSafeOnTheGpu) {
     if (trial % 3 == 2)
       std::generate(bytes.begin() + at, bytes.end(), [&] { return random.between(0, 255); });
     losses_.clear();
-    const std::vector<ShownFrame> frames = decode_all(packets, NVC_MEMORY_CUDA);
+    const std::vector<ShownFrame> frames = decode_all(packets, on_gpu ? NVC_MEMORY_CUDA : NVC_MEMORY_HOST);
     for (int index = 0; index < kFrames; ++index) {
       const Bytes& samples = frames[index].samples;
       ASSERT_TRUE(samples.empty() ? !losses_.empty() : samples == good.pictures[index].samples)
