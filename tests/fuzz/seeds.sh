@@ -19,7 +19,7 @@ clip 34x17 3 -pix_fmt yuv420p10le -f yuv4mpegpipe | encode deep --low-delay -q 9
 clip 48x32 5 -f yuv4mpegpipe | encode plain
 clip 64x64 2 -f yuv4mpegpipe | encode fine -q 100
 clip 1x1 12 -f yuv4mpegpipe | encode long --keyint 5
-cp "$corpus"/decoder/{audio,deep,long}.nvc data/golden/{audio,v2_cut}.nvc "$corpus/container"
+cp "$corpus"/decoder/{audio,deep,long}.nvc data/golden/{still,v2_cut}.nvc "$corpus/container"
 for format in yuv420p yuv420p10le yuv444p gray; do
   clip 4x3 2 -pix_fmt $format -f yuv4mpegpipe | tail -c +10 >"$corpus/y4m/$format"
 done

@@ -76,6 +76,16 @@ class OneNode {
   [[nodiscard]] PlainConvolution layer(const std::string& part) const {
     return {matrix(part), floats(part + ".bias")};
   }
+  // A DepthConv's two halves as one.
+  [[nodiscard]] PlainConvolution expanding_layer() const {
+    PlainConvolution whole = layer("expand0");
+    const PlainConvolution second = layer("expand1");
+    whole.weights.shape[0] *= 2;
+    whole.weights.values.insert(whole.weights.values.end(), second.weights.values.begin(),
+                                second.weights.values.end());
+    whole.bias.insert(whole.bias.end(), second.bias.begin(), second.bias.end());
+    return whole;
+  }
 
   Model model{.graphs = {all_ports()}};
 
@@ -100,27 +110,21 @@ TEST(CompoundOps, DepthConvFollowsItsDefinition) {
       const int channels = has(4) ? 32 : inputs;
       const DepthConvOp op{kSourceResidualPort, has(0), has(1), has(2),
                            has(3) ? Concatenation{kSourceResidualPort, has(0)} : Concatenation{}};
-      const TensorId output = add_tensor(graph.model, 3, channels + (has(3) ? inputs : 0),
+      const TensorId output = add_tensor(graph.model, 3, channels + inputs * static_cast<int>(has(3)),
                                          has(1) ? Element::kBf16 : Element::kFloat);
       auto images = graph.run({output, op});
       if (!t.is_reference()) continue;
 
-      PlainConvolution expand = graph.layer("expand0");
-      const PlainConvolution second = graph.layer("expand1");
-      expand.weights.shape[0] *= 2;
-      expand.weights.values.insert(expand.weights.values.end(), second.weights.values.begin(),
-                                   second.weights.values.end());
-      expand.bias.insert(expand.bias.end(), second.bias.begin(), second.bias.end());
       const PlainImage taps = PlainImage::of({channels, 1, 3, 3}, [&](int c, int, int y, int x) {
         return graph.floats("depthwise.weights")[(3 * y + x) * channels + c];
       });
       PlainImage expected =
           plain_depth_conv(images[op.input],
-                           {has(0) || has(4) ? graph.layer("adaptor") : PlainConvolution{},
+                           {op.adapts(inputs, channels) ? graph.layer("adaptor") : PlainConvolution{},
                             graph.layer("mix_in"),
                             {taps, graph.floats("depthwise.bias")},
                             graph.layer("mix_out"),
-                            expand,
+                            graph.expanding_layer(),
                             graph.layer("project")},
                            op.shortcut, op.stepped ? graph.floats("steps") : Values(channels, 1));
       if (has(3)) expected = joined(expected, images[op.input], op.extra.in_front);
