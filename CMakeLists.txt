@@ -20,6 +20,8 @@ endblock()
 add_subdirectory(nn)
 add_subdirectory(entropy)
 add_subdirectory(codec)
+# Optimising instrumented code is slow, and what follows takes little of the time.
+add_compile_options($<$<CONFIG:Sanitize>:-O0>)
 add_subdirectory(codec/api)
 add_subdirectory(io)
 add_subdirectory(apps/common)

@@ -6,7 +6,7 @@ add_library(nvc_eval STATIC ${sources})
 target_link_libraries(nvc_eval PUBLIC nvc_codec nvc_io PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(nvc_eval SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 # Only the loops over samples gain from optimising.
-target_compile_options(nvc_eval PRIVATE -O1)
+target_compile_options(nvc_eval PRIVATE $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(metrics/metrics.cpp metrics/ssim.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Not find_package: Debian ships OpenCV's CMake files only with all of its modules.
