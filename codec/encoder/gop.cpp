@@ -116,11 +116,14 @@ int usual_qp_code(int base, const PlannedFrame& frame) {
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 
-int graph_for(const Model& model, const PlannedFrame& frame) {
-  const char* const name = frame.kind == FrameKind::kIntra ? "keyframe"
-                           : frame.layer == 0              ? "anchor"
-                           : is_near_leaves(frame, 1)      ? "leaf"
-                                                           : "middle";
+int graph_for(const Model& model, const PlannedFrame& frame, Preset preset) {
+  constexpr std::array kInterGraphs = {"anchor", "middle", "leaf", "leaf"};
+  // Only in low delay do P frames lie above layer 0.
+  int rank = frame.layer;
+  if (frame.kind == FrameKind::kBidirectional)
+    rank = is_near_leaves(frame, 1) ? 2 : is_near_leaves(frame, 3) ? 1 : 0;
+  if (preset == Preset::kFast) ++rank;
+  const char* const name = frame.kind == FrameKind::kIntra ? "keyframe" : kInterGraphs.at(rank);
   const auto found = std::ranges::find(model.graphs, name, &Graph::name);
   return found == model.graphs.end() ? 0 : static_cast<int>(found - model.graphs.begin());
 }

@@ -1,4 +1,5 @@
 // A model with a graph for each class of frame.
+#include "codec/encoder/gop.h"
 #include "codec/syntax/packet_syntax.h"
 #include "nn/model_file.h"
 #include "tests/support/coding.h"
@@ -28,7 +29,7 @@ TEST(Graphs, EachFrameTakesTheGraphOfItsClassOnEveryBackEnd) {
       {"keyframe", "100000000"}, {"anchor", "000000001"}, {"middle", "000010000"}, {"leaf", "011101110"}};
   for (const auto& [name, uses] : expected) {
     const std::vector<Engine> engines = make_engines(with_second_graph(name));
-    const Encoding encoding = encode(engines.back(), clip, {.preset = Preset::kFast});
+    const Encoding encoding = encode(engines.back(), clip, {.preset = Preset::kPlain});
     const auto inspect = make_packet_inspector(clip.format);
     std::string used(uses.size(), '?');
     for (const Packet& packet : encoding.packets) {
@@ -39,6 +40,23 @@ TEST(Graphs, EachFrameTakesTheGraphOfItsClassOnEveryBackEnd) {
     for (const Engine& engine : engines)
       EXPECT_TRUE(decode(engine, clip.format, encoding.packets) == encoding.pictures) << name;
   }
+}
+
+TEST(Graphs, TheClassFollowsTheReferencesAndFastMovesItDown) {
+  Model model;
+  for (const char* name : {"keyframe", "anchor", "middle", "leaf"}) model.graphs.emplace_back().name = name;
+  const auto graphs = [&](FrameKind kind, int layer, int span) {
+    const PlannedFrame frame{.kind = kind, .layer = layer, .l1 = span};
+    return std::pair(graph_for(model, frame), graph_for(model, frame, Preset::kFast));
+  };
+  EXPECT_EQ(graphs(FrameKind::kIntra, 0, 0), std::pair(0, 0));
+  EXPECT_EQ(graphs(FrameKind::kPredicted, 0, 0), std::pair(1, 2));
+  EXPECT_EQ(graphs(FrameKind::kPredicted, 1, 0), std::pair(2, 3));
+  EXPECT_EQ(graphs(FrameKind::kPredicted, 2, 0), std::pair(3, 3));
+  EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 17), std::pair(1, 2));
+  EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 16), std::pair(2, 3));
+  EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 5), std::pair(2, 3));
+  EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 4), std::pair(3, 3));
 }
 
 TEST(Graphs, AGraphWithoutGatesCodesLikeOneWhoseGatesAreZero) {
