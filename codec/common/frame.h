@@ -21,25 +21,52 @@ struct Rational {
   bool operator==(const Rational&) const = default;
 };
 
-// Samples are bytes at 8 bits and native 16-bit words at 10.
+// RGB's planes are G, B and R, in that order, as in FFmpeg's gbrp. The numbers are the container's.
+enum class ChromaFormat : std::uint8_t { kGrey, k420, k422, k444, kRgb };
+
+constexpr int kMaxFramePlanes = 4;
+
+// Samples are bytes at 8 bits, and the low bits of native 16-bit words at 10, 12 and 16. Only grey and RGB
+// can have 16 bits, and only losslessly.
 struct FrameLayout {
   int width = 0;
   int height = 0;
   int bit_depth = 8;
+  ChromaFormat chroma = ChromaFormat::k420;
+  bool alpha = false;  // a last plane of full size: 0 is clear, and colours are not premultiplied
 
-  [[nodiscard]] int plane_width(int plane) const { return plane_extent(width, plane); }
-  [[nodiscard]] int plane_height(int plane) const { return plane_extent(height, plane); }
+  [[nodiscard]] int colour_planes() const { return chroma == ChromaFormat::kGrey ? 1 : 3; }
+  [[nodiscard]] int planes() const { return colour_planes() + (alpha ? 1 : 0); }
+  [[nodiscard]] bool is_alpha(int plane) const { return alpha && plane == colour_planes(); }
+  // Whether it is U or V, whose neutral value lies in the middle.
+  [[nodiscard]] bool is_chroma(int plane) const {
+    return plane > 0 && plane < colour_planes() && chroma != ChromaFormat::kRgb;
+  }
+  // 1 if the plane is subsampled that way, or else 0. Sizes round up.
+  [[nodiscard]] int shift_x(int plane) const {
+    return is_chroma(plane) && chroma != ChromaFormat::k444 ? 1 : 0;
+  }
+  [[nodiscard]] int shift_y(int plane) const {
+    return is_chroma(plane) && chroma == ChromaFormat::k420 ? 1 : 0;
+  }
+  [[nodiscard]] int plane_width(int plane) const { return (width + shift_x(plane)) >> shift_x(plane); }
+  [[nodiscard]] int plane_height(int plane) const { return (height + shift_y(plane)) >> shift_y(plane); }
+  [[nodiscard]] int max_value() const { return (1 << bit_depth) - 1; }
   [[nodiscard]] std::size_t sample_bytes() const { return bit_depth > 8 ? 2 : 1; }
   [[nodiscard]] std::size_t row_bytes(int plane) const { return plane_width(plane) * sample_bytes(); }
   [[nodiscard]] std::size_t plane_bytes(int plane) const { return row_bytes(plane) * plane_height(plane); }
   [[nodiscard]] std::size_t plane_offset(int plane) const {
-    return plane_start(width, height, plane) * sample_bytes();
+    std::size_t offset = 0;
+    for (int before = 0; before < plane; ++before) offset += plane_bytes(before);
+    return offset;
   }
-  [[nodiscard]] std::size_t bytes() const { return plane_offset(kPlanes); }
+  [[nodiscard]] std::size_t bytes() const { return plane_offset(planes()); }
+  // Whether release 0.1.0 had it: 4:2:0 at 8 or 10 bits, without alpha.
+  [[nodiscard]] bool is_basic() const { return chroma == ChromaFormat::k420 && !alpha && bit_depth <= 10; }
   bool operator==(const FrameLayout&) const = default;
 };
 
-// Y, U and V back to back, as in a raw YUV file. Copies share the samples.
+// Its planes back to back, as in a raw file. Copies share the samples.
 struct Frame {
   FrameLayout layout;
   std::shared_ptr<void> samples;

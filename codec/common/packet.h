@@ -29,6 +29,9 @@ struct FrameInfo {
   double network_share = 1;  // of the picture, that a decoder runs that graph over
   std::int64_t l0 = -1;      // the indexes of its references; -1 for an intra frame
   std::int64_t l1 = -1;
+  // A third frame that it may need: the long-term reference, which is an earlier anchor since the keyframe.
+  std::int64_t long_term = -1;
+  bool exact = false;  // it is coded without loss and without the networks, so `qp` means nothing
 };
 
 // Sinks run on the thread that calls the encoder or decoder. What they throw reaches that caller.

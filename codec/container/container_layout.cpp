@@ -4,12 +4,13 @@
 
 #include <limits>
 
+#include "codec/common/format_check.h"
 #include "codec/container/crc16.h"
 
 namespace nvc::container {
 namespace {
 
-constexpr std::uint8_t kChroma420 = 1;
+constexpr std::uint8_t kAlphaFlag = 8;
 constexpr std::uint8_t kMirroredFlag = 4;
 
 // A reader may pass over unknown chunks with even tags.
@@ -104,12 +105,7 @@ void check_metadata(const Metadata& metadata, ErrorKind kind) {
 
 void check_header(const StreamHeader& header, ErrorKind kind) {
   const VideoFormat& format = header.format;
-  const auto [width, height, depth] = format.layout;
-  if (width < 1 || height < 1 || width > kMaxPictureSide || height > kMaxPictureSide) {
-    throw Error(kind, fmt::format("the picture is {}x{}; each side must be from 1 to {}", width, height,
-                                  kMaxPictureSide));
-  }
-  if (depth != 8 && depth != 10) throw Error(kind, fmt::format("the bit depth is {}, not 8 or 10", depth));
+  check_layout(format.layout, kind);
   if (!positive(format.frame_rate) || !positive(format.time_base))
     throw Error(kind, "the frame rate and time base must be positive");
   if (format.sample_aspect.num < 0 || format.sample_aspect.den < 1 || format.orientation.quarter_turns > 3)
@@ -147,7 +143,7 @@ std::vector<std::uint8_t> pack_header(const StreamHeader& header) {
   out.u64(header.model_hash);
   for (const int value : {format.layout.width, format.layout.height, format.layout.bit_depth})
     out.varint(value);
-  out.u8(kChroma420);
+  out.u8(static_cast<std::uint8_t>(format.layout.chroma) | (format.layout.alpha ? kAlphaFlag : 0));
   for (const Rational value : {format.frame_rate, format.time_base, format.sample_aspect})
     write_rational(out, value);
   out.u8(static_cast<std::uint8_t>(format.color.range));
@@ -168,7 +164,11 @@ StreamHeader parse_header(std::span<const std::uint8_t> payload) {
   StreamHeader header{.model_hash = in.u64()};
   VideoFormat& format = header.format;
   format.layout = {read_int32(in), read_int32(in), read_int32(in)};
-  if (in.u8() != kChroma420) throw Error(ErrorKind::kFailed, "its chroma format needs a newer nvc");
+  const std::uint8_t planes = in.u8();
+  format.layout.chroma = static_cast<ChromaFormat>(planes & ~kAlphaFlag);
+  format.layout.alpha = (planes & kAlphaFlag) != 0;
+  if (format.layout.chroma > ChromaFormat::kRgb)
+    throw Error(ErrorKind::kFailed, "its chroma format needs a newer nvc");
   format.frame_rate = read_rational(in);
   format.time_base = read_rational(in);
   format.sample_aspect = read_rational(in);

@@ -9,7 +9,8 @@ namespace nvc {
 using namespace container;
 
 std::size_t max_packet_bytes(const FrameLayout& layout) {
-  return std::size_t{6} * layout.width * layout.height + (std::size_t{1} << 20);
+  const std::size_t bytes_per_pixel = layout.is_basic() ? 6 : 16;
+  return bytes_per_pixel * layout.width * layout.height + (std::size_t{1} << 20);
 }
 
 ContainerWriter::ContainerWriter(ByteSink sink, const StreamHeader& header,

@@ -69,7 +69,7 @@ class Encoder::Impl {
 
   void send(const Frame& frame) {
     if (frame.layout != layout_ || !frame.samples)
-      throw Error(ErrorKind::kUsage, "a frame's size or bit depth differs from the stream's");
+      throw Error(ErrorKind::kUsage, "a frame's size or pixel format differs from the stream's");
     run([&] {
       intervals_.push_back(clock_.advance(frame.timestamp));
       rate_.expect_frames_every(std::accumulate(intervals_.begin(), intervals_.end(), 0.0) /
@@ -140,7 +140,7 @@ class Encoder::Impl {
     job.coded.header = order_.describe(plan.kind, plan.index,
                                        has_second ? std::optional(plan.l1) : std::nullopt, frame.timestamp);
     job.coded.header.qp_code = qps.qp_code;
-    job.coded.header.graph = graph_for(model_, plan);
+    job.coded.header.graph = graph_for(model_, plan, preset_);
     if (plan.kind != FrameKind::kIntra) job.coded.header.motion_slices = motion_slices_;
     job.place = order_.advance(job.coded);
     job.references = references_.add(plan.kind, job.place);

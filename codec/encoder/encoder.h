@@ -40,6 +40,8 @@ struct EncoderOptions {
   // the quality steady.
   bool record_first_pass = false;
   FirstPass first_pass;
+  // Every sample decodes exactly. The quality then has no effect, and no rate may be set.
+  bool lossless = false;
   // It is part of a longer video, so even a short one is coded as it would be there.
   bool is_segment = false;
   // If set, frames are coded one at a time and each stage's time is added here.

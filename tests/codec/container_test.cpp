@@ -297,7 +297,7 @@ TEST(Container, WriterRefusesWhatNoReaderTakes) {
   EXPECT_TRUE(fails_with(ErrorKind::kUsage, "keyframe", [] { write_stream(kPlain, {{{1}, false}}); }));
   EXPECT_TRUE(fails_with(ErrorKind::kUsage, "0 bytes", [] { write_stream(kPlain, {{{}, true}}); }));
   EXPECT_TRUE(fails_with(ErrorKind::kUsage, "bit depth", [] {
-    write_stream({0, {.layout = {8, 8, 12}}}, {});
+    write_stream({0, {.layout = {8, 8, 16}}}, {});
   }));
 }
 
