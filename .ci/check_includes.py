@@ -47,6 +47,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "include/": (),
     "io/": (
         *(f"codec/common/{name}.h" for name in ("frame", "packet_spool", "track")),
+        "codec/container/trim.h",
         "kernels/runtime/error.h",
     ),
     "apps/common/": (*RUNTIME, "codec/common/", "codec/encoder/", "io/"),

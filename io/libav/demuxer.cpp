@@ -137,7 +137,7 @@ bool Demuxer::time_sound(Route& route, const AVPacket& packet, TrackPacket& copy
   }
   if (copy.skip_start > 0)
     route.hidden_until = std::max(route.hidden_until, copy.timestamp + copy.skip_start);
-  return hide_sound_before(copy, track, route.hidden_until);
+  return trim_packet(copy, track, {track.time_base, route.hidden_until}, true);
 }
 
 bool Demuxer::has_reached(double seconds) const {

@@ -10,9 +10,9 @@ extern "C" {
 #include <deque>
 #include <utility>
 
+#include "codec/container/trim.h"
 #include "io/libav/sound_output.h"
 #include "io/libav/tracks.h"
-#include "io/track_cutter.h"
 
 namespace nvc::libav {
 namespace {
@@ -75,7 +75,10 @@ class VorbisOverlap {
 
 class PacketCopy final : public SoundOutput {
  public:
-  PacketCopy(const Track& track, bool mp4) : SoundOutput(track, parameters_of(track)), mp4_(mp4) {}
+  PacketCopy(const Track& track, bool mp4)
+      : SoundOutput(track, parameters_of(track)),
+        mp4_(mp4),
+        preroll_samples_(preroll_of(track, time_base())) {}
 
   void finish(const TrackSink& sink) override {
     if (!held_) return;
@@ -103,11 +106,11 @@ class PacketCopy final : public SoundOutput {
 
   // The decoder needs a little of what is not played. In Matroska it delays the video, so it is kept short.
   void lead_in(std::int64_t start, const TrackSink& sink) {
-    if (source_->codec_id == AV_CODEC_ID_FLAC || source_->codec_id == AV_CODEC_ID_ALAC) return;
+    if (preroll_samples_ == 0) return;
     std::int64_t delay = codec_delay_in_matroska(*source_);
     for (TrackPacket& packet : std::exchange(preroll_, {})) {
       const std::int64_t distance = start - packet.timestamp - packet.duration;
-      if (mp4_ ? static_cast<double>(distance) > kPrerollSeconds * source_->sample_rate
+      if (mp4_ ? distance >= preroll_samples_
                : distance >= std::max<std::int64_t>(packet.duration, source_->seek_preroll))
         continue;
       packet.skip_start = mp4_ ? start - packet.timestamp : 0;
@@ -137,6 +140,7 @@ class PacketCopy final : public SoundOutput {
   }
 
   bool mp4_;
+  std::int64_t preroll_samples_;
   VorbisOverlap vorbis_{*source_};
   std::deque<TrackPacket> preroll_;
   std::optional<TrackPacket> held_;  // until the next shows what overlaps it
