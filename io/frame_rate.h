@@ -1,4 +1,4 @@
-// The one rate that stands for uneven frame times.
+// Between seconds, frames and ticks.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +19,13 @@ namespace nvc {
   const auto term = [&](double value) { return std::max(1, static_cast<int>(std::lround(value * scale))); };
   const int divisor = std::gcd(term(count), term(seconds));
   return {term(count) / divisor, term(seconds) / divisor};
+}
+
+// The first tick that is not before this time. Matroska rounds times to milliseconds, which is no reason to
+// pass a frame over.
+[[nodiscard]] inline std::int64_t first_tick_at(double seconds, Rational time_base) {
+  const double tick = time_base.value();
+  return std::llround(std::min(std::ceil((seconds - std::min(0.0005, tick / 2)) / tick), 0x1p55));
 }
 
 }  // namespace nvc

@@ -32,6 +32,8 @@ class FrameSource {
   virtual std::optional<std::int64_t> skip() = 0;
   // The timestamp of the frame that read() or skip() would give. Nothing if it is known that there is none.
   virtual std::optional<std::int64_t> next_time() = 0;
+  // Passes over frames before this time, as far as it can without decoding them. `tidy` may empty packets().
+  virtual void approach(std::int64_t /*time*/, const std::function<void()>& /*tidy*/) {}
   // No more frames are wanted. Reads on until the other tracks have reached this time.
   virtual void read_tracks_until(std::int64_t /*time*/) {}
 

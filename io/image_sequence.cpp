@@ -1,4 +1,6 @@
 // Finds numbered images by listing their folder, so that they may start anywhere and have gaps.
+#include "io/image_sequence.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -17,19 +19,14 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kMaxDigits = 18;
 
-struct Pattern {
-  std::string before;
-  std::string after;
-  std::int64_t width = 0;
+}  // namespace
 
-  [[nodiscard]] std::string name(std::int64_t number) const {
-    return fmt::format("{}{:0>{}}{}", before, number, width, after);
-  }
-};
+std::string ImagePattern::name(std::int64_t number) const {
+  return fmt::format("{}{:0>{}}{}", before, number, width, after);
+}
 
-// One "%d" or "%04d", and any "%%".
-std::optional<Pattern> parse_pattern(const std::string& path) {
-  Pattern pattern;
+std::optional<ImagePattern> ImagePattern::parse(const std::string& path) {
+  ImagePattern pattern;
   for (std::size_t at = 0; at < path.size(); ++at) {
     std::string& text = pattern.width == 0 ? pattern.before : pattern.after;
     if (path[at] != '%' || path[++at] == '%') {
@@ -45,25 +42,29 @@ std::optional<Pattern> parse_pattern(const std::string& path) {
   return pattern.width != 0 ? std::optional(pattern) : std::nullopt;
 }
 
-}  // namespace
+std::vector<std::string> ImagePattern::files() const {
+  std::error_code ignored;
+  const std::size_t folder_length = before.rfind('/') + 1;
+  const std::size_t head = before.size() - folder_length;
+  const std::size_t tail = std::min(after.find('/'), after.size());
+  std::set<std::int64_t> numbers;
+  for (const auto& entry : fs::directory_iterator(before.substr(0, folder_length) + ".", ignored)) {
+    const std::string file = entry.path().filename();
+    if (file.size() <= head + tail) continue;
+    const auto number = parse_integer(file.substr(head, file.size() - head - tail));
+    if (number >= 0 && fs::exists(name(*number), ignored)) numbers.insert(*number);
+  }
+  std::vector<std::string> found(numbers.size());
+  std::ranges::transform(numbers, found.begin(), [&](std::int64_t number) { return name(number); });
+  return found;
+}
 
 std::vector<std::string> input_files(const std::string& path) {
   std::error_code ignored;
-  const auto pattern = fs::exists(path, ignored) ? std::nullopt : parse_pattern(path);
+  const auto pattern = fs::exists(path, ignored) ? std::nullopt : ImagePattern::parse(path);
   if (!pattern) return {path};
-  const std::size_t folder_length = pattern->before.rfind('/') + 1;
-  const std::size_t head = pattern->before.size() - folder_length;
-  const std::size_t tail = std::min(pattern->after.find('/'), pattern->after.size());
-  std::set<std::int64_t> numbers;
-  for (const auto& entry : fs::directory_iterator(pattern->before.substr(0, folder_length) + ".", ignored)) {
-    const std::string name = entry.path().filename();
-    if (name.size() <= head + tail) continue;
-    const auto number = parse_integer(name.substr(head, name.size() - head - tail));
-    if (number >= 0 && fs::exists(pattern->name(*number), ignored)) numbers.insert(*number);
-  }
-  if (numbers.empty()) throw file_error(path, "no such file, and no numbered images match it");
-  std::vector<std::string> files(numbers.size());
-  std::ranges::transform(numbers, files.begin(), [&](std::int64_t number) { return pattern->name(number); });
+  std::vector<std::string> files = pattern->files();
+  if (files.empty()) throw file_error(path, "no such file, and no numbered images match it");
   return files;
 }
 

@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -143,6 +144,11 @@ void OutputFile::reserve(std::int64_t bytes) {
   reserved_ = bytes;
 }
 
+void OutputFile::read_at(std::int64_t position, std::span<std::uint8_t> bytes) const {
+  if (pread(descriptor_, bytes.data(), bytes.size(), position) != std::ssize(bytes))
+    throw errno_error(name_, "read");
+}
+
 void OutputFile::replace_start(std::size_t bytes, std::string_view text) {
   const auto kept_from = static_cast<std::int64_t>(bytes);
   const std::int64_t growth = std::ssize(text) - kept_from;
@@ -151,8 +157,7 @@ void OutputFile::replace_start(std::size_t bytes, std::string_view text) {
   for (std::int64_t end = size_; growth > 0 && end > kept_from;) {
     block.resize(std::min<std::int64_t>(end - kept_from, 1 << 20));
     end -= std::ssize(block);
-    if (pread(descriptor_, block.data(), block.size(), end) != std::ssize(block))
-      throw errno_error(name_, "read");
+    read_at(end, block);
     seek(end + growth);
     write(block);
   }
@@ -180,7 +185,14 @@ void OutputFile::choose_free_name() {
   }
 }
 
-void OutputFile::commit() {
+void OutputFile::keep_temporary_as(const std::string& path) {
+  if (rename(temporary_.c_str(), path.c_str()) != 0) throw errno_error(path, "create");
+  replace_registered(temporary_.c_str(), nullptr);
+  temporary_ = path;
+  keeps_temporary_ = true;
+}
+
+void OutputFile::commit(bool is_shorter) {
   if (seekable() && (ftruncate(descriptor_, size_) != 0 || (fsync(descriptor_) != 0 && errno != EINVAL)))
     throw errno_error(name_, "write");
   if (close(std::exchange(descriptor_, -1)) != 0) throw errno_error(name_, "write");
@@ -188,7 +200,10 @@ void OutputFile::commit() {
   // From here on the work is complete, so a failure leaves it under its temporary name.
   replace_registered(temporary_.c_str(), nullptr);
   const std::string finished = std::exchange(temporary_, {});
-  if (spares_older_) choose_free_name();
+  // Some network drives refuse, which is no reason to fail.
+  if (std::error_code ignored; modified_) fs::last_write_time(finished, *modified_, ignored);
+  if (is_shorter) choose_free_name();
+  if (is_shorter && keeps_temporary_ && link(finished.c_str(), target_.c_str()) == 0) return;
   const bool appeared = !overwrite_ && access(target_.c_str(), F_OK) == 0;
   if (appeared || rename(finished.c_str(), target_.c_str()) != 0) {
     const Error error = errno_error(name_, "create", appeared ? EEXIST : errno);
@@ -198,7 +213,7 @@ void OutputFile::commit() {
 
 void OutputFile::discard() noexcept {
   if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
-  if (temporary_.empty()) return;
+  if (temporary_.empty() || keeps_temporary_) return;
   unlink(temporary_.c_str());
   replace_registered(temporary_.c_str(), nullptr);
   temporary_.clear();
@@ -213,6 +228,20 @@ void OutputFile::remove_temporaries() noexcept {
 void refuse_same_file(const std::string& input, const std::string& output) {
   if (same_file(status_of(input, STDIN_FILENO), status_of(output, STDOUT_FILENO)))
     throw file_error(output, "is the input; choose another name for the output");
+}
+
+// Series of images are too long to compare each with each.
+void refuse_same_files(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
+  std::multimap<ino_t, const std::string*> by_inode;
+  for (const std::string& output : outputs) {
+    if (const auto status = status_of(output, STDOUT_FILENO)) by_inode.emplace(status->st_ino, &output);
+  }
+  for (const std::string& input : inputs) {
+    const auto status = status_of(input, STDIN_FILENO);
+    if (!status) continue;
+    for (auto [entry, end] = by_inode.equal_range(status->st_ino); entry != end; ++entry)
+      refuse_same_file(input, *entry->second);
+  }
 }
 
 void refuse_same_output(const std::string& first, const std::string& second) {

@@ -3,9 +3,12 @@
 
 #include <cstdint>
 #include <exception>
+#include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace nvc {
 
@@ -37,12 +40,21 @@ class OutputFile {
   void seek(std::int64_t position);
   // Throws now if the disk has no room for a file of this size. commit() frees what stays unused.
   void reserve(std::int64_t bytes);
-  // Both need a seekable file. `text` is at least as long as what it replaces, and the rest moves up.
+  // These three need a seekable file.
+  void read_at(std::int64_t position, std::span<std::uint8_t> bytes) const;
+  // `text` is at least as long as what it replaces, and the rest moves up.
   void replace_start(std::size_t bytes, std::string_view text);
   void replace_end(std::int64_t position, std::span<const std::uint8_t> bytes);
-  // The output is incomplete: if the target exists, commit() takes a free name beside it, which name() gives.
-  void spare_older_file() { spares_older_ = true; }
-  void commit();
+  // A shorter output than was asked for never replaces a file. It takes a free name beside it, which name()
+  // then gives.
+  void commit(bool is_shorter = false);
+
+  // Both are empty if the output is written directly.
+  [[nodiscard]] const std::string& target() const { return target_; }
+  [[nodiscard]] const std::string& temporary() const { return temporary_; }
+  // Renames the temporary. From then on it stays, whatever happens, until the whole output is committed.
+  void keep_temporary_as(const std::string& path);
+  void set_modification_time(std::filesystem::file_time_type time) { modified_ = time; }
 
   // Removes the temporaries of all open outputs. Safe in a signal handler that then ends the process.
   static void remove_temporaries() noexcept;
@@ -55,7 +67,8 @@ class OutputFile {
 
   std::string name_;
   bool overwrite_;
-  bool spares_older_ = false;
+  bool keeps_temporary_ = false;
+  std::optional<std::filesystem::file_time_type> modified_;
   int descriptor_ = -1;
   std::string target_;
   std::string temporary_;
@@ -67,6 +80,7 @@ class OutputFile {
 
 // Throws if `output` is the file that `input` names, by any path or link. "-" is standard output or input.
 void refuse_same_file(const std::string& input, const std::string& output);
+void refuse_same_files(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs);
 // Throws if both outputs would go to one place.
 void refuse_same_output(const std::string& first, const std::string& second);
 

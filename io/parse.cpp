@@ -9,6 +9,8 @@
 #include <limits>
 #include <numeric>
 
+#include "io/pixel_format.h"
+
 namespace nvc {
 namespace {
 
@@ -66,6 +68,26 @@ std::optional<Rational> parse_frame_rate(std::string_view text) {
   return rate;
 }
 
+std::optional<double> parse_time(std::string_view text) {
+  constexpr double kMaxSeconds = 1e9;
+  if (text.ends_with('s')) text.remove_suffix(1);
+  double minutes = 0;
+  int fields = 0;
+  for (std::size_t colon = 0; (colon = text.find(':')) != std::string_view::npos; ++fields) {
+    const auto value = parse_natural(text.substr(0, colon));
+    if (!value || fields == 2 || (fields > 0 && *value >= 60)) return std::nullopt;
+    minutes = 60 * minutes + *value;
+    text.remove_prefix(colon + 1);
+  }
+  double seconds = 0;
+  const char* const end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, seconds, std::chars_format::fixed);
+  if (result.ec != std::errc() || result.ptr != end || text.front() == '-' || (fields > 0 && seconds >= 60))
+    return std::nullopt;
+  seconds += 60 * minutes;
+  return seconds <= kMaxSeconds ? std::optional(seconds) : std::nullopt;
+}
+
 ReaderOptions parse_raw_name(const std::string& path) {
   ReaderOptions named;
   const std::string stem = lowercase(std::filesystem::path(path).stem());
@@ -91,6 +113,11 @@ ReaderOptions parse_raw_name(const std::string& path) {
     follows_size = size.has_value();
   }
   named.raw_pixel_format = "yuv" + chroma + "p" + depth;
+  for (const std::string_view word : split_words(stem, "_-@ ")) {
+    // "gray" may be an ordinary word, and the depth may stand apart.
+    const auto layout = planar_layout(word);
+    if (layout && word != "gray" && (layout->alpha || !layout->is_chroma(1))) named.raw_pixel_format = word;
+  }
   return named;
 }
 

@@ -19,6 +19,8 @@ namespace nvc {
 [[nodiscard]] std::optional<Rational> parse_ratio(std::string_view text, char separator);
 // "25", "30000/1001" or "12.5". "23.976", "29.97" and their like mean the NTSC rates.
 [[nodiscard]] std::optional<Rational> parse_frame_rate(std::string_view text);
+// In seconds: "83.5", "83.5s", "1:23.5" or "1:01:23".
+[[nodiscard]] std::optional<double> parse_time(std::string_view text);
 // The size, rate and pixel format in a name like "clip_1920x1080_50.yuv" or "a_64x48_29.97fps_10bit_444.yuv".
 [[nodiscard]] ReaderOptions parse_raw_name(const std::string& path);
 [[nodiscard]] std::string lowercase(std::string text);

@@ -8,15 +8,15 @@
 #include "io/file_error.h"
 #include "io/libav.h"
 #include "io/parse.h"
+#include "io/pixel_format.h"
 #include "io/y4m_header.h"
 
 namespace nvc {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "10-bit samples are read and written in place");
+static_assert(std::endian::native == std::endian::little, "deep samples are read and written in place");
 
 constexpr std::size_t kMaxLineBytes = 4096;
-constexpr std::uint16_t kMaxTenBitSample = 1023;
 
 // Nothing if the input ends or the line is too long.
 std::optional<std::string> read_line(InputFile& file) {
@@ -29,12 +29,14 @@ std::optional<std::string> read_line(InputFile& file) {
 }
 
 // Returns whether any sample was out of range.
-bool clamp_to_ten_bits(const Frame& frame) {
+bool clamp_to_depth(const Frame& frame) {
+  if (frame.layout.bit_depth % 8 == 0) return false;
+  const auto peak = static_cast<std::uint16_t>(frame.layout.max_value());
   const std::span samples(static_cast<std::uint16_t*>(frame.samples.get()), frame.layout.bytes() / 2);
   std::uint16_t all_bits = 0;
   for (const std::uint16_t sample : samples) all_bits |= sample;
-  if (all_bits <= kMaxTenBitSample) return false;
-  for (std::uint16_t& sample : samples) sample = std::min(sample, kMaxTenBitSample);
+  if (all_bits <= peak) return false;
+  for (std::uint16_t& sample : samples) sample = std::min(sample, peak);
   return true;
 }
 
@@ -43,13 +45,19 @@ enum class Framing { kNone, kY4m };
 class RawSource final : public FrameSource {
  public:
   RawSource(std::unique_ptr<InputFile> file, Framing framing, const VideoFormat& format,
-            const std::string& pixel_format, NoticeSink on_notice)
-      : file_(std::move(file)), framing_(framing), format_(format), on_notice_(std::move(on_notice)) {
+            const std::string& pixel_format, const ReaderOptions& options)
+      : file_(std::move(file)),
+        framing_(framing),
+        format_(format),
+        on_notice_(options.on_notice),
+        is_lossless_(options.lossless) {
     format_.time_base = {format.frame_rate.den, format.frame_rate.num};
-    if (pixel_format == "yuv420p10le" || pixel_format == "yuv420p10") {
-      format_.layout.bit_depth = 10;
-    } else if (pixel_format != "yuv420p") {
-      converter_ = make_raw_converter(file_->name(), pixel_format, format_, on_notice_);
+    const std::optional<FrameLayout> stored = planar_layout(pixel_format, format.layout);
+    if (stored && wanted_layout(*stored, options) == *stored) {
+      format_.layout = *stored;
+      format_ = converted_format(format_, *stored);
+    } else {
+      converter_ = make_raw_converter(file_->name(), pixel_format, format_, options);
     }
     const std::size_t stride = stored_bytes() + (framing == Framing::kY4m ? kY4mFrameMark.size() + 1 : 0);
     if (const auto size = file_->size()) expected_frames_ = (*size - file_->position()) / stride;
@@ -64,8 +72,7 @@ class RawSource final : public FrameSource {
     if (!read_samples(converter_.convert ? converter_.input : std::span(frame.data(), frame.layout.bytes())))
       return false;
     if (converter_.convert) converter_.convert(frame);
-    if (format_.layout.bit_depth == 10 && clamp_to_ten_bits(frame) && !std::exchange(clamped_, true))
-      on_notice_(file_->name() + ": samples above 1023 are clamped; is this really 10-bit video?");
+    if (clamp_to_depth(frame) && !std::exchange(clamped_, true)) report_excess();
     frame.timestamp = frames_++;
     return true;
   }
@@ -84,6 +91,14 @@ class RawSource final : public FrameSource {
   std::optional<std::int64_t> next_time() override { return frames_; }
 
  private:
+  void report_excess() const {
+    const std::string text =
+        fmt::format("samples above {} {}; is this really {}-bit video?", format_.layout.max_value(),
+                    is_lossless_ ? "cannot be kept by --lossless" : "are clamped", format_.layout.bit_depth);
+    if (is_lossless_) throw file_error(file_->name(), text);
+    on_notice_(file_->name() + ": " + text);
+  }
+
   [[nodiscard]] std::size_t stored_bytes() const {
     return converter_.convert ? converter_.input.size() : format_.layout.bytes();
   }
@@ -113,6 +128,7 @@ class RawSource final : public FrameSource {
   Framing framing_;
   VideoFormat format_;
   NoticeSink on_notice_;
+  bool is_lossless_;
   RawConverter converter_;
   std::vector<std::uint8_t> skipped_;
   std::optional<std::int64_t> expected_frames_;
@@ -129,7 +145,7 @@ std::unique_ptr<FrameSource> open_y4m_source(std::unique_ptr<InputFile> file, co
   if (!header.has_frame_rate && !options.frame_rate)
     options.on_notice(file->name() + ": has no frame rate; taking 25 fps (--fps sets it)");
   return std::make_unique<RawSource>(std::move(file), Framing::kY4m, header.format, header.pixel_format,
-                                     options.on_notice);
+                                     options);
 }
 
 std::unique_ptr<FrameSource> open_raw_source(std::unique_ptr<InputFile> file, const ReaderOptions& options) {
@@ -146,8 +162,7 @@ std::unique_ptr<FrameSource> open_raw_source(std::unique_ptr<InputFile> file, co
         fmt::format("{}: reading as {}x{} {} at {:.5g} fps (--size, --pix-fmt and --fps set these)",
                     file->name(), size->width, size->height, pixel_format, format.frame_rate.value()));
   }
-  return std::make_unique<RawSource>(std::move(file), Framing::kNone, format, pixel_format,
-                                     options.on_notice);
+  return std::make_unique<RawSource>(std::move(file), Framing::kNone, format, pixel_format, options);
 }
 
 }  // namespace nvc

@@ -1,4 +1,4 @@
-// Any video as 4:2:0 frames of 8 or 10 bits.
+// Any video as frames of one layout.
 #pragma once
 
 #include <atomic>
@@ -18,6 +18,15 @@ struct PictureSize {
   int width = 0;
   int height = 0;
 };
+
+// In seconds from the first frame. It holds the frames that start in it.
+struct TimeRange {
+  double start = 0;
+  std::optional<double> duration;
+};
+
+// For ReaderOptions::convert: 4:2:0 without alpha, at 8 bits if the input has 8, and otherwise at 10.
+constexpr const char* kBasicFormat = "420";
 
 struct ReaderOptions {
   // Giving a size makes the input raw YUV, unless it starts like Y4M or a common container.
@@ -39,10 +48,20 @@ struct ReaderOptions {
   // Like FFmpeg's -map, in order: "a:1" takes streams, "-s" leaves them out, "s?" may match none.
   std::vector<std::string> maps;
   int threads = 0;  // for libav; 0 lets it choose
+  // Like `first_frame` and `max_frames`, and counted from that frame if there is no start.
+  TimeRange times;
+  // An FFmpeg filter graph. It gets the range's frames, turned as they are shown.
+  std::string filter;
+  // The frames' pixel format, by FFmpeg's name or kBasicFormat. If empty, the nearest to the input's own.
+  std::string convert;
+  int max_bit_depth = 12;
+  // Keeps 16 bits, and refuses an input whose samples would change.
+  bool lossless = false;
 };
 
 using FrameAllocator = std::function<Frame(const FrameLayout&)>;
 
+class FrameFilter;
 class FrameSource;
 class TrackCutter;
 
@@ -56,7 +75,7 @@ class VideoReader {
   VideoReader(const VideoReader&) = delete;
   VideoReader& operator=(const VideoReader&) = delete;
 
-  [[nodiscard]] const VideoFormat& format() const { return format_; }
+  [[nodiscard]] const VideoFormat& format() const;
   // A hint for progress reports.
   [[nodiscard]] std::optional<std::int64_t> expected_frames() const;
 
@@ -79,24 +98,31 @@ class VideoReader {
 
  private:
   [[nodiscard]] bool cancelled() const;
+  [[nodiscard]] std::int64_t source_duration() const;
+  std::optional<Frame> read_range(const FrameAllocator& allocate);
+  bool skip_frame();
   bool skip_to_first_frame();
+  bool is_at_limit();
   void keep_frame_data(std::int64_t time);
-  void end_tracks(bool at_limit);
+  void end_tracks();
   void report_end() const;
 
   std::string name_;
   ReaderOptions options_;
   std::vector<std::string> files_;
   std::unique_ptr<FrameSource> source_;
-  VideoFormat format_;
+  VideoFormat format_;  // before the filter
   FrameAllocator allocate_;
   Metadata metadata_;
   std::unique_ptr<TrackCutter> cutter_;
+  std::optional<std::int64_t> origin_;  // the source's time of its own first frame
   std::int64_t skipped_ = 0;
   std::int64_t frames_ = 0;
   std::int64_t zero_ = 0;  // the source's time of the first frame
   std::int64_t last_time_ = 0;
+  bool at_limit_ = false;
   bool ended_ = false;
+  std::unique_ptr<FrameFilter> filter_;
 };
 
 // The images that a name like "f_%03d.png" stands for, in the order of their numbers, or else just the path.

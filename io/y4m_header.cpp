@@ -5,6 +5,7 @@
 #include "io/file_error.h"
 #include "io/frame_source.h"
 #include "io/parse.h"
+#include "io/pixel_format.h"
 
 namespace nvc {
 namespace {
@@ -60,8 +61,14 @@ bool parse_tag(std::string_view tag, Y4mHeader& header) {
   return true;
 }
 
-const char* colour_space_tag(const VideoFormat& format) {
-  if (format.layout.bit_depth == 10) return "420p10";
+std::string colour_space_tag(const VideoFormat& format) {
+  const FrameLayout& layout = format.layout;
+  const std::string depth = layout.bit_depth > 8 ? std::to_string(layout.bit_depth) : "";
+  if (layout.chroma == ChromaFormat::kGrey) return "mono" + depth;
+  if (layout.alpha) return "444alpha";
+  std::string family = pixel_format_name(layout).substr(3, 3);
+  if (!depth.empty()) return family + "p" + depth;
+  if (layout.chroma != ChromaFormat::k420) return family;
   if (format.chroma_siting == ChromaSiting::kLeft) return "420mpeg2";
   if (format.chroma_siting == ChromaSiting::kTopLeft) return "420paldv";
   return "420jpeg";
@@ -90,6 +97,13 @@ Y4mHeader parse_y4m_header(const std::string& name, std::string_view line) {
   check_picture_size(name, *width, *height);
   header.format.layout = {static_cast<int>(*width), static_cast<int>(*height)};
   return header;
+}
+
+FrameLayout y4m_layout(FrameLayout layout) {
+  layout.alpha = layout.alpha && layout.chroma == ChromaFormat::k444 && layout.bit_depth == 8;
+  if (layout.chroma == ChromaFormat::kRgb) layout.chroma = ChromaFormat::k444;
+  if (layout.is_chroma(1) && layout.bit_depth > 12) layout.bit_depth = 12;
+  return layout;
 }
 
 std::string make_y4m_header(const VideoFormat& format) {

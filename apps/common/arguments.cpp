@@ -5,6 +5,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <map>
 #include <sstream>
 
@@ -58,6 +59,14 @@ Arguments Arguments::recorded_in(std::vector<std::string>& given) const {
 ValueParser text_into(std::string& target) {
   return [&target](const std::string& text) {
     if (text.empty()) throw Error(ErrorKind::kUsage, "must not be empty");
+    target = text;
+  };
+}
+
+ValueParser choice_into(std::string& target, const std::string& choices) {
+  return [&target, choices](const std::string& text) {
+    if (std::ranges::count(split_words(choices, "|"), text) == 0)
+      throw Error(ErrorKind::kUsage, "expected one of " + choices);
     target = text;
   };
 }

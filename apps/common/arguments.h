@@ -59,6 +59,9 @@ class Arguments {
 // Refuses empty text.
 [[nodiscard]] ValueParser text_into(std::string& target);
 
+// `choices` is like "a|b|c".
+[[nodiscard]] ValueParser choice_into(std::string& target, const std::string& choices);
+
 [[nodiscard]] std::int64_t integer_between(const std::string& text, std::int64_t low, std::int64_t high);
 
 template <class T>

@@ -72,9 +72,10 @@ double kilobits_per_second(std::int64_t bytes, double seconds) {
   return seconds > 0 ? static_cast<double>(bytes) * 8 / 1000 / seconds : 0;
 }
 
-Progress::Progress(std::string verb, std::optional<std::int64_t> total_frames)
+Progress::Progress(std::string verb, std::optional<std::int64_t> total_frames, Outlook outlook)
     : verb_(std::move(verb)),
       total_frames_(total_frames),
+      outlook_(std::move(outlook)),
       interval_(on_terminal() ? kRedrawSeconds : kLogSeconds) {}
 
 Progress::~Progress() {
@@ -83,9 +84,9 @@ Progress::~Progress() {
 
 void Progress::update(std::int64_t frames, double kilobit_rate) {
   const double now = seconds();
-  if (frames == 0 || now - shown_at_ < interval_) return;
+  if (frames <= first_frame_ || now - shown_at_ < interval_) return;
   shown_at_ = now;
-  const double fps = static_cast<double>(frames) / now;
+  const double fps = static_cast<double>(frames - first_frame_) / now;
   const bool bounded = total_frames_ && frames <= *total_frames_;
   std::string line = fmt::format("{}: frame {}", verb_, frames);
   if (bounded) line += fmt::format(" of {}", *total_frames_);
@@ -93,6 +94,10 @@ void Progress::update(std::int64_t frames, double kilobit_rate) {
   if (kilobit_rate > 0) line += fmt::format(", {:.1f} kb/s", kilobit_rate);
   if (bounded)
     line += fmt::format(", {} left", clock_text(static_cast<double>(*total_frames_ - frames) / fps));
+  if (bounded && outlook_) {
+    const double share = static_cast<double>(frames) / static_cast<double>(*total_frames_);
+    line += fmt::format(", {} for all files", clock_text(outlook_(share)));
+  }
   show(line, on_terminal() ? Line::kRedrawn : Line::kNotice);
 }
 

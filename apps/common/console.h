@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,12 +40,17 @@ class Stopwatch {
 // Redrawn in place on a terminal, and an occasional plain line in a log.
 class Progress {
  public:
+  // Takes the share of the frames that is done, and gives the seconds left of a larger job.
+  using Outlook = std::function<double(double share)>;
+
   // `verb` is like "encoding".
-  Progress(std::string verb, std::optional<std::int64_t> total_frames);
+  Progress(std::string verb, std::optional<std::int64_t> total_frames, Outlook outlook = {});
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
+  // These were done earlier, and do not count towards the speed.
+  void start_at(std::int64_t frames) { first_frame_ = frames; }
   // Cheap enough to call for every frame. A rate of 0 is not shown.
   void update(std::int64_t frames, double kilobit_rate = 0);
   [[nodiscard]] double seconds() const { return clock_.seconds(); }
@@ -52,6 +58,8 @@ class Progress {
  private:
   std::string verb_;
   std::optional<std::int64_t> total_frames_;
+  Outlook outlook_;
+  std::int64_t first_frame_ = 0;
   Stopwatch clock_;
   double interval_;
   double shown_at_ = 0;

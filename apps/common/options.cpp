@@ -7,6 +7,7 @@
 #include "io/file_error.h"
 #include "io/output_file.h"
 #include "io/parse.h"
+#include "io/pixel_format.h"
 
 namespace nvc::cli {
 namespace {
@@ -39,6 +40,29 @@ std::optional<int> parse_keyint(const std::string& text) {
   return static_cast<int>(*value);
 }
 
+// A Range, or ReaderOptions.
+template <class T>
+void declare_range_of(Arguments& arguments, T& range) {
+  arguments.value(
+      "--seek", "POSITION", "Start at this frame, counted from 0, or at a time like 1:23.5 or 90s",
+      [&range](const std::string& text) {
+        if (parse_integer(text)) {
+          range.first_frame = integer_between(text, 0, kMaxCount);
+        } else {
+          range.times.start = valid(parse_time(text), "a frame's number, or a time like 1:23.5 or 90s");
+        }
+      });
+  arguments.value("--frames", "N", "Stop after this many frames", [&range](const std::string& text) {
+    range.max_frames = integer_between(text, 1, kMaxCount);
+  });
+  arguments.value("-t,--duration", "TIME", "Stop after this long, in seconds or like 1:23.5",
+                  [&range](const std::string& text) {
+                    const auto seconds = parse_time(text);
+                    range.times.duration =
+                        valid(seconds > 0 ? seconds : std::nullopt, "a time like 1:23.5 or 90");
+                  });
+}
+
 }  // namespace
 
 void declare_quality(Arguments& arguments, EncoderOptions& options) {
@@ -61,16 +85,24 @@ void declare_coding(Arguments& arguments, EncoderOptions& options) {
                   });
 }
 
-void declare_frame_range(Arguments& arguments, std::int64_t& first, std::optional<std::int64_t>& limit) {
-  arguments.value("--seek", "N", "Start at this frame, counted from 0", integer_into(first, 0, kMaxCount));
-  arguments.value("--frames", "N", "Stop after this many frames",
-                  [&limit](const std::string& text) { limit = integer_between(text, 1, kMaxCount); });
+void declare_range(Arguments& arguments, Range& range) { declare_range_of(arguments, range); }
+
+void declare_conversion(Arguments& arguments, ReaderOptions& options) {
+  arguments.value("--filter", "GRAPH", "An FFmpeg filter graph, like scale=1280:-2 or bwdif",
+                  text_into(options.filter));
+  arguments.value("--convert", "PIX_FMT",
+                  "Convert to this pixel format, like yuv444p10le, or with 420 to 4:2:0 of 8 or 10 bits",
+                  [&options](const std::string& text) {
+                    if (text != kBasicFormat && named_layout(text).bit_depth > 12)
+                      throw Error(ErrorKind::kUsage, "expected at most 12 bits");
+                    options.convert = text;
+                  });
 }
 
 void declare_input(Arguments& arguments, ReaderOptions& options) {
   options.cancel = &interrupt_flag();
   options.on_notice = notice;
-  declare_frame_range(arguments, options.first_frame, options.max_frames);
+  declare_range_of(arguments, options);
   arguments.value("--size", "WxH", "Picture size of raw YUV", [&options](const std::string& text) {
     options.raw_size = valid(parse_size(text), "a size like 1920x1080");
   });

@@ -14,10 +14,22 @@ namespace nvc::cli {
 void declare_quality(Arguments& arguments, EncoderOptions& options);
 // --preset, --low-delay and --keyint. An encoder option added here reaches eval too, and keys its cache.
 void declare_coding(Arguments& arguments, EncoderOptions& options);
-// --seek and --frames
-void declare_frame_range(Arguments& arguments, std::int64_t& first, std::optional<std::int64_t>& limit);
-// --seek, --frames, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.
+
+// As in ReaderOptions.
+struct Range {
+  std::int64_t first_frame = 0;
+  std::optional<std::int64_t> max_frames;
+  TimeRange times;
+
+  [[nodiscard]] bool has_times() const { return times.start > 0 || times.duration; }
+};
+
+// --seek, --frames and --duration
+void declare_range(Arguments& arguments, Range& range);
+// Those, --size, --fps and --pix-fmt. The reader also reports to the console and stops at Ctrl-C.
 void declare_input(Arguments& arguments, ReaderOptions& options);
+// --filter and --convert
+void declare_conversion(Arguments& arguments, ReaderOptions& options);
 // The stream that a command reads.
 void declare_stream(Arguments& arguments, std::string& path);
 // Refuses the extensions of other formats for a stream that a command writes.

@@ -21,29 +21,14 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kLooseFiles = "clips";
 
-bool is_video(const std::string& path) {
-  static const std::set<std::string> extensions{".avi", ".m2ts", ".m4v", ".mkv",  ".mov", ".mp4", ".mpg",
-                                                ".mxf", ".nut",  ".ts",  ".webm", ".y4m", ".yuv"};
-  return extensions.contains(lowercase_extension(path));
-}
-
 ClipRequest make_request(const fs::path& path, std::string_view dataset, const DatasetOptions& options) {
   return {printable(path == "-" ? "stdin" : path.stem().string()), printable(dataset), path.string(),
           options_for_file(path.string(), options.reader), options.keyint};
 }
 
 void add_folder(const fs::path& folder, const DatasetOptions& options, std::vector<ClipRequest>& clips) {
-  std::vector<fs::path> files;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (!entry->is_directory() && is_video(entry->path().string())) {
-      files.push_back(entry->path());
-    }
-  }
-  if (files.empty()) throw Error(ErrorKind::kFailed, folder.string() + ": this folder holds no video files");
-  std::sort(files.begin(), files.end());
-  for (const fs::path& file : files) {
+  const FolderListing listing = list_folder(folder);
+  for (const fs::path& file : listing.videos) {
     clips.push_back(make_request(file, fs::canonical(file.parent_path()).filename().string(), options));
   }
 }
@@ -116,14 +101,6 @@ void make_names_unique(std::vector<ClipRequest>& clips) {
 }
 
 }  // namespace
-
-ReaderOptions options_for_file(const std::string& path, ReaderOptions options) {
-  if (is_video(path) && lowercase_extension(path) != ".yuv") {
-    options.raw_size.reset();
-    options.raw_pixel_format.clear();
-  }
-  return options;
-}
 
 std::vector<ClipRequest> list_clips(const std::vector<std::string>& inputs, const DatasetOptions& options) {
   std::vector<ClipRequest> clips;

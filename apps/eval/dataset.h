@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/video_reader.h"
+#include "io/video_files.h"
 
 namespace nvc::eval {
 
@@ -27,8 +27,5 @@ struct DatasetOptions {
 
 [[nodiscard]] std::vector<ClipRequest> list_clips(const std::vector<std::string>& inputs,
                                                   const DatasetOptions& options);
-
-// The options for one file among several: those for raw YUV are dropped for another video format.
-[[nodiscard]] ReaderOptions options_for_file(const std::string& path, ReaderOptions options);
 
 }  // namespace nvc::eval

@@ -42,6 +42,8 @@ struct Point {
   std::string crop;  // a data: URL
   bool cached = false;
 
+  // A codec that a user has described tells only the whole stream's size.
+  [[nodiscard]] bool has_frame_sizes() const { return !coded.empty() && coded[0].bytes > 0; }
   [[nodiscard]] Scores mean() const { return mean_scores(scores); }
   [[nodiscard]] double bpp(const Clip& clip) const {
     return 8 * static_cast<double>(bytes) / (clip.frame_pixels() * static_cast<double>(clip.frames));

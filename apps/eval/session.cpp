@@ -67,7 +67,9 @@ void open_anchors(const SessionOptions& options, const Ffmpeg& ffmpeg, Evaluatio
   for (AnchorSpec spec : options.anchors) {
     spec.threads = options.threads;
     try {
-      evaluation.codecs.push_back(open_anchor(spec, ffmpeg, hardware));
+      evaluation.codecs.push_back(
+          spec.commands ? open_command_codec(*spec.commands, spec.threads, hardware, evaluation.monitor)
+                        : open_anchor(spec, ffmpeg, hardware));
     } catch (const Error& error) {
       evaluation.monitor.throw_if_cancelled();
       results.failures.push_back({.codec = spec.name(), .message = error.what(), .of_anchor = true});

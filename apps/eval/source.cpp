@@ -25,13 +25,36 @@ std::optional<Frame> read_frame(InputFile& file, const FrameLayout& layout) {
   return frame;
 }
 
+// The anchors have no alpha, so no codec gets it.
+FrameLayout opaque(FrameLayout layout) {
+  layout.alpha = false;
+  return layout;
+}
+
+Frame at_depth(const Frame& frame, int bit_depth) {
+  if (frame.layout.bit_depth == bit_depth) return frame;
+  FrameLayout layout = frame.layout;
+  layout.bit_depth = bit_depth;
+  Frame result = Frame::allocate(layout);
+  const int from = frame.layout.bit_depth;
+  for (std::size_t i = 0; i < layout.bytes() / layout.sample_bytes(); ++i) {
+    const std::int64_t sample =
+        from > 8 ? static_cast<const std::uint16_t*>(frame.samples.get())[i] : frame.data()[i];
+    const auto value =
+        std::min<std::int64_t>(((sample << bit_depth) + (1 << (from - 1))) >> from, layout.max_value());
+    if (bit_depth == 8) result.data()[i] = value;
+    if (bit_depth > 8) static_cast<std::uint16_t*>(result.samples.get())[i] = value;
+  }
+  return result;
+}
+
 struct Extent {
   std::int64_t frames = 0;
   double seconds = 0;
 };
 
 Extent copy_frames(VideoReader& reader, const std::filesystem::path& folder, const Monitor& monitor) {
-  const FrameLayout layout = reader.format().layout;
+  const FrameLayout layout = opaque(reader.format().layout);
   const FrameLayout even = even_layout(layout);
   ScratchFile exact(folder / kSourceFile);
   std::optional<ScratchFile> padded;
@@ -53,14 +76,15 @@ Extent copy_frames(VideoReader& reader, const std::filesystem::path& folder, con
 }  // namespace
 
 FrameLayout even_layout(const FrameLayout& layout) {
-  return {2 * layout.plane_width(1), 2 * layout.plane_height(1), layout.bit_depth};
+  return {(layout.width + 1) & ~1, (layout.height + 1) & ~1, layout.bit_depth, layout.chroma};
 }
 
-Frame fit_frame(const Frame& frame, const FrameLayout& layout) {
+Frame fit_frame(const Frame& original, const FrameLayout& layout) {
+  Frame frame = at_depth(original, layout.bit_depth);
   if (frame.layout == layout) return frame;
   Frame fitted = Frame::allocate(layout);
   const std::size_t sample = layout.sample_bytes();
-  for (int plane = 0; plane < 3; ++plane) {
+  for (int plane = 0; plane < layout.planes(); ++plane) {
     const std::size_t kept = std::min(layout.row_bytes(plane), frame.layout.row_bytes(plane));
     for (int y = 0; y < layout.plane_height(plane); ++y) {
       const int from = std::min(y, frame.layout.plane_height(plane) - 1);
@@ -92,11 +116,13 @@ Frame Source::frame_at(const std::string& file, const FrameLayout& stored, std::
 Source stage_source(const ClipRequest& request, const std::filesystem::path& folder, const Monitor& monitor) {
   VideoReader reader(request.path, request.reader);
   const VideoFormat format = reader.format();
+  if (format.layout.alpha)
+    monitor.notice(request.path + ": leaving out its alpha, which the anchors cannot code");
   const Extent extent = copy_frames(reader, folder, monitor);
   Clip clip{.name = request.name,
             .dataset = request.dataset,
             .file = printable(std::filesystem::path(request.path).filename().string()),
-            .layout = format.layout,
+            .layout = opaque(format.layout),
             .frame_rate = mean_frame_rate(extent.frames, extent.seconds, format.frame_rate),
             .frames = extent.frames,
             .keyint = request.keyint,

@@ -17,7 +17,7 @@ struct Source {
   CropWindow window;
   ColorDescription color;
 
-  // Reads a raw file in the folder whose frames have the `stored` layout, and drops their padding.
+  // Reads a raw file in the folder whose frames have the `stored` layout, and fits them to the clip's.
   [[nodiscard]] FrameStream open(const std::string& file, const FrameLayout& stored) const;
   [[nodiscard]] FrameStream open() const { return open(kSourceFile, clip.layout); }
   [[nodiscard]] Frame frame_at(const std::string& file, const FrameLayout& stored, std::int64_t index) const;
@@ -28,7 +28,8 @@ struct Source {
                                   const Monitor& monitor);
 
 [[nodiscard]] FrameLayout even_layout(const FrameLayout& layout);
-// Cuts at the right and bottom, or repeats the last column and row.
-[[nodiscard]] Frame fit_frame(const Frame& frame, const FrameLayout& layout);
+// Cuts at the right and bottom, or repeats the last column and row. Rounds to the layout's depth, and leaves
+// out planes that it lacks.
+[[nodiscard]] Frame fit_frame(const Frame& original, const FrameLayout& layout);
 
 }  // namespace nvc::eval

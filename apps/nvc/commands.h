@@ -9,6 +9,7 @@ std::unique_ptr<Command> make_encode_command();
 std::unique_ptr<Command> make_decode_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_verify_command();
+std::unique_ptr<Command> make_cut_command();
 std::unique_ptr<Command> make_concat_command();
 std::unique_ptr<Command> make_eval_command();
 std::unique_ptr<Command> make_compare_command();

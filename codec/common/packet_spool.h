@@ -45,7 +45,8 @@ class TemporaryFile {
     return filled;
   }
   [[nodiscard]] bool is_read() const { return position_ == size_; }
-  void rewind() { position_ = 0; }
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  void seek(std::int64_t position) { position_ = position; }
 
  private:
   static ssize_t checked(ssize_t result) {

@@ -53,7 +53,9 @@ class Restamper {
 };
 
 std::string describe(const FrameLayout& layout) {
-  return fmt::format("{}x{} {}-bit", layout.width, layout.height, layout.bit_depth);
+  constexpr const char* kChromaNames[] = {"grey", "4:2:0", "4:2:2", "4:4:4", "RGB"};
+  return fmt::format("{}x{} {}-bit {}{}", layout.width, layout.height, layout.bit_depth,
+                     kChromaNames[static_cast<int>(layout.chroma)], layout.alpha ? " with alpha" : "");
 }
 
 void check_fit(const StreamHeader& first, const StreamHeader& other) {

@@ -80,6 +80,12 @@ std::vector<const Clock::Entry*> Clock::followers(std::size_t count) {
   return found;
 }
 
+void Clock::restart() {
+  ahead_.clear();
+  ahead_bytes_ = 0;
+  lanes_.clear();
+}
+
 Arrival Clock::next() {
   Entry& entry = *at(0);
   // The end stays, so that nothing is read past it.

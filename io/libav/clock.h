@@ -20,6 +20,8 @@ class Clock {
 
   // The packets in their order. A stray time has become unknown, and after a jump all go on without a break.
   Arrival next();
+  // After a seek.
+  void restart();
 
  private:
   // Times are in seconds.

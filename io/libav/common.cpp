@@ -43,8 +43,8 @@ void ErrorWatch::take_over_log() {
   [[maybe_unused]] static const bool done = [] {
     av_log_set_callback([](void* context, int level, const char* format, va_list arguments) {
       ErrorWatch* watch = current_watch;
-      if (watch == nullptr || watch->context_ != context || level > AV_LOG_ERROR || !watch->message_.empty())
-        return;
+      if (watch == nullptr || level > AV_LOG_ERROR || !watch->message_.empty()) return;
+      if (watch->context_ != nullptr && watch->context_ != context) return;
       std::array<char, 200> text{};
       std::vsnprintf(text.data(), text.size(), format, arguments);
       watch->message_ = text.data();
@@ -94,8 +94,10 @@ std::int64_t packet_samples(const AVCodecParameters& coded, std::size_t bytes, s
   return fixed > 0 && !(varies && stated > 0) ? fixed : stated;
 }
 
-Owned<AVCodecContext> open_decoder(const AVCodecParameters& coded, AVRational time_base, int threads) {
-  const AVCodec* codec = avcodec_find_decoder(coded.codec_id);
+Owned<AVCodecContext> open_decoder(const AVCodecParameters& coded, AVRational time_base, int threads,
+                                   const char* preferred) {
+  const AVCodec* codec = avcodec_find_decoder_by_name(preferred);
+  if (codec == nullptr) codec = avcodec_find_decoder(coded.codec_id);
   if (codec == nullptr) return nullptr;
   Owned<AVCodecContext> decoder = own(avcodec_alloc_context3(codec));
   if (avcodec_parameters_to_context(decoder.get(), &coded) < 0) throw std::bad_alloc();

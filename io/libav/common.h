@@ -75,7 +75,7 @@ class CallbackGuard {
 };
 
 // Some demuxers report a cut or skipped data only in the log. While this lives, it keeps the first error
-// that `context` logs on this thread.
+// that `context`, or if that is null anything, logs on this thread.
 class ErrorWatch {
  public:
   explicit ErrorWatch(const void* context);
@@ -107,9 +107,6 @@ struct IoCallbacks {
 
 [[nodiscard]] Owned<AVIOContext> make_io(void* opaque, const IoCallbacks& callbacks);
 [[nodiscard]] Owned<AVFrame> make_picture(int width, int height, AVPixelFormat format);
-[[nodiscard]] inline AVPixelFormat pixel_format_of(const FrameLayout& layout) {
-  return layout.bit_depth == 8 ? AV_PIX_FMT_YUV420P : AV_PIX_FMT_YUV420P10;
-}
 
 [[nodiscard]] inline AVRational to_av(Rational value) { return {value.num, value.den}; }
 [[nodiscard]] inline Rational from_av(AVRational value) { return {value.num, value.den}; }
@@ -127,8 +124,8 @@ struct IoCallbacks {
 // How many samples an audio packet decodes to. `stated` is what its duration says, or 0.
 [[nodiscard]] std::int64_t packet_samples(const AVCodecParameters& coded, std::size_t bytes,
                                           std::int64_t stated);
-// Null if libav has none that takes these parameters.
+// Null if libav has none that takes these parameters. The preferred one is taken if libav has it.
 [[nodiscard]] Owned<AVCodecContext> open_decoder(const AVCodecParameters& coded, AVRational time_base,
-                                                 int threads = 1);
+                                                 int threads = 1, const char* preferred = nullptr);
 
 }  // namespace nvc::libav

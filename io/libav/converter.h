@@ -4,21 +4,23 @@
 #include <optional>
 #include <vector>
 
+#include "io/libav/pixels.h"
 #include "io/libav/regrader.h"
-#include "io/notice.h"
+#include "io/video_reader.h"
 
 struct SwsContext;
 
 namespace nvc::libav {
 
-// Y4M has no tag for the matrix, and FFmpeg takes it to be this one.
-constexpr std::uint8_t kRgbMatrix = AVCOL_SPC_SMPTE170M;
-
 class Converter {
  public:
-  // Chooses the frames' layout, range and matrix from the first picture, and sets them in `format`, which
-  // holds that picture's own colour tags and siting. Announces what the conversion loses.
-  Converter(std::string name, const AVFrame& first, VideoFormat& format, NoticeSink on_notice);
+  // `from` has the first picture's tags, as its container completes them.
+  Converter(std::string name, const AVFrame& first, const VideoFormat& from, const VideoFormat& to);
+  // Takes `format` as such tags, and changes it to describe the frames that the options ask for. `widest`
+  // holds all the pictures, if that takes more than the first one's layout.
+  [[nodiscard]] static Converter for_input(const std::string& name, const AVFrame& first, VideoFormat& format,
+                                           const ReaderOptions& options,
+                                           const std::optional<FrameLayout>& widest = {});
 
   void convert(const AVFrame& picture, const Frame& to);
 
@@ -30,6 +32,7 @@ class Converter {
     ColorDescription color;
     Rational sample_aspect;
     bool interlaced = false;
+    bool alpha = false;
     bool operator==(const Shape&) const = default;
   };
 
@@ -53,12 +56,16 @@ class Converter {
   // `field` is 0 or 1, or nothing for whole frames.
   [[nodiscard]] std::vector<Step> plan(Shape from, const Shape& to, std::optional<int> field) const;
   [[nodiscard]] Step make_step(const Shape& from, const Shape& to, std::optional<int> field) const;
+  [[nodiscard]] bool keeps_samples() const;
   void announce_change(const Shape& before) const;
   void run(int field, const AVFrame& picture, const Frame& to);
 
   std::string name_;
-  NoticeSink on_notice_;
+  NoticeSink on_notice_ = ignore_notice;
+  bool is_lossless_ = false;
   Shape first_;
+  VideoFormat first_format_;
+  FrameLayout layout_;
   Shape source_;
   Shape target_;
   Area area_;  // of the frame that the picture fills

@@ -94,6 +94,20 @@ Arrival Demuxer::read() {
   }
 }
 
+bool Demuxer::seek_before(std::int64_t time) {
+  const std::string_view format = input_.context().iformat->name;
+  time -= rescale_time(kMaxLagSeconds, {1, 1}, from_av(stream_->time_base));
+  // Other formats have no exact index. A subtitle may have begun at any time.
+  if (input_.is_pipe() || !(format.starts_with("mov") || format.starts_with("matroska")) ||
+      std::ranges::count(tracks_, TrackKind::kSubtitle, &Track::kind) > 0 ||
+      time <= std::max<std::int64_t>(stream_->start_time, 0) ||
+      av_seek_frame(&input_.context(), stream_->index, time, AVSEEK_FLAG_BACKWARD) < 0)
+    return false;
+  clock_.restart();
+  for (PacketSpool& spool : spools_) spool = PacketSpool();
+  return true;
+}
+
 void Demuxer::collect(Route& route, const AVPacket& packet) {
   const TrackKind kind = tracks_[route.track].kind;
   TrackPacket copy = copy_packet(packet);

@@ -9,6 +9,9 @@
 
 namespace nvc::libav {
 
+// How far sound may lie from its frames in a file.
+constexpr std::int64_t kMaxLagSeconds = 60;
+
 class Demuxer {
  public:
   // Without a file, the input is these images.
@@ -25,6 +28,9 @@ class Demuxer {
   [[nodiscard]] std::span<PacketSpool> spools() { return spools_; }
 
   Arrival read();
+  // Goes by the index to a keyframe from which all that plays at this time of the video is still to come.
+  // False if it stays where it is.
+  bool seek_before(std::int64_t time);
   // Whether all sound has been read up to this time.
   [[nodiscard]] bool has_reached(double seconds) const;
 

@@ -36,6 +36,7 @@ Muxer::Muxer(OutputFile& file, const char* format, NoticeSink on_notice)
   // FLAC, TrueHD, 3D and spherical layouts in MP4 need it.
   context_->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;
   attach_file();
+  allow_rereading();
 }
 
 void Muxer::attach_file() {
@@ -56,6 +57,33 @@ void Muxer::attach_file() {
   };
   io_ = make_io(this, {.write = write, .seek = file_.seekable() ? +seek : nullptr});
   context_->pb = io_.get();
+}
+
+// To put an MP4's index first, libav opens the output again and moves the rest up.
+void Muxer::allow_rereading() {
+  const auto read = [](void* opaque, std::uint8_t* bytes, int count) {
+    auto& self = *static_cast<Muxer*>(opaque);
+    return self.guard_.run([&] {
+      count = static_cast<int>(std::min<std::int64_t>(count, self.reread_end_ - self.reread_position_));
+      if (count <= 0) return AVERROR_EOF;
+      self.file_.read_at(self.reread_position_, std::span(bytes, count));
+      self.reread_position_ += count;
+      return count;
+    });
+  };
+  const auto seek = [](void* opaque, std::int64_t offset, int whence) -> std::int64_t {
+    return whence == SEEK_SET ? static_cast<Muxer*>(opaque)->reread_position_ = offset : AVERROR(ENOSYS);
+  };
+  reread_ = make_io(this, {.read = read, .seek = seek});
+  context_->opaque = this;
+  context_->io_open = [](AVFormatContext* context, AVIOContext** io, const char* /*url*/, int /*flags*/,
+                         AVDictionary** /*options*/) {
+    auto& self = *static_cast<Muxer*>(context->opaque);
+    self.reread_end_ = self.file_.size();
+    *io = self.reread_.get();
+    return 0;
+  };
+  context_->io_close2 = [](AVFormatContext* /*context*/, AVIOContext* /*io*/) { return 0; };
 }
 
 void Muxer::checked(int code, const char* action) const {
@@ -188,8 +216,8 @@ void Muxer::write_header() {
   set_properties(*lanes_[0].stream, metadata_.video);
   if (!file_.seekable()) add_chapters(kMaxTime);
   // Some audio is described only once its first packet is seen.
-  if (!file_.seekable()) mp4_flags_ += "+frag_keyframe+empty_moov+delay_moov";
-  Dictionary settings(mp4_flags_.empty() ? "" : "movflags=" + mp4_flags_);
+  mp4_flags_ += file_.seekable() ? "+faststart" : "+frag_keyframe+empty_moov+delay_moov";
+  Dictionary settings("movflags=" + mp4_flags_);
   checked(avformat_write_header(context_.get(), settings.get()));
   final_bytes_ = avio_tell(io_.get()) + kTrailerBytes;
   // MP4 has taken it into its header, and would also write it as a tag.

@@ -40,6 +40,7 @@ class Muxer {
   };
 
   void attach_file();
+  void allow_rereading();
   void checked(int code, const char* action = "write") const;
   void notice_once(Lane& lane, const std::string& text) const;
   void move_adts_header(Lane& lane, std::vector<std::uint8_t>& adts);
@@ -55,6 +56,9 @@ class Muxer {
   NoticeSink on_notice_;
   CallbackGuard guard_;
   Owned<AVIOContext> io_;
+  Owned<AVIOContext> reread_;
+  std::int64_t reread_position_ = 0;
+  std::int64_t reread_end_ = 0;
   Owned<AVFormatContext> context_;
   Metadata metadata_;
   std::string mp4_flags_;

@@ -3,8 +3,8 @@
 
 #include <deque>
 
+#include "io/libav.h"
 #include "io/libav/common.h"
-#include "io/video_writer.h"
 
 namespace nvc::libav {
 
@@ -23,15 +23,17 @@ class PictureEncoder {
  private:
   struct Recipe;
 
-  const Recipe& choose(int threads);
-  bool open(const Recipe& recipe, int threads);
+  const Recipe& choose(const VideoFormat& format, const WriterOptions& options);
+  bool open(const Recipe& recipe, AVPixelFormat pixel_format, const WriterOptions& options);
+  void announce(const Recipe& recipe, const FrameLayout& source, const WriterOptions& options) const;
   void encode_held(std::int64_t duration);
   void encode(const AVFrame* picture);
 
   std::string name_;
   bool mp4_;
-  VideoFormat format_;  // of what is written
   Orientation turn_;    // what is done to the pictures, since the container cannot say it
+  VideoFormat format_;  // of what is written
+  FrameConverter convert_;
   TrackSink sink_;
   Owned<AVCodecContext> encoder_;
   Owned<AVFrame> held_;  // its duration is known only when the next one comes

@@ -96,7 +96,7 @@ Regrader::Regrader(const ColorDescription& from, const ColorDescription& to)
 void Regrader::apply(AVFrame& picture) const {
   for (std::ptrdiff_t y = 0; y < picture.height; ++y) {
     auto* pixel = reinterpret_cast<std::uint16_t*>(picture.data[0] + y * picture.linesize[0]);
-    for (int x = 0; x < picture.width; ++x, pixel += 3) {
+    for (int x = 0; x < picture.width; ++x, pixel += 4) {
       const Vector light{source_light_[pixel[0]], source_light_[pixel[1]], source_light_[pixel[2]]};
       for (int i = 0; i < 3; ++i) {
         const double mixed = matrix_[0][i] * light[0] + matrix_[1][i] * light[1] + matrix_[2][i] * light[2];

@@ -14,7 +14,7 @@ class Regrader {
   [[nodiscard]] static bool is_needed(const ColorDescription& from, const ColorDescription& to);
 
   Regrader(const ColorDescription& from, const ColorDescription& to);
-  // In place, on packed 16-bit RGB. Reference white stays, and what the target cannot show is clipped.
+  // In place, on packed 16-bit RGBA. Reference white stays, and what the target cannot show is clipped.
   void apply(AVFrame& picture) const;
 
  private:

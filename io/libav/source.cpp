@@ -6,20 +6,22 @@
 #include <utility>
 
 #include "io/file_error.h"
+#include "io/frame_rate.h"
 #include "io/libav.h"
 #include "io/libav/converter.h"
 #include "io/libav/demuxer.h"
+#include "io/libav/image_survey.h"
 #include "io/libav/side_data.h"
 #include "io/libav/tags.h"
 #include "io/libav/video_format.h"
+#include "io/pixel_format.h"
 #include "io/privacy.h"
 
 namespace nvc {
 namespace libav {
 namespace {
 
-// How far sound may lag behind the video in a file.
-constexpr double kMaxLagSeconds = 60;
+constexpr std::int64_t kMaxHeldBytes = std::int64_t{256} << 20;
 
 using Time = std::optional<std::int64_t>;
 
@@ -73,6 +75,13 @@ bool is_image(AVCodecID codec) {
          std::string_view(descriptor->mime_types[0]).starts_with("image/");
 }
 
+// libav's own decoders pass over WebM's alpha.
+const char* alpha_decoder(const AVStream& stream) {
+  if (av_dict_get(stream.metadata, "alpha_mode", nullptr, 0) == nullptr) return nullptr;
+  if (stream.codecpar->codec_id == AV_CODEC_ID_VP8) return "libvpx";
+  return stream.codecpar->codec_id == AV_CODEC_ID_VP9 ? "libvpx-vp9" : nullptr;
+}
+
 class Source final : public FrameSource {
  public:
   Source(const std::string& path, std::unique_ptr<InputFile> file, const std::vector<std::string>& images,
@@ -80,7 +89,8 @@ class Source final : public FrameSource {
       : options_(options),
         demuxer_(path, std::move(file), images, options),
         coded_(*demuxer_.stream().codecpar) {
-    decoder_ = open_decoder(coded_, demuxer_.stream().time_base, options.threads);
+    decoder_ =
+        open_decoder(coded_, demuxer_.stream().time_base, options.threads, alpha_decoder(demuxer_.stream()));
     if (!decoder_) {
       throw file_error(
           name(), fmt::format("libav has no decoder for its video ({})", avcodec_get_name(coded_.codec_id)));
@@ -89,9 +99,11 @@ class Source final : public FrameSource {
     AVFrame& first = *peek(0);
     format_ = read_format(name(), demuxer_.stream(), first, options.on_notice);
     // Images in colour may follow a grey one.
-    if (is_image(coded_.codec_id) && format_.color.matrix == AVCOL_SPC_UNSPECIFIED)
-      format_.color.matrix = kRgbMatrix;
-    converter_.emplace(name(), first, format_, options.on_notice);
+    if (is_image(coded_.codec_id) && format_.color.matrix == kUnspecifiedMatrix)
+      format_.color.matrix = kBt601Matrix;
+    converter_.emplace(Converter::for_input(
+        name(), first, format_, options,
+        widen_to_images(nearest_layout(first), coded_, demuxer_.input().images(), options.cancel)));
     choose_timing();
     if (options.keep_tracks) describe(first);
   }
@@ -143,6 +155,27 @@ class Source final : public FrameSource {
     return next_time_;
   }
 
+  // Holds the packets since the last keyframe, until it is known that no later one will do.
+  void approach(std::int64_t time, const std::function<void()>& tidy) override {
+    if (!timed_ || draining_ || !has_timestamps(demuxer_.input().context())) return;
+    // Some keyframes only begin a gradual refresh.
+    time -= first_tick_at(1, format_.time_base);
+    if (demuxer_.seek_before(time)) restart_decoder(time);
+    for (std::int64_t bytes = 0;
+         bytes < kMaxHeldBytes && !(options_.cancel != nullptr && *options_.cancel);) {
+      const AVPacket* packet = held_.emplace_back(demuxer_.read()).packet.get();
+      if (packet == nullptr) break;
+      const std::int64_t shown = is_known(packet->pts) ? packet->pts : packet->dts;
+      if (is_known(shown) && shown > time) break;
+      bytes += packet->size;
+      if (!is_known(shown) || (packet->flags & AV_PKT_FLAG_KEY) == 0) continue;
+      held_.erase(held_.begin(), held_.end() - 1);
+      bytes = 0;
+      restart_decoder(shown);
+      tidy();
+    }
+  }
+
   void read_tracks_until(std::int64_t time) override {
     const double tick = format_.time_base.value();
     const double end = static_cast<double>(time) * tick;
@@ -166,6 +199,15 @@ class Source final : public FrameSource {
 
  private:
   [[nodiscard]] const std::string& name() const { return demuxer_.input().name(); }
+
+  void restart_decoder(std::int64_t keyframe_time) {
+    if (!restart_time_) avcodec_flush_buffers(decoder_.get());
+    restart_time_ = keyframe_time;
+    packets_ = frames_ -= std::ssize(ahead_);
+    ahead_.clear();
+    timeline_ = {};
+    next_time_.reset();
+  }
 
   void choose_timing() {
     AVStream& stream = demuxer_.stream();
@@ -195,7 +237,10 @@ class Source final : public FrameSource {
     // The format has it.
     std::erase_if(metadata_.video.side_data,
                   [](const SideData& entry) { return entry.type == "display_matrix"; });
-    advance_timecodes(metadata_, options_.first_frame, format_.frame_rate);
+    advance_timecodes(metadata_,
+                      options_.first_frame + first_tick_at(options_.times.start,
+                                                           {format_.frame_rate.den, format_.frame_rate.num}),
+                      format_.frame_rate);
     if (options_.frame_rate) metadata_.chapters.clear();
     metadata_.tracks = demuxer_.tracks();
     if (demuxer_.cadence().has_frame_data || !frame_data_of(first).empty())
@@ -212,6 +257,7 @@ class Source final : public FrameSource {
   }
 
   void report(std::int64_t frames_before, const std::string& cause) {
+    if (restart_time_) return;
     note_damage(frames_before,
                 fmt::format("damaged or cut short after {} frames ({})", frames_before, cause));
   }
@@ -245,6 +291,7 @@ class Source final : public FrameSource {
       } else if (picture.decode_error_flags != 0 || (picture.flags & AV_FRAME_FLAG_CORRUPT) != 0) {
         report(frames_, "a picture has errors");
       } else {
+        if (time_of(&picture) > restart_time_) restart_time_.reset();
         return true;
       }
     }
@@ -252,7 +299,8 @@ class Source final : public FrameSource {
 
   // Only called once the decoder has given all it has, so it always takes the packet.
   void send_packet() {
-    const auto [packet, lost] = demuxer_.read();
+    const auto [packet, lost] = held_.empty() ? demuxer_.read() : std::move(held_.front());
+    if (!held_.empty()) held_.pop_front();
     draining_ = !packet;
     const bool corrupt = packet && (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
     if (corrupt || !lost.empty()) report(packets_, corrupt ? "a packet is incomplete" : lost);
@@ -274,6 +322,9 @@ class Source final : public FrameSource {
   Demuxer demuxer_;
   const AVCodecParameters& coded_;
   Owned<AVCodecContext> decoder_;
+  std::deque<Arrival> held_;  // read, but not yet decoded
+  // After a jump: pictures up to this time may lack their references, which is no damage.
+  Time restart_time_;
   std::deque<Owned<AVFrame>> ahead_;
   Owned<AVFrame> picture_;
   std::optional<Converter> converter_;

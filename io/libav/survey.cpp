@@ -64,10 +64,15 @@ class Survey {
 
   // A packet may be half a frame. A map may name a stream that starts after the range.
   [[nodiscard]] bool is_past_range() const {
-    if (!options_.max_frames || !options_.maps.empty() || cadences_.empty()) return false;
+    const TimeRange& times = options_.times;
+    if (!options_.maps.empty() || cadences_.empty()) return false;
     return std::ranges::all_of(cadences_, [&](const auto& entry) {
-      return is_cover(*context_.streams[entry.first]) ||
-             entry.second.frames / 2 > options_.first_frame + *options_.max_frames + kPipeFrames;
+      const Cadence& cadence = entry.second;
+      const std::int64_t beyond = cadence.frames / 2 - options_.first_frame - kPipeFrames;
+      const bool has_frames = times.start == 0 && options_.max_frames && beyond > *options_.max_frames;
+      const bool has_time = options_.first_frame == 0 && times.duration && beyond > 0 &&
+                            cadence.last - cadence.first > times.start + *times.duration + 1;
+      return is_cover(*context_.streams[entry.first]) || has_frames || has_time;
     });
   }
 

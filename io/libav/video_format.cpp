@@ -154,6 +154,16 @@ VideoFormat read_format(const std::string& name, AVStream& stream, AVFrame& firs
   return format;
 }
 
+void tag_picture(const VideoFormat& format, AVFrame& picture) {
+  picture.sample_aspect_ratio = {format.sample_aspect.num, format.sample_aspect.den};
+  picture.color_range = static_cast<AVColorRange>(format.color.range);
+  picture.color_primaries = static_cast<AVColorPrimaries>(format.color.primaries);
+  picture.color_trc = static_cast<AVColorTransferCharacteristic>(format.color.transfer);
+  picture.colorspace = static_cast<AVColorSpace>(format.color.matrix);
+  picture.chroma_location = static_cast<AVChromaLocation>(format.chroma_siting);
+  set_field_order(picture, format.field_order);
+}
+
 void tag_encoder(const VideoFormat& format, AVCodecContext& encoder) {
   encoder.sample_aspect_ratio = {format.sample_aspect.num, format.sample_aspect.den};
   encoder.color_range = static_cast<AVColorRange>(format.color.range);

@@ -14,6 +14,7 @@ namespace nvc::libav {
 // Only ever marks the frame as interlaced.
 void set_field_order(AVFrame& frame, FieldOrder order);
 
+void tag_picture(const VideoFormat& format, AVFrame& picture);
 // Before the encoder is opened.
 void tag_encoder(const VideoFormat& format, AVCodecContext& encoder);
 // After the stream has the encoder's parameters.

@@ -47,9 +47,10 @@ class Writer final : public VideoWriter {
   Writer(const std::string& path, const char* muxer, const VideoFormat& format, const WriterOptions& options)
       : file_(path, {.overwrite = options.overwrite}),
         on_notice_(options.on_notice),
+        time_base_(format.time_base),
         muxer_(file_, muxer, on_notice_),
         mp4_(is_mp4(*muxer_.context().oformat)),
-        pictures_(path, mp4_, format, options,
+        pictures_(file_.name(), mp4_, format, options,
                   [this](TrackPacket packet) { take_picture(std::move(packet)); }),
         dolby_vision_(keeps_dolby_vision(options.metadata, pictures_.codec())) {
     AVStream* stream = avformat_new_stream(&muxer_.context(), nullptr);
@@ -67,32 +68,41 @@ class Writer final : public VideoWriter {
 
   void write_packet(const TrackPacket& packet) override {
     const Route& route = routes_.at(packet.track);
-    if (route.is_frame_data) frame_data_.push(packet);
+    if (route.frame_data_base) {
+      TrackPacket data = packet;
+      data.timestamp = rescale_time(data.timestamp, *route.frame_data_base, time_base_);
+      frame_data_.push(std::move(data));
+    }
     if (route.output) route.output->push(packet, sink(route));
   }
 
-  void finish(std::int64_t last_duration) override {
+  void finish(std::int64_t last_duration, bool is_shorter) override {
     for (const Route& route : routes_) {
       if (route.output) route.output->finish(sink(route));
     }
     pictures_.finish(last_duration);
     muxer_.finish();
-    file_.commit();
+    file_.commit(is_shorter);
   }
 
-  std::int64_t end_early() override { return muxer_.end_early(); }
-  OutputFile& file() override { return file_; }
+  std::int64_t keep_written_frames() override {
+    const std::int64_t frames = file_.seekable() ? muxer_.end_early() : 0;
+    if (frames > 0) file_.commit(true);
+    return frames;
+  }
+
+  [[nodiscard]] std::string name() const override { return file_.name(); }
 
  private:
   struct Route {
     std::unique_ptr<TrackOutput> output;  // none if the track's packets do not go to the muxer
     std::size_t stream = 0;
     bool is_cover = false;
-    bool is_frame_data = false;
+    std::optional<Rational> frame_data_base;
   };
 
   Route add_track(const Track& track) {
-    if (track.kind == TrackKind::kFrameData) return {.is_frame_data = true};
+    if (track.kind == TrackKind::kFrameData) return {.frame_data_base = track.time_base};
     auto output = open_track_output(file_.name(), *muxer_.context().oformat, track, on_notice_);
     if (!output) return {};
     const AVStream& stream = add_stream(muxer_.context(), track, *output);
@@ -154,6 +164,7 @@ class Writer final : public VideoWriter {
 
   OutputFile file_;
   NoticeSink on_notice_;
+  Rational time_base_;
   Muxer muxer_;
   bool mp4_;
   PictureEncoder pictures_;

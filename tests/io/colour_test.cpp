@@ -37,7 +37,7 @@ TEST_F(Colour, FieldsKeepTheirOwnChroma) {
     for (int row = 0; row < 2 * height; ++row) chroma.append(4, row % 2 == 0 ? 'x' : '0');
     write("a.y4m", "YUV4MPEG2 W8 H" + std::to_string(height) + " F25:1 Ib C422\nFRAME\n" +
                        std::string(8 * height, 'y') + chroma);
-    EXPECT_EQ(read_all(path("a.y4m")).samples.at(0).substr(8 * height, 2 * height),
+    EXPECT_EQ(read_all(path("a.y4m"), {.convert = kBasicFormat}).samples.at(0).substr(8 * height, 2 * height),
               chroma.substr(0, 2 * height));
   }
 }

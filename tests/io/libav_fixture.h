@@ -52,7 +52,7 @@ class Libav : public testing::Test, protected ScratchFolder {
     for (const TrackPacket& packet : video.packets) writer->write_packet(packet);
     for (std::size_t i = 0; i < video.samples.size(); ++i)
       writer->write(frame_of(video.format.layout, video.samples[i], video.timestamps[i]));
-    writer->finish(video.last_duration);
+    writer->finish(video.last_duration, false);
     return notices;
   }
 

@@ -26,7 +26,8 @@ TEST_F(Libav, LosslessFormatsGiveTheSamePictures) {
 
 TEST_F(Libav, RgbIsTaggedWithTheMatrixUsed) {
   write("red.rgb", std::string("\xFF\0\0\xFF\0\0\xFF\0\0\xFF\0\0", 12));
-  const Video video = read_all(path("red.rgb"), {PictureSize{2, 2}, "rgb24"});
+  const Video video = read_all(
+      path("red.rgb"), {.raw_size = PictureSize{2, 2}, .raw_pixel_format = "rgb24", .convert = kBasicFormat});
   EXPECT_EQ(video.format.color, (ColorDescription{.range = ColorRange::kLimited, .matrix = 6}));
   EXPECT_THAT(video.samples, ElementsAre(std::string{81, 81, 81, 81, 90, '\xF0'}));  // BT.601's red
   EXPECT_THAT(video.notices, HasSubstr("converting rgb24"));
@@ -34,11 +35,12 @@ TEST_F(Libav, RgbIsTaggedWithTheMatrixUsed) {
 
 TEST_F(Libav, OtherY4mLayoutsKeepTheirLevels) {
   write("grey.y4m", "YUV4MPEG2 W2 H2 F1:1 Cmono\nFRAME\n\x01\x10\xEB\xFF");
-  const Video grey = read_all(path("grey.y4m"));
+  const Video grey = read_all(path("grey.y4m"), {.convert = kBasicFormat});
   EXPECT_THAT(grey.samples, ElementsAre("\x01\x10\xEB\xFF\x80\x80"));
   EXPECT_EQ(grey.format.color.range, ColorRange::kFull);
   write("444.y4m", "YUV4MPEG2 W2 H2 F1:1 C444 XCOLORRANGE=FULL\nFRAME\n\x01\x10\xEB\xFFuuuuvvvv");
-  EXPECT_THAT(read_all(path("444.y4m")).samples, ElementsAre("\x01\x10\xEB\xFFuv"));
+  EXPECT_THAT(read_all(path("444.y4m"), {.convert = kBasicFormat}).samples,
+              ElementsAre("\x01\x10\xEB\xFFuv"));
 }
 
 TEST_F(Libav, DrainsDelayedFramesAndStartsAtZero) {

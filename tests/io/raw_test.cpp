@@ -41,7 +41,7 @@ TEST(Y4m, ComesBackByteForByte) {
     const auto writer = open_video_writer(folder.path("OUT.Y4M"), video.format);
     for (std::size_t i = 0; i < video.samples.size(); ++i)
       writer->write(frame_of(video.format.layout, video.samples[i], video.timestamps[i]));
-    writer->finish(1);
+    writer->finish(1, false);
     EXPECT_EQ(folder.read("OUT.Y4M"), text);
   }
 }
@@ -123,7 +123,7 @@ TEST(Y4m, UnevenTimesKeepTheFramesAndTheLength) {
   const ScratchFolder folder;
   const auto writer = open_video_writer(folder.path("a.y4m"), {.layout = {1, 1}});
   for (const int timestamp : {7, 8, 20}) writer->write(frame_of({1, 1}, "abc", timestamp));
-  writer->finish(4);
+  writer->finish(4, false);
   EXPECT_EQ(folder.read("a.y4m"), "YUV4MPEG2 W1 H1 F75:17 A0:0 C420jpeg\nFRAME\nabcFRAME\nabcFRAME\nabc");
 }
 

@@ -11,6 +11,7 @@
 #include "apps/eval/system/files.h"
 #include "apps/eval/system/text.h"
 #include "io/parse.h"
+#include "io/pixel_format.h"
 
 namespace nvc::eval {
 namespace {
@@ -19,7 +20,8 @@ constexpr const char* kPacketFile = "packets.txt";
 
 struct Family {
   std::string_view name;
-  std::string_view format;  // FFmpeg's name for the bare stream
+  std::string_view library;  // FFmpeg's name for the encoder
+  std::string_view format;   // FFmpeg's name for the bare stream
   std::string_view presets;
   std::string_view default_preset;
   std::array<double, 5> default_crfs;
@@ -30,7 +32,7 @@ struct Family {
   std::string_view always;
   std::string_view one_keyframe;
   std::string_view low_delay;
-  std::string_view threads;
+  int bit_depth = 0;  // if it codes only one
 };
 
 constexpr std::string_view kNamedPresets =
@@ -38,6 +40,7 @@ constexpr std::string_view kNamedPresets =
 
 constexpr std::array kFamilies{
     Family{.name = "x264",
+           .library = "libx264",
            .format = "h264",
            .presets = kNamedPresets,
            .default_preset = "medium",
@@ -47,9 +50,9 @@ constexpr std::array kFamilies{
            .version_marker = "x264 - ",
            .always = "",
            .one_keyframe = "keyint=infinite:scenecut=0",
-           .low_delay = "bframes=0:rc-lookahead=0:mbtree=0",
-           .threads = "threads"},
+           .low_delay = "bframes=0:rc-lookahead=0:mbtree=0"},
     Family{.name = "x265",
+           .library = "libx265",
            .format = "hevc",
            .presets = kNamedPresets,
            .default_preset = "medium",
@@ -59,9 +62,9 @@ constexpr std::array kFamilies{
            .version_marker = "HEVC encoder version ",
            .always = "info=0",
            .one_keyframe = "keyint=-1",
-           .low_delay = "bframes=0:rc-lookahead=0:cutree=0",
-           .threads = "pools"},
+           .low_delay = "bframes=0:rc-lookahead=0:cutree=0"},
     Family{.name = "svtav1",
+           .library = "libsvtav1",
            .format = "obu",
            .presets = "0 1 2 3 4 5 6 7 8 9 10 11 12 13",
            .default_preset = "6",
@@ -71,15 +74,34 @@ constexpr std::array kFamilies{
            .version_marker = "Encoder Lib ",
            .always = "",
            .one_keyframe = "keyint=-1",
-           .low_delay = "pred-struct=1",
-           .threads = "lp"},
+           .low_delay = "pred-struct=1"},
+    Family{.name = "aom",
+           .library = "libaom-av1",
+           .format = "obu",
+           .presets = "0 1 2 3 4 5 6",
+           .default_preset = "3",
+           .default_crfs = {18, 30, 42, 53, 63},
+           .max_crf = 63,
+           .crfs_per_unit = 1,
+           .version_marker = "] [info] v"},
+    Family{.name = "vvenc",
+           .library = "libvvenc",
+           .format = "vvc",
+           .presets = "faster fast medium slow slower",
+           .default_preset = "medium",
+           .default_crfs = {20, 26, 32, 38, 44},
+           .max_crf = 63,
+           .crfs_per_unit = 1,
+           .version_marker = "libvvenc version: ",
+           .bit_depth = 10},
 };
 
 const Family& family_of(const std::string& name) {
   for (const Family& family : kFamilies) {
     if (family.name == name) return family;
   }
-  throw Error(ErrorKind::kUsage, "expected none, or a list of x264, x265 and svtav1");
+  throw Error(ErrorKind::kUsage,
+              "expected none, or a list of x264, x265, svtav1, aom, vvenc and .json files");
 }
 
 std::string stream_file(const Family& family) { return fmt::format("stream.{}", family.format); }
@@ -98,6 +120,7 @@ std::vector<double> parse_crfs(std::string_view list, const Family& family) {
 }
 
 AnchorSpec parse_anchor(const std::string& text) {
+  if (lowercase_extension(text) == ".json") return {.commands = read_command_spec(text)};
   const Words parts = split(text, ":");
   const Family& family = family_of(parts[0]);
   const Words presets = split(family.presets, " ");
@@ -119,20 +142,80 @@ AnchorSpec parse_anchor(const std::string& text) {
   return spec;
 }
 
-Words encoder_arguments(const AnchorSpec& spec, int keyint, double crf) {
+// SVT-AV1, libaom and VVenC get nvc's mini-GOP of 32 frames, which is VVenC's own. x264 and x265 have no such
+// pyramid.
+Words aom_arguments(const AnchorSpec& spec, int keyint, const std::string& crf) {
+  return {"-cpu-used",
+          spec.preset,
+          "-crf",
+          crf,
+          "-b:v",
+          "0",
+          "-tune",
+          spec.tune_ssim ? "ssim" : "psnr",
+          "-g",
+          std::to_string(keyint < 0 ? 1 << 30 : keyint),
+          "-lag-in-frames",
+          spec.low_delay ? "0" : "48",
+          "-row-mt",
+          "1",
+          "-threads",
+          std::to_string(spec.threads),
+          "-aom-params",
+          "max-gf-interval=32"};
+}
+
+Words vvenc_arguments(const AnchorSpec& spec, int keyint, const std::string& qp) {
+  if (spec.low_delay) throw Error(ErrorKind::kFailed, "it has no low-delay mode in FFmpeg");
+  return {"-preset",       spec.preset,
+          "-qp",           qp,
+          "-qpa",          spec.tune_ssim ? "1" : "0",
+          "-pix_fmt",      "yuv420p10le",
+          "-threads",      std::to_string(spec.threads),
+          "-vvenc-params", fmt::format("IntraPeriod={}", keyint)};
+}
+
+Words common_arguments(const AnchorSpec& spec, int keyint, const std::string& crf) {
   const Family& family = family_of(spec.encoder);
-  Words words{"-c:v", "lib" + spec.encoder, "-preset", spec.preset, "-crf", fmt::format("{}", crf)};
+  Words words{"-preset", spec.preset, "-crf", crf};
   Words parameters{keyint < 0 ? std::string(family.one_keyframe) : fmt::format("keyint={}", keyint)};
   if (spec.encoder == "svtav1") {
     parameters.emplace_back(spec.tune_ssim ? "tune=2" : "tune=1");
+    if (!spec.low_delay) parameters.emplace_back("hierarchical-levels=5");
   } else {
     words.insert(words.end(), {"-tune", spec.tune_ssim ? "ssim" : "psnr"});
   }
   if (!family.always.empty()) parameters.emplace_back(family.always);
   if (spec.low_delay) parameters.emplace_back(family.low_delay);
-  if (spec.threads > 0) parameters.push_back(fmt::format("{}={}", family.threads, spec.threads));
+  if (spec.threads > 0 && !spec.pins_threads) {
+    const char* key = spec.encoder == "x264" ? "threads" : spec.encoder == "x265" ? "pools" : "lp";
+    parameters.push_back(fmt::format("{}={}", key, spec.threads));
+  }
   words.insert(words.end(), {"-" + spec.encoder + "-params", fmt::format("{}", fmt::join(parameters, ":"))});
   return words;
+}
+
+Words encoder_arguments(const AnchorSpec& spec, int keyint, double crf) {
+  const auto make = spec.encoder == "aom"     ? aom_arguments
+                    : spec.encoder == "vvenc" ? vvenc_arguments
+                                              : common_arguments;
+  Words words = make(spec, keyint, fmt::format("{}", crf));
+  words.insert(words.begin(), {"-c:v", std::string(family_of(spec.encoder).library)});
+  return words;
+}
+
+// The encoders code RGB's planes as they do 4:4:4's, but not all take it by that name.
+FrameLayout as_yuv(FrameLayout layout) {
+  if (layout.chroma == ChromaFormat::kRgb) layout.chroma = ChromaFormat::k444;
+  return layout;
+}
+
+// From version 2.3 on, SVT-AV1's lp is a level of parallelism, of which only 1 means a number of threads.
+bool lacks_thread_option(const std::string& version) {
+  const Words numbers = split(line_after(version, "svtav1 v"), ".-,");
+  return numbers.size() > 1 &&
+         std::pair(parse_integer(numbers[0]).value_or(0), parse_integer(numbers[1]).value_or(0)) >=
+             std::pair<std::int64_t, std::int64_t>(2, 3);
 }
 
 // A line of FFmpeg's framecrc is "stream, dts, pts, duration, size, checksum", then flags unless they are
@@ -160,9 +243,10 @@ std::string probe_version(const AnchorSpec& spec, const Ffmpeg& ffmpeg) {
   const Family& family = family_of(spec.encoder);
   const FrameLayout layout{64, 64, 8};
   ScratchFile(ffmpeg.folder() / "probe.yuv").write(std::vector<std::uint8_t>(layout.bytes(), 128));
-  const std::string output = ffmpeg.run(Ffmpeg::command({Ffmpeg::raw_input(layout, {25, 1}, "probe.yuv"),
-                                                         encoder_arguments(spec, -1, spec.crfs[0]),
-                                                         {"-f", std::string(family.format), "pipe:1"}}));
+  const std::string output = ffmpeg.run(
+      Ffmpeg::command({Ffmpeg::raw_input(layout, {25, 1}, "probe.yuv"),
+                       encoder_arguments(spec, -1, spec.crfs[0]),
+                       {"-loglevel", "level+verbose", "-f", std::string(family.format), "pipe:1"}}));
   const std::string line = line_after(output, family.version_marker);
   const std::string version = printable(line.substr(0, line.find(" - ")));
   return fmt::format("{} {}, FFmpeg {}", family.name, version.empty() ? "of unknown version" : version,
@@ -178,11 +262,27 @@ class Anchor : public Codec {
     return anchor_encode_command(spec_, clip, setting);
   }
   [[nodiscard]] Words decode_command(const Clip& clip) const override {
-    return decode_to({"-pix_fmt", Ffmpeg::pixel_format(clip.layout), "-f", "rawvideo", kDecodedFile});
+    // Some decoders give grey as 4:2:0, and converting that would change its range.
+    if (clip.layout.planes() == 1)
+      return decode_to({"-vf", "extractplanes=y", "-f", "rawvideo", kDecodedFile});
+    return decode_to(
+        {"-pix_fmt", pixel_format_name(as_yuv(coded_layout(clip))), "-f", "rawvideo", kDecodedFile});
   }
   [[nodiscard]] Encoding encode(const Source& source, double setting) const override {
     std::filesystem::remove(source.folder / kPacketFile);
-    const std::string log = ffmpeg_.run(encode_command(source.clip, setting));
+    const FrameLayout& layout = source.clip.layout;
+    const auto refuse_format = [&] {
+      throw Error(ErrorKind::kFailed, fmt::format("it cannot code {}; --convert 420 gives all codecs 4:2:0",
+                                                  pixel_format_name(layout)));
+    };
+    if (traits().decoded_bit_depth > 0 && !layout.is_basic()) refuse_format();
+    const std::string log =
+        ffmpeg_.run(encode_command(source.clip, setting), {}, spec_.pins_threads ? spec_.threads : 0);
+    // FFmpeg converts what an encoder does not take.
+    const std::string coded = line_after(log.substr(std::min(log.find("Output #0"), log.size())), "Video: ");
+    if (traits().decoded_bit_depth == 0 &&
+        std::ranges::count(split(coded, " ,("), pixel_format_name(as_yuv(layout))) == 0)
+      refuse_format();
     // FFmpeg only warns of a parameter that its encoder lacks, and the comparison would be unfair.
     for (const std::string_view marker : {"Error parsing option", "Unknown option:", "Invalid value for"}) {
       const std::string rest = line_after(log, marker);
@@ -212,6 +312,7 @@ class Anchor : public Codec {
 }  // namespace
 
 std::string AnchorSpec::name() const {
+  if (commands) return commands->name;
   return fmt::format("{}-{}{}{}", encoder, preset, tune_ssim ? "-ssim" : "", low_delay ? "-lowdelay" : "");
 }
 
@@ -235,19 +336,19 @@ Words anchor_encode_command(const AnchorSpec& spec, const Clip& clip, double crf
   const std::string outputs =
       fmt::format("[f={}]{}|[f=framecrc]{}", family.format, stream_file(family), kPacketFile);
   return Ffmpeg::command(
-      {Ffmpeg::raw_input(layout, clip.frame_rate, layout == clip.layout ? kSourceFile : kPaddedFile),
+      {Ffmpeg::raw_input(as_yuv(layout), clip.frame_rate, layout == clip.layout ? kSourceFile : kPaddedFile),
        encoder_arguments(spec, clip.keyint, crf),
        filter,
        {"-map", "0:v", "-f", "tee", outputs}});
 }
 
-std::unique_ptr<Codec> open_anchor(const AnchorSpec& spec, const Ffmpeg& ffmpeg,
-                                   const std::string& hardware) {
+std::unique_ptr<Codec> open_anchor(AnchorSpec spec, const Ffmpeg& ffmpeg, const std::string& hardware) {
   const Family& family = family_of(spec.encoder);
   const std::string version = probe_version(spec, ffmpeg);
+  spec.pins_threads = spec.threads > 1 && lacks_thread_option(version);
   // The encoders take their thread counts from the processor count, and their streams depend on those.
-  const std::string fingerprint =
-      fmt::format("{}\n{}\n{}", version, ffmpeg.version_text(), std::thread::hardware_concurrency());
+  const std::string fingerprint = fmt::format("{}\n{}\n{} {}", version, ffmpeg.version_text(),
+                                              std::thread::hardware_concurrency(), spec.threads);
   const CodecInfo info{spec.name(), version};
   return std::make_unique<Anchor>(CodecTraits{.info = info,
                                               .settings = spec.crfs,
@@ -255,7 +356,8 @@ std::unique_ptr<Codec> open_anchor(const AnchorSpec& spec, const Ffmpeg& ffmpeg,
                                               .stream_file = stream_file(family),
                                               .hardware = hardware,
                                               .fingerprint = fingerprint,
-                                              .needs_even_size = true},
+                                              .needs_even_size = true,
+                                              .decoded_bit_depth = family.bit_depth},
                                   spec, ffmpeg);
 }
 

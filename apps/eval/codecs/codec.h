@@ -14,6 +14,7 @@ struct CodecTraits {
   // All that can change a stream, apart from the frames and the encoding command.
   std::string fingerprint;
   bool needs_even_size = false;
+  int decoded_bit_depth = 0;  // if it is not the clip's
 };
 
 struct Encoding {
@@ -28,7 +29,9 @@ class Codec {
 
   [[nodiscard]] const CodecTraits& traits() const { return traits_; }
   [[nodiscard]] FrameLayout coded_layout(const Clip& clip) const {
-    return traits_.needs_even_size ? even_layout(clip.layout) : clip.layout;
+    FrameLayout layout = traits_.needs_even_size ? even_layout(clip.layout) : clip.layout;
+    if (traits_.decoded_bit_depth > 0) layout.bit_depth = traits_.decoded_bit_depth;
+    return layout;
   }
 
   [[nodiscard]] virtual Words encode_command(const Clip& clip, double setting) const = 0;

@@ -9,6 +9,7 @@
 #include "codec/container/container.h"
 #include "codec/decoder/decoder.h"
 #include "io/input_file.h"
+#include "io/pixel_format.h"
 
 namespace nvc::eval {
 namespace {
@@ -36,7 +37,7 @@ class NvcCodec : public Codec {
                 "--size",
                 fmt::format("{}x{}", clip.layout.width, clip.layout.height),
                 "--pix-fmt",
-                Ffmpeg::pixel_format(clip.layout),
+                pixel_format_name(clip.layout),
                 "--fps",
                 fmt::format("{}/{}", clip.frame_rate.num, clip.frame_rate.den),
                 "-o",
@@ -55,9 +56,10 @@ class NvcCodec : public Codec {
 
   [[nodiscard]] Encoding encode(const Source& source, double setting) const override {
     const Clip& clip = source.clip;
-    const VideoFormat format{.layout = clip.layout,
-                             .frame_rate = clip.frame_rate,
-                             .time_base = {clip.frame_rate.den, clip.frame_rate.num}};
+    const VideoFormat format = converted_format({.layout = clip.layout,
+                                                 .frame_rate = clip.frame_rate,
+                                                 .time_base = {clip.frame_rate.den, clip.frame_rate.num}},
+                                                clip.layout);
     const Clock::time_point start = Clock::now();
     ScratchFile file(source.folder / kStreamFile);
     ContainerWriter writer([&](std::span<const std::uint8_t> bytes) { file.write(bytes); },

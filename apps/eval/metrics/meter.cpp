@@ -78,7 +78,8 @@ Meter::Meter(std::optional<MetricChoice> choice, const Ffmpeg& ffmpeg, int threa
       threads_(threads > 0 ? threads : std::max(1, static_cast<int>(std::thread::hardware_concurrency()))),
       monitor_(std::move(monitor)) {
   offer("PSNR", true, "",
-        "per plane and frame, peak 255 or 1023, at most 99.9 dB; YUV is (6Y+U+V)/8; mean over frames");
+        "per plane and frame, peak 2^bits - 1, at most 99.9 dB; YUV is (6Y+U+V)/8, or for RGB (G+B+R)/3; "
+        "mean over frames");
   active_.ssim = offer(
       "SSIM and MS-SSIM", choice ? std::optional(choice->ssim) : std::nullopt,
       opencv_version().empty() ? "this nvc was built without OpenCV" : "",

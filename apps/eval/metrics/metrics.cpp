@@ -39,7 +39,9 @@ double plane_psnr(const Frame& reference, const Frame& distorted, int plane) {
 
 Scores score_frame(const Frame& reference, const Frame& distorted, bool with_ssim) {
   Scores scores;
-  for (int plane = 0; plane < 3; ++plane) {
+  const FrameLayout& layout = reference.layout;
+  if (layout.alpha) scores.alpha_psnr = plane_psnr(reference, distorted, layout.colour_planes());
+  for (int plane = 0; plane < layout.colour_planes(); ++plane) {
     scores[kPsnrY + plane] = plane_psnr(reference, distorted, plane);
     if (!with_ssim) continue;
     const Similarity similarity = plane_similarity(reference, distorted, plane);
@@ -47,18 +49,27 @@ Scores score_frame(const Frame& reference, const Frame& distorted, bool with_ssi
     scores[kMsSsimY + plane] = similarity.ms_ssim;
   }
   for (const int y : {kPsnrY, kSsimY, kMsSsimY}) {
-    scores[y + 3] = (6 * scores[y] + scores[y + 1] + scores[y + 2]) / 8;
+    double sum = 0;
+    double weights = 0;
+    for (int plane = 0; plane < layout.colour_planes(); ++plane) {
+      sum += plane_weight(layout, plane) * scores[y + plane];
+      weights += plane_weight(layout, plane);
+    }
+    scores[y + 3] = sum / weights;
   }
   return scores;
 }
 
 Scores mean_scores(std::span<const Scores> frames) {
   Scores mean;
-  for (int metric = 0; metric < kMetricCount && !frames.empty(); ++metric) {
+  const auto mean_of = [&](const auto& figure) {
     double sum = 0;
-    for (const Scores& frame : frames) sum += frame[metric];
-    mean[metric] = sum / static_cast<double>(frames.size());
-  }
+    for (const Scores& frame : frames) sum += figure(frame);
+    return frames.empty() ? kMissing : sum / static_cast<double>(frames.size());
+  };
+  for (int metric = 0; metric < kMetricCount; ++metric)
+    mean[metric] = mean_of([metric](const Scores& frame) { return frame[metric]; });
+  mean.alpha_psnr = mean_of([](const Scores& frame) { return frame.alpha_psnr; });
   return mean;
 }
 

@@ -15,7 +15,7 @@ constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 // Also the PSNR of identical planes.
 constexpr double kMaxDecibels = 99.9;
 
-// A family of three planes is followed by its combination, (6Y + U + V) / 8.
+// A family of three planes is followed by its combination. RGB's planes are G, B and R, and grey has only Y.
 enum Metric {
   kPsnrY,
   kPsnrU,
@@ -58,9 +58,16 @@ constexpr std::array<MetricName, kMetricCount> kMetricNames{{
 
 struct Scores : std::array<double, kMetricCount> {
   Scores() : array() { fill(kMissing); }
+
+  double alpha_psnr = kMissing;
 };
 
 [[nodiscard]] constexpr bool is_similarity(int metric) { return metric >= kSsimY && metric <= kMsSsimYuv; }
+
+// In a combination: (6Y + U + V) / 8, or the plain mean of G, B and R.
+[[nodiscard]] inline double plane_weight(const FrameLayout& layout, int plane) {
+  return plane == 0 && layout.is_chroma(1) ? 6 : 1;
+}
 
 // PSNR, and the SSIM families if asked for. The frames have one layout.
 [[nodiscard]] Scores score_frame(const Frame& reference, const Frame& distorted, bool with_ssim);

@@ -44,7 +44,10 @@ std::vector<Scores> read_log(const std::filesystem::path& path) {
 std::string vmaf_problem(const Ffmpeg& ffmpeg, const Monitor& monitor) {
   if (!ffmpeg.problem().empty()) return ffmpeg.problem();
   if (ffmpeg.version_text().find("--enable-libvmaf") == std::string::npos) {
-    return fmt::format("FFmpeg {} was built without libvmaf; give another with --ffmpeg", ffmpeg.version());
+    return fmt::format(
+        "FFmpeg {} was built without libvmaf; give another with --ffmpeg, such as the one in PyPI's "
+        "imageio-ffmpeg",
+        ffmpeg.version());
   }
   // Some builds have the library but not its models.
   const Frame frame = Frame::allocate({kMinVmafSide, kMinVmafSide, 8});
@@ -64,14 +67,16 @@ std::vector<Scores> measure_vmaf(const Ffmpeg& ffmpeg, const FrameLayout& layout
                                  int threads, const Monitor& monitor) {
   const std::filesystem::path log = ffmpeg.folder() / "vmaf.csv";
   std::filesystem::remove(log);
-  const Words command = Ffmpeg::command({Ffmpeg::raw_input(layout, {25, 1}, "pipe:0"),
+  FrameLayout colours = layout;
+  colours.alpha = false;
+  const Words command = Ffmpeg::command({Ffmpeg::raw_input(colours, {25, 1}, "pipe:0"),
                                          {"-lavfi", fmt::format(kFilter, threads), "-f", "null", "-"}});
   std::size_t pairs = 0;
   ffmpeg.run(command, [&](const Process& process) {
     while (const std::optional<FramePair> pair = next()) {
       ++pairs;
       for (const Frame& frame : {pair->distorted, pair->reference}) {
-        if (!process.write({frame.data(), layout.bytes()}, monitor)) return;
+        if (!process.write({frame.data(), colours.bytes()}, monitor)) return;
       }
     }
   });

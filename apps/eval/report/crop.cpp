@@ -13,7 +13,9 @@ constexpr int kSearchStep = 24;
 // On the scale of 8 bits.
 double sample_at(const Frame& frame, int plane, int x, int y) {
   const std::uint8_t* row = frame.plane(plane) + y * frame.layout.row_bytes(plane);
-  return frame.layout.bit_depth > 8 ? reinterpret_cast<const std::uint16_t*>(row)[x] / 4.0 : row[x];
+  return frame.layout.bit_depth > 8
+             ? reinterpret_cast<const std::uint16_t*>(row)[x] / std::exp2(frame.layout.bit_depth - 8)
+             : row[x];
 }
 
 double detail(const Frame& frame, const CropWindow& window) {
@@ -39,11 +41,20 @@ Matrix matrix_of(const ColorDescription& color, const FrameLayout& layout) {
 }
 
 void append_pixel(std::string& bytes, const Frame& frame, int x, int y, const ColorDescription& color) {
-  const Matrix matrix = matrix_of(color, frame.layout);
-  const bool full = color.range == ColorRange::kFull;
+  const FrameLayout& layout = frame.layout;
+  if (layout.chroma == ChromaFormat::kRgb) {
+    for (const int plane : {1, 0, 2})
+      bytes += static_cast<char>(static_cast<int>(sample_at(frame, plane, x, y)));
+    return;
+  }
+  const Matrix matrix = matrix_of(color, layout);
+  const bool full =
+      layout.is_chroma(1) ? color.range == ColorRange::kFull : color.range != ColorRange::kLimited;
   const double luma = full ? sample_at(frame, 0, x, y) : (sample_at(frame, 0, x, y) - 16) * 255 / 219;
   const auto chroma = [&](int plane) {
-    return (sample_at(frame, plane, x / 2, y / 2) - 128) * (full ? 1 : 255.0 / 224);
+    if (!layout.is_chroma(plane)) return 0.0;
+    return (sample_at(frame, plane, x >> layout.shift_x(plane), y >> layout.shift_y(plane)) - 128) *
+           (full ? 1 : 255.0 / 224);
   };
   const double blue = luma + 2 * (1 - matrix.blue) * chroma(1);
   const double red = luma + 2 * (1 - matrix.red) * chroma(2);

@@ -49,8 +49,11 @@ void write_frames_csv(const Results& results, const std::filesystem::path& path)
             [](const std::string& start, const Clip& /*clip*/, const Point& point) {
               std::string rows;
               for (std::size_t i = 0; i < point.coded.size(); ++i) {
-                rows += fmt::format("{},{},{:d},{}{}", start, i, point.coded[i].keyframe,
-                                    point.coded[i].bytes, score_cells(point.scores[i]));
+                const CodedFrame& frame = point.coded[i];
+                rows += fmt::format(
+                    "{},{},{}{}", start, i,
+                    point.has_frame_sizes() ? fmt::format("{:d},{}", frame.keyframe, frame.bytes) : ",",
+                    score_cells(point.scores[i]));
               }
               return rows;
             });

@@ -5,6 +5,7 @@
 
 #include "apps/eval/comparison.h"
 #include "apps/eval/report/export.h"
+#include "io/pixel_format.h"
 
 namespace nvc::eval {
 namespace {
@@ -30,11 +31,17 @@ Json methods_json(const std::vector<MetricMethod>& methods) {
 }
 
 Json clip_json(const Clip& clip) {
-  return {
-      {"name", clip.name},          {"dataset", clip.dataset},        {"file", clip.file},
-      {"width", clip.layout.width}, {"height", clip.layout.height},   {"bit_depth", clip.layout.bit_depth},
-      {"frames", clip.frames},      {"fps", clip.frame_rate.value()}, {"keyint", clip.keyint},
-      {"xxh128", clip.hash}};
+  return {{"name", clip.name},
+          {"dataset", clip.dataset},
+          {"file", clip.file},
+          {"width", clip.layout.width},
+          {"height", clip.layout.height},
+          {"bit_depth", clip.layout.bit_depth},
+          {"frames", clip.frames},
+          {"fps", clip.frame_rate.value()},
+          {"keyint", clip.keyint},
+          {"xxh128", clip.hash},
+          {"pixel_format", pixel_format_name(clip.layout)}};
 }
 
 Json point_json(const Clip& clip, const CodecInfo& codec, const Point& point) {
@@ -164,8 +171,10 @@ std::string scores_json(const FrameLayout& layout, const std::vector<MetricMetho
   Json json = with_scores({{"width", layout.width},
                            {"height", layout.height},
                            {"bit_depth", layout.bit_depth},
+                           {"pixel_format", pixel_format_name(layout)},
                            {"frames", frames.size()}},
                           mean_scores(frames));
+  json["psnr_alpha"] = mean_scores(frames).alpha_psnr;
   json["methods"] = methods_json(methods);
   Json& lists = json["per_frame"];
   for (int metric = 0; metric < kMetricCount; ++metric) {

@@ -122,7 +122,8 @@ std::string frames_html(const Results& results, const ClipResults& entry) {
   const auto per_frame = [&](const Axis& axis, double (*value)(const Point&, std::size_t)) {
     const Axis frame{"Frame", false, true};
     return draw(results, entry, {frame, axis, false}, [&](const Curve& curve, Series& series) {
-      for (std::size_t i = 0; curve.sample && i < curve.sample->coded.size(); ++i)
+      if (!curve.sample || (axis.logarithmic && !curve.sample->has_frame_sizes())) return;
+      for (std::size_t i = 0; i < curve.sample->coded.size(); ++i)
         series.points.emplace_back(i, value(*curve.sample, i));
     });
   };
@@ -130,8 +131,9 @@ std::string frames_html(const Results& results, const ClipResults& entry) {
     return std::max(1.0, static_cast<double>(point.coded[i].bytes));
   };
   const auto psnr = [](const Point& point, std::size_t i) { return point.scores[i][kPsnrYuv]; };
-  const bool with_av1 = std::any_of(results.codecs.begin(), results.codecs.end(),
-                                    [](const CodecInfo& codec) { return codec.name.starts_with("svtav1"); });
+  const bool with_av1 = std::any_of(results.codecs.begin(), results.codecs.end(), [](const CodecInfo& codec) {
+    return codec.name.starts_with("svtav1") || codec.name.starts_with("aom");
+  });
   return fmt::format("<h3>Each frame, at the rates above</h3>\n{}<div class=\"charts\">\n{}{}</div>\n{}",
                      legend_html(results, entry), per_frame({"Size (bytes)", true}, size),
                      per_frame({"PSNR YUV (dB)"}, psnr), with_av1 ? kAv1Note : "");
@@ -155,7 +157,7 @@ std::string crops_html(const Results& results, const ClipResults& entry) {
     if (!sample) continue;
     html += figure(sample->crop, results.codecs[codec].name,
                    fmt::format(" at {} {}<br>{:.4f} bpp; this frame {:.2f} dB",
-                               results.codecs[codec].is_anchor ? "CRF" : "quality", sample->setting,
+                               results.codecs[codec].is_anchor ? "setting" : "quality", sample->setting,
                                sample->bpp(entry.clip), sample->scores[window.frame][kPsnrYuv]));
   }
   return html + "</div>\n";

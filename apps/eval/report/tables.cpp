@@ -8,6 +8,7 @@
 
 #include "apps/eval/comparison.h"
 #include "apps/eval/system/text.h"
+#include "io/pixel_format.h"
 
 namespace nvc::eval {
 namespace {
@@ -115,8 +116,7 @@ std::size_t character_count(const std::string& text) {
 
 std::string describe(const Clip& clip) {
   return fmt::format(
-      "{}x{}, {} bits, {:.5g} fps, {} frames, {}", clip.layout.width, clip.layout.height,
-      clip.layout.bit_depth, clip.frame_rate.value(), clip.frames,
+      "{}, {:.5g} fps, {} frames, {}", layout_text(clip.layout), clip.frame_rate.value(), clip.frames,
       clip.keyint < 0 ? "one keyframe" : fmt::format("keyframes at most {} apart", clip.keyint));
 }
 
@@ -142,10 +142,12 @@ std::vector<Table> summary_tables(const Results& results) {
   return {per_clip_table(results, comparisons), per_metric_table(results, comparisons), speed_table(results)};
 }
 
-Table scores_table(const std::vector<Scores>& frames) {
+Table scores_table(const FrameLayout& layout, const std::vector<Scores>& frames) {
   const Scores mean = mean_scores(frames);
   Table table{fmt::format("Mean of {} frame{}", frames.size(), frames.size() == 1 ? "" : "s"),
-              {{"", "Y", "U", "V", "YUV"}}};
+              {layout.chroma == ChromaFormat::kRgb ? Words{"", "G", "B", "R", "RGB"}
+                                                   : Words{"", "Y", "U", "V", "YUV"}}};
+  if (layout.alpha) table.notes.push_back("PSNR of alpha: " + fixed(mean.alpha_psnr, 3));
   for (const auto& [label, first, count] : {std::tuple("PSNR", kPsnrY, 4),
                                             {"SSIM", kSsimY, 4},
                                             {"MS-SSIM", kMsSsimY, 4},

@@ -18,7 +18,7 @@ struct Table {
 // Speed, and the BD-rates if there is anything to compare.
 [[nodiscard]] std::vector<Table> summary_tables(const Results& results);
 // The mean scores of one video against another.
-[[nodiscard]] Table scores_table(const std::vector<Scores>& frames);
+[[nodiscard]] Table scores_table(const FrameLayout& layout, const std::vector<Scores>& frames);
 
 [[nodiscard]] std::string as_text(const Table& table);
 

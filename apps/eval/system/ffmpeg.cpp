@@ -7,6 +7,7 @@
 #include "apps/eval/metrics/metrics.h"
 #include "apps/eval/system/files.h"
 #include "apps/eval/system/text.h"
+#include "io/pixel_format.h"
 
 namespace nvc::eval {
 namespace {
@@ -59,16 +60,12 @@ Words Ffmpeg::command(std::initializer_list<Words> arguments) {
   return words;
 }
 
-std::string Ffmpeg::pixel_format(const FrameLayout& layout) {
-  return layout.bit_depth > 8 ? "yuv420p10le" : "yuv420p";
-}
-
 // Raw frames carry no colour tags, so FFmpeg has no reason to convert them on the way in or out.
 Words Ffmpeg::raw_input(const FrameLayout& layout, Rational frame_rate, const std::string& file) {
   return {"-f",
           "rawvideo",
           "-pixel_format",
-          pixel_format(layout),
+          pixel_format_name(layout),
           "-video_size",
           fmt::format("{}x{}", layout.width, layout.height),
           "-framerate",
@@ -82,13 +79,15 @@ double Ffmpeg::seconds_in(const std::string& log) {
   return seconds > 0 ? seconds : kMissing;
 }
 
-std::string Ffmpeg::run(Words command, const std::function<void(const Process&)>& feed) const {
+std::string Ffmpeg::run(Words command, const std::function<void(const Process&)>& feed,
+                        int processors) const {
   if (!problem_.empty()) throw Error(ErrorKind::kFailed, problem_);
   const std::filesystem::path log_path = folder_ / "ffmpeg.log";
   command[0] = program_;
-  Process process(std::move(command), folder_, log_path);
+  Process process(std::move(command), folder_, log_path, processors);
   if (feed) feed(process);
-  const std::string failure = process.wait(monitor_);
+  const std::string failure = process.wait(
+      monitor_, [](const std::string& how) { throw Error(ErrorKind::kFailed, "FFmpeg " + how); });
   std::string log = read_file(log_path);
   if (!failure.empty())
     throw Error(ErrorKind::kFailed, fmt::format("FFmpeg {}{}", failure, first_error(log)));

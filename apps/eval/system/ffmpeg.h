@@ -25,13 +25,14 @@ class Ffmpeg {
   [[nodiscard]] static Words command(std::initializer_list<Words> arguments);
   [[nodiscard]] static Words raw_input(const FrameLayout& layout, Rational frame_rate,
                                        const std::string& file);
-  [[nodiscard]] static std::string pixel_format(const FrameLayout& layout);
   // The time it took by its own clock, which leaves out loading the program.
   [[nodiscard]] static double seconds_in(const std::string& log);
 
   // Returns what it printed. On failure it throws FFmpeg's first error. `feed` writes its standard input.
-  std::string run(Words command, const std::function<void(const Process&)>& feed = {})
-      const;  // NOLINT(modernize-use-nodiscard)
+  // `processors` is as for a Process.
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  std::string run(Words command, const std::function<void(const Process&)>& feed = {},
+                  int processors = 0) const;
 
  private:
   std::string program_;

@@ -20,6 +20,8 @@ struct Monitor {
   std::function<FrameCounter(const std::string&, std::int64_t)> start_stage =
       [](const std::string& /*verb*/, std::int64_t /*frames*/) { return [](std::int64_t /*done*/) {}; };
   const std::atomic<bool>* cancel = nullptr;
+  // A program that has been all but idle for this long has stalled.
+  double stall_seconds = 60;
 
   void throw_if_cancelled() const {
     if (cancel != nullptr && *cancel) throw Error(ErrorKind::kFailed, "cancelled");

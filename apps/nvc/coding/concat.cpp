@@ -1,8 +1,5 @@
 #include <fmt/core.h>
 
-#include <filesystem>
-#include <map>
-
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "apps/common/options.h"
@@ -40,16 +37,15 @@ class Concat final : public Command {
       return converter;
     });
     // A pipe gives its bytes only once. Files are opened again, since there may be thousands.
-    std::map<std::size_t, TemporaryFile> copies;
+    std::vector<std::unique_ptr<TemporaryFile>> copies(inputs_.size());
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      std::error_code unknown;
-      const bool is_pipe = inputs_[index] == "-" || std::filesystem::is_other(inputs_[index], unknown);
-      StreamFile stream(inputs_[index], is_pipe ? &copies[index] : nullptr);
+      copies[index] = copy_if_piped(inputs_[index]);
+      StreamFile stream(inputs_[index], copies[index].get());
       use(stream, file, [&] { joiner.plan(stream.container()); });
     }
     joiner.start([&](auto bytes) { file.write(bytes); });
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      StreamFile stream(inputs_[index], copies.contains(index) ? &copies[index] : nullptr);
+      StreamFile stream(inputs_[index], copies[index].get());
       use(stream, file, [&] { joiner.copy(stream.container()); });
     }
     joiner.finish();

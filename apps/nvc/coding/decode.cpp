@@ -6,8 +6,9 @@
 #include "apps/nvc/coding/stream_file.h"
 #include "apps/nvc/coding/track_choice.h"
 #include "apps/nvc/commands.h"
+#include "io/file_error.h"
 #include "io/output_file.h"
-#include "io/privacy.h"
+#include "io/pixel_format.h"
 #include "io/video_writer.h"
 #include "kernels/runtime/error.h"
 
@@ -21,12 +22,13 @@ void keeping_written_frames(VideoWriter& writer, const std::function<void()>& bo
   } catch (const Error& failure) {
     std::int64_t frames = 0;
     try {
-      if (writer.file().seekable()) frames = writer.end_early();
+      frames = writer.keep_written_frames();
     } catch (const Error&) {
       throw Error(failure);
     }
     if (frames == 0) throw;
-    fail_keeping(writer.file(), frames, failure);
+    throw Error(failure.kind(),
+                fmt::format("{}; {} kept in {}", failure.what(), count_of(frames, "frame"), writer.name()));
   }
 }
 
@@ -34,47 +36,59 @@ class Decode final : public Command {
  public:
   void declare(Arguments& arguments) override {
     declare_stream(arguments, input_);
-    declare_output(arguments, "A .y4m, .yuv, .mp4 or .mkv file, or - for Y4M on standard output", output_);
-    declare_frame_range(arguments, first_, limit_);
+    declare_output(
+        arguments,
+        "A .y4m, .yuv, .mp4, .mkv, .png or .jpg file, images like f_%03d.png, or - for standard output",
+        output_);
+    declare_range(arguments, range_);
+    arguments.value("--format", kContainerNames,
+                    "The output's format (default: by its extension; y4m for a pipe)",
+                    choice_into(options_.container, kContainerNames));
+    arguments.value("--pix-fmt", "NAME", "Convert to this pixel format, like yuv420p or rgb24",
+                    [this](const std::string& text) {
+                      std::ignore = named_layout(text);
+                      options_.pixel_format = text;
+                    });
+    arguments.value("--codec", kCodecNames, "For MP4 and MKV (default: h264, or hevc above 8 bits)",
+                    choice_into(options_.codec, kCodecNames));
+    arguments.value("--crf", "N",
+                    "That codec's quality; lower is better (default: 14, or 12 for vp9 and av1)",
+                    integer_into(options_.crf, 1, 63));
+    arguments.flag("--lossless", "Write the exact pictures, or refuse", options_.lossless);
     tracks_.declare(arguments);
     engine_.declare(arguments);
-    declare_overwrite(arguments, overwrite_);
+    declare_overwrite(arguments, options_.overwrite);
     arguments.footer("Y4M and YUV hold the exact pictures. MP4 and MKV are encoded again, at high quality.");
   }
 
   void run() override {
-    refuse_same_file(input_, output_);
-    engine_.protect_model(output_);
-    StreamFile stream(input_);
-    WriterOptions options{.overwrite = overwrite_,
-                          .on_notice = notice,
-                          .metadata = stream.header().metadata,
-                          .threads = engine_.threads()};
-    const auto numbers = tracks_.apply(options.metadata);
-    const auto writer = open_video_writer(output_, stream.header().format, options);
+    if (options_.lossless && options_.crf)
+      throw Error(ErrorKind::kUsage, "give --crf or --lossless, not both");
+    refuse_same_files({input_, engine_.model_path()}, output_files(output_));
+    const auto copy = range_.has_times() ? copy_if_piped(input_) : nullptr;
+    StreamFile stream(input_, copy.get());
+    options_.metadata = stream.header().metadata;
+    options_.threads = engine_.threads();
+    const auto numbers = tracks_.apply(options_.metadata);
+    const auto writer = open_video_writer(output_, stream.header().format, options_);
+    if (writer->takes_one_frame()) limit_to_one_frame(stream);
+    const FrameRange range = stream.frames_of(range_);
     const Engine engine = stream.open_engine(engine_);
-    const auto write_packet = [&](TrackPacket packet) {
-      if (const auto number = numbers[packet.track]) {
-        packet.track = *number;
-        if (tracks_.no_metadata) strip_private(packet.side_data);
-        writer->write_packet(packet);
-      }
-    };
+    const TrackSink write_packet =
+        tracks_.filter(numbers, [&](const TrackPacket& packet) { writer->write_packet(packet); });
     DecodeResult result;
     keeping_written_frames(*writer, [&] {
       result = stream.decode(
-          engine, {first_, limit_ ? first_ + *limit_ : FrameRange().end},
-          [&](const Frame& frame) { writer->write(frame); },
-          options.metadata.tracks.empty() ? TrackSink() : write_packet);
+          engine, range, [&](const Frame& frame) { writer->write(frame); },
+          options_.metadata.tracks.empty() ? TrackSink() : write_packet);
     });
 
     if (result.frames == 0) throw_if_interrupted();
     if (result.frames == result.concealed && result.damage)
       throw Error(ErrorKind::kDamaged, *result.damage + "; no frame could be decoded");
     const bool is_shorter = interrupted();
-    if (is_shorter) writer->file().spare_older_file();
-    keeping_written_frames(*writer, [&] { writer->finish(result.last_duration); });
-    const std::string& name = writer->file().name();
+    keeping_written_frames(*writer, [&] { writer->finish(result.last_duration, is_shorter); });
+    const std::string name = writer->name();
     const std::string frames = count_of(result.frames, "frame");
     if (result.damage) {
       const std::string held =
@@ -89,11 +103,21 @@ class Decode final : public Command {
   }
 
  private:
+  void limit_to_one_frame(StreamFile& stream) {
+    if (range_.max_frames > 1 || range_.times.duration)
+      throw file_error(output_, "holds one frame; name a series like f_%03d.png", ErrorKind::kUsage);
+    const auto& end = stream.container().end();
+    if (!range_.max_frames && range_.first_frame == 0 && !range_.has_times() &&
+        (!end || end->shown_frames() > 1))
+      notice(output_ +
+             ": gets the first frame only; --seek picks another, and a name like f_%03d.png takes all");
+    range_.max_frames = 1;
+  }
+
   std::string input_;
   std::string output_;
-  std::int64_t first_ = 0;
-  std::optional<std::int64_t> limit_;
-  bool overwrite_ = false;
+  Range range_;
+  WriterOptions options_{.on_notice = notice};
   TrackChoice tracks_;
   EngineArguments engine_;
 };

@@ -10,12 +10,14 @@
 #include "apps/nvc/json.h"
 #include "codec/common/damage.h"
 #include "codec/decoder/decoder.h"
+#include "io/pixel_format.h"
 
 namespace nvc::cli {
 namespace {
 
 // In the order of their enumerations.
 constexpr const char* kKindNames[] = {"I", "P", "B"};
+constexpr const char* kChromaNames[] = {"4:0:0", "4:2:0", "4:2:2", "4:4:4", "rgb"};
 constexpr const char* kRangeNames[] = {"unspecified", "limited", "full"};
 constexpr const char* kSitingNames[] = {"unspecified", "left",        "center", "top_left",
                                         "top",         "bottom_left", "bottom"};
@@ -37,6 +39,7 @@ struct TrackTotals {
 struct Survey {
   std::int64_t frames = 0;  // that are shown
   std::int64_t hidden_frames = 0;
+  std::int64_t exact_frames = 0;
   std::int64_t start = kMaxTime;  // in the time base
   std::int64_t last = -kMaxTime;
   std::array<KindTotals, std::size(kKindNames)> kinds;
@@ -47,6 +50,7 @@ struct Survey {
   void add(const StreamPacket& packet, const FrameInfo& frame) {
     ++(packet.hidden ? hidden_frames : frames);
     if (!packet.hidden) {
+      exact_frames += frame.exact ? 1 : 0;
       start = std::min(start, std::clamp(frame.timestamp, -kMaxTime, kMaxTime));
       last = std::max(last, std::clamp(frame.timestamp, -kMaxTime, kMaxTime));
     }
@@ -113,7 +117,9 @@ Json describe_format(const VideoFormat& format) {
       {"width", format.layout.width},
       {"height", format.layout.height},
       {"bit_depth", format.layout.bit_depth},
-      {"chroma_format", "4:2:0"},
+      {"chroma_format", kChromaNames[static_cast<int>(format.layout.chroma)]},
+      {"alpha", format.layout.alpha},
+      {"pixel_format", pixel_format_name(format.layout)},
       {"chroma_siting", kSitingNames[static_cast<int>(format.chroma_siting)]},
       {"field_order", kFieldOrderNames[static_cast<int>(format.field_order)]},
       {"frame_rate", ratio_text(format.frame_rate)},
@@ -191,6 +197,7 @@ Json describe(const std::string& name, const ContainerReader& container, const S
   const double pixels = static_cast<double>(survey.frames) * layout.width * layout.height;
   json.update({{"frames", survey.frames},
                {"hidden_frames", survey.hidden_frames},
+               {"exact_frames", survey.exact_frames},
                {"keyframes", survey.keyframe_numbers.size()},
                {"keyframe_numbers", survey.keyframe_numbers},
                {"duration_seconds", duration},

@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
 #include "io/file_error.h"
+#include "io/frame_rate.h"
 #include "nn/model.h"
 
 namespace nvc::cli {
@@ -19,7 +22,8 @@ StreamFile::StreamFile(const std::string& path, TemporaryFile* copy) : name_(inp
     std::vector<std::uint8_t> block(std::size_t{1} << 16);
     for (std::size_t count = 0; file_ && (count = source(block)) > 0;)
       copy->append(std::span(block).first(count));
-    copy->rewind();
+    copy->seek(0);
+    access = {copy->size(), [copy](std::int64_t offset) { copy->seek(offset); }};
     source = [copy](std::span<std::uint8_t> bytes) {
       return interrupted() ? 0 : copy->read(bytes.data(), bytes.size());
     };
@@ -38,6 +42,36 @@ void StreamFile::with_name(const std::function<void()>& body, const std::string&
     if (message.starts_with(name_ + ": ") || message.starts_with(output + ": ")) throw;
     throw file_error(name_, error.what(), error.kind());
   }
+}
+
+std::pair<FrameMark, FrameMark> StreamFile::locate(const Range& range) {
+  const TimeRange& times = range.times;
+  const Rational base = header().format.time_base;
+  // Times count from the first frame, or from the one that is named.
+  const FrameMark origin = find_frame(*container_, range.first_frame);
+  const FrameMark first = times.start > 0 && origin.time != kMaxTime
+                              ? find_frame(*container_, 0, origin.time + first_tick_at(times.start, base))
+                              : origin;
+  throw_if_interrupted();
+  if (first.time == kMaxTime) {
+    throw file_error(name_, times.start > 0 ? fmt::format("has no frame from {:g} s on", times.start)
+                                            : fmt::format("has no frame {}; its last is {}",
+                                                          range.first_frame, first.number - 1));
+  }
+  FrameMark end = find_frame(*container_, first.number + range.max_frames.value_or(kMaxTime));
+  if (times.duration) {
+    const FrameMark timed = find_frame(*container_, first.number + 1,
+                                       origin.time + first_tick_at(times.start + *times.duration, base));
+    if (timed.number < end.number) end = timed;
+  }
+  return {first, end};
+}
+
+FrameRange StreamFile::frames_of(const Range& range) {
+  if (!range.has_times())
+    return {range.first_frame, range.max_frames ? range.first_frame + *range.max_frames : FrameRange().end};
+  const auto [first, end] = locate(range);
+  return {first.number, end.time == kMaxTime ? FrameRange().end : end.number};
 }
 
 Engine StreamFile::open_engine(const EngineArguments& arguments) const {
@@ -93,11 +127,10 @@ DecodeResult StreamFile::decode(const Engine& engine, const FrameRange& range, c
   return result;
 }
 
-void fail_keeping(OutputFile& file, std::int64_t frames, const Error& failure) {
-  file.spare_older_file();
-  file.commit();
-  throw Error(failure.kind(),
-              fmt::format("{}; {} kept in {}", failure.what(), count_of(frames, "frame"), file.name()));
+std::unique_ptr<TemporaryFile> copy_if_piped(const std::string& path) {
+  std::error_code unknown;
+  return path == "-" || std::filesystem::is_other(path, unknown) ? std::make_unique<TemporaryFile>()
+                                                                 : nullptr;
 }
 
 }  // namespace nvc::cli

@@ -6,6 +6,7 @@
 
 #include "apps/common/options.h"
 #include "codec/common/packet_spool.h"
+#include "codec/container/stream_cutter.h"
 #include "codec/container/stream_decoder.h"
 #include "io/input_file.h"
 #include "io/output_file.h"
@@ -36,6 +37,11 @@ class StreamFile {
   // Adds the name to the errors of `body`, but for those that name `output`.
   void with_name(const std::function<void()>& body, const std::string& output = {}) const;
 
+  // The range's first frame, and the one after its last. The stream must be a file or a copy.
+  [[nodiscard]] std::pair<FrameMark, FrameMark> locate(const Range& range);
+  // A pipe will do for this, unless the range has times.
+  [[nodiscard]] FrameRange frames_of(const Range& range);
+
   // With --model if it is given, or else the embedded or a built-in model. Refuses a wrong one.
   [[nodiscard]] Engine open_engine(const EngineArguments& arguments) const;
   // Shows progress, and conceals lost frames. Errors of the sinks pass through as they are.
@@ -48,7 +54,7 @@ class StreamFile {
   std::unique_ptr<ContainerReader> container_;
 };
 
-// Commits what an output had when `failure` came, beside any older file, and throws with that added.
-[[noreturn]] void fail_keeping(OutputFile& file, std::int64_t frames, const Error& failure);
+// An empty copy for StreamFile if the input can be read only once, and otherwise null.
+[[nodiscard]] std::unique_ptr<TemporaryFile> copy_if_piped(const std::string& path);
 
 }  // namespace nvc::cli

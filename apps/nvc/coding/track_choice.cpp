@@ -91,4 +91,14 @@ std::vector<std::optional<std::size_t>> TrackChoice::apply(Metadata& metadata) c
   return numbers;
 }
 
+TrackSink TrackChoice::filter(std::vector<std::optional<std::size_t>> numbers, TrackSink sink) const {
+  return [this, numbers = std::move(numbers), sink = std::move(sink)](TrackPacket packet) {
+    if (const auto number = numbers[packet.track]) {
+      packet.track = *number;
+      if (no_metadata) strip_private(packet.side_data);
+      sink(std::move(packet));
+    }
+  };
+}
+
 }  // namespace nvc::cli

@@ -18,6 +18,8 @@ struct TrackChoice {
   // For a stream, since libav chooses among other inputs' tracks. Removes what is not wanted, and returns the
   // new number of each track.
   [[nodiscard]] std::vector<std::optional<std::size_t>> apply(Metadata& metadata) const;
+  // Passes on the packets of the tracks that have a number.
+  [[nodiscard]] TrackSink filter(std::vector<std::optional<std::size_t>> numbers, TrackSink sink) const;
 };
 
 }  // namespace nvc::cli

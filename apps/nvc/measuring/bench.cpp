@@ -167,6 +167,7 @@ class Bench final : public Command {
   }
 
   void run() override {
+    reader_options_.convert = kBasicFormat;
     VideoReader reader(input_, reader_options_);
     const Stopwatch device_clock;
     const auto device = engine_.open_device();

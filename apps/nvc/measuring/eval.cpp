@@ -64,6 +64,7 @@ class Eval final : public Command {
                     text_into(output_), Count::kRequired);
     declare_codecs(arguments);
     declare_input(arguments, session_.dataset.reader);
+    declare_conversion(arguments, session_.dataset.reader);
     arguments.value("--dataset-root", "DIR", "Replaces the root_path of a dataset JSON", text_into(root_));
     declare_metrics(arguments, session_.metrics, session_.ffmpeg);
     arguments.value("--cache", "DIR", "Where finished points are kept (default: cache in the output folder)",
@@ -72,8 +73,9 @@ class Eval final : public Command {
     arguments.flag("--no-report", "Skip the HTML report and its extra coding at equal rate", no_report_);
     declare_overwrite(arguments, session_.overwrite);
     arguments.footer(
-        "An anchor is x264, x265 or svtav1, followed by any of :PRESET, :ssim (tune for SSIM, not PSNR) and\n"
-        ":crf=A/B/C/D. --keyint, --low-delay and --threads apply to the anchors too.\n"
+        "An anchor is x264, x265, svtav1, aom or vvenc, followed by any of :PRESET, :ssim (tune for SSIM)\n"
+        "and :crf=A/B/C/D; or a .json file with another codec's commands.\n"
+        "--keyint, --low-delay and --threads apply to the anchors too.\n"
         "To resume after an interruption, run the same command again.");
   }
 

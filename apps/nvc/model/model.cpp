@@ -174,6 +174,7 @@ class ModelCommand final : public Command {
         fmt::format("The least of the weights to trellis-code (default: {})", options_.trellis_percent),
         integer_into(options_.trellis_percent, 0, 100));
     options_.reader.max_frames = kDefaultFrames;
+    options_.reader.convert = kBasicFormat;
     declare_input(arguments, options_.reader);
     declare_device(arguments, "Where to compute", device_);
   }

@@ -30,7 +30,7 @@ std::size_t load_file(const Compute& compute, const std::string& path, std::size
   };
   try {
     // Notices of conversions would come for every photo.
-    VideoReader reader(path, {.cancel = options.cancel});
+    VideoReader reader(path, {.cancel = options.cancel, .convert = kBasicFormat});
     sources = reader.files();
     while (std::optional<Frame> frame = reader.read()) {
       if (bytes + stored_bytes(frame->layout) > share) {

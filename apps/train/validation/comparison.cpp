@@ -36,6 +36,7 @@ Comparison compare_with_codec(const std::shared_ptr<Device>& device,
                               ReaderOptions reader, EncoderOptions options) {
   const Compute compute(device, at::kFloat);
   reader.max_frames = kMostFrames;
+  reader.convert = kBasicFormat;
   options.keyint = -1;
   options.preset = Preset::kPlain;
   VideoReader video(path, reader);
