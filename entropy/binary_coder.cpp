@@ -6,22 +6,8 @@ namespace nvc {
 namespace {
 
 constexpr int kWindowBytes = 4;
-constexpr std::uint32_t kSmallestRange = 1U << 24;
-
-// Zero bits take the lower part of the range.
-std::uint32_t zero_range(std::uint32_t range, int chance) {
-  return range - (range >> kChanceBits) * static_cast<std::uint32_t>(chance);
-}
 
 }  // namespace
-
-bool BinaryEncoder::code(bool bit, int chance) {
-  const std::uint32_t split = zero_range(range_, chance);
-  low_ += bit ? split : 0;
-  range_ = bit ? range_ - split : split;
-  for (; range_ < kSmallestRange; range_ <<= 8) shift_byte();
-  return bit;
-}
 
 void BinaryEncoder::shift_byte() {
   // The interval never passes 1, so a carry always finds a byte to stop at.
@@ -45,15 +31,6 @@ std::vector<std::uint8_t> BinaryEncoder::finish() && {
 
 BinaryDecoder::BinaryDecoder(std::span<const std::uint8_t> bytes) : unread_(bytes) {
   for (int i = 0; i < kWindowBytes; ++i) shift_byte();
-}
-
-bool BinaryDecoder::code(bool /*unknown*/, int chance) {
-  const std::uint32_t split = zero_range(range_, chance);
-  const bool bit = offset_ >= split;
-  offset_ -= bit ? split : 0;
-  range_ = bit ? range_ - split : split;
-  for (; range_ < kSmallestRange; range_ <<= 8) shift_byte();
-  return bit;
 }
 
 void BinaryDecoder::shift_byte() {

@@ -12,16 +12,35 @@ constexpr int kChanceBits = 12;
 constexpr int kCertain = 1 << kChanceBits;
 constexpr int kEvenChance = kCertain / 2;
 
+constexpr std::uint32_t kSmallestRange = 1U << 24;
+
+// Zero bits take the lower part of the range.
+inline std::uint32_t zero_range(std::uint32_t range, int chance) {
+  return range - (range >> kChanceBits) * static_cast<std::uint32_t>(chance);
+}
+
+// For a chance from 1 to 65535, out of 65536.
+inline std::uint32_t fine_zero_range(std::uint32_t range, int chance) {
+  return range - static_cast<std::uint32_t>(std::uint64_t{range} * static_cast<std::uint32_t>(chance) >> 16);
+}
+
 // Both directions have the same `code`, so that a syntax can be written once. It returns the coded bit.
 class BinaryEncoder {
  public:
   static constexpr bool kWrites = true;
 
-  bool code(bool bit, int chance);
+  bool code(bool bit, int chance) { return narrow(bit, zero_range(range_, chance)); }
+  bool code_fine(bool bit, int chance) { return narrow(bit, fine_zero_range(range_, chance)); }
   // The fewest bytes that decode to the same bits. Zero bits alone need none.
   [[nodiscard]] std::vector<std::uint8_t> finish() &&;
 
  private:
+  bool narrow(bool bit, std::uint32_t split) {
+    low_ += bit ? split : 0;
+    range_ = bit ? range_ - split : split;
+    for (; range_ < kSmallestRange; range_ <<= 8) shift_byte();
+    return bit;
+  }
   void shift_byte();
 
   std::vector<std::uint8_t> bytes_;
@@ -35,9 +54,17 @@ class BinaryDecoder {
   static constexpr bool kWrites = false;
 
   explicit BinaryDecoder(std::span<const std::uint8_t> bytes);
-  bool code(bool /*unknown*/, int chance);
+  bool code(bool /*unknown*/, int chance) { return narrow(zero_range(range_, chance)); }
+  bool code_fine(int chance) { return narrow(fine_zero_range(range_, chance)); }
 
  private:
+  bool narrow(std::uint32_t split) {
+    const bool bit = offset_ >= split;
+    offset_ -= bit ? split : 0;
+    range_ = bit ? range_ - split : split;
+    for (; range_ < kSmallestRange; range_ <<= 8) shift_byte();
+    return bit;
+  }
   void shift_byte();
 
   std::span<const std::uint8_t> unread_;

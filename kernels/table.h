@@ -19,6 +19,7 @@ struct KernelTable {
   MixKernel mix;
   PictureKernels picture;
   SkipKernels skip;
+  LayerKernels layers;
   LatentKernels latent;
   RansKernels rans;
   MotionKernels motion;

@@ -9,12 +9,18 @@
 namespace nvc {
 namespace {
 
+double share_of(std::span<const std::uint8_t> block_map, const FrameLayout& layout) {
+  const BlockMap map = decode_block_map(block_map, layout.width, layout.height);
+  if (map.skips_all()) return 0;
+  return map.packed ? 1.0 * map.packed_height() / round_up(layout.height, kStepBlock) : 1;
+}
+
 double network_share(const CodedFrame& frame, const FrameLayout& layout) {
-  const double of_base = frame.has_base_layer() ? network_share(parse_base_layer(frame), layout) : 0;
-  if (!frame.block_map) return of_base + 1;
-  const BlockMap map = decode_block_map(*frame.block_map, layout.width, layout.height);
-  if (map.skips_all()) return of_base;
-  return of_base + (map.packed ? 1.0 * map.packed_height() / round_up(layout.height, kStepBlock) : 1);
+  if (!frame.has_network) return 0;
+  double share = frame.block_map ? share_of(*frame.block_map, layout) : 1;
+  for (const CodedDetail& detail : frame.details)
+    share += detail.block_map.empty() ? 0 : share_of(detail.block_map, layout);
+  return share + (frame.has_base_layer() ? network_share(parse_base_layer(frame), layout) : 0);
 }
 
 }  // namespace
@@ -47,7 +53,9 @@ std::function<FrameInfo(const Packet&)> make_packet_inspector(const VideoFormat&
                      .graph = frame.header.graph,
                      .network_share = network_share(frame, layout),
                      .l0 = place.l0,
-                     .l1 = place.l1};
+                     .l1 = place.l1,
+                     .long_term = place.long_term,
+                     .exact = !frame.has_network};
   };
 }
 

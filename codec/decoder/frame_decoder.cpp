@@ -1,5 +1,6 @@
 #include "codec/decoder/frame_decoder.h"
 
+#include "codec/decoder/exact_pictures.h"
 #include "codec/decoder/picture_check.h"
 
 namespace nvc {
@@ -13,7 +14,7 @@ FrameDecoder::FrameDecoder(const Engine& engine, const FrameLayout& layout, cons
       reconstructor_(engine, layout, Direction::kDecode, *queue_, clock_) {}
 
 void FrameDecoder::parse_motion(const Engine& engine, const FrameLayout& layout, Job& job) {
-  if (job.coded.is_intra() || job.parsed_motion.size() > 0) return;
+  if (job.coded.is_intra() || !job.coded.has_motion() || job.parsed_motion.size() > 0) return;
   const FieldFormat format = job.coded.field_format(layout);
   const std::size_t cells = row_offset(format.rows, format.columns);
   Buffer field = engine.device().allocate_host(cells * sizeof(MotionCell));
@@ -22,45 +23,89 @@ void FrameDecoder::parse_motion(const Engine& engine, const FrameLayout& layout,
 }
 
 void FrameDecoder::code(Job& job, const std::function<void()>& publish) {
-  References references = job.references;
-  if (job.coded.has_base_layer()) {
-    references.l0 = references.l1 = base_layer_ = std::make_shared<ReferencePicture>();
-    decode_layer(parse_base_layer(job.coded), {.own = base_layer_});
-    clock_.enter("motion coding");
-    decode_motion(job.coded.motion, job.coded.field_format(layout_), reconstructor_.host_field(),
-                  engine_.host_threads());
-  } else if (!job.coded.is_intra()) {
-    clock_.enter("motion coding");
-    parse_motion(engine_, layout_, job);
-    queue_->copy(reconstructor_.field(), job.parsed_motion.data(), job.parsed_motion.size());
+  const CodedFrame& coded = job.coded;
+  if (coded.exact[kAlpha].has_value() != layout_.alpha ||
+      (coded.is_intra() && coded.header.layout_code != layout_code_of(layout_)))
+    throw Error(ErrorKind::kDamaged, "its pixel format is not the stream's");
+  clock_.enter("motion coding");
+  parse_motion(engine_, layout_, job);
+  coded.has_network ? run_networks(job) : job.references.start(coded);
+  if (coded.exact[kColour] || coded.exact[kAlpha]) {
+    decode_exact_layers(job);
+    publish();
+    job.output = reconstructor_.converter().duplicate(job.references.own->frame, keep_on_device_);
+  } else {
+    publish();
+    clock_.enter("output");
+    job.output = reconstructor_.converter().join(job.references.own->layers, keep_on_device_);
   }
-  decode_layer(job.coded, references);
-  publish();
-  job.output = reconstructor_.download(job.place.timestamp, keep_on_device_);
   queue_->wait();
+  job.output.timestamp = job.place.timestamp;
   job.output_hash = picture_hash(job.output);
+  reconstructor_.finish();
   base_layer_.reset();
   clock_.stop();
 }
 
+void FrameDecoder::run_networks(Job& job) {
+  References references = job.references;
+  if (job.coded.has_base_layer()) {
+    references.l0 = references.l1 = base_layer_ = std::make_shared<ReferencePicture>();
+    decode_layers(parse_base_layer(job.coded), {.own = base_layer_});
+    clock_.enter("motion coding");
+    decode_motion(job.coded.motion, job.coded.field_format(layout_), reconstructor_.host_field(),
+                  engine_.host_threads());
+  } else if (!job.coded.is_intra()) {
+    queue_->copy(reconstructor_.field(), job.parsed_motion.data(), job.parsed_motion.size());
+  }
+  decode_layers(job.coded, references);
+}
+
+void FrameDecoder::decode_exact_layers(Job& job) {
+  clock_.enter("exact layers");
+  const CodedFrame& coded = job.coded;
+  const std::span field(job.parsed_motion.data<const MotionCell>(),
+                        job.parsed_motion.size() / sizeof(MotionCell));
+  const ExactFrames frames(reconstructor_.converter(), job.references);
+  for (const PlaneGroup group : {kColour, kAlpha}) {
+    if (const auto& bytes = coded.exact.at(group)) {
+      decode_exact_layer(*bytes, group == kColour && coded.has_network, frames.pictures(group, field),
+                         job.references.own->exact.at(group), engine_.host_threads());
+    }
+  }
+  if (coded.exact[kColour]) job.references.own->layers.clear();
+}
+
+void FrameDecoder::decode_layers(const CodedFrame& coded, const References& references) {
+  const int width = reconstructor_.width();
+  const int height = reconstructor_.height();
+  reconstructor_.start(coded, references);
+  blocks_ = coded.block_map ? decode_block_map(*coded.block_map, width, height) : BlockMap(width, height);
+  decode_layer(coded, 0, coded.symbols, coded.header.graph);
+  for (int layer = 1; layer < reconstructor_.converter().layer_count(); ++layer) {
+    const CodedDetail& detail = coded.details.at(layer - 1);
+    const BlockMap own = decode_block_map(detail.block_map, width, height);
+    blocks_.skips = own.skips;
+    blocks_.packed = own.packed;
+    decode_layer(coded, layer, detail.symbols, detail.graph);
+  }
+}
+
 // Waits for the picture.
-void FrameDecoder::decode_layer(const CodedFrame& coded, const References& references) {
-  blocks_ = coded.block_map
-                ? decode_block_map(*coded.block_map, reconstructor_.width(), reconstructor_.height())
-                : BlockMap(reconstructor_.width(), reconstructor_.height());
-  reconstructor_.predict(coded, blocks_, references);
+void FrameDecoder::decode_layer(const CodedFrame& coded, int layer, const CodedSymbols& coded_symbols,
+                                int graph) {
+  reconstructor_.predict(coded, layer, blocks_);
   if (blocks_.skips_all()) {
-    if (coded.symbols != CodedSymbols())
+    if (coded_symbols != CodedSymbols())
       throw Error(ErrorKind::kDamaged, "it has symbols, but skips every block");
     reconstructor_.predict_skip_blocks();
     return queue_->wait();
   }
   clock_.enter("entropy coding");
   SymbolDecoder& symbols =
-      symbols_
-          .try_emplace(coded.header.graph, engine_.device(), engine_.tables(), reconstructor_.pass_sizes())
+      symbols_.try_emplace(graph, engine_.device(), engine_.tables(), reconstructor_.pass_sizes())
           .first->second;
-  symbols.begin(*queue_, coded.symbols);
+  symbols.begin(*queue_, coded_symbols);
   reconstructor_.make_features();
   reconstructor_.run_network(
       [&](const TensorView& parameters, const TensorView& /*latent*/, const PassMask& /*mask*/) {

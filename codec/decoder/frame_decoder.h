@@ -41,7 +41,10 @@ class FrameDecoder {
   void code(Job& job, const std::function<void()>& publish);
 
  private:
-  void decode_layer(const CodedFrame& coded, const References& references);
+  void run_networks(Job& job);
+  void decode_layers(const CodedFrame& coded, const References& references);
+  void decode_layer(const CodedFrame& coded, int layer, const CodedSymbols& coded_symbols, int graph);
+  void decode_exact_layers(Job& job);
 
   const Engine& engine_;
   FrameLayout layout_;

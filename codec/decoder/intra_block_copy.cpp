@@ -10,6 +10,15 @@ Sample nearest_sample(const PictureView& picture, int plane, int x, int y) {
       plane, clamped(y, 0, picture.plane_height(plane) - 1))[clamped(x, 0, picture.plane_width(plane) - 1)];
 }
 
+// The rounded mean of the one, two or four samples around that place.
+Sample displaced_chroma(const PictureView& picture, int plane, int x, int y, const MotionCell& cell) {
+  int sum = 2;
+  for (int corner = 0; corner < 4; ++corner)
+    sum += nearest_sample(picture, plane, x + ((cell.l0_x + corner % 2) >> 1),
+                          y + ((cell.l0_y + corner / 2) >> 1));
+  return static_cast<Sample>(sum >> 2);
+}
+
 void copy_cell(const PictureView& picture, int cell_x, int cell_y, const MotionCell& cell) {
   for (int plane = 0; plane < kPlanes; ++plane) {
     const int side = cell_side(plane);
@@ -23,14 +32,6 @@ void copy_cell(const PictureView& picture, int cell_x, int cell_y, const MotionC
 }
 
 }  // namespace
-
-Sample displaced_chroma(const PictureView& picture, int plane, int x, int y, const MotionCell& cell) {
-  int sum = 2;
-  for (int corner = 0; corner < 4; ++corner)
-    sum += nearest_sample(picture, plane, x + ((cell.l0_x + corner % 2) >> 1),
-                          y + ((cell.l0_y + corner / 2) >> 1));
-  return static_cast<Sample>(sum >> 2);
-}
 
 void apply_block_copies(std::span<const MotionCell> field, const PictureView& picture) {
   const CellGrid grid = cell_grid(picture);

@@ -1,5 +1,4 @@
-// Intra block copy: a keyframe's cells may repeat earlier parts of its own base layer, as the letters on a
-// screen do.
+// Version 1's intra block copy: a keyframe's cells may repeat earlier parts of its own base layer.
 #pragma once
 
 #include <span>
@@ -11,9 +10,5 @@ namespace nvc {
 
 // Normative, in host memory. The vectors count whole luma samples, and any are safe.
 void apply_block_copies(std::span<const MotionCell> field, const PictureView& picture);
-
-// A chroma sample at a luma displacement: the rounded mean of the one, two or four around that place.
-[[nodiscard]] Sample displaced_chroma(const PictureView& picture, int plane, int x, int y,
-                                      const MotionCell& cell);
 
 }  // namespace nvc

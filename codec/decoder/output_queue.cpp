@@ -108,9 +108,10 @@ void OutputQueue::conceal(std::int64_t end, std::optional<std::int64_t> end_time
 Frame OutputQueue::black_frame() const {
   const FrameLayout& layout = format_.layout;
   Frame frame = Frame::allocate(layout);
-  const int black = format_.color.range == ColorRange::kFull ? 0 : 16;
-  for (int plane = 0; plane < kPlanes; ++plane) {
-    const auto value = static_cast<std::uint16_t>((plane == 0 ? black : 128) << (layout.bit_depth - 8));
+  const int black = format_.color.range == ColorRange::kFull || layout.chroma == ChromaFormat::kRgb ? 0 : 16;
+  for (int plane = 0; plane < layout.planes(); ++plane) {
+    const int level = (layout.is_chroma(plane) ? 128 : black) << (layout.bit_depth - 8);
+    const auto value = static_cast<std::uint16_t>(layout.is_alpha(plane) ? layout.max_value() : level);
     for (std::size_t at = 0; at < layout.plane_bytes(plane); at += layout.sample_bytes())
       std::memcpy(frame.plane(plane) + at, &value, layout.sample_bytes());
   }

@@ -11,7 +11,6 @@ namespace nvc {
 Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Direction direction,
                              Queue& queue, StageClock& clock)
     : engine_(engine),
-      layout_(layout),
       width_(padded(layout.width)),
       height_(padded(layout.height)),
       direction_(direction),
@@ -27,8 +26,7 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       steps_(engine.device().allocate(host_steps_.size())),
       host_conditions_(engine.device().allocate_host(sizeof(float) * condition_count(engine.model()))),
       conditions_(engine.device().allocate(host_conditions_.size())),
-      staging_memory_(engine.device().allocate(layout.bytes())),
-      staging_{staging_memory_.data(), layout.width, layout.height, layout.bit_depth} {}
+      converter_(engine.device(), layout, queue) {}
 
 ActiveBlocks& Reconstructor::active_blocks() {
   return active_blocks_ ? *active_blocks_
@@ -49,8 +47,8 @@ const std::uint8_t* Reconstructor::upload_skips() {
   return skips_.data<std::uint8_t>();
 }
 
-void Reconstructor::predict_dc(const KeyframeParameters& keyframe) {
-  queue_.copy(dc_.data(), keyframe.dc.data(), dc_.size());
+void Reconstructor::predict_dc(const std::uint16_t* values) {
+  queue_.copy(dc_.data(), values, dc_.size());
   // Padding spreads the one pixel.
   engine_.device().kernels().picture.import_frame(queue_, {dc_.data(), 1, 1, 10}, from_l0_.view);
   queue_.zero(field(), field_.size());
@@ -67,36 +65,52 @@ void Reconstructor::predict_by_block_copy(const PictureView& base) {
   queue_.wait();
 }
 
-const Prediction& Reconstructor::predict(const CodedFrame& coded, const BlockMap& blocks,
-                                         const References& references) {
+void Reconstructor::start(const CodedFrame& coded, const References& references) {
+  const auto& [l0, l1, own, long_term] = references;
+  references.start(coded);
+  own_ = own.get();
+  own->layers.resize(converter_.layer_count());
+  if (!l0) return;
+  clock_.enter("motion compensation");
+  const auto layers_of = [&](const DecodedPicture& picture) {
+    return picture.layers.empty() ? converter_.split(picture.frame) : picture.layers;
+  };
+  references_[0] = layers_of(*l0);
+  references_[1] = l1 == l0 ? references_[0] : layers_of(*l1);
+  reference_qp_codes_ = l0->qp_code + l1->qp_code;
+}
+
+const Prediction& Reconstructor::predict(const CodedFrame& coded, int layer, const BlockMap& blocks) {
+  static constexpr std::array<std::uint16_t, kPlanes> kNoDetail = {512, 512, 512};
   clock_.enter("motion compensation");
   const std::vector<Graph>& graphs = engine_.model().graphs;
-  const int graph = coded.header.graph;
+  const bool is_base = layer == 0;
+  // A detail layer that is left out names no graph, and should not cost the memory of another.
+  const bool is_named = !is_base && coded.details.at(layer - 1) != CodedDetail();
+  const int graph = is_named ? coded.details.at(layer - 1).graph : coded.header.graph;
+  const int qp_code = is_base ? coded.header.qp_code : coded.details.at(layer - 1).qp_code;
   if (graph >= std::ssize(graphs)) throw Error(ErrorKind::kDamaged, "it names a graph that the model lacks");
   executor_ = &executors_
                    .try_emplace(graph, engine_.weights(), graphs[graph], direction_,
                                 round_up(width_, kStepBlock), round_up(height_, kStepBlock))
                    .first->second;
-  const auto& [l0, l1, own] = references;
-  own->qp_code = coded.header.qp_code;
-  own->keyframe = l0 ? l0->keyframe : coded.keyframe;
-  own->picture = Picture::allocate(engine_.device(), width_, height_);
-  frame_ = {own->qp_code, coded.reference_count(), l0 ? l0->qp_code + l1->qp_code : 0};
+  picture_ = (own_->layers.at(layer) = Picture::allocate(engine_.device(), width_, height_)).view;
+  frame_ = {qp_code, coded.reference_count(), reference_qp_codes_ + 2 * (qp_code - coded.header.qp_code)};
   blocks_ = &blocks;
-  picture_ = own->picture.view;
   prediction_ = {from_l0_.view,
                  coded.is_intra() ? from_l0_.view : from_l1_.view,
-                 engine_.model().step(own->qp_code),
+                 engine_.model().step(qp_code),
                  blocks.varies_qp() ? upload_steps() : nullptr,
-                 own->keyframe.gain(1),
-                 own->keyframe.gain(2)};
+                 is_base ? own_->keyframe.gain(1) : 1,
+                 is_base ? own_->keyframe.gain(2) : 1};
   if (!coded.is_intra()) {
     engine_.device().kernels().motion.compensate(
-        queue_, {l0->picture.view, l1->picture.view, field(), from_l0_.view, from_l1_.view});
-  } else if (coded.has_base_layer()) {
-    predict_by_block_copy(l0->picture.view);
+        queue_, {references_[0].at(layer).view, references_[1].at(layer).view, field(), from_l0_.view,
+                 from_l1_.view});
+  } else if (coded.has_base_layer() && is_base) {
+    predict_by_block_copy(reference(0));
   } else {
-    predict_dc(own->keyframe);
+    predict_dc(is_base ? own_->keyframe.dc.data() : kNoDetail.data());
   }
   return prediction_;
 }
@@ -140,16 +154,6 @@ void Reconstructor::predict_skip_blocks() {
   clock_.enter("reconstruction");
   const std::uint8_t* const skips = prediction_.skips != nullptr ? prediction_.skips : upload_skips();
   engine_.device().kernels().skip.predict(queue_, {prediction_, skips, picture_});
-}
-
-Frame Reconstructor::download(std::int64_t timestamp, bool keep_on_device) {
-  clock_.enter("output");
-  Frame frame{layout_, engine_.device().allocate_host(layout_.bytes()).owner(), timestamp};
-  if (keep_on_device) frame.device_samples = engine_.device().allocate(layout_.bytes()).owner();
-  engine_.device().kernels().picture.export_frame(queue_, picture_, staging_);
-  queue_.copy(frame.data(), staging_.samples, layout_.bytes());
-  if (keep_on_device) queue_.copy(frame.device_samples.get(), staging_.samples, layout_.bytes());
-  return frame;
 }
 
 }  // namespace nvc

@@ -28,8 +28,13 @@ class Reconstructor {
     return {host_field_.data<MotionCell>(), host_field_.size() / sizeof(MotionCell)};
   }
 
-  // Starts a frame or a base layer, and makes room for its own picture. The later steps read `blocks` again.
-  const Prediction& predict(const CodedFrame& coded, const BlockMap& blocks, const References& references);
+  // Starts a frame, or a version 1 base layer.
+  void start(const CodedFrame& coded, const References& references);
+  // The base layer of L0 or L1.
+  [[nodiscard]] const PictureView& reference(int side) const { return references_.at(side)[0].view; }
+  // Starts one of its layers, from 0, and makes room for that picture. The later steps read `blocks` again.
+  const Prediction& predict(const CodedFrame& coded, int layer, const BlockMap& blocks);
+  [[nodiscard]] const PictureView& picture() const { return picture_; }
   // The most symbols of each pass of its graph.
   [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return executor_->pass_sizes(); }
   // These three are not needed if all blocks are skipped. A caller may fill further ports after the first.
@@ -37,18 +42,19 @@ class Reconstructor {
   [[nodiscard]] const TensorView& port(Port id);
   void run_network(const SymbolSource& symbols);
   void predict_skip_blocks();
-  // The samples are there once the queue has been waited for.
-  [[nodiscard]] Frame download(std::int64_t timestamp, bool keep_on_device);
+  // Lets go of the references, once the queue has been waited for.
+  void finish() { references_ = {}; }
+
+  [[nodiscard]] LayerConverter& converter() { return converter_; }
 
  private:
   ActiveBlocks& active_blocks();
   const float* upload_steps();
   const std::uint8_t* upload_skips();
-  void predict_dc(const KeyframeParameters& keyframe);
+  void predict_dc(const std::uint16_t* values);
   void predict_by_block_copy(const PictureView& base);
 
   const Engine& engine_;
-  FrameLayout layout_;
   int width_;
   int height_;
   Direction direction_;
@@ -67,10 +73,12 @@ class Reconstructor {
   Buffer steps_;
   Buffer host_conditions_;
   Buffer conditions_;
-  Buffer staging_memory_;
-  FrameView staging_;
+  LayerConverter converter_;
 
   // Of the frame in hand.
+  DecodedPicture* own_ = nullptr;
+  std::array<Layers, 2> references_;
+  int reference_qp_codes_ = 0;
   Executor* executor_ = nullptr;
   FrameConditions frame_;
   const BlockMap* blocks_ = nullptr;

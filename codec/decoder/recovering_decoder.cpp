@@ -127,7 +127,8 @@ class RecoveringDecoder::Impl {
       if (job.coded.is_intra()) restart_running_hash();
       if (error) std::rethrow_exception(error);
       // A wrong reference almost always fails the check too, but each frame would be a new chance to pass.
-      if (!job.coded.is_intra() && (output_.is_lost(place.l0) || output_.is_lost(place.l1)))
+      if (!job.coded.is_intra() &&
+          (output_.is_lost(place.l0) || output_.is_lost(place.l1) || output_.is_lost(place.long_term)))
         throw Error(ErrorKind::kDamaged, "a frame that it refers to is lost");
       job.coded.header.version == 1 ? check_running_hash(job) : check_picture(job);
     });

@@ -1,6 +1,5 @@
 #include "codec/encoder/analyser.h"
 
-#include "codec/encoder/block_copy_search.h"
 #include "codec/encoder/tpl.h"
 #include "kernels/runtime/file_memory.h"
 #include "kernels/table.h"
@@ -33,41 +32,70 @@ Analyser::Lane::Lane(Device& device, int width, int height)
       statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_l0.view).size())),
       queue(device.make_urgent_queue()) {}
 
-Analyser::Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, int held_frames,
-                   StageSeconds* profile)
+Analyser::Analyser(const Engine& engine, const FrameLayout& layout, const EncoderOptions& options,
+                   int held_frames)
     : device_(engine.device()),
       host_threads_(engine.host_threads()),
       layout_(layout),
       width_(padded(layout.width)),
       height_(padded(layout.height)),
-      plan_(std::move(plan)),
-      staging_(device_.allocate(layout.bytes())),
-      source_bytes_(held_frames * Picture::bytes(width_, height_)),
+      plan_(lookahead_plan(options.preset)),
+      lossless_(options.lossless),
+      queue_(device_.make_urgent_queue()),
+      converter_(device_, layout, *queue_),
+      source_bytes_(held_frames *
+                    (converter_.layer_count() * Picture::bytes(width_, height_) + layout.bytes())),
       spills_sources_(source_bytes_ > device_.memory_bytes() / 3),
       lane_count_(device_.is_gpu() && pixels() <= kLargestWithLanes
                       ? clamped<std::size_t>(device_.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
                                              kGpuLanes)
                       : 1),
-      queue_(device_.make_urgent_queue()),
-      profile_(profile) {}
+      profile_(options.profile) {
+  if (options.preset != Preset::kPlain) probe_.emplace(device_, layout);
+}
 
-Buffer Analyser::allocate_source() const {
-  const std::size_t bytes = Picture::bytes(width_, height_);
-  if (!spills_sources_) return device_.allocate(bytes);
-  std::optional<Buffer> in_file = device_.is_gpu() ? std::nullopt : allocate_in_file(bytes);
+Buffer Analyser::allocate_source(std::size_t bytes, bool on_host) const {
+  if (!spills_sources_ && !on_host) return device_.allocate(bytes);
+  std::optional<Buffer> in_file =
+      spills_sources_ && !device_.is_gpu() ? allocate_in_file(bytes) : std::nullopt;
   return in_file ? std::move(*in_file) : device_.allocate_host(bytes);
 }
 
-Picture Analyser::import(const Frame& frame) {
+Frame Analyser::keep_original(const Frame& frame) {
+  Frame original{layout_, allocate_source(layout_.bytes(), true).owner()};
+  queue_->copy(original.data(), frame.data(), layout_.bytes());
+  if (layout_.bit_depth % 8 == 0) return original;
+  queue_->wait();
+  const auto largest = static_cast<std::uint16_t>(layout_.max_value());
+  for (std::uint16_t& value :
+       std::span(static_cast<std::uint16_t*>(original.samples.get()), layout_.bytes() / 2))
+    value = minimum(value, largest);
+  return original;
+}
+
+SourceFrame Analyser::import(const Frame& frame) {
   StageClock clock(*queue_, profile_);
   clock.enter("input");
-  Picture picture = Picture::in(allocate_source(), width_, height_);
   if (device_.is_gpu()) uploading_.push_back(frame.samples);
-  queue_->copy(staging_.data(), frame.data(), staging_.size());
-  device_.kernels().picture.import_frame(
-      *queue_, {staging_.data(), layout_.width, layout_.height, layout_.bit_depth}, picture.view);
+  // A lossless frame needs only the luma, for its motion.
+  Layers layers(lossless_ ? 1 : converter_.layer_count());
+  for (Picture& layer : layers)
+    layer = Picture::in(allocate_source(Picture::bytes(width_, height_), false), width_, height_);
+  converter_.split(frame, layers);
+  SourceFrame source{
+      .timestamp = frame.timestamp, .picture = layers[0], .details = {layers.begin() + 1, layers.end()}};
+  if (probe_) source.traits = probe_->probe(frame);
+  if (lossless_ || layout_.alpha || source.traits.is_screen()) source.original = keep_original(frame);
   clock.stop();
-  return picture;
+  return source;
+}
+
+void Analyser::keep_keyframe(SourceFrame& frame) {
+  if (!probe_ || lossless_ || layout_.alpha || frame.traits.seems_drawn) return;
+  Layers layers = frame.details;
+  layers.insert(layers.begin(), frame.picture);
+  frame.original = converter_.join(layers);
+  queue_->wait();
 }
 
 PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, float threshold) {
@@ -131,18 +159,8 @@ void Analyser::propagate(std::span<const Dependent> dependents) {
   propagate_tpl(propagations, host_threads_);
 
   clock.enter("temporal filter");
-  // A drawn keyframe has no noise, and any change to it would hide its exact repeats from intra block copy.
-  const SourceFrame* start = dependents.back().frame->l0;
-  const bool spares_start =
-      start->plan.kind == FrameKind::kIntra &&
-      find_block_copies(Picture::download(device_, *lanes_.front().queue, start->picture.view).view,
-                        dependents.back().step);
-  for (std::size_t i = 0; i < dependents.size(); ++i) {
-    const SourceFrame& frame = *dependents[i].frame;
-    if (spares_start && frame.l0 == start)
-      std::fill_n(propagations[i].path.l0_gains, frame.tpl_weights.size(), 0);
-    filter_references(frame, dependents[i].step, host_paths[i]);
-  }
+  for (std::size_t i = 0; i < dependents.size(); ++i)
+    filter_references(*dependents[i].frame, dependents[i].step, host_paths[i]);
   clock.stop();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "codec/encoder/motion_search.h"
 #include "codec/encoder/source_frame.h"
@@ -11,15 +12,21 @@ namespace nvc {
 
 class Analyser {
  public:
-  // At most `held_frames` of its pictures exist at once.
-  Analyser(const Engine& engine, const FrameLayout& layout, MotionPlan plan, int held_frames,
-           StageSeconds* profile);
+  // At most `held_frames` of its frames exist at once.
+  Analyser(const Engine& engine, const FrameLayout& layout, const EncoderOptions& options, int held_frames);
+  // After an error, work that uses the members' memory may still be queued.
+  ~Analyser() { queue_.reset(); }
+  Analyser(const Analyser&) = delete;
+  Analyser& operator=(const Analyser&) = delete;
 
   [[nodiscard]] std::size_t source_bytes_on_device() const { return spills_sources_ ? 0 : source_bytes_; }
 
   // These only queue their work: wait() before using one's results in another. `step` is the one that
   // the frame is likely to get.
-  [[nodiscard]] Picture import(const Frame& frame);
+  [[nodiscard]] SourceFrame import(const Frame& frame);
+  // Gives a keyframe its original, since the frames after it may turn out to be still. Call it before the
+  // temporal filter. It waits.
+  void keep_keyframe(SourceFrame& frame);
   // Fills in the field and the statistics, against the frame's references.
   void measure(SourceFrame& frame, float step);
   // Only the statistics, at a small part of the cost. It needs no wait() after import().
@@ -47,7 +54,8 @@ class Analyser {
     std::unique_ptr<Queue> queue;
   };
 
-  [[nodiscard]] Buffer allocate_source() const;
+  [[nodiscard]] Buffer allocate_source(std::size_t bytes, bool on_host) const;
+  [[nodiscard]] Frame keep_original(const Frame& frame);
   [[nodiscard]] PredictedSource predict(Lane& lane, const SourceFrame& frame, float threshold);
   void filter_references(const SourceFrame& frame, float step, const Buffer& host_path);
   [[nodiscard]] std::size_t pixels() const { return row_offset(height_, width_); }
@@ -58,7 +66,10 @@ class Analyser {
   int width_;
   int height_;
   MotionPlan plan_;
-  Buffer staging_;
+  bool lossless_;
+  std::optional<ScreenProbe> probe_;
+  std::unique_ptr<Queue> queue_;
+  LayerConverter converter_;
   Picture residual_;
   Buffer return_path_;
   Buffer statistics_;
@@ -70,7 +81,6 @@ class Analyser {
   std::size_t lane_count_;
   std::size_t next_lane_ = 0;
   std::deque<Lane> lanes_;  // made on demand
-  std::unique_ptr<Queue> queue_;
   StageSeconds* profile_;
 };
 

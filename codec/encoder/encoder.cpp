@@ -4,6 +4,7 @@
 
 #include "codec/common/format_check.h"
 #include "codec/decoder/frame_scheduler.h"
+#include "codec/encoder/exact/long_term_choice.h"
 #include "codec/encoder/frame_clock.h"
 #include "codec/encoder/frame_encoder.h"
 #include "codec/encoder/lookahead.h"
@@ -28,6 +29,8 @@ const EncoderOptions& checked_options(const EncoderOptions& options) {
     throw Error(ErrorKind::kUsage, "a maximum rate and a buffer size only work together");
   if (options.max_bitrate > 0 && options.bitrate > options.max_bitrate)
     throw Error(ErrorKind::kUsage, "the bitrate is above the maximum rate");
+  if (options.lossless && (options.bitrate > 0 || options.max_bitrate > 0))
+    throw Error(ErrorKind::kUsage, "a lossless stream cannot keep to a bitrate");
   if (options.bitrate == 0 && (options.record_first_pass || !options.first_pass.frames.empty()))
     throw Error(ErrorKind::kUsage, "two passes need a bitrate");
   return options;
@@ -47,8 +50,7 @@ class Encoder::Impl {
        FrameSink on_reconstruction)
       : model_(engine.model()),
         layout_(format.layout),
-        preset_(options.preset),
-        low_delay_(options.low_delay),
+        options_{.low_delay = options.low_delay, .preset = options.preset, .lossless = options.lossless},
         motion_slices_(motion_slices(layout_, options)),
         clock_(format),
         rate_(format, options),
@@ -65,7 +67,10 @@ class Encoder::Impl {
             },
             [this](FrameEncoder::Job& job, const std::exception_ptr& error) {
               error ? std::rethrow_exception(error) : emit(job);
-            }) {}
+            }) {
+    if (layout_.bit_depth == 16 && !options.lossless)
+      throw Error(ErrorKind::kUsage, "only a lossless stream can have a bit depth of 16");
+  }
 
   void send(const Frame& frame) {
     if (frame.layout != layout_ || !frame.samples)
@@ -135,19 +140,33 @@ class Encoder::Impl {
   FrameEncoder::Job make_job(SourceFrame& frame, const RateControl::Decision& decision) {
     const PlannedFrame& plan = frame.plan;
     const bool has_second = plan.kind == FrameKind::kPredicted && plan.references == 2;
-    QpChoice qps = choose_qps(decision.base, frame);
+    QpChoice qps = options_.lossless ? QpChoice() : choose_qps(decision.base, frame);
     FrameEncoder::Job job;
     job.coded.header = order_.describe(plan.kind, plan.index,
                                        has_second ? std::optional(plan.l1) : std::nullopt, frame.timestamp);
     job.coded.header.qp_code = qps.qp_code;
-    job.coded.header.graph = graph_for(model_, plan, preset_);
+    job.coded.header.graph = graph_for(model_, plan, options_.preset);
     if (plan.kind != FrameKind::kIntra) job.coded.header.motion_slices = motion_slices_;
+    if (plan.kind == FrameKind::kIntra) job.coded.header.layout_code = layout_code_of(layout_);
+    if (plan.kind == FrameKind::kIntra) last_keyframe_ = plan.index;
+    // An encode that starts at the keyframe must give the same packets.
+    frame.traits.repeats =
+        static_cast<int>(minimum<std::int64_t>(frame.traits.repeats, plan.index - last_keyframe_));
+    job.is_screen = frame.traits.is_screen();
+    long_term_.choose(plan, frame.traits, job.coded.header);
     job.place = order_.advance(job.coded);
     job.references = references_.add(plan.kind, job.place);
     job.blocks = std::move(qps.map);
     // The lookahead may still measure against an anchor.
-    job.source = plan.kind == FrameKind::kBidirectional ? std::move(frame.picture) : frame.picture;
-    job.effort = frame_effort(preset_, low_delay_, plan);
+    job.source = std::exchange(frame.details, {});
+    job.source.insert(job.source.begin(),
+                      plan.kind == FrameKind::kBidirectional ? std::move(frame.picture) : frame.picture);
+    job.original = std::exchange(frame.original, {});
+    if (!job.is_screen && plan.kind != FrameKind::kIntra && !options_.lossless && !layout_.alpha)
+      job.original = {};
+    job.lossless = options_.lossless;
+    job.palette_qp_code = usual_qp_code(decision.base, {});
+    job.effort = frame_effort(options_, plan);
     job.search_start = std::move(frame.search_result);
     job.max_bytes = decision.max_bytes;
     return job;
@@ -165,8 +184,7 @@ class Encoder::Impl {
 
   const Model& model_;
   FrameLayout layout_;
-  Preset preset_;
-  bool low_delay_;
+  EncoderOptions options_;  // those that shape each frame
   int motion_slices_;
   FrameClock clock_;
   // In seconds, before each frame that has no QP yet. In coding order they are the steps of the decode time.
@@ -174,6 +192,8 @@ class Encoder::Impl {
   RateControl rate_;
   FrameOrder order_;
   ReferenceBuffer references_;
+  LongTermChoice long_term_;
+  std::int64_t last_keyframe_ = 0;
   PacketSink on_packet_;
   FrameSink on_reconstruction_;
   std::map<std::int64_t, Frame> waiting_;  // for their turn in output order

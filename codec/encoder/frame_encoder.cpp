@@ -3,17 +3,15 @@
 #include <bit>
 
 #include "codec/decoder/picture_check.h"
+#include "codec/encoder/bit_price.h"
 #include "codec/encoder/keyframe_analysis.h"
-#include "codec/encoder/skip_decision.h"
-#include "kernels/search/skip_costs.h"
-#include "kernels/table.h"
 
 namespace nvc {
 namespace {
 
 // Raises the QP by enough to fit, unless the size falls unusually slowly. Past the highest, the frame is
 // skipped.
-void coarsen(FrameEncoder::Job& job, std::size_t packet_bytes) {
+void coarsen(FrameJob& job, std::size_t packet_bytes) {
   int& qp_code = job.coded.header.qp_code;
   job.effort.skips_all = qp_code == kQpCodes - 1;
   const auto eighths = packet_bytes * 8 / (job.max_bytes + 1);
@@ -21,10 +19,73 @@ void coarsen(FrameEncoder::Job& job, std::size_t packet_bytes) {
                             kQpCodes - 1 - qp_code);
   qp_code += raise;
   job.raised_by += raise;
-  if (qp_code < kQpCodes - 1) return;
-  std::ranges::fill(job.blocks.offsets, 0);
-  // The vectors of intra block copy do not shrink with the QP.
-  if (job.coded.is_intra()) job.effort.seeks_skips = false;
+  if (qp_code == kQpCodes - 1) std::ranges::fill(job.blocks.offsets, 0);
+}
+
+// One way to code a frame, set aside while another is tried.
+struct Attempt {
+  Attempt(FrameJob& job, const CodedFrame& blank)
+      : coded(std::exchange(job.coded, blank)), picture(*job.references.own) {}
+
+  void restore(FrameJob& job) {
+    job.coded = std::move(coded);
+    static_cast<DecodedPicture&>(*job.references.own) = std::move(picture);
+  }
+
+  CodedFrame coded;
+  DecodedPicture picture;
+};
+
+int step_block_at(const ExactMap& map, int block) {
+  constexpr int kRatio = kStepBlock / kExactBlock;
+  return block / map.columns / kRatio * ceil_div(map.columns, kRatio) + block % map.columns / kRatio;
+}
+
+// A flag for each of the networks' blocks that they can skip.
+std::vector<std::uint8_t> unneeded_blocks(const ExactMap& map) {
+  std::vector<std::uint8_t> flags(step_block_at(map, map.columns * map.rows - 1) + 1, 1);
+  for (int block = 0; block < std::ssize(map.blocks); ++block) {
+    if (map.blocks[block].mode == ExactMode::kNetwork) flags[step_block_at(map, block)] = 0;
+  }
+  return flags;
+}
+
+// The networks' blocks are larger, so each goes to them or to the palette model as a whole.
+void align_with_networks(ExactMap& map) {
+  std::vector<int> lead(unneeded_blocks(map).size());
+  for (int block = 0; block < std::ssize(map.blocks); ++block) {
+    const ExactMode mode = map.blocks[block].mode;
+    lead[step_block_at(map, block)] += mode == ExactMode::kNetwork ? 1 : mode == ExactMode::kPalette ? -1 : 0;
+  }
+  for (int block = 0; block < std::ssize(map.blocks); ++block) {
+    ExactBlock& own = map.blocks[block];
+    if (own.mode == ExactMode::kCopy) continue;
+    own = lead[step_block_at(map, block)] > 0 ? ExactBlock{ExactMode::kNetwork}
+                                              : ExactBlock{ExactMode::kPalette, own.vector};
+  }
+}
+
+bool uses_long_term(const ExactMap& map) {
+  return std::ranges::any_of(
+      map.blocks, [](const ExactBlock& block) { return block.vector.source == ExactSource::kLongTerm; });
+}
+
+// In 8-bit values. A plane counts as much as in (6Y + U + V) / 8 if all have the same error.
+double squared_error(const HostPlanes& a, const HostPlanes& b, bool is_rgb) {
+  double total = 0;
+  for (std::size_t index = 0; index < a.size(); ++index) {
+    const HostPlane& plane = a[index];
+    std::int64_t sum = 0;
+    for (int y = 0; y < plane.height; ++y) {
+      for (int x = 0; x < plane.width; ++x) {
+        const std::int64_t difference = plane.at(x, y) - b[index].at(x, y);
+        sum += difference * difference;
+      }
+    }
+    const double weight = is_rgb ? 4.0 / 9 : index == 0 ? 1 : (1 << (plane.shift_x + plane.shift_y)) / 6.0;
+    total += weight * static_cast<double>(sum) / (1 << 2 * (plane.bit_depth - 8));
+  }
+  return total;
 }
 
 }  // namespace
@@ -34,10 +95,7 @@ FrameEncoder::FrameEncoder(const Engine& engine, const FrameLayout& layout, Stag
       layout_(layout),
       queue_(engine.device().make_queue()),
       clock_(*queue_, profile),
-      reconstructor_(engine, layout, Direction::kEncode, *queue_, clock_),
-      search_(engine.device(), reconstructor_.width(), reconstructor_.height()),
-      cell_figures_(engine.device().allocate(sizeof(float) * reconstructor_.host_field().size())),
-      host_cell_figures_(engine.device().allocate_host(cell_figures_.size())) {}
+      networks_(engine, layout, *queue_, clock_) {}
 
 void FrameEncoder::code(Job& job, const std::function<void()>& publish) {
   if (job.max_bytes == SIZE_MAX) return code_once(job, publish);
@@ -51,128 +109,180 @@ void FrameEncoder::code(Job& job, const std::function<void()>& publish) {
 }
 
 void FrameEncoder::code_once(Job& job, const std::function<void()>& publish) {
-  job.coded.is_intra() ? prepare_keyframe(job) : search_motion(job);
-  reconstruct(job);
-  publish();
-
-  job.output = reconstructor_.download(job.place.timestamp, false);
-  start_symbols(job);
-  // A GPU codes the symbols meanwhile.
-  if (!job.coded.is_intra()) code_motion(job);
-  finish_symbols(job);
+  job.coded = {job.coded.header};
+  // It is named only if a block uses it.
+  job.coded.header.long_term = 0;
+  if (job.coded.is_intra() && !job.lossless) {
+    clock_.enter("keyframe analysis");
+    const Picture host = Picture::download(engine_.device(), *queue_, job.source[0].view);
+    job.coded.keyframe =
+        choose_keyframe_parameters(host.view, engine_.model().step(job.coded.header.qp_code));
+  }
+  DecodedPicture& own = *job.references.own;
+  if (!job.original.samples) {
+    networks_.code(job, {}, [&] {
+      publish();
+      clock_.enter("output");
+      job.output = networks_.converter().join(own.layers);
+    });
+  } else {
+    const ExactFrames frames(networks_.converter(), job.references);
+    ExactMemory memory;
+    if (const auto& l0 = job.references.l0; l0 && l0->memory) memory = *l0->memory;
+    memory.original = job.original;
+    job.lossless ? code_lossless(job, frames) : code_screen(job, frames, memory);
+    if (layout_.alpha) code_alpha(job, frames, memory);
+    own.frame = host_frame(networks_.converter(), own);
+    queue_->wait();
+    if (job.lossless) memory.original = own.frame;
+    own.memory = std::make_shared<const ExactMemory>(std::move(memory));
+    publish();
+    job.output = networks_.converter().duplicate(own.frame);
+  }
   clock_.enter("output");
   queue_->wait();
+  job.output.timestamp = job.place.timestamp;
   job.coded.picture_check =
       static_cast<std::uint16_t>(picture_check(job.place.age, picture_hash(job.output)));
   clock_.stop();
 }
 
-void FrameEncoder::prepare_keyframe(Job& job) {
-  clock_.enter("keyframe analysis");
-  job.references.l0 = job.references.l1 = nullptr;
-  job.coded = {job.coded.header};
-  const Picture host = Picture::download(engine_.device(), *queue_, job.source.view);
-  const float step = engine_.model().step(job.coded.header.qp_code);
-  job.coded.keyframe = choose_keyframe_parameters(host.view, step);
-  if (!job.effort.seeks_skips) return;
-  if (const std::optional<BlockCopies> copies = find_block_copies(host.view, step))
-    code_base_layer(job, *copies, host);
+float FrameEncoder::palette_step(const Job& job) const {
+  return engine_.model().step(minimum(job.palette_qp_code + job.raised_by, kQpCodes - 1));
 }
 
-void FrameEncoder::code_base_layer(Job& job, const BlockCopies& copies, const Picture& host) {
-  Layer base{.coded = {.header = {.qp_code = job.coded.header.qp_code, .graph = job.coded.header.graph},
-                       .keyframe = std::exchange(job.coded.keyframe, {})},
-             .blocks = job.blocks,
-             .source = Picture::allocate(engine_.device(), host.view.width, host.view.height),
-             .references = {.own = std::make_shared<ReferencePicture>()},
-             .effort = job.effort};
-  favour_copy_sources(copies, host.view, base.coded.header.qp_code, base.blocks);
-  flatten_copied_cells(copies, host.view);
-  queue_->copy(base.source.view.samples, host.view.samples, host.memory.size());
-  reconstruct(base);
-  start_symbols(base);
-  finish_symbols(base);
-  job.coded.base_layer = write_base_layer(std::move(base.coded));
-  job.references.l0 = job.references.l1 = base.references.own;
-  std::ranges::copy(copies.field, reconstructor_.host_field().begin());
-  code_motion(job);
-}
-
-void FrameEncoder::search_motion(const Job& job) {
-  clock_.enter("motion search");
-  const std::span<MotionCell> host_field = reconstructor_.host_field();
-  if (job.effort.skips_all) {
-    std::ranges::fill(host_field, still_cell(job.coded.reference_count() == 2));
-    return queue_->copy(reconstructor_.field(), host_field.data(), host_field.size_bytes());
+ExactSources FrameEncoder::sources_of(const Job& job, const ExactFrames& frames, PlaneGroup group) const {
+  ExactSources sources{.keeps_ends = group == kAlpha};
+  const auto references = job.references.all();
+  for (int source = 0; source < std::ssize(references); ++source) {
+    if (references.at(source) == nullptr || !references.at(source)->memory) continue;
+    sources.originals.at(source) = planes_of(references.at(source)->memory->original, group);
+    sources.decoded.at(source) = frames.planes(source, group);
   }
-  search_.search(*queue_, job.effort.motion, job.source.view, job.references.l0->picture.view,
-                 job.references.l1->picture.view, job.coded.reference_count() == 2,
-                 engine_.model().step(job.coded.header.qp_code), reconstructor_.field(),
-                 job.search_start.data<MotionCell>());
-  queue_->copy(host_field.data(), reconstructor_.field(), host_field.size_bytes());
+  sources.originals.back() = planes_of(job.original, group);
+  // A little more than coding it anew would leave.
+  const float step = maximum(palette_step(job), engine_.model().step(job.coded.header.qp_code)) *
+                     static_cast<float>(1 << (layout_.bit_depth - 8));
+  sources.tolerance = job.lossless ? 0 : step * step / 6;
+  return sources;
 }
 
-// Chooses the skip blocks, before the network runs or after it, and waits for the picture.
-void FrameEncoder::reconstruct(Layer& layer) {
-  const KernelTable& kernels = engine_.device().kernels();
-  const PictureView& source = layer.source.view;
-  BlockMap& blocks = layer.blocks;
-  const Prediction& prediction = reconstructor_.predict(layer.coded, blocks, layer.references);
-  SymbolEncoder& symbols = symbols_
-                               .try_emplace(layer.coded.header.graph, engine_.device(), engine_.tables(),
-                                            reconstructor_.pass_sizes())
-                               .first->second;
-  std::ranges::fill(blocks.skips, layer.effort.skips_all ? 1 : 0);
-  blocks.packed = false;
-  if (layer.effort.least_coded_energy > 0 && !layer.effort.skips_all) {
-    clock_.enter("features");
-    kernels.analysis.coded_energy(*queue_, {prediction, source, cell_figures_.data<float>()});
-    choose_active_blocks(download_cell_figures(), source, layer.effort.least_coded_energy, blocks);
+// What only seems to be a screen may be smaller as a camera's picture.
+void FrameEncoder::code_lossless(Job& job, const ExactFrames& frames) {
+  clock_.enter("exact search");
+  const ExactSources sources = sources_of(job, frames, kColour);
+  const CodedFrame blank = job.coded;
+  const ExactMap map = choose_exact_modes(sources, ExactMode::kLinear, job.is_screen);
+  code_losslessly(job, frames, map);
+  if (!job.is_screen || map.count(ExactMode::kLinear) < map.count(ExactMode::kPalette) / 2 + 8) return;
+  Attempt first(job, blank);
+  code_losslessly(job, frames, choose_exact_modes(sources, ExactMode::kLinear, false));
+  if (write_packet(first.coded).bytes.size() <= write_packet(job.coded).bytes.size()) first.restore(job);
+}
+
+void FrameEncoder::code_losslessly(Job& job, const ExactFrames& frames, const ExactMap& map) {
+  // In 8-bit values. It sets what the search pays for a vector.
+  constexpr float kSearchStep = 4;
+  job.coded.has_network = false;
+  job.coded.is_guided = !job.coded.is_intra() && map.count(ExactMode::kLinear) > 0;
+  job.references.start(job.coded);
+  if (job.coded.is_guided) {
+    networks_.code_motion_alone(job, kSearchStep, [&](int x, int y) {
+      constexpr int kCells = kExactBlock / kCellSize;
+      const ExactMode mode = map.blocks[y / kCells * map.columns + x / kCells].mode;
+      return mode == ExactMode::kLinear;
+    });
   }
-  if (!blocks.skips_all()) {
-    reconstructor_.make_features();
-    kernels.picture.residual(*queue_, {prediction, source, reconstructor_.port(kSourceResidualPort),
-                                       reconstructor_.port(kFitPort)});
-    reconstructor_.run_network(
-        [&](const TensorView& parameters, const TensorView& latent, const PassMask& mask) {
-          clock_.enter("latents");
-          return symbols.quantise(*queue_, parameters, latent, mask);
-        });
+  code_exact(job, frames, kColour, map, nullptr);
+  job.references.own->layers = job.source;
+}
+
+// The modes come from rules of thumb. Where the palette model then takes many bits, the networks get a try
+// too.
+void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory& memory) {
+  if (!job.is_screen || job.effort.skips_all) return networks_.code(job, {}, [] {});
+  clock_.enter("exact search");
+  ExactMap map = choose_exact_modes(sources_of(job, frames, kColour), ExactMode::kNetwork, true);
+  align_with_networks(map);
+  // With little else, an exact layer is not worth the references' fractional bits.
+  const auto is_mostly_network = [&] {
+    return map.count(ExactMode::kNetwork) * 10 > std::ssize(map.blocks) * 7;
+  };
+  if (is_mostly_network()) return networks_.code(job, {}, [] {});
+  const CodedFrame blank = job.coded;
+  code_mixed(job, frames, map, memory);
+  constexpr std::size_t kFewBytes = 100;
+  const std::size_t bytes = job.coded.exact[kColour] ? job.coded.exact[kColour]->size() : 0;
+  if (map.count(ExactMode::kPalette) == 0 || bytes < kFewBytes) return;
+
+  // What the palette model learns serves later frames too, so some of its bits do not count.
+  constexpr double kInvestedShare = 0.25;
+  const double cost = cost_of(job, frames) - kInvestedShare * 8 * static_cast<double>(bytes);
+  Attempt first(job, blank);
+  for (ExactBlock& block : map.blocks) {
+    if (block.mode == ExactMode::kPalette || block.vector.source == ExactSource::kOwn)
+      block = {ExactMode::kNetwork};
   }
-  clock_.enter("reconstruction");
-  if (layer.effort.seeks_skips && !blocks.skips_any()) {
-    kernels.analysis.coding_gain(
-        *queue_, {prediction, source, layer.references.own->picture.view, cell_figures_.data<float>()});
-    choose_skips(download_cell_figures(), source, blocks);
+  is_mostly_network() ? networks_.code(job, {}, [] {}) : code_mixed(job, frames, map, memory);
+  if (cost <= cost_of(job, frames)) first.restore(job);
+}
+
+void FrameEncoder::code_mixed(Job& job, const ExactFrames& frames, const ExactMap& map, ExactMemory& memory) {
+  job.coded.has_network = map.count(ExactMode::kNetwork) > 0;
+  job.coded.has_network ? networks_.code(job, unneeded_blocks(map), [] {}) : job.references.start(job.coded);
+  code_exact(job, frames, kColour, map, &memory.quantisers[kColour]);
+  job.references.own->layers.clear();
+}
+
+void FrameEncoder::code_alpha(Job& job, const ExactFrames& frames, ExactMemory& memory) {
+  clock_.enter("exact search");
+  ExactSources sources = sources_of(job, frames, kAlpha);
+  ExactMap map(layout_.width, layout_.height);
+  if (!job.effort.skips_all) {
+    map = choose_exact_modes(sources, job.lossless ? ExactMode::kLinear : ExactMode::kPalette, true);
+    return code_exact(job, frames, kAlpha, map, job.lossless ? nullptr : &memory.quantisers[kAlpha]);
   }
-  reconstructor_.predict_skip_blocks();
-  queue_->wait();
+  // The smallest packet keeps L0's alpha, or is opaque.
+  const Frame opaque = networks_.converter().duplicate(job.original);
+  const HostPlane plane = planes_of(opaque, kAlpha)[0];
+  for (int at = 0; at < plane.width * plane.height; ++at) plane.set(at, 0, plane.max_value());
+  if (job.coded.is_intra()) std::ranges::fill(map.blocks, ExactBlock{ExactMode::kPalette});
+  job.coded.exact[kAlpha] = encode_exact_layer(map, {plane}, frames.pictures(kAlpha, {}),
+                                               job.references.own->exact[kAlpha], engine_.host_threads());
 }
 
-std::span<const float> FrameEncoder::download_cell_figures() {
-  queue_->copy(host_cell_figures_.data(), cell_figures_.data(), cell_figures_.size());
-  queue_->wait();
-  return {host_cell_figures_.data<float>(), reconstructor_.host_field().size()};
+void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
+                              PaletteQuantiser* quantiser) {
+  clock_.enter("exact layers");
+  Frame wanted = job.original;
+  if (quantiser != nullptr && map.count(ExactMode::kPalette) > 0) {
+    const ExactSources sources = sources_of(job, frames, group);
+    wanted = networks_.converter().join({});
+    quantiser->adapt(sources, map, palette_step(job));
+    quantiser->quantise(sources, map, planes_of(wanted, group));
+  }
+  // From its bytes, since the last search may have been another attempt's.
+  std::vector<MotionCell> field;
+  if (job.coded.has_motion()) {
+    const FieldFormat format = job.coded.field_format(layout_);
+    field.resize(row_offset(format.rows, format.columns));
+    decode_motion(job.coded.motion, format, field, engine_.host_threads());
+  }
+  const ExactPictures pictures = frames.pictures(group, field);
+  job.coded.exact.at(group) = encode_exact_layer(map, planes_of(wanted, group), pictures,
+                                                 job.references.own->exact.at(group), engine_.host_threads());
+  if (uses_long_term(map))
+    job.coded.header.long_term = static_cast<int>(job.place.index - job.place.long_term);
 }
 
-void FrameEncoder::code_motion(Layer& layer) {
-  clock_.enter("motion coding");
-  layer.coded.motion =
-      encode_motion(reconstructor_.host_field(), layer.coded.field_format(layout_), engine_.host_threads());
-}
-
-void FrameEncoder::start_symbols(const Layer& layer) {
-  clock_.enter("entropy coding");
-  // A frame that pays for slices is in a hurry, so it gets twice the lanes too.
-  if (!layer.blocks.skips_all())
-    symbols_.at(layer.coded.header.graph).start_coding(*queue_, layer.coded.header.motion_slices > 1 ? 2 : 1);
-}
-
-void FrameEncoder::finish_symbols(Layer& layer) {
-  clock_.enter("entropy coding");
-  layer.coded.symbols = symbols_.at(layer.coded.header.graph).finish(*queue_);
-  layer.coded.block_map.reset();
-  if (layer.blocks.is_needed()) layer.coded.block_map = encode_block_map(layer.blocks);
+// In bits, with its errors at their price.
+double FrameEncoder::cost_of(const Job& job, const ExactFrames& frames) const {
+  const double step = minimum(engine_.model().step(job.coded.header.qp_code), 2 * palette_step(job));
+  const double error =
+      squared_error(planes_of(job.original, kColour), frames.pictures(kColour, {})[ExactSource::kOwn],
+                    layout_.chroma == ChromaFormat::kRgb);
+  return 8.0 * static_cast<double>(write_packet(job.coded).bytes.size()) +
+         error / (kErrorPerBit * step * step);
 }
 
 }  // namespace nvc

@@ -1,36 +1,22 @@
-// Encodes one frame at a time, on a queue and with working memory of its own.
+// Encodes one frame at a time, on a queue and with working memory of its own. It shares the frame between the
+// networks and the exact layers.
 #pragma once
 
-#include "codec/decoder/reconstructor.h"
-#include "codec/encoder/block_copy_search.h"
-#include "codec/encoder/gop.h"
-#include "entropy/symbol_encoder.h"
+#include "codec/decoder/exact_pictures.h"
+#include "codec/encoder/exact/palette_quantiser.h"
+#include "codec/encoder/network_encoder.h"
 
 namespace nvc {
 
+// What the encoder keeps with a reference picture.
+struct ExactMemory {
+  Frame original;
+  std::array<PaletteQuantiser, kPlaneGroups> quantisers;
+};
+
 class FrameEncoder {
  public:
-  // A whole frame, or the base layer of one.
-  struct Layer {
-    CodedFrame coded;  // its header is given
-    BlockMap blocks;   // its QP offsets are given
-    Picture source;
-    References references;
-    FrameEffort effort;
-  };
-
-  struct Job : Layer {
-    FramePlace place;
-    Buffer search_start;               // the lookahead's motion, if there is any
-    std::size_t max_bytes = SIZE_MAX;  // the frame is coarsened, and at last skipped, until its packet fits
-    int raised_by = 0;                 // in QP codes
-    Frame output;
-
-    void release() {
-      source = {};
-      search_start = {};
-    }
-  };
+  using Job = FrameJob;
 
   // If `profile` is set, each stage's time is added to it.
   FrameEncoder(const Engine& engine, const FrameLayout& layout, StageSeconds* profile);
@@ -43,25 +29,23 @@ class FrameEncoder {
 
  private:
   void code_once(Job& job, const std::function<void()>& publish);
-  void prepare_keyframe(Job& job);
-  void code_base_layer(Job& job, const BlockCopies& copies, const Picture& host);
-  void search_motion(const Job& job);
-  void reconstruct(Layer& layer);
-  [[nodiscard]] std::span<const float> download_cell_figures();
-  void code_motion(Layer& layer);
-  void start_symbols(const Layer& layer);
-  void finish_symbols(Layer& layer);
+  [[nodiscard]] ExactSources sources_of(const Job& job, const ExactFrames& frames, PlaneGroup group) const;
+  void code_lossless(Job& job, const ExactFrames& frames);
+  void code_losslessly(Job& job, const ExactFrames& frames, const ExactMap& map);
+  void code_screen(Job& job, const ExactFrames& frames, ExactMemory& memory);
+  void code_mixed(Job& job, const ExactFrames& frames, const ExactMap& map, ExactMemory& memory);
+  void code_alpha(Job& job, const ExactFrames& frames, ExactMemory& memory);
+  // Without a quantiser, it codes the original.
+  void code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
+                  PaletteQuantiser* quantiser);
+  [[nodiscard]] double cost_of(const Job& job, const ExactFrames& frames) const;
+  [[nodiscard]] float palette_step(const Job& job) const;
 
   const Engine& engine_;
   FrameLayout layout_;
   std::unique_ptr<Queue> queue_;
   StageClock clock_;
-  Reconstructor reconstructor_;
-  std::map<int, SymbolEncoder> symbols_;  // by graph
-  MotionSearch search_;
-  // For each cell: its coded energy before the network runs, or its coding gain afterwards.
-  Buffer cell_figures_;
-  Buffer host_cell_figures_;
+  NetworkEncoder networks_;
 };
 
 }  // namespace nvc

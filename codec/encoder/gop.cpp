@@ -34,6 +34,22 @@ FrameEffort fast_effort(const PlannedFrame& frame) {
   return effort;
 }
 
+FrameEffort lossy_effort(Preset preset, bool low_delay, const PlannedFrame& frame) {
+  if (preset == Preset::kPlain || (preset == Preset::kFast && low_delay)) return {MotionPlan::quick()};
+  if (preset == Preset::kFast) return fast_effort(frame);
+  MotionPlan plan{MotionPlan::thorough().reaches, kRateWeight};
+  if (preset == Preset::kSlow) {
+    // Down and up the trees: splits make room for merges.
+    plan.rd_refine = {{8, 2}, {4, 2}, {2, 2}};
+    for (int sweep = 0; sweep < 2; ++sweep)
+      plan.rd_refine.insert(plan.rd_refine.end(), {{2, 1}, {4, 1}, {8, 1}, {4, 1}, {2, 1}, {1, 1}});
+    plan.rd_refine.push_back({2, 1});
+  } else if (!low_delay) {
+    plan.reaches.fill({0, 0});
+  }
+  return {plan, true};
+}
+
 }  // namespace
 
 FramePlanner::FramePlanner(const VideoFormat& format, const EncoderOptions& options)
@@ -129,27 +145,21 @@ int graph_for(const Model& model, const PlannedFrame& frame, Preset preset) {
 }
 
 bool looks_ahead(const EncoderOptions& options) {
-  return !options.low_delay && (options.preset == Preset::kMedium || options.preset == Preset::kSlow);
+  return !options.low_delay && !options.lossless &&
+         (options.preset == Preset::kMedium || options.preset == Preset::kSlow);
 }
 
 MotionPlan lookahead_plan(Preset preset) {
   return {(preset == Preset::kSlow ? MotionPlan::thorough() : MotionPlan::moderate()).reaches, kRateWeight};
 }
 
-FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& frame) {
-  if (preset == Preset::kPlain || (preset == Preset::kFast && low_delay)) return {MotionPlan::quick()};
-  if (preset == Preset::kFast) return fast_effort(frame);
-  MotionPlan plan{MotionPlan::thorough().reaches, kRateWeight};
-  if (preset == Preset::kSlow) {
-    // Down and up the trees: splits make room for merges.
-    plan.rd_refine = {{8, 2}, {4, 2}, {2, 2}};
-    for (int sweep = 0; sweep < 2; ++sweep)
-      plan.rd_refine.insert(plan.rd_refine.end(), {{2, 1}, {4, 1}, {8, 1}, {4, 1}, {2, 1}, {1, 1}});
-    plan.rd_refine.push_back({2, 1});
-  } else if (!low_delay) {
-    plan.reaches.fill({0, 0});
-  }
-  return {plan, true};
+FrameEffort frame_effort(const EncoderOptions& options, const PlannedFrame& frame) {
+  if (options.lossless)
+    return {{(options.preset == Preset::kFast ? MotionPlan::quick() : MotionPlan::thorough()).reaches}};
+  FrameEffort effort = lossy_effort(options.preset, options.low_delay, frame);
+  // This keeps 4:4:4 within twice the time of 4:2:0.
+  if (frame.layer > 0) effort.detail_share = 0.3F;
+  return effort;
 }
 
 }  // namespace nvc

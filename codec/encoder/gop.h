@@ -72,11 +72,12 @@ class FramePlanner {
 
 struct FrameEffort {
   MotionPlan motion;             // against the real references, from the lookahead's result if any
-  bool seeks_skips = false;      // skip blocks, and intra block copy
+  bool seeks_skips = false;      // after the network has run
   float least_coded_energy = 0;  // if set, blocks with less are skipped before the network runs
+  float detail_share = 1;        // the most of a detail layer that the network may run over
   bool skips_all = false;        // with zero vectors: the smallest packet that there is
 };
 
-[[nodiscard]] FrameEffort frame_effort(Preset preset, bool low_delay, const PlannedFrame& frame);
+[[nodiscard]] FrameEffort frame_effort(const EncoderOptions& options, const PlannedFrame& frame);
 
 }  // namespace nvc

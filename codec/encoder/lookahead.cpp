@@ -31,13 +31,12 @@ Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const Enco
       may_be_short_clip_(analysing_ && !options.is_segment &&
                          (options.keyint <= 0 || options.keyint > kShortClipFrames)),
       on_mini_gop_(std::move(on_mini_gop)),
-      analyser_(engine, format.layout, lookahead_plan(options.preset),
-                low_delay_ ? 2 : (analysing_ ? 2 : 1) * kMaxMiniGop + 1, options.profile) {}
+      analyser_(engine, format.layout, options, low_delay_ ? 2 : (analysing_ ? 2 : 1) * kMaxMiniGop + 1) {}
 
 void Lookahead::send(const Frame& frame, double seconds, int base) {
   base_ = base;
   planner_.add_frame(seconds);
-  frames_[received_++] = {.timestamp = frame.timestamp, .picture = analyser_.import(frame)};
+  frames_[received_++] = analyser_.import(frame);
   // One frame more tells whether anything can refer to the mini-GOP.
   while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_mini_gop())) take_mini_gop();
 }
@@ -70,6 +69,7 @@ void Lookahead::take_mini_gop() {
   if (analysing_ && length > 0) length = frames_before_cut(length);
   MiniGop mini_gop;
   for (const PlannedFrame& plan : planner_.take_mini_gop(length)) mini_gop.push_back(&adopt(plan));
+  if (length == 0) analyser_.keep_keyframe(*mini_gop.front());
   if (analysing_) {
     analyse(mini_gop);
     release(mini_gop);
@@ -86,7 +86,8 @@ bool Lookahead::is_predictable(std::int64_t from, std::int64_t index) {
   analyser_.wait();
   measure(frame);
   analyser_.wait();
-  return gains_from_prediction(frame);
+  // A keyframe would forget a screen's letters and windows.
+  return (frame.traits.is_drawn && frame.l0->traits.is_drawn) || gains_from_prediction(frame);
 }
 
 // The first frame after `from` that the one before it does not help, or one past `last`. What is predictable

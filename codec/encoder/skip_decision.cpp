@@ -62,4 +62,18 @@ void choose_active_blocks(std::span<const float> energies, const PictureView& pi
   map.packed = !map.skips_all();
 }
 
+void choose_detail_blocks(std::span<const float> energies, const PictureView& picture, float share,
+                          BlockMap& map) {
+  const std::vector<float> sums = block_sums(energies, picture, map);
+  float least = 8;  // in squared steps
+  if (const auto most = static_cast<std::size_t>(share * static_cast<float>(sums.size())) + 1;
+      most < sums.size()) {
+    std::vector<float> ranked = sums;
+    std::ranges::nth_element(ranked, ranked.begin() + static_cast<std::ptrdiff_t>(most), std::greater());
+    least = maximum(least, ranked[most]);
+  }
+  std::ranges::transform(sums, map.skips.begin(), [&](float sum) { return sum <= least; });
+  map.packed = map.skips_any() && !map.skips_all();
+}
+
 }  // namespace nvc

@@ -14,4 +14,8 @@ void choose_skips(std::span<const float> gains, const PictureView& picture, Bloc
 void choose_active_blocks(std::span<const float> energies, const PictureView& picture, float least,
                           BlockMap& map);
 
+// The same for a detail layer, where the network takes at most this share of the blocks.
+void choose_detail_blocks(std::span<const float> energies, const PictureView& picture, float share,
+                          BlockMap& map);
+
 }  // namespace nvc

@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "codec/common/picture.h"
+#include "codec/decoder/layer_converter.h"
+#include "codec/encoder/exact/screen_probe.h"
 #include "codec/encoder/gop.h"
 #include "kernels/search/lookahead.h"
 
@@ -20,7 +21,10 @@ struct TplBlock {
 struct SourceFrame {
   PlannedFrame plan;
   std::int64_t timestamp = 0;
-  Picture picture;
+  Picture picture;  // its base layer
+  Layers details;
+  ScreenTraits traits;
+  Frame original;  // in host memory, if it may get an exact layer
 
   SourceFrame* l0 = nullptr;
   SourceFrame* l1 = nullptr;

@@ -134,6 +134,11 @@ FramePlace FrameOrder::advance(const CodedFrame& frame) {
   const FrameHeader& header = frame.header;
   FrameOrder next = *this;
   FramePlace place = frame.is_intra() ? next.place_keyframe(header) : next.place_inter_frame(header);
+  if (header.long_term > 0) {
+    require_place(header.long_term <= place.age);
+    place.long_term = place.index - header.long_term;
+  }
+  place.kept_in = header.kept_in.value_or(-1);
   if (!next.has_gap()) next.anchor_ = place;
   next.ahead_.push_back({place.index, place.timestamp});
   for (; next.has_gap() && next.ahead_.back().index == next.last_settled_.index + 1; next.ahead_.pop_back())

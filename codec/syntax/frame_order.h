@@ -22,6 +22,8 @@ struct FramePlace {
   std::int64_t age = 0;  // in frames since the keyframe
   // No later packet has a frame before this one.
   std::int64_t settled = 0;
+  std::int64_t long_term = -1;  // -1 if it has no long-term reference
+  int kept_in = -1;             // the slot in which it stays as one, if any
 
   [[nodiscard]] bool is_next_in_output() const { return settled > index; }
 };

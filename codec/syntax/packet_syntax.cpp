@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "codec/common/format_check.h"
 #include "entropy/bytes.h"
 #include "kernels/picture/view.h"
 
@@ -27,10 +28,21 @@ constexpr int kDcBits = 10;
 // Version 1's extras: of a P or B frame, three numbers in one; of an intra frame, just the flag.
 constexpr int kSecondShift = 7;
 constexpr int kSlicesShift = 9;
-// Version 2's: a bit for the base layer, four for the slices, three for the graph. Higher ones are for later
-// tools.
+// Version 2's have four bits for the slices and three for the graph, after the first of these flags.
 constexpr int kGraphShift = 5;
-constexpr std::uint64_t kKnownExtras = 0xFF;
+constexpr int kGraphValues = 8;
+enum Extras : std::uint16_t {
+  kHasExactColour = 1 << 0,
+  kAlsoHasNetwork = 1 << 8,
+  kIsGuided = 1 << 9,
+  kHasAlpha = 1 << 10,
+  kHasDetails = 1 << 11,
+  kHasLongTerm = 1 << 12,
+  kIsKept = 1 << 13,
+  kStatesLayout = 1 << 14,
+};
+// Higher bits are for later tools.
+constexpr std::uint64_t kKnownExtras = 2 * kStatesLayout - 1;
 
 void require(bool holds, const char* fault) {
   if (!holds) throw Error(ErrorKind::kDamaged, fault);
@@ -47,20 +59,31 @@ void set_kind(FrameHeader& header, int code) {
 
 int extras_of(const CodedFrame& frame) {
   const FrameHeader& header = frame.header;
-  const int layered = frame.has_base_layer() ? 1 : 0;
-  if (header.version > 1) return layered | (header.motion_slices - 1) << 1 | header.graph << kGraphShift;
-  if (frame.is_intra()) return layered;
+  if (header.version > 1) {
+    const auto flag_if = [](Extras flag, bool set) { return set ? flag : 0; };
+    const bool exact = frame.exact[kColour].has_value();
+    return (header.motion_slices - 1) << 1 | header.graph << kGraphShift | flag_if(kHasExactColour, exact) |
+           flag_if(kAlsoHasNetwork, exact && frame.has_network) | flag_if(kIsGuided, frame.is_guided) |
+           flag_if(kHasAlpha, frame.exact[kAlpha].has_value()) |
+           flag_if(kHasDetails, frame.details != decltype(frame.details)()) |
+           flag_if(kHasLongTerm, header.long_term > 0) | flag_if(kIsKept, header.kept_in.has_value()) |
+           flag_if(kStatesLayout, header.layout_code.has_value());
+  }
+  if (frame.is_intra()) return frame.has_base_layer() ? 1 : 0;
   return header.distance | header.second.value_or(0) << kSecondShift |
          (header.motion_slices - 1) << kSlicesShift;
+}
+
+std::uint8_t symbol_flags(const CodedSymbols& symbols) {
+  return (symbols.unskipped_passes != 0 ? kHasUnskippedPasses : 0) |
+         (symbols.lane_bytes.size() > 1 ? kHasLanes : 0);
 }
 
 std::uint8_t flags_of(const CodedFrame& frame) {
   const auto flag_if = [](Flags flag, bool set) { return set ? flag : 0; };
   const int own = kind_code(frame.header) | flag_if(kHasPictureCheck, frame.picture_check.has_value());
   return (frame.header.version == 1 ? own : 0) | flag_if(kHasExtras, extras_of(frame) != 0) |
-         flag_if(kHasTimestampOffset, frame.header.timestamp_offset != 0) |
-         flag_if(kHasUnskippedPasses, frame.symbols.unskipped_passes != 0) |
-         flag_if(kHasLanes, frame.symbols.lane_bytes.size() > 1) |
+         flag_if(kHasTimestampOffset, frame.header.timestamp_offset != 0) | symbol_flags(frame.symbols) |
          flag_if(kHasBlockMap, frame.block_map.has_value());
 }
 
@@ -75,9 +98,12 @@ void write_place(ByteWriter& out, const CodedFrame& frame) {
   out.u8(kind_code(header) | header.order << kOrderShift);
   if (extras != 0) out.varint(extras);
   if (header.kind == FrameKind::kPredicted) out.varint(header.second.value_or(header.distance));
+  if (header.long_term > 0) out.varint(header.long_term - 1);
+  if (header.kept_in) out.u8(*header.kept_in);
+  if (header.layout_code) out.u8(*header.layout_code);
 }
 
-// Both return whether a base layer follows.
+// Returns whether a base layer follows.
 bool read_place_v1(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
   set_kind(header, flags & kKindBits);
   if ((flags & kHasExtras) == 0) return false;
@@ -93,22 +119,29 @@ bool read_place_v1(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
   return false;
 }
 
-bool read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
+// Returns the extras.
+std::uint64_t read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
   const std::uint8_t place = in.u8();
   set_kind(header, place & kKindBits);
   header.order = place >> kOrderShift;
   const std::uint64_t extras = (flags & kHasExtras) != 0 ? in.varint() : 0;
   require(extras <= kKnownExtras, "it names a tool that this release of nvc does not have");
-  const bool layered = extras % 2 != 0;
   header.motion_slices = static_cast<int>(extras >> 1) % kMaxMotionSlices + 1;
-  header.graph = static_cast<int>(extras >> kGraphShift);
-  require(header.kind == FrameKind::kIntra ? header.motion_slices == 1 : !layered,
+  header.graph = static_cast<int>(extras >> kGraphShift) % kGraphValues;
+  // By FrameKind.
+  constexpr std::array<unsigned, 3> kRefused = {(kMaxMotionSlices - 1) << 1 | kIsGuided | kHasLongTerm,
+                                                kStatesLayout, kStatesLayout | kIsKept};
+  require((extras & kRefused.at(static_cast<int>(header.kind))) == 0,
           "it names a tool that its kind cannot use");
   if (header.kind == FrameKind::kPredicted) {
     const auto distance = static_cast<int>(in.varint_up_to(kMaxFrameDistance));
     (header.second ? *header.second : header.distance) = distance;
   }
-  return layered;
+  if ((extras & kHasLongTerm) != 0)
+    header.long_term = 1 + static_cast<int>(in.varint_up_to(kMaxLongTermDistance - 1));
+  if ((extras & kIsKept) != 0) header.kept_in = static_cast<int>(in.varint_up_to(kLongTermSlots - 1));
+  if ((extras & kStatesLayout) != 0) header.layout_code = in.u8();
+  return extras;
 }
 
 void write_sized(ByteWriter& out, const std::vector<std::uint8_t>& bytes) {
@@ -148,22 +181,74 @@ void read_lanes(ByteReader& in, std::size_t sized_lanes, CodedSymbols& symbols) 
   symbols.payload = take_bytes(in, in.remaining());
 }
 
+void write_symbols(ByteWriter& out, const CodedSymbols& symbols) {
+  if (symbols.unskipped_passes != 0) out.u8(symbols.unskipped_passes);
+  if (symbols.lane_bytes.size() > 1) {
+    const auto sized = std::span(symbols.lane_bytes).first(symbols.lane_bytes.size() - 1);
+    out.varint(sized.size());
+    for (const std::uint32_t bytes : sized) out.varint(bytes);
+  }
+  out.append(symbols.payload);
+}
+
+void read_symbols(ByteReader& in, std::uint8_t flags, CodedSymbols& symbols) {
+  if ((flags & kHasUnskippedPasses) != 0) symbols.unskipped_passes = in.u8();
+  read_lanes(in, (flags & kHasLanes) != 0 ? in.varint_up_to(kMaxLanes - 1) : 0, symbols);
+}
+
+std::vector<std::uint8_t> write_detail(const CodedDetail& detail) {
+  if (detail == CodedDetail()) return {};
+  ByteWriter out;
+  out.u8(symbol_flags(detail.symbols) | detail.graph);
+  out.u8(detail.qp_code);
+  write_sized(out, detail.block_map);
+  write_symbols(out, detail.symbols);
+  return out.release();
+}
+
+CodedDetail read_detail(ByteReader in) {
+  if (in.remaining() == 0) return {};
+  const std::uint8_t flags = in.u8();
+  CodedDetail detail{.qp_code = in.u8(),
+                     .graph = flags & ~(kHasUnskippedPasses | kHasLanes),
+                     .block_map = take_bytes(in, in.varint())};
+  read_symbols(in, flags, detail.symbols);
+  return detail;
+}
+
+// All that follows the keyframe's parameters.
+void read_layers(ByteReader& in, std::uint8_t flags, std::uint64_t extras, CodedFrame& frame) {
+  const bool exact = (extras & kHasExactColour) != 0;
+  frame.has_network = !exact || (extras & kAlsoHasNetwork) != 0;
+  frame.is_guided = (extras & kIsGuided) != 0;
+  require(frame.has_network ? !frame.is_guided && (exact || (extras & kAlsoHasNetwork) == 0)
+                            : (flags & (kHasBlockMap | kHasUnskippedPasses | kHasLanes)) == 0 &&
+                                  (extras & kHasDetails) == 0,
+          "its layers do not fit together");
+  if ((flags & kHasBlockMap) != 0) frame.block_map = take_bytes(in, in.varint());
+  if (frame.has_motion()) frame.motion = take_bytes(in, in.varint());
+  if ((extras & kHasAlpha) != 0) frame.exact[kAlpha] = take_bytes(in, in.varint());
+  for (CodedDetail& detail : frame.details) {
+    if ((extras & kHasDetails) != 0) detail = read_detail(ByteReader(in.take(in.varint())));
+  }
+  if (exact) frame.exact[kColour] = take_bytes(in, frame.has_network ? in.varint() : in.remaining());
+  if (frame.has_network) read_symbols(in, flags, frame.symbols);
+}
+
 CodedFrame parse_frame(std::span<const std::uint8_t> bytes, bool keyframe, bool is_base_layer) {
   ByteReader in(bytes);
   const std::uint8_t flags = in.u8();
   const bool v1 = is_base_layer || (flags & (kKindBits | kHasPictureCheck)) != 0;
   CodedFrame frame{.header = {.qp_code = in.u8(), .version = v1 ? 1 : 2}};
-  const bool layered = (v1 ? read_place_v1 : read_place_v2)(in, flags, frame.header);
+  const bool layered = v1 && read_place_v1(in, flags, frame.header);
+  const std::uint64_t extras = v1 ? 0 : read_place_v2(in, flags, frame.header);
   require(frame.is_intra() == keyframe, "its kind and its keyframe mark disagree");
   if ((flags & kHasTimestampOffset) != 0) frame.header.timestamp_offset = in.signed_varint();
   if (!v1 || (flags & kHasPictureCheck) != 0) frame.picture_check = in.u16();
   if (layered) frame.base_layer = take_bytes(in, in.varint());
   require(layered == frame.has_base_layer(), "its base layer is empty");
   if (frame.reference_count() == 0) frame.keyframe = read_parameters(in);
-  if ((flags & kHasBlockMap) != 0) frame.block_map = take_bytes(in, in.varint());
-  if (frame.reference_count() > 0) frame.motion = take_bytes(in, in.varint());
-  if ((flags & kHasUnskippedPasses) != 0) frame.symbols.unskipped_passes = in.u8();
-  read_lanes(in, (flags & kHasLanes) != 0 ? in.varint_up_to(kMaxLanes - 1) : 0, frame.symbols);
+  read_layers(in, flags, extras, frame);
   return frame;
 }
 
@@ -185,21 +270,15 @@ Packet write_packet(const CodedFrame& frame) {
   if (frame.has_base_layer()) write_sized(out, frame.base_layer);
   if (frame.reference_count() == 0) write_parameters(out, frame.keyframe);
   if (frame.block_map) write_sized(out, *frame.block_map);
-  if (frame.reference_count() > 0) write_sized(out, frame.motion);
-  if ((flags & kHasUnskippedPasses) != 0) out.u8(frame.symbols.unskipped_passes);
-  if ((flags & kHasLanes) != 0) {
-    const auto sized = std::span(frame.symbols.lane_bytes).first(frame.symbols.lane_bytes.size() - 1);
-    out.varint(sized.size());
-    for (const std::uint32_t bytes : sized) out.varint(bytes);
+  if (frame.has_motion()) write_sized(out, frame.motion);
+  if (const auto& alpha = frame.exact[kAlpha]) write_sized(out, *alpha);
+  if (frame.details != decltype(frame.details)()) {
+    for (const CodedDetail& detail : frame.details) write_sized(out, write_detail(detail));
   }
-  out.append(frame.symbols.payload);
+  if (const auto& colour = frame.exact[kColour])
+    frame.has_network ? write_sized(out, *colour) : out.append(*colour);
+  write_symbols(out, frame.symbols);
   return {out.release(), frame.is_intra()};
-}
-
-// It needs no place and no check, so it has version 1's shorter spelling.
-std::vector<std::uint8_t> write_base_layer(CodedFrame base) {
-  base.header.version = 1;
-  return write_packet(base).bytes;
 }
 
 CodedFrame parse_packet(const Packet& packet) { return parse_frame(packet.bytes, packet.keyframe, false); }
@@ -208,8 +287,21 @@ CodedFrame parse_base_layer(const CodedFrame& frame) {
   CodedFrame base = parse_frame(frame.base_layer, true, true);
   require(!base.has_base_layer() && !base.picture_check && base.header.timestamp_offset == 0,
           "its base layer has fields that only a whole frame may have");
-  base.header.graph = frame.header.graph;
   return base;
+}
+
+std::optional<std::uint8_t> layout_code_of(const FrameLayout& layout) {
+  if (layout.is_basic()) return std::nullopt;
+  return static_cast<int>(layout.chroma) | (layout.alpha ? 8 : 0) | (layout.bit_depth - 8) << 4;
+}
+
+FrameLayout stated_layout(const Packet& keyframe, const FrameLayout& assumed) {
+  const std::optional<std::uint8_t> code = parse_packet(keyframe).header.layout_code;
+  if (!code) return assumed;
+  const FrameLayout layout{assumed.width, assumed.height, 8 + (*code >> 4),
+                           static_cast<ChromaFormat>(*code % 8), (*code & 8) != 0};
+  check_layout(layout, ErrorKind::kDamaged);
+  return layout;
 }
 
 }  // namespace nvc

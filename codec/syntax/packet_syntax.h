@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "codec/common/host_plane.h"
 #include "codec/common/packet.h"
 #include "codec/syntax/keyframe_parameters.h"
 #include "codec/syntax/motion_coding.h"
@@ -14,6 +15,9 @@ constexpr int kPacketVersion = 2;
 constexpr int kMaxFrameDistance = 64;
 constexpr int kOrderModulus = 64;
 constexpr int kMaxMotionSlices = 16;
+constexpr int kLongTermSlots = 4;
+constexpr int kMaxLongTermDistance = 1 << 30;
+constexpr int kDetailLayers = 2;
 
 struct FrameHeader {
   FrameKind kind = FrameKind::kIntra;
@@ -25,20 +29,36 @@ struct FrameHeader {
   std::optional<int> second;
   int motion_slices = 1;  // only P and B frames can have more
   int order = 0;          // from version 2: the picture order count (POC), modulo kOrderModulus
-  int graph = 0;          // from version 2: which of the model's graphs codes the frame and its base layer
+  int graph = 0;          // from version 2: which of the model's graphs codes the frame
   int version = kPacketVersion;
+  int long_term = 0;                        // in frames from its long-term reference; 0: it has none
+  std::optional<int> kept_in;               // the slot in which an anchor stays as a long-term reference
+  std::optional<std::uint8_t> layout_code;  // of a keyframe whose layout is not a basic one
   bool operator==(const FrameHeader&) const = default;
+};
+
+// Chroma beyond 4:2:0. It shares the frame's motion and QP offsets.
+struct CodedDetail {
+  int qp_code = 0;
+  int graph = 0;
+  std::vector<std::uint8_t> block_map;  // empty if every block is skipped
+  CodedSymbols symbols;
+  bool operator==(const CodedDetail&) const = default;
 };
 
 struct CodedFrame {
   FrameHeader header;
   std::optional<std::uint16_t> picture_check;  // version 2 always has one
-  // An intra frame has either these parameters or a base layer for intra block copy, which has them.
+  // An intra frame has these parameters, or in version 1 perhaps a base layer, which has them.
   KeyframeParameters keyframe;
   std::vector<std::uint8_t> base_layer;
   std::optional<std::vector<std::uint8_t>> block_map;
   std::vector<std::uint8_t> motion;
   CodedSymbols symbols;
+  std::array<CodedDetail, kDetailLayers> details;
+  std::array<std::optional<std::vector<std::uint8_t>>, kPlaneGroups> exact;  // the exact layers
+  bool has_network = true;  // otherwise the exact layer gives all the colour
+  bool is_guided = false;   // by motion, although no network needs that
 
   [[nodiscard]] bool is_intra() const { return header.kind == FrameKind::kIntra; }
   [[nodiscard]] bool has_base_layer() const { return !base_layer.empty(); }
@@ -47,14 +67,20 @@ struct CodedFrame {
     if (is_intra()) return has_base_layer() ? 1 : 0;
     return header.second || header.kind == FrameKind::kBidirectional ? 2 : 1;
   }
+  [[nodiscard]] bool has_motion() const { return reference_count() > 0 && (has_network || is_guided); }
   [[nodiscard]] FieldFormat field_format(const FrameLayout& layout) const;
   bool operator==(const CodedFrame&) const = default;
 };
 
 [[nodiscard]] Packet write_packet(const CodedFrame& frame);
-[[nodiscard]] std::vector<std::uint8_t> write_base_layer(CodedFrame base);
 // These throw ErrorKind::kDamaged.
 [[nodiscard]] CodedFrame parse_packet(const Packet& packet);
 [[nodiscard]] CodedFrame parse_base_layer(const CodedFrame& frame);
+
+// What a keyframe says of its layout: nothing of a basic one.
+[[nodiscard]] std::optional<std::uint8_t> layout_code_of(const FrameLayout& layout);
+// The layout that a keyframe states, with the size of `assumed`; or that, if it states none. It throws
+// ErrorKind::kDamaged.
+[[nodiscard]] FrameLayout stated_layout(const Packet& keyframe, const FrameLayout& assumed);
 
 }  // namespace nvc

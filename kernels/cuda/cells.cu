@@ -1,6 +1,7 @@
 // Each thread takes one cell, by the reference's own code.
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/picture/layers.h"
 #include "kernels/search/lookahead.h"
 #include "kernels/search/skip_costs.h"
 
@@ -25,6 +26,7 @@ void compute_cells(Queue& queue, const Args& args) {
 
 void install_cells(KernelTable& table) {
   table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
+  table.layers = {.split = compute_cells, .join = compute_cells};
   table.analysis = {.measure = compute_cells,
                     .uncoded_residual = compute_cells,
                     .correct = compute_cells,

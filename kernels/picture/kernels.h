@@ -97,6 +97,15 @@ struct ReconstructArgs {
   PictureView output;
 };
 
+// In layers.h, so that only their users compile their arithmetic.
+struct SplitLayersArgs;
+struct JoinLayersArgs;
+
+struct LayerKernels {
+  void (*split)(Queue&, const SplitLayersArgs&);
+  void (*join)(Queue&, const JoinLayersArgs&);
+};
+
 struct PictureKernels {
   // Pads by repeating the last row and column.
   void (*import_frame)(Queue&, const FrameView& from, const PictureView& to);

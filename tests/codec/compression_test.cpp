@@ -45,7 +45,7 @@ TEST(Compression, HoldsOnFootage) {
 
 TEST(Compression, HoldsOnAScreen) {
   Random random(8);
-  expect_compression(make_screen(random, {160, 96}, 3), {}, 2191, 46.600);
+  expect_compression(make_screen(random, {160, 96}, 3), {}, 245, 60);
 }
 
 }  // namespace

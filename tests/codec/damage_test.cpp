@@ -216,7 +216,7 @@ TEST_F(Damage, BadFieldsAreNamed) {
   expect_report(2, "differs from the encoder's", [](CodedFrame& f) { *f.picture_check ^= 1; });
   expect_report(5, "place does not fit", [](CodedFrame& f) { f.header.order = 40; });
   expect_report(1, "out of range", [](CodedFrame& f) { f.header.distance = kMaxFrameDistance + 1; });
-  expect_report(1, "does not have", [](CodedFrame& f) { f.header.graph = kMaxGraphs; });
+  expect_report(1, "does not have", [](CodedFrame& f) { f.header.graph = 1 << 15; });
   expect_report(1, "frame 7 cannot be decoded", [](CodedFrame& f) { f.symbols.unskipped_passes = 0x80; });
   expect_report(0, "lanes do not fit", [](CodedFrame& f) { f.symbols.lane_bytes = {1 << 20, 0}; });
   expect_report(0, "symbols do not fit", [](CodedFrame& f) { f.symbols.payload.resize(1 << 16, 1); });

@@ -146,7 +146,7 @@ TEST(Encoder, RefusesWhatItCannotCode) {
   EXPECT_TRUE(refuses("quality", clip.format, {.quality = 101}));
   EXPECT_TRUE(refuses("keyframe interval", clip.format, {.keyint = -2}));
   EXPECT_TRUE(refuses("1 to 8192", {.layout = {8193, 8}}, {}));
-  EXPECT_TRUE(refuses("8 or 10", {.layout = {8, 8, 12}}, {}));
+  EXPECT_TRUE(refuses("bit depth", {.layout = {8, 8, 9}}, {}));
   EXPECT_TRUE(refuses("frame rate", {.layout = {8, 8}, .frame_rate = {25, 0}}, {}));
   EXPECT_TRUE(refuses("differs from the stream's", {.layout = {16, 8}}, {}));
 }

@@ -57,7 +57,7 @@ TEST(Exactness, HoldsOverSizesQualitiesAndFrameOrders) {
 TEST(Exactness, HoldsOnScreens) {
   Random random(5);
   const Encoding encoding = expect_exact(all_engines(), make_screen(random, {100, 60}, 3), {});
-  EXPECT_FALSE(parse_packet(encoding.packets.front()).base_layer.empty());
+  EXPECT_TRUE(parse_packet(encoding.packets.front()).exact[kColour]);
 }
 
 TEST(Exactness, HoldsAtTheLimitsOfSize) {

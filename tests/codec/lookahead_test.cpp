@@ -81,22 +81,20 @@ TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
   EXPECT_LT(3 * noise_with({}), noise_with({.low_delay = true}));
 }
 
-TEST(Lookahead, LeavesADrawnKeyframeExact) {
+TEST(Lookahead, KeepsADrawnKeyframesOriginal) {
   // Stripes on a plain ground, with a faint texture from the second frame on, which the filter would carry
   // back.
   const Clip clip = draw_clip({64, 64}, 9, [](int frame, int plane, int x, int y) {
     return plane == 0 && x % 16 < 2 ? 20 : 128 + (frame > 0 ? (x + y) % 2 * 4 - 2 : 0);
   });
   int keyframes = 0;
-  Lookahead lookahead(one_thread_engine(), clip.format, {},
-                      [&](const Lookahead::MiniGop& frames, const auto&, bool) {
-                        if (frames.front()->plan.kind != FrameKind::kIntra) return;
-                        ++keyframes;
-                        const std::uint8_t* source = clip.frames[0].data();
-                        EXPECT_TRUE(std::equal(source, source + clip.format.layout.bytes(),
-                                               frames.front()->picture.view.samples,
-                                               [](int value, int sample) { return 64 * value == sample; }));
-                      });
+  Lookahead lookahead(
+      one_thread_engine(), clip.format, {}, [&](const Lookahead::MiniGop& frames, const auto&, bool) {
+        if (frames.front()->plan.kind != FrameKind::kIntra) return;
+        ++keyframes;
+        const std::uint8_t* source = clip.frames[0].data();
+        EXPECT_TRUE(std::equal(source, source + clip.format.layout.bytes(), frames.front()->original.data()));
+      });
   for (const Frame& frame : clip.frames) lookahead.send(frame, 0.04, base_qp_code(50));
   lookahead.finish(base_qp_code(50));
   EXPECT_EQ(keyframes, 1);

@@ -9,7 +9,8 @@ void expect_quality_rises(const Clip& clip) {
   double last_psnr = 0;
   for (int quality = 0; quality <= kMaxQuality; quality += 20) {
     const Encoding encoding = encode(fastest_engine(), clip, {.quality = quality});
-    EXPECT_GT(encoding.stream().size(), std::exchange(last_size, encoding.stream().size())) << quality;
+    const std::size_t size = encoding.stream().size();
+    EXPECT_TRUE(size > std::exchange(last_size, size) || is_lossless(clip, encoding.pictures)) << quality;
     const double psnr = psnr_of(clip, encoding.pictures, 0);
     EXPECT_GE(psnr, std::exchange(last_psnr, psnr)) << quality;
     for (int plane = 0; quality == kMaxQuality && plane < 3; ++plane)

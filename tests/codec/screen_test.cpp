@@ -1,12 +1,9 @@
-// Skip blocks, intra block copy, and a keyframe's parameters.
+// Skip blocks, version 1's intra block copy, and a keyframe's parameters.
 #include "tests/support/screen.h"
 
 #include <gmock/gmock.h>
 
-#include <numeric>
-
 #include "codec/decoder/intra_block_copy.h"
-#include "codec/encoder/block_copy_search.h"
 #include "codec/encoder/keyframe_analysis.h"
 #include "codec/syntax/block_map.h"
 #include "codec/syntax/packet_syntax.h"
@@ -39,27 +36,6 @@ TEST(BlockMap, SurvivesCodingAndAnyBytes) {
   }
 }
 
-TEST(IntraBlockCopy, RestoresWhatWasFlattened) {
-  for (int seed = 0; seed < 8; ++seed) {
-    Random random(seed);
-    const std::vector<Sample> original = first_picture(make_screen(random, {160, 96}, 1));
-    std::vector<Sample> samples = original;
-    const PictureView picture{samples.data(), 160, 96};
-    const BlockCopies copies = find_block_copies(picture, 10).value_or(BlockCopies());
-    ASSERT_GT(std::accumulate(copies.uses.begin(), copies.uses.end(), 0.0F), 0);
-    flatten_copied_cells(copies, picture);
-    EXPECT_FALSE(samples == original);
-    apply_block_copies(copies.field, picture);
-    EXPECT_TRUE(samples == original);
-  }
-}
-
-TEST(IntraBlockCopy, IsNotSoughtInCameraPictures) {
-  Random random(0);
-  std::vector<Sample> samples = first_picture(make_clip(random, {96, 64}, 1, 3));
-  EXPECT_FALSE(find_block_copies({samples.data(), 96, 64}, 10));
-}
-
 TEST(IntraBlockCopy, TakesTheNearestSampleOutsideThePicture) {
   Random random(1);
   std::vector<Sample> samples = random.integers<Sample>(picture_samples(16, 16), 0, kSampleMax);
@@ -71,25 +47,12 @@ TEST(IntraBlockCopy, TakesTheNearestSampleOutsideThePicture) {
   EXPECT_EQ(picture.row(2, 1)[5], picture.row(2, 7)[0]);
 }
 
-TEST(Screens, RepeatedLettersAreCodedOnce) {
-  Random random(2);
-  const Clip clip = make_screen(random, {256, 128}, 1);
-  // The fast preset has no intra block copy.
-  const Encoding plain = encode(fastest_engine(), clip, {.quality = 50, .preset = Preset::kFast});
-  const Encoding repeated = encode(fastest_engine(), clip, {.quality = 50});
-  EXPECT_LT(2 * repeated.stream().size(), plain.stream().size());
-  EXPECT_GT(psnr_of(clip, repeated.pictures, 0), psnr_of(clip, plain.pictures, 0));
-}
-
-TEST(Screens, ADamagedBaseLayerIsRefused) {
-  Random random(3);
-  const Clip clip = make_screen(random, {96, 64}, 1);
-  const Packet good = encode(fastest_engine(), clip).packets.front();
+TEST(IntraBlockCopy, ADamagedBaseLayerIsRefused) {
+  const VideoFormat format{.layout = {16, 16}};
   const auto refuses = [&](const char* words, const Bytes& base_layer) {
-    CodedFrame frame = parse_packet(good);
-    frame.base_layer = base_layer;
+    const CodedFrame frame{.header = {.version = 1}, .picture_check = 0, .base_layer = base_layer};
     return fails_with(ErrorKind::kDamaged, words,
-                      [&] { decode(fastest_engine(), clip.format, std::vector{write_packet(frame)}); });
+                      [&] { decode(fastest_engine(), format, std::vector{write_packet(frame)}); });
   };
   EXPECT_TRUE(refuses("only a whole frame", {0x10, 99, 0xEF, 0xBE, 0, 0, 0, 0, 0}));
   EXPECT_TRUE(refuses("kind", {1, 0, 0}));

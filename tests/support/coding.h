@@ -64,6 +64,12 @@ inline double psnr_of(const Clip& clip, const std::vector<ShownFrame>& pictures,
                          error);
 }
 
+inline bool is_lossless(const Clip& clip, const std::vector<ShownFrame>& pictures) {
+  return std::ranges::equal(clip.frames, pictures, [](const Frame& frame, const ShownFrame& picture) {
+    return std::ranges::equal(std::span(frame.data(), frame.layout.bytes()), picture.samples);
+  });
+}
+
 struct Encoding {
   std::vector<Packet> packets;
   std::vector<ShownFrame> pictures;

@@ -12,7 +12,7 @@ inline Clip draw_clip(const FrameLayout& layout, int frames,
   for (int index = 0; index < frames; ++index) {
     Frame& frame = clip.frames.emplace_back(Frame::allocate(layout));
     frame.timestamp = index;
-    for (int plane = 0; plane < 3; ++plane) {
+    for (int plane = 0; plane < layout.planes(); ++plane) {
       const int width = layout.plane_width(plane);
       for (int at = 0; at < width * layout.plane_height(plane); ++at) {
         const int value = level(index, plane, at % width, at / width);
@@ -23,6 +23,31 @@ inline Clip draw_clip(const FrameLayout& layout, int frames,
   return clip;
 }
 
+inline int sample_of(const FrameLayout& layout, const std::uint8_t* samples, int plane, int x, int y) {
+  int value = 0;
+  std::memcpy(&value,
+              samples + layout.plane_offset(plane) + y * layout.row_bytes(plane) + x * layout.sample_bytes(),
+              layout.sample_bytes());
+  return value;
+}
+
+// Drifting textures in any layout, with `noise` values of noise. The alpha is a moving disc with a soft edge.
+inline Clip make_scene(Random& random, const FrameLayout& layout, int frames, int noise = 0) {
+  const Clip textures = make_clip(random, {2 * layout.width, 2 * layout.height, 10}, frames);
+  return draw_clip(layout, frames, [&](int frame, int plane, int x, int y) {
+    const int largest = layout.max_value();
+    if (layout.is_alpha(plane))
+      return clamped(
+          static_cast<int>((layout.height / 2.0 - std::hypot(x - 10 - 3 * frame, y - layout.height / 2)) *
+                           largest / 5),
+          0, largest);
+    const int value = sample_of(textures.format.layout, textures.frames[frame].data(), 0,
+                                (x << layout.shift_x(plane)) + plane * layout.width / 2,
+                                (y << layout.shift_y(plane)) + plane * layout.height / 3);
+    return clamped(value * largest / 1023 + random.between(-noise, noise), 0, largest);
+  });
+}
+
 // Lines of three made-up letters, with a cursor that moves on in each frame.
 inline Clip make_screen(Random& random, const FrameLayout& layout, int frames) {
   constexpr int kWidth = 11;
@@ -31,7 +56,7 @@ inline Clip make_screen(Random& random, const FrameLayout& layout, int frames) {
   const std::vector<int> dots = random.integers<int>(kLetters * 4 * 6, 0, 1);
   const std::vector<int> text = random.integers<int>(97, 0, kLetters - 1);
   return draw_clip(layout, frames, [&](int frame, int plane, int x, int y) {
-    if (plane > 0) return 128;
+    if (layout.is_chroma(plane)) return 128;
     if (y < kHeight && x / kWidth == frame) return 150;
     const int letter = text[(x / kWidth + 23 * (y / kHeight)) % text.size()];
     const int column = x % kWidth / 2;

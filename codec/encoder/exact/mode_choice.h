@@ -1,0 +1,40 @@
+// Chooses each block's mode and vector in an exact layer.
+#pragma once
+
+#include "codec/common/host_plane.h"
+#include "codec/syntax/exact/exact_map.h"
+
+namespace nvc {
+
+// Of one plane group, by ExactSource. Blocks are matched between sources, since decoded samples need not
+// repeat.
+struct ExactSources {
+  std::array<HostPlanes, kExactSources> originals;  // empty where unknown
+  std::array<HostPlanes, kExactSources> decoded;    // not its own
+  float tolerance = 0;                              // the most mean squared error that a copy may inherit
+  bool keeps_ends = false;                          // and none where the original is 0 or the largest value
+
+  [[nodiscard]] const HostPlanes& own() const { return originals.back(); }
+  [[nodiscard]] bool must_keep(int value) const {
+    return keeps_ends && (value == 0 || value == own()[0].max_value());
+  }
+};
+
+// A block's samples in one plane.
+struct BlockArea {
+  BlockArea(const HostPlane& plane, const ExactMap& map, int block)
+      : x(block % map.columns * kExactBlock >> plane.shift_x),
+        y(block / map.columns * kExactBlock >> plane.shift_y),
+        width(minimum(kExactBlock >> plane.shift_x, plane.width - x)),
+        height(minimum(kExactBlock >> plane.shift_y, plane.height - y)) {}
+  int x;
+  int y;
+  int width;
+  int height;
+};
+
+// Blocks that are neither copies nor drawn get the mode `otherwise`. Without `searches`, all vectors are
+// zero.
+[[nodiscard]] ExactMap choose_exact_modes(const ExactSources& sources, ExactMode otherwise, bool searches);
+
+}  // namespace nvc

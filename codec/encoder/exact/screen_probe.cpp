@@ -1,0 +1,70 @@
+#include "codec/encoder/exact/screen_probe.h"
+
+#include <cstdlib>
+
+namespace nvc {
+namespace {
+
+constexpr int kProbedRows = 48;
+constexpr int kProbedRun = 16;
+
+// Screens have mostly runs of equal samples beside sharp edges, and camera pictures hardly any.
+struct EdgeCounts {
+  int sharp = 0;
+  int clean = 0;
+
+  void add(const std::vector<int>& row, int least_rise) {
+    for (std::size_t x = 3; x + 2 < row.size(); ++x) {
+      const int is_sharp = std::abs(row[x + 2] - row[x]) >= least_rise ? 1 : 0;
+      sharp += is_sharp;
+      clean += ((row[x] ^ row[x - 1]) | (row[x] ^ row[x - 2]) | (row[x] ^ row[x - 3])) == 0 ? is_sharp : 0;
+    }
+  }
+};
+
+std::uint32_t run_hash(const int* run) {
+  std::uint32_t hash = 0;
+  int changes = 0;
+  for (int x = 0; x < kProbedRun; ++x) {
+    hash += static_cast<std::uint32_t>(run[x]) * (0x9E3779B1U * (2 * x + 1) * (2 * x + 1) ^ 0x5BD1E995U);
+    changes |= run[x] ^ run[0];
+  }
+  return changes == 0 ? 0 : hash | 1;
+}
+
+}  // namespace
+
+// An odd spacing is unlikely to be that of lines of text.
+ScreenProbe::ScreenProbe(Device& device, const FrameLayout& layout)
+    : spacing_(layout.height / kProbedRows | 1),
+      memory_(device.allocate_host(layout.row_bytes(0) * (layout.height / spacing_))),
+      rows_{memory_.data<std::uint8_t>(), layout.width, layout.height / spacing_, layout.bit_depth},
+      queue_(device.make_urgent_queue()) {}
+
+ScreenTraits ScreenProbe::probe(const Frame& frame) {
+  const std::size_t row_bytes = frame.layout.row_bytes(0);
+  queue_->pack_rows(rows_.bytes, frame.data() + spacing_ / 2 * row_bytes, spacing_ * row_bytes, row_bytes,
+                    rows_.height);
+  queue_->wait();
+  ScreenTraits traits;
+  EdgeCounts edges;
+  std::vector<int> row(rows_.width);
+  for (int y = 0; y < rows_.height; ++y) {
+    rows_.read(0, y, rows_.width, row.data());
+    edges.add(row, 24 << (rows_.bit_depth - 8));
+    for (int x = 0; x + kProbedRun <= rows_.width; x += kProbedRun) traits.runs.push_back(run_hash(&row[x]));
+  }
+  traits.seems_drawn = edges.clean * 28 > edges.sharp;
+  traits.is_drawn = edges.clean * 10 > edges.sharp;
+  int detailed = 0;
+  int repeated = 0;
+  for (std::size_t at = 0; at < last_runs_.size(); ++at) {
+    detailed += traits.runs[at] != 0 ? 1 : 0;
+    repeated += traits.runs[at] != 0 && traits.runs[at] == last_runs_[at] ? 1 : 0;
+  }
+  traits.repeats = repeats_ = repeated * 10 > detailed * 9 ? minimum(repeats_ + 1, 2) : 0;
+  last_runs_ = traits.runs;
+  return traits;
+}
+
+}  // namespace nvc

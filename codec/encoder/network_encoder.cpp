@@ -1,0 +1,194 @@
+#include "codec/encoder/network_encoder.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "codec/encoder/bit_price.h"
+#include "codec/encoder/skip_decision.h"
+#include "kernels/search/skip_costs.h"
+#include "kernels/table.h"
+
+namespace nvc {
+
+NetworkEncoder::NetworkEncoder(const Engine& engine, const FrameLayout& layout, Queue& queue,
+                               StageClock& clock)
+    : engine_(engine),
+      layout_(layout),
+      queue_(queue),
+      clock_(clock),
+      reconstructor_(engine, layout, Direction::kEncode, queue, clock),
+      search_(engine.device(), reconstructor_.width(), reconstructor_.height()),
+      cell_figures_(engine.device().allocate(sizeof(float) * reconstructor_.host_field().size())),
+      host_cell_figures_(engine.device().allocate_host(cell_figures_.size())) {}
+
+void NetworkEncoder::code(FrameJob& job, std::span<const std::uint8_t> unneeded,
+                          const std::function<void()>& on_layers) {
+  CodedFrame& coded = job.coded;
+  unneeded_ = unneeded;
+  blocks_ = job.blocks;
+  reconstructor_.start(coded, job.references);
+  if (!coded.is_intra()) {
+    std::function<bool(int, int)> is_needed;
+    if (!unneeded.empty())
+      is_needed = [&](int x, int y) { return unneeded[step_block_of(job.source[0].view, x, y)] == 0; };
+    search_motion(job, reconstructor_.reference(0), reconstructor_.reference(1),
+                  engine_.model().step(coded.header.qp_code), is_needed);
+  }
+  reconstruct_base(job);
+  if (job.source.size() == 1) on_layers();
+
+  clock_.enter("entropy coding");
+  // A frame that pays for slices is in a hurry, so it gets twice the lanes too.
+  if (!blocks_.skips_all())
+    symbols_.at(coded.header.graph).start_coding(queue_, coded.header.motion_slices > 1 ? 2 : 1);
+  // A GPU codes the symbols meanwhile.
+  if (!coded.is_intra()) code_motion(job);
+  clock_.enter("entropy coding");
+  if (const auto used = symbols_.find(coded.header.graph); used != symbols_.end())
+    coded.symbols = used->second.finish(queue_);
+  if (blocks_.is_needed()) coded.block_map = encode_block_map(blocks_);
+
+  // Such a map has lost its offsets.
+  if (blocks_.skips_all()) std::ranges::fill(blocks_.offsets, 0);
+  for (int layer = 1; layer < std::ssize(job.source); ++layer) code_detail(job, layer);
+  if (job.source.size() > 1) on_layers();
+  reconstructor_.finish();
+}
+
+void NetworkEncoder::code_motion_alone(FrameJob& job, float step,
+                                       const std::function<bool(int, int)>& is_needed) {
+  search_motion(job, job.references.l0->layers[0].view, job.references.l1->layers[0].view, step, is_needed);
+  code_motion(job);
+}
+
+void NetworkEncoder::search_motion(const FrameJob& job, const PictureView& l0, const PictureView& l1,
+                                   float step, const std::function<bool(int, int)>& is_needed) {
+  clock_.enter("motion search");
+  const std::span<MotionCell> host_field = reconstructor_.host_field();
+  const bool two_references = job.coded.reference_count() == 2;
+  if (job.effort.skips_all) {
+    std::ranges::fill(host_field, still_cell(two_references));
+  } else {
+    search_.search(queue_, job.effort.motion, job.source[0].view, l0, l1, two_references, step,
+                   reconstructor_.field(), job.search_start.data<MotionCell>());
+    queue_.copy(host_field.data(), reconstructor_.field(), host_field.size_bytes());
+    if (!is_needed) return;
+    queue_.wait();
+    const int columns = cell_grid(l0).width;
+    for (int at = 0; at < std::ssize(host_field); ++at) {
+      if (!is_needed(at % columns, at / columns)) host_field[at] = still_cell(two_references);
+    }
+  }
+  queue_.copy(reconstructor_.field(), host_field.data(), host_field.size_bytes());
+}
+
+void NetworkEncoder::code_motion(FrameJob& job) {
+  clock_.enter("motion coding");
+  job.coded.motion =
+      encode_motion(reconstructor_.host_field(), job.coded.field_format(layout_), engine_.host_threads());
+}
+
+// Where nothing is needed the source becomes the prediction, which costs no bits.
+PictureView NetworkEncoder::without_unneeded(const Prediction& prediction, const Picture& source) {
+  if (unneeded_.empty()) return source.view;
+  if (unneeded_flags_.size() == 0) {
+    unneeded_flags_ = engine_.device().allocate(unneeded_.size());
+    masked_source_ = Picture::allocate(engine_.device(), source.view.width, source.view.height);
+  }
+  queue_.copy(unneeded_flags_.data(), unneeded_.data(), unneeded_.size());
+  queue_.copy(masked_source_.view.samples, source.view.samples, masked_source_.memory.size());
+  engine_.device().kernels().skip.predict(
+      queue_, {prediction, unneeded_flags_.data<std::uint8_t>(), masked_source_.view});
+  return masked_source_.view;
+}
+
+void NetworkEncoder::run_network(const Prediction& prediction, const PictureView& source, int graph) {
+  SymbolEncoder& symbols =
+      symbols_.try_emplace(graph, engine_.device(), engine_.tables(), reconstructor_.pass_sizes())
+          .first->second;
+  reconstructor_.make_features();
+  engine_.device().kernels().picture.residual(
+      queue_, {prediction, source, reconstructor_.port(kSourceResidualPort), reconstructor_.port(kFitPort)});
+  reconstructor_.run_network(
+      [&](const TensorView& parameters, const TensorView& latent, const PassMask& mask) {
+        clock_.enter("latents");
+        return symbols.quantise(queue_, parameters, latent, mask);
+      });
+}
+
+// Chooses the skip blocks, before the network runs or after it, and waits for the picture.
+void NetworkEncoder::reconstruct_base(const FrameJob& job) {
+  const KernelTable& kernels = engine_.device().kernels();
+  const FrameEffort& effort = job.effort;
+  const Prediction& prediction = reconstructor_.predict(job.coded, 0, blocks_);
+  const PictureView source = without_unneeded(prediction, job.source[0]);
+  if (effort.skips_all) {
+    std::ranges::fill(blocks_.skips, 1);
+  } else if (std::ranges::count(unneeded_, 1) * 2 > std::ssize(unneeded_)) {
+    blocks_.skips.assign(unneeded_.begin(), unneeded_.end());
+    blocks_.packed = true;
+  } else if (effort.least_coded_energy > 0) {
+    clock_.enter("features");
+    kernels.analysis.coded_energy(queue_, {prediction, source, cell_figures_.data<float>()});
+    choose_active_blocks(download_cell_figures(), source, effort.least_coded_energy, blocks_);
+  }
+  if (!blocks_.skips_all()) run_network(prediction, source, job.coded.header.graph);
+  clock_.enter("reconstruction");
+  if (effort.seeks_skips && !blocks_.skips_any()) {
+    kernels.analysis.coding_gain(queue_,
+                                 {prediction, source, reconstructor_.picture(), cell_figures_.data<float>()});
+    choose_skips(download_cell_figures(), source, blocks_);
+  }
+  reconstructor_.predict_skip_blocks();
+  queue_.wait();
+}
+
+// Most blocks have no detail worth its bits, so the network sees only the others. It waits for the picture.
+void NetworkEncoder::code_detail(FrameJob& job, int layer) {
+  const KernelTable& kernels = engine_.device().kernels();
+  CodedDetail& detail = job.coded.details.at(layer - 1);
+  // It holds halves at four times as many samples, so the step of the base layer's chroma would suit it.
+  // Held-out photos prefer a little more.
+  constexpr int kCoarserBy = 2 * kCodesPerQp;
+  const auto finer_by =
+      static_cast<int>(std::lround(2 * tpl_qp_codes(job.references.own->keyframe.gain(layer))));
+  detail = {clamped(job.coded.header.qp_code - finer_by + kCoarserBy, 0, kQpCodes - 1),
+            job.coded.header.graph};
+  const Prediction& prediction = reconstructor_.predict(job.coded, layer, blocks_);
+  const PictureView source = without_unneeded(prediction, job.source[layer]);
+  if (!job.effort.skips_all) {
+    clock_.enter("features");
+    kernels.analysis.coded_energy(queue_, {prediction, source, cell_figures_.data<float>()});
+    choose_detail_blocks(download_cell_figures(), source, job.effort.detail_share, blocks_);
+  }
+  if (!blocks_.skips_all()) {
+    run_network(prediction, source, detail.graph);
+    reconstructor_.predict_skip_blocks();
+    kernels.analysis.coding_gain(queue_,
+                                 {prediction, source, reconstructor_.picture(), cell_figures_.data<float>()});
+    const std::span<const float> gains = download_cell_figures();
+    clock_.enter("entropy coding");
+    symbols_.at(detail.graph).start_coding(queue_);
+    detail.symbols = symbols_.at(detail.graph).finish(queue_);
+    BlockMap own = blocks_;
+    std::ranges::fill(own.offsets, 0);
+    detail.block_map = encode_block_map(own);
+    constexpr std::size_t kFramingBytes = 6;
+    const auto bits =
+        static_cast<float>(8 * (detail.symbols.payload.size() + detail.block_map.size() + kFramingBytes));
+    if (std::accumulate(gains.begin(), gains.end(), 0.0F) > kErrorPerBit * bits) return;
+    std::ranges::fill(blocks_.skips, 1);
+    reconstructor_.predict(job.coded, layer, blocks_);
+  }
+  detail = {};
+  reconstructor_.predict_skip_blocks();
+  queue_.wait();
+}
+
+std::span<const float> NetworkEncoder::download_cell_figures() {
+  queue_.copy(host_cell_figures_.data(), cell_figures_.data(), cell_figures_.size());
+  queue_.wait();
+  return {host_cell_figures_.data<float>(), reconstructor_.host_field().size()};
+}
+
+}  // namespace nvc

@@ -1,0 +1,50 @@
+// Codes a frame's layers with the networks.
+#pragma once
+
+#include "codec/decoder/reconstructor.h"
+#include "codec/encoder/frame_job.h"
+#include "entropy/symbol_encoder.h"
+
+namespace nvc {
+
+class NetworkEncoder {
+ public:
+  NetworkEncoder(const Engine& engine, const FrameLayout& layout, Queue& queue, StageClock& clock);
+
+  // Starts the job's picture and gives it its layers. `unneeded` flags the blocks that an exact layer will
+  // cover, or is empty. `on_layers` is called as soon as they exist, which is before their bytes do.
+  void code(FrameJob& job, std::span<const std::uint8_t> unneeded, const std::function<void()>& on_layers);
+  // Only the motion, between source pictures. The cells that `is_needed` refuses stay still.
+  void code_motion_alone(FrameJob& job, float step, const std::function<bool(int x, int y)>& is_needed);
+
+  [[nodiscard]] LayerConverter& converter() { return reconstructor_.converter(); }
+
+ private:
+  void search_motion(const FrameJob& job, const PictureView& l0, const PictureView& l1, float step,
+                     const std::function<bool(int x, int y)>& is_needed);
+  void code_motion(FrameJob& job);
+  [[nodiscard]] PictureView without_unneeded(const Prediction& prediction, const Picture& source);
+  void reconstruct_base(const FrameJob& job);
+  void code_detail(FrameJob& job, int layer);
+  void run_network(const Prediction& prediction, const PictureView& source, int graph);
+  [[nodiscard]] std::span<const float> download_cell_figures();
+
+  const Engine& engine_;
+  FrameLayout layout_;
+  Queue& queue_;
+  StageClock& clock_;
+  Reconstructor reconstructor_;
+  std::map<int, SymbolEncoder> symbols_;  // by graph
+  MotionSearch search_;
+  // For each cell: its coded energy before the network runs, or its coding gain afterwards.
+  Buffer cell_figures_;
+  Buffer host_cell_figures_;
+
+  // Of the layer in hand.
+  BlockMap blocks_;
+  std::span<const std::uint8_t> unneeded_;
+  Buffer unneeded_flags_;
+  Picture masked_source_;  // made on demand
+};
+
+}  // namespace nvc

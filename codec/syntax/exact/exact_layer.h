@@ -1,0 +1,46 @@
+// An exact layer: blocks of a frame's own samples, copied or coded without loss on the host. Lossless frames,
+// alpha and screens use it. See docs/exact.md.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "codec/common/host_plane.h"
+#include "codec/syntax/exact/exact_map.h"
+#include "kernels/motion/field.h"
+
+namespace nvc {
+
+class LinearModel;
+class PaletteModel;
+class ThreadPool;
+
+// What the models have learnt. A frame goes on from that of a reference.
+struct ExactState {
+  ExactMapContexts map;
+  std::shared_ptr<const PaletteModel> palette;
+  std::shared_ptr<const LinearModel> linear;
+  std::int64_t layers = 0;  // that it has learnt from
+};
+
+// Of one plane group.
+struct ExactPictures {
+  // By ExactSource, and empty for one that the frame lacks. Its own are the result, and hold the networks' at
+  // first.
+  std::array<HostPlanes, kExactSources> planes;
+  std::span<const MotionCell> field;  // of the padded picture; empty if the frame has no motion
+
+  [[nodiscard]] const HostPlanes& operator[](ExactSource source) const {
+    return planes[static_cast<int>(source)];
+  }
+};
+
+// `wanted` gives the samples of the coded blocks. Both directions fill the picture, and update the state.
+[[nodiscard]] std::vector<std::uint8_t> encode_exact_layer(ExactMap map, const HostPlanes& wanted,
+                                                           const ExactPictures& pictures, ExactState& state,
+                                                           ThreadPool& threads);
+// Any bytes give a picture or throw ErrorKind::kDamaged.
+void decode_exact_layer(std::span<const std::uint8_t> bytes, bool has_network, const ExactPictures& pictures,
+                        ExactState& state, ThreadPool& threads);
+
+}  // namespace nvc
