@@ -41,6 +41,8 @@ set_tests_properties(scripts PROPERTIES SKIP_RETURN_CODE 77)
 
 add_folder_tests(cli nvc_codec nvc_io nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_tests PRIVATE NVC_PROGRAM_FOLDER="$<TARGET_FILE_DIR:nvc>")
+set_source_files_properties(cli/recipes_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS NVC_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes.md")
 add_dependencies(cli_tests nvc)
 
 if(TARGET nvc-train)

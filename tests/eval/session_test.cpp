@@ -194,6 +194,50 @@ TEST_F(Session, HostileNamesStayText) {
   EXPECT_EQ(nlohmann::json::parse(output("results.json"))["clips"][0]["name"], "=1,<script>\"x\"\uFFFD");
 }
 
+TEST_F(Session, NamesAnAnchorThatStalls) {
+  options_.anchors = parse_anchors("svtav1");
+  options_.ffmpeg = write_ffmpeg("", "exec sleep 100");
+  EXPECT_THAT(run_session(options_, {.stall_seconds = 0.3}).failures.at(0).text(),
+              HasSubstr("svtav1-6: FFmpeg has stalled"));
+}
+
+TEST_F(Session, RunsAUsersCodecWithoutAShell) {
+  const auto anchors = [&](const std::string& encode) {
+    return parse_anchors(write("my $codec/copy.json", R"({"name": "copy", "settings": [1], "encode": )" +
+                                                          encode +
+                                                          R"(, "decode": ["cp", "{stream}", "{decoded}"]})"));
+  };
+  fs::permissions(write("my $codec/run", "#!/bin/sh\n[ \"$1\" = '20x10; $(false) {}' ] && cp $2 $3"),
+                  fs::perms::owner_all);
+  options_.anchors = anchors(R"(["./run", "{width}x{height}; $(false) {}", "{source}", "{stream}"])");
+  options_.with_report = true;
+  const Results results = run();
+  ASSERT_TRUE(results.failures.empty()) << results.failures[0].text();
+  const Point& point = results.clips[0].curves[1].points.at(0);
+  EXPECT_EQ(point.bytes, 4 * 300);
+  EXPECT_DOUBLE_EQ(point.mean()[kPsnrYuv], kMaxDecibels);
+  EXPECT_THAT(output("frames.csv"), HasSubstr("\ncopy,clips,a,1,3,,,99.9"));
+  EXPECT_THAT(error_of([&] { return anchors(R"(["cp", "{sauce}"])"); }), HasSubstr("{sauce}"));
+}
+
+TEST_F(Session, AnchorsCodeGreyAndRgbAsTheyAre) {
+  if (Ffmpeg("", path(""), {}).version_text().find("--enable-libx264") == std::string::npos)
+    GTEST_SKIP() << "needs FFmpeg with libx264";
+  options_.ffmpeg.clear();
+  options_.open_subject = nullptr;
+  options_.metrics = MetricChoice{};
+  options_.anchors = parse_anchors("x264:veryfast:crf=1");
+  const Frame frame = make_frame({32, 32});
+  const std::string samples(frame.data(), frame.data() + frame.layout.bytes());
+  options_.inputs = {write("a.y4m", "YUV4MPEG2 W32 H48 F1:1 Cmono\nFRAME\n" + samples),
+                     write("b_32x16_gbrp.yuv", samples)};
+  const Results results = run();
+  ASSERT_TRUE(results.failures.empty()) << results.failures[0].text();
+  for (const ClipResults& entry : results.clips) EXPECT_GT(entry.curves[0].points.at(0).mean()[kPsnrYuv], 50);
+  const Scores rgb = results.clips[1].curves[0].points[0].mean();
+  EXPECT_NEAR(rgb[kPsnrYuv], (rgb[kPsnrY] + rgb[kPsnrU] + rgb[kPsnrV]) / 3, 1e-9);
+}
+
 TEST_F(Session, RunsRealAnchorsOnAnOddTenBitClip) {
   options_.ffmpeg.clear();
   options_.open_subject = nullptr;

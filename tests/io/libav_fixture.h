@@ -44,11 +44,14 @@ class Libav : public testing::Test, protected ScratchFolder {
   }
 
   // Returns the writer's notices.
-  std::string save(const Video& video, const std::string& name) const {  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  std::string save(const Video& video, const std::string& name, WriterOptions options = {}) const {
     std::string notices;
-    const auto writer = open_video_writer(
-        path(name), video.format,
-        {true, [&](const std::string& line) { notices += line + '\n'; }, video.metadata, 1});
+    options.overwrite = true;
+    options.on_notice = [&](const std::string& line) { notices += line + '\n'; };
+    options.metadata = video.metadata;
+    options.threads = 1;
+    const auto writer = open_video_writer(path(name), video.format, options);
     for (const TrackPacket& packet : video.packets) writer->write_packet(packet);
     for (std::size_t i = 0; i < video.samples.size(); ++i)
       writer->write(frame_of(video.format.layout, video.samples[i], video.timestamps[i]));
