@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "apps/eval/comparison.h"
 #include "apps/eval/report/crop.h"
 #include "apps/eval/system/text.h"
 
@@ -45,6 +47,39 @@ double setting_for(const std::vector<Point>& points, std::int64_t bytes, int set
   return std::round(setting * settings_per_unit) / settings_per_unit;
 }
 
+// The settings, by extrapolation, at which a curve would reach the ends of those that it overlaps too little.
+std::set<double> widening_settings(const ClipResults& entry, const Curve& curve,
+                                   const std::pair<double, double>& limits) {
+  // With a margin over the warning's, for the other metrics.
+  constexpr double kWantedOverlap = 0.8;
+  constexpr double kLeastGapDecibels = 0.5;
+  const std::vector<Point>& own = curve.points;
+  if (own.size() < 2) return {};
+  const auto psnr = [](const Point& point) { return point.mean()[kPsnrYuv]; };
+  double low = psnr(own.front());
+  double high = psnr(own.back());
+  for (const Curve& other : entry.curves) {
+    const double overlap =
+        bd_rate(curve_points(entry.clip, curve, kPsnrYuv), curve_points(entry.clip, other, kPsnrYuv)).overlap;
+    if (!(overlap < kWantedOverlap)) continue;
+    low = std::min(low, psnr(other.points.front()));
+    high = std::max(high, psnr(other.points.back()));
+  }
+  std::set<double> settings;
+  const auto reach = [&](double quality, const Point& end, const Point& next) {
+    const double steps = (quality - psnr(end)) / (psnr(end) - psnr(next));
+    if (std::abs(quality - psnr(end)) < kLeastGapDecibels || !(steps > 0)) return;
+    const double setting = std::round(end.setting + steps * (end.setting - next.setting));
+    settings.insert(std::clamp(setting, limits.first, limits.second));
+  };
+  reach(low, own[0], own[1]);
+  reach(high, own.back(), own[own.size() - 2]);
+  for (const Point& point : own) settings.erase(point.setting);
+  return settings;
+}
+
+void sort_by_rate(Curve& curve) { std::ranges::stable_sort(curve.points, {}, &Point::bytes); }
+
 class Run {
  public:
   Run(const Evaluation& plan, const PointCache& cache, Results& results)
@@ -64,6 +99,7 @@ class Run {
     ClipResults& entry =
         results_.clips.emplace_back(ClipResults{.clip = source->clip, .window = source->window});
     for (const auto& codec : plan_.codecs) entry.curves.push_back(make_curve(*codec, *source));
+    widen_curves(*source, entry);
     if (plan_.with_samples) add_samples(*source, entry);
   }
 
@@ -105,9 +141,28 @@ class Run {
       }
     });
     step_ += codec.traits().settings.size();
-    std::stable_sort(curve.points.begin(), curve.points.end(),
-                     [](const Point& a, const Point& b) { return a.bytes < b.bytes; });
+    sort_by_rate(curve);
     return curve;
+  }
+
+  // What a CRF gives depends on the content, so no fixed ladders cover the same qualities on every clip.
+  void widen_curves(const Source& source, ClipResults& entry) {
+    constexpr int kRounds = 3;
+    std::vector<bool> has_failed(entry.curves.size());
+    for (std::size_t turn = 0; turn < kRounds * entry.curves.size(); ++turn) {
+      const std::size_t index = turn % entry.curves.size();
+      const Codec& codec = *plan_.codecs[index];
+      const auto& limits = codec.traits().setting_limits;
+      if (!limits || has_failed[index]) continue;
+      Curve& curve = entry.curves[index];
+      has_failed[index] = true;
+      attempt(codec, source, [&] {
+        for (const double setting : widening_settings(entry, curve, *limits))
+          curve.points.emplace_back(make_point(codec, source, setting, "overlap")).crop.clear();
+        has_failed[index] = false;
+      });
+      sort_by_rate(curve);
+    }
   }
 
   void add_samples(const Source& source, ClipResults& entry) {

@@ -220,6 +220,20 @@ TEST_F(Session, RunsAUsersCodecWithoutAShell) {
   EXPECT_THAT(error_of([&] { return anchors(R"(["cp", "{sauce}"])"); }), HasSubstr("{sauce}"));
 }
 
+TEST_F(Session, DefaultLaddersGrowUntilTheyOverlap) {
+  if (Ffmpeg("", path(""), {}).version_text().find("--enable-libx264") == std::string::npos)
+    GTEST_SKIP() << "needs FFmpeg with libx264";
+  options_.ffmpeg.clear();
+  options_.open_subject = nullptr;
+  options_.metrics = MetricChoice{};
+  options_.inputs = {write_clip("a.y4m", {32, 32}, 2, 9)};
+  options_.anchors = parse_anchors("x264:fast,x264:faster:crf=10/20/30/38");
+  const Results results = run();
+  EXPECT_GT(results.clips[0].curves[0].points.size(), 5);
+  EXPECT_EQ(results.clips[0].curves[1].points.size(), 4);
+  EXPECT_EQ(compare_codecs(results).at(kPsnrYuv).clips[0].warning, "");
+}
+
 TEST_F(Session, AnchorsCodeGreyAndRgbAsTheyAre) {
   if (Ffmpeg("", path(""), {}).version_text().find("--enable-libx264") == std::string::npos)
     GTEST_SKIP() << "needs FFmpeg with libx264";

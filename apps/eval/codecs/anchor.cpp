@@ -68,7 +68,7 @@ constexpr std::array kFamilies{
            .format = "obu",
            .presets = "0 1 2 3 4 5 6 7 8 9 10 11 12 13",
            .default_preset = "6",
-           .default_crfs = {18, 28, 38, 48, 58},
+           .default_crfs = {23, 33, 43, 53, 63},
            .max_crf = 63,
            .crfs_per_unit = 1,
            .version_marker = "Encoder Lib ",
@@ -80,7 +80,7 @@ constexpr std::array kFamilies{
            .format = "obu",
            .presets = "0 1 2 3 4 5 6",
            .default_preset = "3",
-           .default_crfs = {18, 30, 42, 53, 63},
+           .default_crfs = {22, 34, 45, 55, 63},
            .max_crf = 63,
            .crfs_per_unit = 1,
            .version_marker = "] [info] v"},
@@ -89,7 +89,7 @@ constexpr std::array kFamilies{
            .format = "vvc",
            .presets = "faster fast medium slow slower",
            .default_preset = "medium",
-           .default_crfs = {20, 26, 32, 38, 44},
+           .default_crfs = {18, 24, 30, 36, 42},
            .max_crf = 63,
            .crfs_per_unit = 1,
            .version_marker = "libvvenc version: ",
@@ -131,6 +131,7 @@ AnchorSpec parse_anchor(const std::string& text) {
     if (part == "psnr" || part == "ssim") {
       spec.tune_ssim = part == "ssim";
     } else if (part.starts_with("crf=")) {
+      spec.has_default_crfs = false;
       spec.crfs = parse_crfs(part.substr(4), family);
     } else if (std::find(presets.begin(), presets.end(), part) != presets.end()) {
       spec.preset = part;
@@ -350,15 +351,19 @@ std::unique_ptr<Codec> open_anchor(AnchorSpec spec, const Ffmpeg& ffmpeg, const 
   const std::string fingerprint = fmt::format("{}\n{}\n{} {}", version, ffmpeg.version_text(),
                                               std::thread::hardware_concurrency(), spec.threads);
   const CodecInfo info{spec.name(), version};
-  return std::make_unique<Anchor>(CodecTraits{.info = info,
-                                              .settings = spec.crfs,
-                                              .settings_per_unit = family.crfs_per_unit,
-                                              .stream_file = stream_file(family),
-                                              .hardware = hardware,
-                                              .fingerprint = fingerprint,
-                                              .needs_even_size = true,
-                                              .decoded_bit_depth = family.bit_depth},
-                                  spec, ffmpeg);
+  return std::make_unique<Anchor>(
+      CodecTraits{.info = info,
+                  .settings = spec.crfs,
+                  .setting_limits = spec.has_default_crfs
+                                        ? std::optional(std::pair<double, double>(1, family.max_crf))
+                                        : std::nullopt,
+                  .settings_per_unit = family.crfs_per_unit,
+                  .stream_file = stream_file(family),
+                  .hardware = hardware,
+                  .fingerprint = fingerprint,
+                  .needs_even_size = true,
+                  .decoded_bit_depth = family.bit_depth},
+      spec, ffmpeg);
 }
 
 }  // namespace nvc::eval

@@ -12,6 +12,7 @@ struct AnchorSpec {
   std::string preset;
   bool tune_ssim = false;
   std::vector<double> crfs;
+  bool has_default_crfs = true;
   bool low_delay = false;
   int threads = 0;            // 0 leaves it to the encoder
   bool pins_threads = false;  // the encoder has no option for them, so it gets only that many processors

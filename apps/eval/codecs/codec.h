@@ -8,6 +8,8 @@ namespace nvc::eval {
 struct CodecTraits {
   CodecInfo info;
   std::vector<double> settings;
+  // The least and greatest that it takes, if more settings may be added, since the user has chosen none.
+  std::optional<std::pair<double, double>> setting_limits;
   int settings_per_unit = 1;  // 10 if it takes settings in tenths
   std::string stream_file;
   std::string hardware;

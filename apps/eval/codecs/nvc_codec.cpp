@@ -153,6 +153,7 @@ std::unique_ptr<Codec> open_nvc(const NvcSpec& spec, const std::function<Engine(
                      .stream_file = kStreamFile,
                      .hardware = hardware,
                      .fingerprint = version + "\n" + hardware};
+  if (spec.has_default_qualities) traits.setting_limits.emplace(0, kMaxQuality);
   return std::make_unique<NvcCodec>(std::move(traits), spec, std::move(engine), monitor);
 }
 

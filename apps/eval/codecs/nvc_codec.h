@@ -11,6 +11,7 @@ namespace nvc::eval {
 struct NvcSpec {
   std::string name = "nvc";
   std::vector<double> qualities{10, 25, 40, 55, 70};  // about the range of the anchors' default CRFs
+  bool has_default_qualities = true;
   // Each point sets the quality, and each clip the keyframe interval.
   EncoderOptions options;
   // The command-line arguments that gave the other options and the engine. They are recorded, and key the

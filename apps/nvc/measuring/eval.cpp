@@ -17,7 +17,7 @@
 namespace nvc::cli {
 namespace {
 
-constexpr const char* kDefaultAnchors = "x264,x265,svtav1";
+constexpr const char* kDefaultAnchors = "x264,x265,svtav1,svtav1:4";
 
 std::vector<double> parse_qualities(const std::string& list) {
   if (list == "none") return {};
@@ -95,7 +95,10 @@ class Eval final : public Command {
   void declare_codecs(Arguments& arguments) {
     arguments.value("-q,--qualities", "LIST",
                     "nvc's qualities, or none for the anchors alone (default: 10,25,40,55,70)",
-                    [this](const std::string& text) { nvc_.qualities = parse_qualities(text); });
+                    [this](const std::string& text) {
+                      nvc_.qualities = parse_qualities(text);
+                      nvc_.has_default_qualities = false;
+                    });
     arguments.value("--anchors", "LIST",
                     fmt::format("Like x265:veryslow,svtav1:4, or none (default: {})", kDefaultAnchors),
                     [this](const std::string& text) { session_.anchors = eval::parse_anchors(text); });
