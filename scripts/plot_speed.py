@@ -2,15 +2,18 @@
 """Plots each codec's mean BD-rate against its encoding and decoding time, to SVG, PDF or PNG."""
 
 import argparse
+import math
 from pathlib import Path
 from statistics import geometric_mean
 
 import matplotlib
 from bd_table import default_anchor, make_table
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from plot_rd import METADATA, STYLE, line_style
 from rd_results import METRICS, InputError, Results, add_curve_arguments, merge, run, select, warn
+
+LEGEND_COLUMNS = 4
 
 
 def relative_time(results: Results, codec: str, anchor: str, clips: list[str], key: str) -> float | None:
@@ -25,7 +28,9 @@ def relative_time(results: Results, codec: str, anchor: str, clips: list[str], k
 
 
 def draw(results: Results, anchor: str, rates: dict[str, float], clips: list[str], metric: str) -> Figure:
-    figure = Figure(figsize=(7, 3.2), layout="constrained")
+    legend_inches = 0.12 + 0.2 * math.ceil(len(rates) / LEGEND_COLUMNS)
+    figure = Figure(figsize=(7, 3 + legend_inches))
+    figure.set_layout_engine("constrained", rect=(0, 0, 1, 3 / (3 + legend_inches)))
     panels = figure.subplots(1, 2, sharey=True)
     first = 0 if next(iter(rates)).startswith("nvc") else 1
     for axes, verb, key in zip(panels, ("Encoding", "Decoding"), ("encode_fps", "decode_fps"), strict=True):
@@ -37,11 +42,13 @@ def draw(results: Results, anchor: str, rates: dict[str, float], clips: list[str
             # The space keeps matplotlib from hiding a name that starts with an underscore.
             axes.plot(time, percent, linestyle="", markersize=6, label=f" {codec}", **line_style(index))
         axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.set_xlabel(f"{verb} time, relative to {anchor}")
     panels[0].set_ylabel(f"BD-rate (%) on {METRICS[metric]}")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="upper center", ncols=LEGEND_COLUMNS, frameon=False)
     return figure
 
 

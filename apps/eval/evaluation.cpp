@@ -48,8 +48,9 @@ double setting_for(const std::vector<Point>& points, std::int64_t bytes, int set
 }
 
 // The settings, by extrapolation, at which a curve would reach the ends of those that it overlaps too little.
-std::set<double> widening_settings(const ClipResults& entry, const Curve& curve,
-                                   const std::pair<double, double>& limits) {
+// `first` has the curves before any was widened, so that they cannot drive each other on.
+std::set<double> widening_settings(const ClipResults& entry, const std::vector<Curve>& first,
+                                   const Curve& curve, const std::pair<double, double>& limits) {
   // With a margin over the warning's, for the other metrics.
   constexpr double kWantedOverlap = 0.8;
   constexpr double kLeastGapDecibels = 0.5;
@@ -58,16 +59,17 @@ std::set<double> widening_settings(const ClipResults& entry, const Curve& curve,
   const auto psnr = [](const Point& point) { return point.mean()[kPsnrYuv]; };
   double low = psnr(own.front());
   double high = psnr(own.back());
-  for (const Curve& other : entry.curves) {
-    const double overlap =
-        bd_rate(curve_points(entry.clip, curve, kPsnrYuv), curve_points(entry.clip, other, kPsnrYuv)).overlap;
-    if (!(overlap < kWantedOverlap)) continue;
-    low = std::min(low, psnr(other.points.front()));
-    high = std::max(high, psnr(other.points.back()));
+  for (std::size_t other = 0; other < first.size(); ++other) {
+    const BdRate pair = bd_rate(curve_points(entry.clip, curve, kPsnrYuv),
+                                curve_points(entry.clip, entry.curves[other], kPsnrYuv));
+    if (!(pair.overlap < kWantedOverlap) || first[other].points.empty()) continue;
+    low = std::min(low, psnr(first[other].points.front()));
+    high = std::max(high, psnr(first[other].points.back()));
   }
   std::set<double> settings;
   const auto reach = [&](double quality, const Point& end, const Point& next) {
-    const double steps = (quality - psnr(end)) / (psnr(end) - psnr(next));
+    // Curves steepen towards their ends.
+    const double steps = 0.7 * (quality - psnr(end)) / (psnr(end) - psnr(next));
     if (std::abs(quality - psnr(end)) < kLeastGapDecibels || !(steps > 0)) return;
     const double setting = std::round(end.setting + steps * (end.setting - next.setting));
     settings.insert(std::clamp(setting, limits.first, limits.second));
@@ -148,6 +150,7 @@ class Run {
   // What a CRF gives depends on the content, so no fixed ladders cover the same qualities on every clip.
   void widen_curves(const Source& source, ClipResults& entry) {
     constexpr int kRounds = 3;
+    const std::vector<Curve> first = entry.curves;
     std::vector<bool> has_failed(entry.curves.size());
     for (std::size_t turn = 0; turn < kRounds * entry.curves.size(); ++turn) {
       const std::size_t index = turn % entry.curves.size();
@@ -157,7 +160,7 @@ class Run {
       Curve& curve = entry.curves[index];
       has_failed[index] = true;
       attempt(codec, source, [&] {
-        for (const double setting : widening_settings(entry, curve, *limits))
+        for (const double setting : widening_settings(entry, first, curve, *limits))
           curve.points.emplace_back(make_point(codec, source, setting, "overlap")).crop.clear();
         has_failed[index] = false;
       });

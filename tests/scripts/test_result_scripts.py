@@ -120,6 +120,18 @@ class ScriptTest(unittest.TestCase):
         with self.assertRaisesRegex(InputError, "no point has both vmaf"):
             self.run_script("plot_rd", *files, "-o", svg, "--metric", "vmaf")
 
+    def test_speed_is_plotted_relative_to_the_anchor(self):
+        results = load(self.results("x265", ANCHOR))
+        results.codecs.append({"name": "nvc"})
+        results.points += load(self.results("nvc", BETTER)).points
+        for point in results.points:
+            point["encode_fps"] = point["decode_fps"] = 40 if point["codec"] == "x265" else 10
+        results.save(self.out, False)
+        self.run_script("plot_speed", self.out, "-o", self.folder / "a.png")
+        self.assertEqual((self.folder / "a.png").read_bytes()[1:4], b"PNG")
+        relative_time = importlib.import_module("plot_speed").relative_time
+        self.assertAlmostEqual(relative_time(results, "nvc", "x265", ["a"], "encode_fps"), 4)
+
     def test_imports_csv_as_spreadsheets_save_it(self):
         text = "My results\r\n\r\nSequence;QP;BPP;Y-PSNR (dB);U-PSNR;V-PSNR\r\n'=é.yuv;22;0,5;30;38;38\r\n;;;;;\r\n"
         for encoding in ("utf-8-sig", "utf-16", "cp1252"):
