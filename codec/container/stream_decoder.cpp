@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "codec/common/damage.h"
+#include "codec/container/ancestors.h"
 #include "codec/container/container_layout.h"
 #include "codec/container/track_spool.h"
 #include "codec/container/trim.h"
@@ -71,14 +72,23 @@ class RangeTracks {
   std::vector<std::int64_t> latest_starts_;
 };
 
-class StreamDecoder {
+void refuse_past_end(const ContainerReader& reader, std::int64_t frame) {
+  if (const auto& end = reader.end(); end && frame > 0 && frame >= end->shown_frames()) {
+    throw Error(ErrorKind::kFailed,
+                fmt::format("the stream has no frame {}; its last is {}", frame, end->shown_frames() - 1));
+  }
+}
+
+}  // namespace
+
+class StreamDecoder::Impl {
  public:
-  StreamDecoder(const Engine& engine, ContainerReader& reader, const FrameRange& range,
-                const StreamSinks& sinks, const DecoderOptions& options)
+  Impl(const Engine& engine, ContainerReader& reader, FrameRange range, StreamSinks sinks,
+       const DecoderOptions& options)
       : reader_(reader),
-        range_(range),
-        sinks_(sinks),
-        tracks_(reader, sinks.on_track),
+        range_(std::move(range)),
+        sinks_(std::move(sinks)),
+        tracks_(reader, sinks_.on_track),
         clock_(reader.header().format,
                [this](std::int64_t number, std::int64_t time, bool hidden) { count(number, time, hidden); }),
         next_packet_(reader.frames_passed()),
@@ -89,19 +99,26 @@ class StreamDecoder {
             },
             [this](const Loss& loss) { report(loss); }, options) {
     reader.set_track_sink(nullptr);
-    if (sinks.on_track)
+    if (sinks_.on_track)
       reader.set_track_sink([this](TrackPacket packet) { tracks_.push(std::move(packet)); });
   }
-  ~StreamDecoder() { reader_.set_track_sink(nullptr); }
-  StreamDecoder(const StreamDecoder&) = delete;
-  StreamDecoder& operator=(const StreamDecoder&) = delete;
+  ~Impl() { reader_.set_track_sink(nullptr); }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
 
-  std::int64_t run() {
-    while (frames_read_ < range_.end) {
-      std::optional<StreamPacket> packet = read();
-      if (!packet) break;
+  std::optional<std::int64_t> step() {
+    if (std::optional<StreamPacket> packet = frames_read_ < range_.end ? read() : std::nullopt) {
       take(std::move(*packet));
+      return std::nullopt;
     }
+    const std::int64_t last_duration = finish();
+    refuse_past_end(reader_, range_.first);
+    return last_duration;
+  }
+
+ private:
+  std::int64_t finish() {
+    if (has_started_) release();
     is_sending_ = frames_read_ < range_.end;
     const bool at_end = reader_.has_read_end();
     if (at_end && reader_.frames_passed() == next_packet_) report_harmless_damage();
@@ -112,12 +129,6 @@ class StreamDecoder {
                    : frames_.decoder().finish(at_end ? std::optional(reader_.frames_passed()) : std::nullopt);
     return last_time_ ? end_last_frame(*last_time_) : 0;
   }
-
- private:
-  struct Held {
-    StreamPacket packet;
-    std::string damage;  // before it
-  };
 
   [[nodiscard]] bool is_cancelled() const { return sinks_.is_cancelled && sinks_.is_cancelled(); }
 
@@ -141,24 +152,48 @@ class StreamDecoder {
     if (hidden && number != hidden_run_.first) hidden_run_ = {number, time};
   }
 
-  // Until the range starts, a later keyframe may make the packets so far needless.
+  // Whether any of these frames is.
+  [[nodiscard]] bool is_wanted(std::int64_t first, std::int64_t end) const {
+    const auto pick = std::ranges::lower_bound(range_.picks, first);
+    return first < range_.end && end > range_.first &&
+           (range_.picks.empty() || (pick != range_.picks.end() && *pick < end));
+  }
+
+  // Packets are held until it is known which of them are needed. Before the range, a later keyframe may make
+  // them all needless.
   void take(StreamPacket packet) {
     const std::int64_t number = packet.number - packet.hidden_before;
     if (!has_started_ && packet.keyframe && number <= range_.first && range_.first > 0) {
       held_.clear();
+      held_damage_.clear();
       damage_.clear();
       if (!packet.hidden) tracks_.discard_before(std::clamp(packet_time_, -kMaxTime, kMaxTime));
       frames_.decoder().skip_to(packet.number);
     }
+    if (packet.keyframe) release();
     if (std::exchange(next_packet_, packet.number + 1) == packet.number) report_harmless_damage();
-    held_.push_back({std::move(packet), std::exchange(damage_, {})});
+    if (!damage_.empty()) held_damage_[held_.size()] = std::exchange(damage_, {});
+    held_.push_back(std::move(packet));
     // In a damaged stream, numbers can fall again.
     has_started_ = has_started_ || number >= range_.first || frames_read_ > range_.first;
-    if (!has_started_) return;
-    for (const Held& held : std::exchange(held_, {})) {
-      pass_on(held.damage);
-      frames_.decoder().send(held.packet, held.packet.number);
+    const bool is_known = range_.picks.empty() && frames_read_ > range_.first;
+    if (has_started_ && (is_known || !held_damage_.empty() || !held_.front().keyframe)) release();
+  }
+
+  // After damage all is decoded, so that a lost frame is concealed as it is in the whole stream.
+  void release() {
+    const auto is_root = [this](std::int64_t number) { return is_wanted(number, number + 1); };
+    const std::vector<bool> needed =
+        held_damage_.empty() && damage_.empty()
+            ? needed_packets(reader_.header().format, held_, is_root, range_.picks.empty())
+            : std::vector(held_.size(), true);
+    for (std::size_t i = 0; i < held_.size(); ++i) {
+      if (held_damage_.contains(i)) pass_on(held_damage_[i]);
+      needed[i] ? frames_.decoder().send(held_[i], held_[i].number)
+                : frames_.decoder().pass(held_[i], held_[i].number);
     }
+    held_.clear();
+    held_damage_.clear();
   }
 
   void pass_on(const std::string& damage) {
@@ -216,7 +251,7 @@ class StreamDecoder {
     const std::int64_t time = std::clamp(frame.timestamp, -kMaxTime, kMaxTime);
     // After a lost packet the clock waits for a keyframe, but the decoder goes on.
     if (number >= frames_read_ && is_sending_) count(number, time, false);
-    if (number < range_.first || number >= range_.end) return;
+    if (!is_wanted(number, number + 1)) return;
     if (!last_time_ && (range_.first > 0 || starts_hidden_)) tracks_.set_start(time);
     tracks_.play_before(time, range_.end != FrameRange().end || has_hidden_);
     last_time_ = time;
@@ -227,6 +262,7 @@ class StreamDecoder {
   void report(Loss loss) {
     if (loss.first >= range_.end || (loss.first < range_.first && loss.end && *loss.end <= range_.first))
       return;
+    if (loss.end && *loss.end > loss.first && !is_wanted(loss.first, *loss.end)) return;
     loss.first = std::max(loss.first, range_.first);
     if (loss.end) loss.end = std::clamp(*loss.end, loss.first, range_.end);
     sinks_.on_loss(loss);
@@ -234,7 +270,7 @@ class StreamDecoder {
 
   ContainerReader& reader_;
   FrameRange range_;
-  const StreamSinks& sinks_;
+  StreamSinks sinks_;
   RangeTracks tracks_;
   PacketClock clock_;
   std::int64_t next_packet_;
@@ -249,29 +285,30 @@ class StreamDecoder {
   bool has_started_ = false;
   bool is_sending_ = true;  // until the range is complete
   std::int64_t bytes_noted_ = 0;
-  std::vector<Held> held_;
-  std::string damage_;  // since the last packet
+  std::vector<StreamPacket> held_;
+  std::map<std::size_t, std::string> held_damage_;  // by the held packet that it came before
+  std::string damage_;                              // since the last packet
   ShownFrames frames_;
 };
 
-void refuse_past_end(const ContainerReader& reader, std::int64_t frame) {
-  if (const auto& end = reader.end(); end && frame > 0 && frame >= end->shown_frames()) {
-    throw Error(ErrorKind::kFailed,
-                fmt::format("the stream has no frame {}; its last is {}", frame, end->shown_frames() - 1));
-  }
-}
-
-}  // namespace
-
-std::int64_t decode_stream(const Engine& engine, ContainerReader& reader, const FrameRange& range,
-                           const StreamSinks& sinks, const DecoderOptions& options) {
+StreamDecoder::StreamDecoder(const Engine& engine, ContainerReader& reader, FrameRange range,
+                             StreamSinks sinks, const DecoderOptions& options) {
   refuse_past_end(reader, range.first);
   reader.seek(range.first, sinks.on_track && !reader.header().metadata.tracks.empty());
   if (const std::string damage = reader.take_damage(); !damage.empty())
     sinks.on_loss({range.first, range.first, damage});
-  const std::int64_t last_duration = StreamDecoder(engine, reader, range, sinks, options).run();
-  refuse_past_end(reader, range.first);
-  return last_duration;
+  impl_ = std::make_unique<Impl>(engine, reader, std::move(range), std::move(sinks), options);
+}
+
+StreamDecoder::~StreamDecoder() = default;
+
+std::optional<std::int64_t> StreamDecoder::step() { return impl_->step(); }
+
+std::int64_t decode_stream(const Engine& engine, ContainerReader& reader, const FrameRange& range,
+                           const StreamSinks& sinks, const DecoderOptions& options) {
+  for (StreamDecoder decoder(engine, reader, range, sinks, options);;) {
+    if (const auto last_duration = decoder.step()) return *last_duration;
+  }
 }
 
 }  // namespace nvc

@@ -43,6 +43,7 @@ void OutputQueue::deliver(std::int64_t settled) {
     }
     next_ = entry.key() + 1;
     lost_.erase(lost_.begin(), lost_.lower_bound(next_));
+    if (!entry.mapped().samples) continue;
     if (options_.conceal) last_good_ = entry.mapped();
     on_frame_(entry.mapped(), entry.key());
   }

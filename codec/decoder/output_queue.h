@@ -21,6 +21,7 @@ class OutputQueue {
 
   // Ends all that came before a keyframe.
   void start_keyframe(std::int64_t index);
+  // One without samples only takes up its place.
   void add(std::int64_t index, Frame frame);
   void add_lost(std::int64_t index, std::int64_t timestamp) { lost_[index] = timestamp; }
   [[nodiscard]] bool is_lost(std::int64_t index) const { return lost_.contains(index); }

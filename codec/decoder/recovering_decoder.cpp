@@ -51,7 +51,7 @@ class RecoveringDecoder::Impl {
               FrameDecoder::parse_motion(engine, layout, job);
             }) {}
 
-  void send(const Packet& packet, std::optional<std::int64_t> number) {
+  void send(const Packet& packet, std::optional<std::int64_t> number, bool is_wanted) {
     if (number.value_or(next_number_) != next_number_) is_unbroken_ = false;
     next_number_ = number.value_or(next_number_) + 1;
     notes_.concealable_frames += kConcealablePerPacket;
@@ -64,6 +64,11 @@ class RecoveringDecoder::Impl {
       return note_damage("a packet cannot be used: " + *damage, 0);
     }
     job.references = references_.add(job.coded.header.kind, job.place);
+    if (!is_wanted) {
+      job.references.own->state = ReferencePicture::State::kLost;
+      return passed_.back().push_back(job.place);
+    }
+    passed_.emplace_back();
     job.notes = std::exchange(notes_, {});
     scheduler_.submit(std::move(job));
   }
@@ -80,13 +85,16 @@ class RecoveringDecoder::Impl {
   }
 
   void finish(std::optional<std::int64_t> frames) {
-    scheduler_.drain();
+    stop();
     const InputNotes notes = std::exchange(notes_, {});
     output_.allow_concealing(notes.concealable_frames);
     output_.finish(frames.value_or(std::max(counted_, order_.end())), frames.has_value(), notes.damage);
   }
 
-  void stop() { scheduler_.drain(); }
+  void stop() {
+    scheduler_.drain();
+    settle(std::exchange(passed_.front(), {}));
+  }
 
  private:
   struct Unchecked {
@@ -117,8 +125,18 @@ class RecoveringDecoder::Impl {
     job.place = order_.advance(job.coded);
   }
 
+  void settle(const std::vector<FramePlace>& passed) {
+    for (const FramePlace& place : passed) {
+      if (place.l0 < 0) output_.start_keyframe(place.index);
+      output_.add(place.index, {.timestamp = place.timestamp});
+      output_.deliver(place.settled);
+    }
+  }
+
   // Takes the jobs in coding order.
   void collect(Job& job, const std::exception_ptr& error) {
+    settle(passed_.front());
+    passed_.pop_front();
     const FramePlace& place = job.place;
     output_.allow_concealing(job.notes.concealable_frames);
     output_.note_damage(job.notes.damage);
@@ -178,6 +196,8 @@ class RecoveringDecoder::Impl {
   std::int64_t next_number_ = 0;
   std::int64_t counted_ = 0;  // the last keyframe's number, plus the packets from it on
   bool is_unbroken_ = false;  // no packet is missing from the last keyframe on
+  // The frames that were passed before each job in flight, and since the last.
+  std::deque<std::vector<FramePlace>> passed_{1};
 
   // After it.
   bool keyframe_failed_ = false;
@@ -197,7 +217,11 @@ RecoveringDecoder::RecoveringDecoder(const Engine& engine, const VideoFormat& fo
 RecoveringDecoder::~RecoveringDecoder() = default;
 
 void RecoveringDecoder::send(const Packet& packet, std::optional<std::int64_t> number) {
-  impl_->send(packet, number);
+  impl_->send(packet, number, true);
+}
+
+void RecoveringDecoder::pass(const Packet& packet, std::int64_t number) {
+  impl_->send(packet, number, false);
 }
 
 void RecoveringDecoder::skip_to(std::int64_t keyframe) { impl_->skip_to(keyframe); }

@@ -36,6 +36,9 @@ class RecoveringDecoder {
   // for a keyframe; for other packets, a jump only says that some may be missing. Blocks when enough are in
   // flight.
   void send(const Packet& packet, std::optional<std::int64_t> number = std::nullopt);
+  // In place of send(), for an intact packet whose frame is not wanted and that no sent packet refers to. The
+  // frame is neither delivered nor lost.
+  void pass(const Packet& packet, std::int64_t number);
   // The frames before this one are not wanted. Only before the first packet.
   void skip_to(std::int64_t keyframe);
   // The input was damaged here, and this much of it was passed over.
