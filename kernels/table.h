@@ -7,6 +7,7 @@
 #include "kernels/latent/rans_kernels.h"
 #include "kernels/motion/kernels.h"
 #include "kernels/picture/kernels.h"
+#include "kernels/picture/pixels.h"
 #include "kernels/picture/skip.h"
 #include "kernels/search/kernels.h"
 #include "kernels/tensor/kernels.h"
@@ -18,6 +19,7 @@ struct KernelTable {
   NetworkKernels network;
   MixKernel mix;
   PictureKernels picture;
+  PixelKernel pixels;
   SkipKernels skip;
   LayerKernels layers;
   LatentKernels latent;

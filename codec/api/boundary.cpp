@@ -76,9 +76,15 @@ StreamPacket import_packet(const nvc_packet& packet) {
           packet.hidden_before};
 }
 
-nvc_packet export_packet(const StreamPacket& packet, std::int64_t timestamp) {
-  return {sizeof(nvc_packet), packet.bytes.data(),     packet.bytes.size(),   timestamp,
-          packet.number,      packet.keyframe ? 1 : 0, packet.hidden ? 1 : 0, packet.hidden_before};
+// Decode timestamps are the timestamps in rising order, put off by the reorder depth.
+nvc_packet PacketExporter::view(const StreamPacket& packet) {
+  const std::int64_t timestamp = clock_.add(packet);
+  const std::int64_t time = std::max(timestamp, INT64_MIN + depth_ * period_);
+  for (int early = 1; !last_time_ && early <= depth_; ++early) unused_times_.insert(time - early * period_);
+  unused_times_.insert(time);
+  last_time_ = std::max(last_time_.value_or(INT64_MIN), unused_times_.extract(unused_times_.begin()).value());
+  return {sizeof(nvc_packet),      packet.bytes.data(),   packet.bytes.size(),  timestamp,  packet.number,
+          packet.keyframe ? 1 : 0, packet.hidden ? 1 : 0, packet.hidden_before, *last_time_};
 }
 
 std::unique_ptr<Queue> borrow_queue(const Engine& engine, const nvc_io& io) {

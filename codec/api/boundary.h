@@ -9,11 +9,12 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "codec/api/conversions.h"
 #include "codec/common/engine.h"
-#include "codec/container/container.h"
+#include "codec/container/packet_clock.h"
 #include "kernels/runtime/error.h"
 
 namespace nvc::api {
@@ -55,6 +56,8 @@ T& required(T* pointer) {
 // A structure's size in the first release that had it. Callers may know no more of it than that.
 template <class T>
 constexpr std::size_t kFirstSize = sizeof(T);
+template <>
+inline constexpr std::size_t kFirstSize<nvc_format> = offsetof(nvc_format, chroma);
 template <>
 inline constexpr std::size_t kFirstSize<nvc_frame> = offsetof(nvc_frame, concealed);
 template <>
@@ -130,7 +133,23 @@ template <class T>
 }
 
 [[nodiscard]] StreamPacket import_packet(const nvc_packet& packet);
-[[nodiscard]] nvc_packet export_packet(const StreamPacket& packet, std::int64_t timestamp);
+
+// Gives packets, in coding order, their timestamps and decode timestamps.
+class PacketExporter {
+ public:
+  PacketExporter(const VideoFormat& format, int reorder_depth)
+      : clock_(format), period_(std::min(frame_period(format), kMaxTime)), depth_(reorder_depth) {}
+
+  [[nodiscard]] nvc_packet view(const StreamPacket& packet);
+
+ private:
+  PacketClock clock_;
+  std::int64_t period_;
+  int depth_;
+  std::multiset<std::int64_t> unused_times_;
+  std::optional<std::int64_t> last_time_;
+};
+
 // For the caller's CUDA stream. Throws unless the engine is on a GPU.
 [[nodiscard]] std::unique_ptr<Queue> borrow_queue(const Engine& engine, const nvc_io& io);
 

@@ -9,6 +9,10 @@
 namespace nvc::api {
 namespace {
 
+// By NVC_CHROMA_*.
+constexpr std::array kChromaFormats{ChromaFormat::k420, ChromaFormat::k422, ChromaFormat::k444,
+                                    ChromaFormat::kGrey, ChromaFormat::kRgb};
+
 template <class Enum>
 Enum checked_enum(std::uint8_t value, Enum last) {
   require(value <= static_cast<std::uint8_t>(last),
@@ -61,7 +65,9 @@ const char* tag_text(const Properties& properties, std::string_view key) {
 }  // namespace
 
 VideoFormat import_format(const nvc_format& format) {
-  VideoFormat result{.layout = {format.width, format.height, format.bit_depth},
+  require(format.chroma >= 0 && format.chroma < std::ssize(kChromaFormats), "the chroma format is unknown");
+  VideoFormat result{.layout = {format.width, format.height, format.bit_depth, kChromaFormats[format.chroma],
+                                format.has_alpha != 0},
                      .frame_rate = {format.frame_rate[0], format.frame_rate[1]},
                      .time_base = {format.time_base[0], format.time_base[1]},
                      .sample_aspect = {format.sample_aspect[0], format.sample_aspect[1]},
@@ -70,6 +76,10 @@ VideoFormat import_format(const nvc_format& format) {
                      .chroma_siting = checked_enum(format.chroma_siting, ChromaSiting::kBottom),
                      .field_order = checked_enum(format.field_order, FieldOrder::kBottomFirst),
                      .orientation = {format.quarter_turns, format.mirrored != 0}};
+  if (format.chroma == NVC_CHROMA_RGB) {
+    result.color.matrix = 0;
+    result.color.range = ColorRange::kFull;
+  }
   MasteringDisplay display{{}, format.mastering_luminance[0], format.mastering_luminance[1]};
   std::copy_n(format.mastering_xy, display.chromaticities.size(), display.chromaticities.begin());
   if (display != MasteringDisplay{}) result.mastering_display = display;
@@ -151,7 +161,10 @@ nvc_format export_format(const VideoFormat& format, std::uint64_t model_hash) {
                 .mirrored = static_cast<std::uint8_t>(format.orientation.mirrored),
                 .mastering_luminance = {display.min_luminance, display.max_luminance},
                 .max_cll = light.max_cll,
-                .max_fall = light.max_fall};
+                .max_fall = light.max_fall,
+                .chroma = static_cast<std::int32_t>(std::ranges::find(kChromaFormats, format.layout.chroma) -
+                                                    kChromaFormats.begin()),
+                .has_alpha = format.layout.alpha ? 1 : 0};
   std::copy(display.chromaticities.begin(), display.chromaticities.end(), to.mastering_xy);
   return to;
 }
@@ -224,9 +237,9 @@ nvc_frame export_frame(const Frame& frame, std::int64_t number, bool concealed) 
                .concealed = concealed ? 1 : 0};
   auto* samples =
       static_cast<std::uint8_t*>((frame.device_samples ? frame.device_samples : frame.samples).get());
-  for (int plane = 0; plane < 3; ++plane) {
-    to.planes[plane] = samples + frame.layout.plane_offset(plane);
-    to.strides[plane] = frame.layout.row_bytes(plane);
+  for (int plane = 0; plane < frame.layout.planes(); ++plane) {
+    plane_of(to, api_plane(frame.layout, plane)) = samples + frame.layout.plane_offset(plane);
+    stride_of(to, api_plane(frame.layout, plane)) = frame.layout.row_bytes(plane);
   }
   return to;
 }

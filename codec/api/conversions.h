@@ -21,6 +21,20 @@ namespace nvc::api {
 // In CUDA memory if the frame has `device_samples`.
 [[nodiscard]] nvc_frame export_frame(const Frame& frame, std::int64_t number = 0, bool concealed = false);
 
+// A frame's planes are numbered with alpha as the fourth.
+constexpr int kAlphaPlane = 3;
+template <class AnyFrame>
+[[nodiscard]] auto& plane_of(AnyFrame& frame, int plane) {
+  return plane == kAlphaPlane ? frame.alpha : frame.planes[plane];
+}
+template <class AnyFrame>
+[[nodiscard]] auto& stride_of(AnyFrame& frame, int plane) {
+  return plane == kAlphaPlane ? frame.alpha_stride : frame.strides[plane];
+}
+[[nodiscard]] inline int api_plane(const FrameLayout& layout, int plane) {
+  return layout.is_alpha(plane) ? kAlphaPlane : plane;
+}
+
 // Owns the arrays that its results point to.
 class Exporter {
  public:

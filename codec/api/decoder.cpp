@@ -1,5 +1,3 @@
-#include <deque>
-
 #include "codec/api/decoder_output.h"
 #include "codec/container/shown_frames.h"
 
@@ -12,33 +10,33 @@ struct nvc_decoder {
       : shared_(engine.shared),
         format_(import_format(format)),
         io_(io),
-        output_(*shared_, format, io, options) {
+        output_(*shared_, format_, format.model_hash, io, options) {
     reset();
   }
 
   void send(const nvc_packet& packet) {
-    RecoveringDecoder& decoder = running();
+    running();
     StreamPacket own = import_packet(packet);
     require(packet.number >= 0 && packet.number < std::int64_t{1} << 62 && packet.hidden_before >= 0 &&
                 packet.hidden_before <= packet.number,
             "the packet's number is out of range");
+    if (own.keyframe && !std::exchange(has_keyframe_, true)) adopt(coded_format(format_, own));
+    RecoveringDecoder& decoder = running();
     const std::int64_t number = packet.number != 0 ? packet.number : next_packet_.value_or(0);
     if (!next_packet_) decoder.skip_to(number);
     next_packet_ = number + 1;
     own.number = number;
-    clock_.add(own);
+    const std::int64_t time = clock_.add(own);
+    if (!own.hidden) packet_times_.emplace(time, packet.timestamp);
+    if (packet_times_.size() > kMostPacketTimes) packet_times_.erase(packet_times_.begin());
     decoder.send(own, packet.number != 0 ? std::optional(number) : std::nullopt);
   }
 
   nvc_status receive(nvc_frame* frame) {
     known_size(frame);
     cancellation_.check();
-    if (ready_.empty()) return decoder_ ? NVC_NEED_MORE : NVC_END;
-    output_.take_back();
-    lent_ = std::move(ready_.front());
-    ready_.pop_front();
-    if (!lent_.loss.empty()) throw Error(ErrorKind::kDamaged, lent_.loss);
-    fill_in(frame, export_frame(lent_.frame, lent_.number, lent_.concealed));
+    if (!output_.has_result()) return decoder_ ? NVC_NEED_MORE : NVC_END;
+    output_.receive(frame);
     return NVC_OK;
   }
 
@@ -49,29 +47,42 @@ struct nvc_decoder {
 
   void reset() {
     cancellation_.check();
-    const auto show = [this](const Frame& frame, std::int64_t number, bool concealed) {
-      cancellation_.check();
-      io_.on_frame != nullptr ? output_.show(frame, number, concealed)
-                              : ready_.push_back({frame, number, concealed});
-    };
-    const auto report = [this](const Loss& loss) {
-      io_.on_loss != nullptr ? output_.report(loss) : ready_.push_back({.loss = loss.describe()});
-    };
-    clock_ = PacketClock(format_);
-    decoder_.emplace(shared_->engine, format_, clock_, show, report, output_.options());
-    ready_.clear();
-    next_packet_.reset();
+    start();
+    output_.clear();
+    has_keyframe_ = false;
   }
 
   void cancel() { cancellation_.request(); }
 
  private:
-  struct Result {
-    Frame frame;
-    std::int64_t number = 0;
-    bool concealed = false;
-    std::string loss;  // in place of a frame
-  };
+  // Far more than can be in flight. Those of lost frames are never claimed.
+  static constexpr std::size_t kMostPacketTimes = 1024;
+
+  void start() {
+    const auto show = [this](const Frame& frame, std::int64_t number, bool concealed) {
+      cancellation_.check();
+      const auto sent = packet_times_.lower_bound(frame.timestamp);
+      const bool is_known = sent != packet_times_.end() && sent->first == frame.timestamp;
+      const DecoderOutput::Result result{frame, number, concealed, is_known ? sent->second : INT64_MIN};
+      if (is_known) packet_times_.erase(sent);
+      io_.on_frame != nullptr ? output_.show(result) : output_.keep(result);
+    };
+    const auto report = [this](const Loss& loss) {
+      io_.on_loss != nullptr ? output_.report(loss) : output_.keep({.loss = loss.describe()});
+    };
+    clock_ = PacketClock(coded_);
+    decoder_.emplace(shared_->engine, coded_, clock_, show, report, output_.options());
+    packet_times_.clear();
+    next_packet_.reset();
+  }
+
+  // The caller's format may be the 4:2:0 one that a reader gives for any stream.
+  void adopt(const VideoFormat& coded) {
+    if (coded == coded_) return;
+    coded_ = coded;
+    output_.set_coded_format(coded);
+    start();
+  }
 
   RecoveringDecoder& running() {
     cancellation_.check();
@@ -81,12 +92,13 @@ struct nvc_decoder {
 
   std::shared_ptr<const SharedEngine> shared_;
   VideoFormat format_;
+  VideoFormat coded_ = format_;
   PacketClock clock_{format_};
   Cancellation cancellation_;
   nvc_io io_;
-  std::deque<Result> ready_;
-  Result lent_;
-  DecoderOutput output_;  // goes before the lent frame, since it waits for the caller's work on that
+  DecoderOutput output_;
+  std::multimap<std::int64_t, std::int64_t> packet_times_;  // the caller's, by those in the packets' data
+  bool has_keyframe_ = false;
   std::optional<std::int64_t> next_packet_;
   std::optional<ShownFrames> decoder_;  // none once finished
 };

@@ -1,10 +1,11 @@
 #include "codec/encoder/encoder.h"
 
+#include <fmt/core.h>
+
 #include <cstring>
 #include <deque>
 
-#include "codec/api/boundary.h"
-#include "codec/container/packet_clock.h"
+#include "codec/api/pixels.h"
 
 using namespace nvc;
 using namespace nvc::api;
@@ -24,33 +25,29 @@ EncoderOptions parse_encoder_options(const char* text) {
                        {"preset", choice_into(options.preset, presets)},
                        {"keyint", number_into(options.keyint, -1, INT32_MAX)},
                        {"low-delay", number_into(options.low_delay, 0, 1)},
+                       {"lossless", number_into(options.lossless, 0, 1)},
                        {"two-pass", number_into(options.record_first_pass, 0, 1)}});
   require(!quality || options.bitrate == 0, "give quality or bitrate, not both");
   options.quality = quality.value_or(options.quality);
   return options;
 }
 
-void check_planes(const nvc_frame& frame, const FrameLayout& layout) {
-  require(frame.memory == NVC_MEMORY_HOST || frame.memory == NVC_MEMORY_CUDA,
-          "the frame's memory is unknown");
-  for (int plane = 0; plane < 3; ++plane) {
-    require(frame.planes[plane] != nullptr && frame.strides[plane] >= layout.row_bytes(plane) &&
-                frame.strides[plane] <= INT32_MAX,
-            "a plane is NULL, or its stride is less than a row or over 31 bits");
-  }
-}
-
 bool has_same_planes(const nvc_frame& a, const nvc_frame& b) {
-  return a.memory == b.memory && std::equal(a.planes, a.planes + 3, b.planes) &&
-         std::equal(a.strides, a.strides + 3, b.strides);
+  for (int plane = 0; plane <= kAlphaPlane; ++plane) {
+    if (plane_of(a, plane) != plane_of(b, plane) || stride_of(a, plane) != stride_of(b, plane)) return false;
+  }
+  return a.memory == b.memory;
 }
 
-void check_ten_bits(const Frame& frame) {
+void check_depth(const Frame& frame) {
   std::uint16_t all_bits = 0;
   for (const std::uint16_t sample :
        std::span(static_cast<const std::uint16_t*>(frame.samples.get()), frame.layout.bytes() / 2))
     all_bits |= sample;
-  require(all_bits < 1 << 10, "a 10-bit sample is above 1023");
+  if (all_bits > frame.layout.max_value()) {
+    throw Error(ErrorKind::kUsage,
+                fmt::format("a {}-bit sample is above {}", frame.layout.bit_depth, frame.layout.max_value()));
+  }
 }
 
 }  // namespace
@@ -62,7 +59,7 @@ struct nvc_encoder {
         format_(import_format(format)),
         options_(parse_encoder_options(options)),
         io_(io),
-        clock_(format_) {
+        exporter_(format_, options_.low_delay ? 0 : NVC_REORDER_DEPTH) {
     start();
   }
 
@@ -71,16 +68,22 @@ struct nvc_encoder {
     nvc_frame frame = sized(to);
     lent_frame_ = make_host_frame();
     const nvc_frame lent = export_frame(lent_frame_);
-    std::copy_n(lent.planes, 3, frame.planes);
-    std::copy_n(lent.strides, 3, frame.strides);
+    for (int plane = 0; plane <= kAlphaPlane; ++plane) {
+      plane_of(frame, plane) = plane_of(lent, plane);
+      stride_of(frame, plane) = stride_of(lent, plane);
+    }
+    frame.pixels = NVC_PIXELS_PLANES;
     frame.memory = lent.memory;
     fill_in(to, frame);
   }
 
   void send(const nvc_frame& from) {
     Encoder& encoder = running();
-    check_planes(from, format_.layout);
-    Frame frame = from.memory == NVC_MEMORY_CUDA ? copy_on_device(from) : take_or_copy(from);
+    const PixelFormat pixels(format_, from.pixels);
+    pixels.check(from);
+    Frame frame = from.pixels != NVC_PIXELS_PLANES ? converted(pixels, from)
+                  : from.memory == NVC_MEMORY_CUDA ? copy_on_device(from)
+                                                   : take_or_copy(from);
     frame.timestamp = from.timestamp;
     if (from.keyframe != 0) encoder.force_keyframe();
     encoder.send(frame);
@@ -92,7 +95,7 @@ struct nvc_encoder {
     if (ready_.empty()) return encoder_ ? NVC_NEED_MORE : NVC_END;
     lent_packet_ = std::move(ready_.front());
     ready_.pop_front();
-    fill_in(packet, export_packet(lent_packet_, clock_.add(lent_packet_)));
+    fill_in(packet, exporter_.view(lent_packet_));
     return NVC_OK;
   }
 
@@ -118,6 +121,7 @@ struct nvc_encoder {
     options_.record_first_pass = false;
     ready_.clear();
     packets_ = 0;
+    exporter_ = {format_, options_.low_delay ? 0 : NVC_REORDER_DEPTH};
     start();
   }
 
@@ -154,7 +158,7 @@ struct nvc_encoder {
     cancellation_.check();
     StreamPacket numbered{packet, false, packets_++};
     if (io_.on_packet == nullptr) return ready_.push_back(std::move(numbered));
-    const nvc_packet view = export_packet(numbered, clock_.add(numbered));
+    const nvc_packet view = exporter_.view(numbered);
     check_callback(io_.on_packet(io_.user, &view), "on_packet");
   }
 
@@ -167,14 +171,16 @@ struct nvc_encoder {
       return std::exchange(lent_frame_, {});
     const FrameLayout& layout = format_.layout;
     Frame frame = make_host_frame();
-    for (int plane = 0; plane < 3; ++plane) {
+    for (int plane = 0; plane < layout.planes(); ++plane) {
       const std::size_t row_bytes = layout.row_bytes(plane);
+      const int source = api_plane(layout, plane);
       for (int row = 0; row < layout.plane_height(plane); ++row) {
         std::memcpy(frame.plane(plane) + row * row_bytes,
-                    static_cast<const std::byte*>(from.planes[plane]) + row * from.strides[plane], row_bytes);
+                    static_cast<const std::byte*>(plane_of(from, source)) + row * stride_of(from, source),
+                    row_bytes);
       }
     }
-    if (layout.bit_depth == 10) check_ten_bits(frame);
+    if (layout.bit_depth > 8) check_depth(frame);
     return frame;
   }
 
@@ -182,11 +188,22 @@ struct nvc_encoder {
     const FrameLayout& layout = format_.layout;
     Frame frame{layout, shared_->engine.device().allocate(layout.bytes()).owner()};
     const auto queue = borrow_queue(shared_->engine, io_);
-    for (int plane = 0; plane < 3; ++plane) {
-      queue->pack_rows(frame.plane(plane), from.planes[plane], from.strides[plane], layout.row_bytes(plane),
-                       layout.plane_height(plane));
+    for (int plane = 0; plane < layout.planes(); ++plane) {
+      const int source = api_plane(layout, plane);
+      queue->pack_rows(frame.plane(plane), plane_of(from, source), stride_of(from, source),
+                       layout.row_bytes(plane), layout.plane_height(plane));
     }
     queue->wait();
+    return frame;
+  }
+
+  Frame converted(const PixelFormat& pixels, const nvc_frame& from) {
+    Device& device = shared_->engine.device();
+    if (from.memory == NVC_MEMORY_CUDA) borrow_queue(shared_->engine, io_)->wait();
+    Frame frame{format_.layout, device.allocate(format_.layout.bytes()).owner()};
+    nvc_frame to = export_frame(frame);
+    to.memory = device.is_gpu() ? NVC_MEMORY_CUDA : NVC_MEMORY_HOST;
+    convert_pixels(device, pixels, from, PixelFormat(format_), to);
     return frame;
   }
 
@@ -195,7 +212,7 @@ struct nvc_encoder {
   EncoderOptions options_;
   nvc_io io_;
   Cancellation cancellation_;
-  PacketClock clock_;
+  PacketExporter exporter_;
   std::deque<StreamPacket> ready_;
   StreamPacket lent_packet_;
   Frame lent_frame_;

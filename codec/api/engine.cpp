@@ -71,3 +71,29 @@ nvc_status nvc_engine_describe(const nvc_engine* engine, nvc_engine_info* info) 
 }
 
 void nvc_engine_destroy(nvc_engine* engine) { delete engine; }
+
+struct nvc_buffer {
+  std::shared_ptr<const SharedEngine> shared;
+  nvc::Buffer memory;
+  std::map<void*, std::unique_ptr<nvc::Queue>> users;  // by stream; each waits for its work as it goes
+};
+
+nvc_status nvc_buffer_create(const nvc_engine* engine, size_t size, void** address, nvc_buffer** buffer) {
+  return guarded([&] {
+    required(buffer) = nullptr;
+    required(address) = nullptr;
+    require(size <= PTRDIFF_MAX, "the size is negative");
+    const auto& shared = required(engine).shared;
+    *buffer = new nvc_buffer{shared, shared->engine.device().allocate(size)};
+    *address = (*buffer)->memory.data();
+  });
+}
+
+nvc_status nvc_buffer_use_on(nvc_buffer* buffer, void* cuda_stream) {
+  return guarded([&] {
+    auto& [shared, memory, users] = required(buffer);
+    if (!users.contains(cuda_stream)) users[cuda_stream] = shared->engine.device().borrow_queue(cuda_stream);
+  });
+}
+
+void nvc_buffer_destroy(nvc_buffer* buffer) { delete buffer; }

@@ -1,6 +1,8 @@
-#include "codec/api/boundary.h"
+#include "codec/api/pixels.h"
+#include "codec/common/packet_spool.h"
 #include "codec/container/container_layout.h"
 #include "codec/container/stream_writer.h"
+#include "codec/syntax/packet_syntax.h"
 
 using namespace nvc;
 using namespace nvc::api;
@@ -12,7 +14,8 @@ struct nvc_writer {
         header_{engine != nullptr ? engine->shared->engine.model_hash() : format.model_hash,
                 import_format(format)} {
     bool embed = false;
-    parse_options(options, {{"embed-model", number_into(embed, 0, 1)}});
+    parse_options(options,
+                  {{"embed-model", number_into(embed, 0, 1)}, {"retime", number_into(retimes_, 0, 1)}});
     require(io.write != nullptr, "the write function is NULL");
     require(engine != nullptr || (format.model_hash != 0 && !embed),
             "without an engine, the format needs a model_hash and no model can be embedded");
@@ -37,14 +40,16 @@ struct nvc_writer {
   }
 
   void write(const nvc_packet& packet) {
-    const StreamPacket own = import_packet(packet);
+    StreamPacket own = import_packet(packet);
+    if (!stream_) header_.format = coded_format(header_.format, own);
+    if (retimes_ && own.keyframe) retime(own, packet.timestamp);
     open().write(own, own.hidden);
   }
 
   void write(const nvc_track_packet& packet) {
     TrackPacket own = import_track_packet(packet);
     container::check_packet(own, header_.metadata.tracks.size());
-    open().add(std::move(own));
+    stream_ ? open().add(std::move(own)) : early_.push(std::move(own));
   }
 
   void finish(std::int64_t last_duration) {
@@ -56,10 +61,21 @@ struct nvc_writer {
  private:
   static void check(const StreamHeader& header) { static_cast<void>(container::pack_header(header)); }
 
+  // The other frames' times follow from their keyframe's. Matroska rounds to milliseconds, which is no move.
+  void retime(Packet& keyframe, std::int64_t timestamp) {
+    CodedFrame frame = parse_packet(keyframe);
+    const auto bounded = [](std::int64_t time) { return std::clamp(time, -kMaxTime, kMaxTime); };
+    const std::int64_t shift = bounded(timestamp) - bounded(frame.header.timestamp_offset);
+    if (std::abs(shift - shift_) > rescale_time(1, {1, 1000}, header_.format.time_base)) shift_ = shift;
+    if (shift_ == 0) return;
+    frame.header.timestamp_offset = bounded(frame.header.timestamp_offset) + shift_;
+    keyframe = write_packet(frame);
+  }
+
   // After a change to the header.
   void keep_or(const std::function<void()>& undo) const {
     try {
-      require(!stream_, "tracks and metadata come before the first packet");
+      require(!stream_ && early_.empty(), "tracks and metadata come before the first packet");
       check(header_);
     } catch (const Error&) {
       undo();
@@ -80,6 +96,7 @@ struct nvc_writer {
     if (!stream_) {
       stream_.emplace([this](auto bytes) { emit(bytes); }, header_,
                       embedded_ ? embedded_->model_file() : std::span<const std::uint8_t>());
+      while (!early_.empty()) stream_->add(early_.pop());
     }
     return *stream_;
   }
@@ -87,7 +104,10 @@ struct nvc_writer {
   nvc_io io_;
   StreamHeader header_;
   std::shared_ptr<const SharedEngine> embedded_;
-  std::optional<StreamWriter> stream_;  // none until the header is complete
+  bool retimes_ = false;
+  std::int64_t shift_ = 0;
+  PacketSpool early_;
+  std::optional<StreamWriter> stream_;  // none until the first keyframe has completed the header
   bool finished_ = false;
 };
 

@@ -35,7 +35,11 @@ const char* nvc_version(void);
 /* One line about this thread's last error. */
 const char* nvc_last_error(void);
 
-/* Planar 4:2:0. Samples are bytes at 8 bits, and uint16_t up to 1023 at 10; chroma sizes round up. */
+/* RGB's planes are G, B and R. Grey has only the first. */
+enum { NVC_CHROMA_420 = 0, NVC_CHROMA_422 = 1, NVC_CHROMA_444 = 2, NVC_CHROMA_GREY = 3, NVC_CHROMA_RGB = 4 };
+
+/* The depth is 8, 10 or 12, or with lossless=1 also 16 for grey and RGB. Samples are bytes at 8 bits, and
+ * otherwise the low bits of a uint16_t. Chroma sizes round up. */
 typedef struct nvc_format {
   size_t struct_size;
   uint64_t model_hash; /* a reader sets it, and a decoder then refuses another model; 0: not checked */
@@ -46,12 +50,42 @@ typedef struct nvc_format {
   uint16_t mastering_xy[8];        /* red, green, blue and white, in 1/50000; all 0: none */
   uint32_t mastering_luminance[2]; /* least and greatest, in 1/10000 cd/m2 */
   uint16_t max_cll, max_fall;      /* both 0: none */
+  int32_t chroma;                  /* NVC_CHROMA_* */
+  int32_t has_alpha;               /* of full size and range; colours are not premultiplied */
 } nvc_format;
 
-/* Sets the fields after struct_size: 8 bits, 25 fps, timestamps that count frames, and no tags. */
+/* Sets the fields after struct_size: 4:2:0, 8 bits, 25 fps, timestamps that count frames, and no tags. */
 nvc_status nvc_format_defaults(nvc_format* format, int32_t width, int32_t height);
 
+/* What another container keeps for a stream, as codec private data: its format, with the model's hash, and
+ * perhaps the model's file. With `bytes` NULL it only sets `size`, which otherwise says how many fit. */
+nvc_status nvc_extradata_write(const nvc_format* format, const void* model, size_t model_size, uint8_t* bytes,
+                               size_t* size);
+/* `model` points into the bytes, or is NULL. */
+nvc_status nvc_extradata_read(const uint8_t* bytes, size_t size, nvc_format* format, const void** model,
+                              size_t* model_size);
+
 enum { NVC_MEMORY_HOST = 0, NVC_MEMORY_CUDA = 1 };
+
+/* How a frame lies in memory. All but the first are converted from and to the format's own planes. */
+enum {
+  NVC_PIXELS_PLANES = 0,
+  NVC_PIXELS_NV12 = 1,  /* 4:2:0 at 8 bits: Y, then U and V in pairs */
+  NVC_PIXELS_P010 = 2,  /* the same, with 10 bits at the top of each uint16_t */
+  NVC_PIXELS_RGB24 = 3, /* these four are one plane, of full range */
+  NVC_PIXELS_RGBA = 4,
+  NVC_PIXELS_RGB48 = 5,
+  NVC_PIXELS_RGBA64 = 6,
+  NVC_PIXELS_RGBP = 7, /* planes of R, G and B at 8 bits, and alpha if the format has it */
+  NVC_PIXELS_RGBP16 = 8
+};
+
+/* The sizes of a frame's planes, and fourth of its alpha. They are 0 for one that it lacks. */
+typedef struct nvc_planes {
+  size_t struct_size;
+  size_t row_bytes[4], rows[4];
+} nvc_planes;
+nvc_status nvc_format_planes(const nvc_format* format, int32_t pixels, nvc_planes* planes);
 
 typedef struct nvc_frame {
   size_t struct_size;
@@ -62,7 +96,15 @@ typedef struct nvc_frame {
   int32_t memory;    /* NVC_MEMORY_*; CUDA means the engine's card */
   int32_t keyframe;  /* 1 makes an encoder code it as one */
   int64_t concealed; /* 1 if, with conceal=1, it is the last good picture in the place of a lost one */
+  void* alpha;
+  size_t alpha_stride;
+  int64_t pixels; /* NVC_PIXELS_* */
+  /* A decoder sets it: `timestamp` of the nvc_packet that you sent for it, or INT64_MIN if that is lost. */
+  int64_t packet_timestamp;
 } nvc_frame;
+
+/* The most packets that come before a frame's own though their frames are shown after it. */
+enum { NVC_REORDER_DEPTH = 6 };
 
 /* One frame's code. Packets are in coding order, which is not the order of their timestamps. */
 typedef struct nvc_packet {
@@ -73,7 +115,8 @@ typedef struct nvc_packet {
   int64_t number;    /* how many packets come before it; 0 also means "the next one" to a decoder */
   int64_t keyframe;  /* 1 if decoding may start here */
   int64_t hidden;    /* 1 if its frame is decoded but not shown, as at an exact cut; the data is the same */
-  int64_t hidden_before; /* a reader sets it: how many of the packets before it are hidden */
+  int64_t hidden_before;    /* a reader sets it: how many of the packets before it are hidden */
+  int64_t decode_timestamp; /* the library sets it: it rises, and is never after `timestamp` */
 } nvc_packet;
 
 /* A tag such as "title", whose data is UTF-8; a role such as "default", which has none; or side data such as
@@ -176,9 +219,22 @@ nvc_status nvc_engine_describe(const nvc_engine* engine, nvc_engine_info* info);
 /* Other handles keep what they need of it. Like every _destroy(), it accepts NULL. */
 void nvc_engine_destroy(nvc_engine* engine);
 
+/* Fills the planes of `to`, on the engine's device, and returns when they are complete. Each frame has its
+ * own `pixels` and `memory`. Only with an `io` does it come after the work on that cuda_stream. */
+nvc_status nvc_frame_convert(const nvc_engine* engine, const nvc_format* format, const nvc_frame* from,
+                             const nvc_frame* to, const nvc_io* io);
+
+/* Memory of the engine's device, for a program that has no CUDA code of its own. */
+typedef struct nvc_buffer nvc_buffer;
+nvc_status nvc_buffer_create(const nvc_engine* engine, size_t size, void** address, nvc_buffer** buffer);
+/* Destroying the buffer will wait for the work on this cudaStream_t, which must outlive it. */
+nvc_status nvc_buffer_use_on(nvc_buffer* buffer, void* cuda_stream);
+void nvc_buffer_destroy(nvc_buffer* buffer);
+
 /* Options, as for `nvc encode`: quality=0..100 or bitrate=N, maxrate=N, bufsize=N (all three in bits),
- * preset=fast|medium|slow, keyint=N, low-delay=1, two-pass=1. Uses on_packet, and on_frame for the pictures
- * that a decoder will give. After each send, and after finishing, receive while the status is NVC_OK. */
+ * preset=fast|medium|slow, keyint=N, low-delay=1, two-pass=1, lossless=1. Uses on_packet, and on_frame for
+ * the pictures that a decoder will give. After each send, and after finishing, receive while the status is
+ * NVC_OK. */
 typedef struct nvc_encoder nvc_encoder;
 nvc_status nvc_encoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
                               const nvc_io* io, nvc_encoder** encoder);
@@ -196,7 +252,7 @@ void nvc_encoder_cancel(nvc_encoder* encoder);
 void nvc_encoder_destroy(nvc_encoder* encoder);
 
 /* Options: max-pixels=N refuses larger pictures; memory=host|cuda; conceal=1 gives a frame for each lost one,
- * after the loss. Uses on_frame and on_loss. */
+ * after the loss; pixels=planes|nv12|p010|rgb24|rgba|rgb48|rgba64|rgbp|rgbp16. Uses on_frame and on_loss. */
 typedef struct nvc_decoder nvc_decoder;
 nvc_status nvc_decoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
                               const nvc_io* io, nvc_decoder** decoder);
@@ -209,8 +265,9 @@ nvc_status nvc_decoder_reset(nvc_decoder* decoder);
 void nvc_decoder_cancel(nvc_decoder* decoder);
 void nvc_decoder_destroy(nvc_decoder* decoder);
 
-/* Packets into an .nvc stream. Option: embed-model=1. Needs write. Without an engine, the format names the
- * model. */
+/* Packets into an .nvc stream. Options: embed-model=1; retime=1 moves each keyframe, and the frames up to
+ * the next, to the timestamp of its nvc_packet. Needs write. Without an engine, the format names the model.
+ */
 typedef struct nvc_writer nvc_writer;
 nvc_status nvc_writer_create(const nvc_engine* engine, const nvc_format* format, const char* options,
                              const nvc_io* io, nvc_writer** writer);
@@ -225,8 +282,9 @@ nvc_status nvc_writer_write_audio(nvc_writer* writer, const nvc_track_packet* pa
 nvc_status nvc_writer_finish(nvc_writer* writer, int64_t last_duration);
 void nvc_writer_destroy(nvc_writer* writer);
 
-/* An .nvc stream into packets or frames. Needs read; uses seek and on_audio. Option: tracks=audio|all;
- * by default, only the audio tracks are counted and given. */
+/* An .nvc stream into packets or frames. Needs read; uses seek and on_audio. Options: tracks=audio|all
+ * and formats=420|all. By default only the audio tracks are counted and given, and the format is 4:2:0 at 8
+ * or 10 bits without alpha, which frames are then converted to. */
 typedef struct nvc_reader nvc_reader;
 typedef struct nvc_stream_info {
   size_t struct_size;
@@ -249,10 +307,29 @@ nvc_status nvc_reader_metadata(const nvc_reader* reader, nvc_metadata* metadata)
 nvc_status nvc_reader_read(nvc_reader* reader, nvc_packet* packet);
 /* Goes to a keyframe that is not after this frame. Reset the decoder, and skip frames by their numbers. */
 nvc_status nvc_reader_seek(nvc_reader* reader, int64_t frame);
-/* In place of those two and a decoder: gives exactly the frames seek=N frames=N (by default all) to on_frame,
+/* The same for the frame that is shown at this time, with the other tracks' packets from its keyframe's time
+ * on. */
+nvc_status nvc_reader_seek_time(nvc_reader* reader, int64_t timestamp);
+
+typedef struct nvc_position {
+  size_t struct_size;
+  int64_t number, timestamp, duration;
+  int64_t keyframe_timestamp; /* of the keyframe that it is decoded from */
+} nvc_position;
+/* The last frame that is not after this number or time, or else the first; NVC_END if none is shown. These
+ * need seek, decode nothing, and do not disturb reading. A frame whose packet is lost is not found. */
+nvc_status nvc_reader_find_number(nvc_reader* reader, int64_t number, nvc_position* position);
+nvc_status nvc_reader_find_time(nvc_reader* reader, int64_t timestamp, nvc_position* position);
+
+/* In place of reading and a decoder: gives exactly the frames seek=N frames=N (by default all) to on_frame,
  * the other tracks, trimmed to them, to on_audio and any losses to on_loss, and then returns NVC_OK or
- * NVC_ERROR_DAMAGED. It takes a decoder's options too. */
+ * NVC_ERROR_DAMAGED. It takes a decoder's options too, and decodes only the frames that those depend on. */
 nvc_status nvc_reader_decode(nvc_reader* reader, const nvc_engine* engine, const char* options);
+/* The same, for frames that you then receive until NVC_END, as from a decoder. If `count` is not 0, they are
+ * those with these rising numbers, without the other tracks. To read, seek or decode ends the selection. */
+nvc_status nvc_reader_select(nvc_reader* reader, const nvc_engine* engine, const int64_t* numbers,
+                             size_t count, const char* options);
+nvc_status nvc_reader_receive(nvc_reader* reader, nvc_frame* frame);
 /* A running decode still delivers the frames that it has read. */
 void nvc_reader_cancel(nvc_reader* reader);
 void nvc_reader_destroy(nvc_reader* reader);

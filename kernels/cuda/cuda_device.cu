@@ -26,6 +26,7 @@ KernelTable make_table(CudaLevel level) {
   level == CudaLevel::kSm90 ? install_hopper_block(table) : install_block(table);
   install_mix(table);
   install_pictures(table);
+  install_pixels(table);
   install_latents(table);
   install_rans(table);
   install_motion_compensation(table);

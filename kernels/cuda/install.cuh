@@ -13,6 +13,7 @@ void install_block(KernelTable& table);
 void install_hopper_block(KernelTable& table);
 void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
+void install_pixels(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
 void install_motion_compensation(KernelTable& table);

@@ -22,6 +22,7 @@ void install(CpuBackend& backend) {
   install_network(backend.kernels);
   install_mix(backend.kernels);
   install_pictures(backend.kernels);
+  install_pixels(backend.kernels);
   install_latents(backend.kernels);
   install_rans(backend.kernels);
   install_motion(backend.kernels);

@@ -8,6 +8,7 @@ namespace nvc::reference {
 void install_network(KernelTable& table);
 void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
+void install_pixels(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_rans(KernelTable& table);
 void install_motion(KernelTable& table);

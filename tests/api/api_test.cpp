@@ -220,7 +220,7 @@ TEST_F(Api, UnusableModelsAndStreamsAreRefused) {
 
 // Programs that are already built depend on these.
 static_assert(sizeof(void*) != 8 ||
-              (sizeof(nvc_format) == 88 && api::kFirstSize<nvc_frame> == 80 &&
+              (api::kFirstSize<nvc_format> == 88 && api::kFirstSize<nvc_frame> == 80 &&
                api::kFirstSize<nvc_packet> == 48 && api::kFirstSize<nvc_audio_track> == 104 &&
                api::kFirstSize<nvc_audio_packet> == 56 && sizeof(nvc_io) == 80 &&
                sizeof(nvc_engine_info) == 32 && api::kFirstSize<nvc_stream_info> == 48));
