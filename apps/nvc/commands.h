@@ -7,6 +7,7 @@ namespace nvc::cli {
 
 std::unique_ptr<Command> make_encode_command();
 std::unique_ptr<Command> make_decode_command();
+std::unique_ptr<Command> make_play_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_verify_command();
 std::unique_ptr<Command> make_cut_command();

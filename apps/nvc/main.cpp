@@ -6,6 +6,7 @@ namespace {
 constexpr CommandEntry kCommands[] = {
     {"encode", "Compress a video, or a folder of them", make_encode_command},
     {"decode", "Decompress a stream to Y4M, raw YUV, MP4, MKV, PNG or JPEG", make_decode_command},
+    {"play", "Watch a stream in mpv or ffplay", make_play_command},
     {"info", "Describe a stream without decoding it", make_info_command},
     {"verify", "Decode a stream and check it, writing nothing", make_verify_command},
     {"cut", "Copy a range of a stream, exactly and without encoding it again", make_cut_command},
