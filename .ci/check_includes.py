@@ -42,9 +42,11 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "codec/decoder/": DECODER,
     "codec/encoder/": (*DECODER, "kernels/search/"),
     "codec/container/": DECODER,
-    "codec/api/": (*RUNTIME, "codec/common/", "codec/decoder/", "codec/container/"),
+    "codec/api/": (*SYNTAX, "codec/decoder/", "codec/container/"),
     "codec/api/encoder.cpp": (*RUNTIME, "codec/api/", "codec/common/", "codec/container/", "codec/encoder/"),
     "include/": (),
+    "bindings/": (),
+    "plugins/": (),
     "io/": (
         *(f"codec/common/{name}.h" for name in ("frame", "packet_spool", "track")),
         "codec/container/trim.h",
@@ -60,7 +62,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
 
 # The only folders that may include these libraries.
 CONFINED: dict[str, tuple[str, ...]] = {
-    "libav": ("io/libav/",),
+    "libav": ("io/libav/", "plugins/ffmpeg/"),
     "libsw": ("io/libav/",),
     "opencv": ("apps/eval/", "apps/train/", "tests/"),
     "ATen/": ("apps/train/runtime/", "tests/train/"),
