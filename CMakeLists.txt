@@ -3,6 +3,8 @@ project(nvc VERSION 0.1.0 DESCRIPTION "A bit-exact neural video codec" LANGUAGES
 
 option(NVC_WITH_CUDA "Build the CUDA back end when nvcc is found" ON)
 option(NVC_WITH_LIBAV "Read and write all video formats through libav when it is found" ON)
+option(NVC_WITH_GSTREAMER "Build the GStreamer plug-in when GStreamer is found" ON)
+option(NVC_BUILD_PYTHON "Build the Python package; Python_EXECUTABLE must have nanobind" OFF)
 option(NVC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NVC_BUILD_FUZZERS "Build the libFuzzer programs; the fuzz preset has the flags for them" OFF)
 option(NVC_WERROR "Treat compiler warnings as errors" OFF)
@@ -32,6 +34,12 @@ if(NVC_TORCH_DIR)
 endif()
 
 include(cmake/install.cmake)
+if(NVC_WITH_GSTREAMER)
+  add_subdirectory(plugins/gstreamer)
+endif()
+if(NVC_BUILD_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
 
 add_subdirectory(apps/kernel_bench)
 

@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# check_package.sh BUILD_FOLDER: unpacks the .deb away from the checkout, and uses all that is in it.
+# check_package.sh BUILD_FOLDER PYTHON: unpacks the .deb away from the checkout, and uses all that is in it.
 set -euo pipefail
+root=$(dirname -- "$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")")
 build=$(realpath -- "$1")
+python=$(realpath -s -- "$2")
 work=$(mktemp -d)
 trap 'rm -rf -- "$work"' EXIT
 cd -- "$work"
@@ -28,6 +30,17 @@ example/round_trip a.nvc >a.yuv
 nvc decode a.nvc -o program.yuv
 cmp a.yuv program.yuv
 nvc encode a.yuv --size 96x64 -o - | nvc verify -
+
+echo "A desktop knows the type by name and by content, and GStreamer's programs play it."
+update-mime-database "$prefix/share/mime" 2>/dev/null
+cp a.nvc nameless
+for file in a.nvc nameless; do
+  XDG_DATA_DIRS=$prefix/share gio info -a standard::content-type $file | grep video/x-nvc
+done
+desktop-file-validate "$prefix"/share/applications/*.desktop
+plugins=$work/root$(pkg-config --variable=pluginsdir gstreamer-1.0)
+GST_PLUGIN_PATH=$plugins GST_REGISTRY=$work/registry \
+  "$python" -B -m pytest -q -p no:cacheprovider "$root/tests/hosts/test_gstreamer.py"
 
 echo "The man page and the completions load."
 groff -man -ww -z "$prefix/share/man/man1/nvc.1" 2>&1 | diff - /dev/null

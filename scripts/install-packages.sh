@@ -5,7 +5,7 @@ set -euo pipefail
 packages=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev nlohmann-json3-dev libxxhash-dev
-  libavcodec-dev libavformat-dev libswresample-dev libswscale-dev ffmpeg
+  libavcodec-dev libavfilter-dev libavformat-dev libswresample-dev libswscale-dev ffmpeg
   libopencv-core-dev libopencv-imgproc-dev
   libgtest-dev libgmock-dev python3
   "$@"
