@@ -22,7 +22,7 @@ class Steps {
 
   // The output's grid, with the channels that the operation itself makes.
   [[nodiscard]] const TensorView& own() const { return own_; }
-  const float* next_vector() { return run_.vectors[vectors_++]; }
+  const float* next_vector() { return run_.weights.vectors[vectors_++]; }
 
   TensorView temporary(TensorView shape, int times = 1) {
     shape = {scratch_, shape.width, shape.height, shape.channels * times, Element::kFloat};
@@ -33,12 +33,13 @@ class Steps {
   // With the next matrix. A finer output has its own rows for each phase.
   void linear(const TensorView& input, const float* bias, const TensorView& addend, const TensorView& output,
               Sampling sampling = Sampling::kSame) {
-    run_.kernels.network.linear(run_.queue, {.inputs = {{input, sampling, false, run_.matrices[matrices_++]}},
-                                             .input_count = 1,
-                                             .phases = sampling == Sampling::kSame ? 1 : 4,
-                                             .bias = bias,
-                                             .addend = addend,
-                                             .output = output});
+    run_.kernels.network.linear(run_.queue,
+                                {.inputs = {{input, sampling, false, run_.weights.matrices[matrices_++]}},
+                                 .input_count = 1,
+                                 .phases = sampling == Sampling::kSame ? 1 : 4,
+                                 .bias = bias,
+                                 .addend = addend,
+                                 .output = output});
   }
 
   void mix(const MixArgs& args) const { run_.kernels.mix(run_.queue, args); }
@@ -77,6 +78,10 @@ std::vector<CompoundPart> depth_conv_parts(const DepthConvOp& op, int inputs, in
 std::vector<CompoundPart> compound_parts(const Graph& graph, const Node& node) {
   if (const auto* op = std::get_if<DepthConvOp>(&node.op))
     return depth_conv_parts(*op, graph.tensors[op->input].channels, graph.own_channels(node, op->extra));
+  if (const auto* block = std::get_if<BlockOp>(&node.op); block != nullptr && block->is_depth_conv) {
+    const int channels = graph.tensors[node.output].channels;
+    return {{"mix_in", channels, channels}, {"mix_in.bias", channels}, {"mix_out", channels, channels}};
+  }
   const auto* op = std::get_if<SubpelConvOp>(&node.op);
   if (op == nullptr) return {};
   const int rows = 4 * graph.own_channels(node, op->extra);
@@ -89,10 +94,28 @@ std::vector<CompoundPart> compound_parts(const Graph& graph, const Node& node) {
 std::size_t compound_scratch_bytes(const Graph& graph, const Node& node, int width, int height) {
   const std::ptrdiff_t output = graph.tensors[node.output].shape(width, height).size();
   if (std::holds_alternative<DepthConvOp>(node.op)) return sizeof(float) * kDepthConvTemporaries * output;
+  if (const auto* block = std::get_if<BlockOp>(&node.op))
+    return block->is_depth_conv ? sizeof(Bf16) * output : 0;
   const auto* op = std::get_if<SubpelConvOp>(&node.op);
-  if (op == nullptr) return 0;
+  if (op == nullptr || op->is_one_product()) return 0;
   return sizeof(float) *
          (2 * output + graph.tensors[op->input].shape(width, height).size() + row_offset(4, kMaxChannels));
+}
+
+void run_compound(const CompoundRun& run, const BlockOp& op) {
+  const NodeWeights& weights = run.weights;
+  BlockArgs args{run.tensors[op.input], run.output,   op.groups,          weights.depthwise,
+                 weights.matrices[0],   weights.bias, weights.matrices[1]};
+  if (op.is_depth_conv) {
+    args.mixed = run.output;
+    args.mixed.data = run.scratch;
+    args.mix_out = weights.matrices[3];
+    run.kernels.network.linear(run.queue, {.inputs = {{.tensor = args.input, .matrix = weights.matrices[2]}},
+                                           .input_count = 1,
+                                           .bias = weights.vectors[0],
+                                           .output = args.mixed});
+  }
+  run.kernels.network.block(run.queue, args);
 }
 
 void run_compound(const CompoundRun& run, const DepthConvOp& op) {
@@ -125,6 +148,7 @@ void run_compound(const CompoundRun& run, const DepthConvOp& op) {
 void run_compound(const CompoundRun& run, const SubpelConvOp& op) {
   Steps steps(run, op.extra);
   const TensorView& input = run.tensors[op.input];
+  if (op.is_one_product()) return steps.linear(input, steps.next_vector(), {}, run.output, Sampling::kParent);
   const TensorView shifted = steps.temporary(input);
   const TensorView zeros = steps.temporary({nullptr, 1, 1, steps.own().channels}, 4);
   run.queue.zero(zeros.data, zeros.size() * sizeof(float));

@@ -1,10 +1,10 @@
-// The graph's DepthConv and SubpelConv2x, each as a few int8 linear layers and channel-wise steps.
+// The graph's blocks, DepthConv and SubpelConv2x, each as the few kernels that it takes.
 #pragma once
 
 #include <span>
 
 #include "kernels/table.h"
-#include "nn/graph.h"
+#include "nn/device_model.h"
 
 namespace nvc {
 
@@ -15,7 +15,8 @@ struct CompoundPart {
   int depth = 0;  // 0 for a vector of floats
 };
 
-// Matrices and vectors, each in the order that run_compound() takes them. None for the other operations.
+// Matrices and vectors, each in the order that run_compound() takes them. None for the other operations, and
+// for a block only what a hard DepthConv adds.
 [[nodiscard]] std::vector<CompoundPart> compound_parts(const Graph& graph, const Node& node);
 
 // The working memory that the node needs for padded pictures of this size.
@@ -26,11 +27,11 @@ struct CompoundRun {
   Queue& queue;
   std::span<const TensorView> tensors;
   TensorView output;
-  std::span<const MatrixView> matrices;
-  std::span<const float* const> vectors;
+  const NodeWeights& weights;
   std::byte* scratch;
 };
 
+void run_compound(const CompoundRun& run, const BlockOp& op);
 void run_compound(const CompoundRun& run, const DepthConvOp& op);
 void run_compound(const CompoundRun& run, const SubpelConvOp& op);
 

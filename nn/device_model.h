@@ -10,7 +10,8 @@
 namespace nvc {
 
 struct NodeWeights {
-  std::vector<MatrixView> matrices;  // a linear layer's, by input; a block's expand and project
+  std::vector<MatrixView>
+      matrices;  // a linear layer's, by input; a block's expand and project, then its parts
   const float* bias = nullptr;
   const float* depthwise = nullptr;
   std::vector<const float*> vectors;  // a compound operation's

@@ -70,11 +70,6 @@ void Executor::run(Queue& queue, const float* conditions, const SymbolSource& sy
       args.output = output;
       (op.float_weights ? kernels.network.float_linear : kernels.network.linear)(queue, args);
     };
-    const auto block = [&](const BlockOp& op) {
-      clock.enter("blocks");
-      kernels.network.block(queue, {tensors_[op.input], output, op.groups, weights.depthwise,
-                                    weights.matrices[0], weights.bias, weights.matrices[1]});
-    };
     const auto pool = [&](const PoolOp& op) {
       clock.enter("linear layers");
       kernels.network.pool(queue,
@@ -96,9 +91,9 @@ void Executor::run(Queue& queue, const float* conditions, const SymbolSource& sy
     };
     const auto compound = [&](const auto& op) {
       clock.enter("blocks");
-      run_compound({kernels, queue, tensors_, output, weights.matrices, weights.vectors, scratch_}, op);
+      run_compound({kernels, queue, tensors_, output, weights, scratch_}, op);
     };
-    std::visit(Overloaded{linear, block, pool, latent, merge, compound}, node.op);
+    std::visit(Overloaded{linear, pool, latent, merge, compound}, node.op);
     if (on_node) on_node(node);
   }
 }

@@ -26,6 +26,8 @@ class Executor {
   [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return pass_sizes_; }
   // Fill the inputs before each run; it overwrites them.
   [[nodiscard]] const TensorView& tensor(TensorId id) const { return tensors_[id]; }
+  // Right after a hard DepthConv, it starts with the result of that block's first product.
+  [[nodiscard]] std::byte* scratch() const { return scratch_; }
 
   // `conditions` is device memory. `on_node`, if set, is called once each node is queued.
   void run(Queue& queue, const float* conditions, const SymbolSource& symbols, StageClock& clock,

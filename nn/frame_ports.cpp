@@ -22,7 +22,7 @@ const Graph& all_ports() {
     Graph graph{.name = "default"};
     const auto add = [&](Ports& role, const char* name, int channels, Element element) {
       role[name] = static_cast<TensorId>(graph.tensors.size());
-      graph.tensors.push_back({name, kFinestLevel, channels, element});
+      graph.tensors.push_back({name, kCellLevel, channels, element});
     };
     add(graph.inputs, "detail", kCellChannels, Element::kBf16);
     add(graph.inputs, "difference", kCellChannels, Element::kBf16);

@@ -72,7 +72,7 @@ double Graph::multiply_adds(const Node& node, int width, int height) const {
   if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
     for (const LinearOp::Input& input : linear->inputs) depth += tensors[input.tensor].channels;
   } else if (const auto* block = std::get_if<BlockOp>(&node.op)) {
-    depth = 9 + 2 * block->groups * output.channels;
+    depth = 9 + (block->expand_squares() + block->groups + (block->is_depth_conv ? 2 : 0)) * output.channels;
   }
   if (const auto* op = std::get_if<DepthConvOp>(&node.op)) {
     const int given = tensors[op->input].channels;

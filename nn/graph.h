@@ -18,12 +18,13 @@ using TensorId = int;
 // The tensors that a graph's user fills or reads, by the names that both agree on.
 using Ports = std::map<std::string, TensorId>;
 
-constexpr int kFinestLevel = 3;
+constexpr int kFinestLevel = 2;
+constexpr int kCellLevel = 3;  // that of the inputs and outputs
 constexpr int kCoarsestLevel = 7;
 
 struct TensorSpec {
   std::string name;
-  int level = kFinestLevel;  // a position stands for 2^level luma samples a side
+  int level = kCellLevel;  // a position stands for 2^level luma samples a side
   int channels = 0;
   Element element = Element::kBf16;
 
@@ -52,6 +53,9 @@ struct LinearOp {
 struct BlockOp {
   TensorId input = 0;
   int groups = 1;
+  bool is_depth_conv = false;  // a hard DepthConv: DCVC-RT's topology, with piecewise activations
+
+  [[nodiscard]] int expand_squares() const { return is_depth_conv ? 2 * groups : groups; }
 };
 
 struct PoolOp {
@@ -92,6 +96,8 @@ struct SubpelConvOp {
   TensorId input = 0;
   int kernel = 1;
   Concatenation extra;
+
+  [[nodiscard]] bool is_one_product() const { return kernel == 1 && !extra.tensor; }
 };
 
 // A node's weights are the model's arrays that start with its output's name, so graphs can share them.

@@ -121,9 +121,11 @@ class NodeChecker {
 
 void check_tensor(const TensorSpec& tensor) {
   require(tensor.level >= kFinestLevel && tensor.level <= kCoarsestLevel, tensor.name,
-          "needs a level of 3 to 7");
+          "needs a level of 2 to 7");
   require(tensor.channels > 0 && tensor.channels <= kMaxChannels && tensor.channels % kChannelAlignment == 0,
           tensor.name, "needs a multiple of 32 channels, up to 512");
+  require(tensor.level > kFinestLevel || tensor.channels <= kMaxChannels / 4, tensor.name,
+          "has over 128 channels at level 2");
 }
 
 void check_data_flow(const Graph& graph) {

@@ -11,9 +11,20 @@ namespace {
 
 using nlohmann::json;
 
-enum Operation { kLinear, kFloatLinear, kBlock, kPool, kLatent, kMerge, kDepthConv, kSubpelConv };
-constexpr std::array<std::string_view, 8> kOperations = {
-    "linear", "float_linear", "block", "pool", "latent", "merge", "depth_conv", "subpel_conv_2x"};
+enum Operation {
+  kLinear,
+  kFloatLinear,
+  kBlock,
+  kPool,
+  kLatent,
+  kMerge,
+  kDepthConv,
+  kSubpelConv,
+  kHardDepthConv
+};
+constexpr std::array<std::string_view, 9> kOperations = {"linear",     "float_linear",   "block",
+                                                         "pool",       "latent",         "merge",
+                                                         "depth_conv", "subpel_conv_2x", "hard_depth_conv"};
 constexpr std::array<std::string_view, 6> kSamplings = {"child0", "child1", "child2",
                                                         "child3", "same",   "parent"};
 constexpr std::array<std::string_view, 2> kElements = {"bf16", "float"};
@@ -70,7 +81,8 @@ class GraphReader {
     Node node{.output = declare(output)};
     if (operation == kLinear || operation == kFloatLinear)
       node.op = read_linear(fields, operation == kFloatLinear);
-    if (operation == kBlock) node.op = BlockOp{find(fields.at("input")), fields.integer("groups")};
+    if (operation == kBlock || operation == kHardDepthConv)
+      node.op = BlockOp{find(fields.at("input")), fields.integer("groups"), operation == kHardDepthConv};
     if (operation == kPool) node.op = PoolOp{find(fields.at("input"))};
     if (operation == kLatent) node.op = read_latent(fields, output);
     if (operation == kMerge) {
@@ -159,13 +171,13 @@ void write_linear(const Graph& graph, const LinearOp& op, json& fields) {
 }  // namespace
 
 std::string operation_name(const Node& node) {
-  const Operation operation =
-      std::visit(Overloaded{[](const LinearOp& op) { return op.float_weights ? kFloatLinear : kLinear; },
-                            [](const BlockOp&) { return kBlock; }, [](const PoolOp&) { return kPool; },
-                            [](const LatentOp&) { return kLatent; }, [](const MergeOp&) { return kMerge; },
-                            [](const DepthConvOp&) { return kDepthConv; },
-                            [](const SubpelConvOp&) { return kSubpelConv; }},
-                 node.op);
+  const Operation operation = std::visit(
+      Overloaded{[](const LinearOp& op) { return op.float_weights ? kFloatLinear : kLinear; },
+                 [](const BlockOp& op) { return op.is_depth_conv ? kHardDepthConv : kBlock; },
+                 [](const PoolOp&) { return kPool; }, [](const LatentOp&) { return kLatent; },
+                 [](const MergeOp&) { return kMerge; }, [](const DepthConvOp&) { return kDepthConv; },
+                 [](const SubpelConvOp&) { return kSubpelConv; }},
+      node.op);
   return std::string(kOperations.at(operation));
 }
 

@@ -12,7 +12,7 @@
 namespace nvc {
 namespace {
 
-// Activations stay within 2^16, so with these no value inside a block passes 2^90.
+// Activations stay within 2^16, so with these no value inside a block passes 2^100.
 constexpr float kWeightLimit = 256;
 constexpr float kBiasLimit = 65536;
 constexpr int kMaxConditionWidth = 8192;
@@ -51,11 +51,11 @@ void check_weights(const Model& model, const Graph& graph, const Node& node) {
     }
   }
   if (const auto* block = std::get_if<BlockOp>(&node.op)) {
-    const int rows = block->groups * channels;
+    const int rows = block->expand_squares() * channels;
     check_floats(model, array_name(graph, node, "depthwise"), row_offset(9, channels), kWeightLimit);
     check_matrix(model, array_name(graph, node, "expand"), rows, channels);
     check_floats(model, array_name(graph, node, "bias"), rows, kBiasLimit);
-    check_matrix(model, array_name(graph, node, "project"), rows, channels);
+    check_matrix(model, array_name(graph, node, "project"), block->groups * channels, channels);
   } else if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
     const int rows = linear->phases * channels;
     check_floats(model, array_name(graph, node, "bias"), rows, kBiasLimit);

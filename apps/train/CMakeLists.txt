@@ -10,11 +10,11 @@ target_compile_definitions(nvc_torch INTERFACE AT_PER_OPERATOR_HEADERS)
 target_link_options(nvc_torch INTERFACE LINKER:--allow-shlib-undefined)
 
 # What is free of libtorch.
-set(plain_sources data/sampler.cpp data/scene.cpp kernels/run_on_cpu.cpp model/architecture.cpp
-                  model/new_model.cpp model/tables.cpp model/weights.cpp optimiser/schedule.cpp)
+set(plain_sources data/camera.cpp data/sampler.cpp data/scene.cpp kernels/run_on_cpu.cpp
+                  model/architecture.cpp model/graph_builder.cpp model/new_model.cpp model/tables.cpp model/weights.cpp optimiser/schedule.cpp)
 add_library(nvc_train_plain STATIC ${plain_sources})
-target_link_libraries(nvc_train_plain PUBLIC nvc_nn PRIVATE nlohmann_json::nlohmann_json)
-set_source_files_properties(model/architecture.cpp optimiser/schedule.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(nvc_train_plain PUBLIC nvc_codec PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(model/architecture.cpp model/graph_builder.cpp optimiser/schedule.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_options(nvc_train_plain PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-strict-aliasing>)
 
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)

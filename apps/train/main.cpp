@@ -51,6 +51,9 @@ class Train final : public cli::Command {
                     cli::text_into(config_));
     arguments.value("--held-out", "PATH", "Score on this and never train on it (default: every tenth clip)",
                     appended_to(options_.held_out), Count::kAny);
+    arguments.value("--against", "MODEL",
+                    "Score against this model (default: the one that the run starts from)",
+                    cli::text_into(against_));
     declare_schedule(arguments);
     cli::declare_device(arguments, "Where to train", device_);
     arguments.flag("--eager", "Launch each GPU kernel by itself, without a CUDA graph", eager_);
@@ -113,7 +116,9 @@ class Train final : public cli::Command {
   }
 
   void train() {
-    if (!config_.empty()) refuse_same_file(config_, options_.output);
+    for (const std::string& input : {config_, against_}) {
+      if (!input.empty()) refuse_same_file(input, options_.output);
+    }
     const std::uint32_t seed = seed_ ? *seed_ : std::random_device()();
     const bool resumes = config_.empty() || !resume_.empty();
     const Model baseline = resumes ? *resumed_model() : new_model(read_architecture(config_), seed);
@@ -129,7 +134,8 @@ class Train final : public cli::Command {
                       seed + static_cast<std::uint32_t>(schedule.earlier.steps), eager_};
     if (schedule.batch.pixels() > kMaxBatchPixels)
       throw Error(ErrorKind::kUsage, "a batch may have at most 2^25 pixels; lower --batch or --crop");
-    run_session(std::move(device), baseline, std::move(start), options_);
+    run_session(std::move(device), against_.empty() ? baseline : *load_model(against_), std::move(start),
+                options_);
   }
 
   void compare() const {
@@ -152,6 +158,7 @@ class Train final : public cli::Command {
   EncoderOptions encoder_;
   std::string resume_;
   std::string config_;
+  std::string against_;
   std::optional<double> minutes_;
   std::optional<std::int64_t> steps_;
   std::optional<double> pause_minutes_;

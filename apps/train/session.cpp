@@ -19,6 +19,8 @@ constexpr double kProgressSeconds = 10;
 constexpr double kCheckpointSeconds = 120;
 // Validations take at most about this share of the time.
 constexpr double kValidationShare = 0.05;
+// The mean cost of this many pictures never doubles by chance.
+constexpr std::int64_t kTellingPictures = 2000;
 constexpr std::size_t kMostValidationClips = 10;
 
 double seconds_now() {
@@ -51,11 +53,11 @@ class Session {
     static_cast<void>(OutputFile(options_.output, {.overwrite = options_.overwrite}));
     load();
     if (cancelled()) return;
-    const double began = seconds_now();
     const Parameters first(compute_, baseline);
     const Validation validation(first, excerpts(held_.empty() ? clips_ : held_), false);
+    const double began = seconds_now();
+    say(fmt::format("{} at the start: {}", validation_name(), validation.run(parameters_).text()));
     validation_seconds_ = seconds_now() - began;
-    say(fmt::format("{} at the start: {}", validation_name(), validation.first_score().text()));
     train(validation);
     save();
     const double progress = options_.schedule.progress(done_);
@@ -142,16 +144,17 @@ class Session {
       trainer.step(rate);
       const double now = seconds_now();
       done_ = {trainer.steps(), now - began};
-      if (now - shown > kProgressSeconds || is_over()) {
+      if (now - shown > kProgressSeconds || is_over() || cancelled()) {
         const double cost = trainer.take_mean_cost();
         const auto steps = static_cast<double>(trainer.steps() - std::exchange(shown_steps, trainer.steps()));
+        if (steps * schedule.batch.pictures >= kTellingPictures) refuse_divergence(cost);
         const double seconds = seconds_now() - shown;
         shown += seconds;
         say(fmt::format("{:3.0f}%, step {}, {:.1f} steps/s, learning rate {:.1e}, cost {:.4f}",
                         100 * schedule.progress(done_), (schedule.earlier + done_).steps, steps / seconds,
                         rate, cost));
       }
-      if (now - saved > kCheckpointSeconds && !is_over()) {
+      if (now - saved > kCheckpointSeconds && shown_steps == trainer.steps() && !is_over()) {
         save();
         saved = now;
         if (validation_seconds_ > kValidationShare * (now - validated)) continue;
@@ -159,6 +162,15 @@ class Session {
         validated = now;
       }
     }
+  }
+
+  // A diverged model must not replace the last good checkpoint.
+  void refuse_divergence(double cost) {
+    lowest_cost_ = std::min(lowest_cost_, cost);
+    if (cost < 2 * lowest_cost_) return;
+    throw Error(ErrorKind::kFailed, fmt::format("training diverged, from a cost of {:.3f} to {:.3f}, and "
+                                                "nothing more was saved; try a lower --learning-rate",
+                                                lowest_cost_, cost));
   }
 
   void save() {
@@ -176,6 +188,7 @@ class Session {
   std::vector<Clip> clips_;
   std::vector<Clip> held_;
   double validation_seconds_ = 0;
+  double lowest_cost_ = HUGE_VAL;
   Effort done_;
   bool has_saved_ = false;
 };

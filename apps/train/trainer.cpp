@@ -1,36 +1,49 @@
 #include "apps/train/trainer.h"
 
+#include "apps/train/model/architecture.h"
+
 namespace nvc::train {
 namespace {
 
 // Libraries allocate and choose their kernels on first use, which cannot be recorded.
 constexpr int kUnrecordedSteps = 3;
-constexpr const char* kAnalysis = "analysis.weights";
-constexpr const char* kSynthesis = "synthesis.weights";
 
 // The bases start far from the eigenvectors, and later only have to follow them.
 bool refreshes_bases(std::int64_t step) { return step % (step < 100 ? 5 : 40) == 0; }
 
 // Footage never shows whether the synthesis transform undoes the analysis to better than a percent, but loud
-// noise at a fine step does. So the loss includes the error of that round trip, if the latent is complete.
+// noise at a fine step does. So the loss includes the error of that round trip, for each complete latent.
 Tensor round_trip_penalty(const Parameters& parameters) {
   // As if every fiftieth picture were full-range noise at -q 100.
   constexpr double kWeight = 100;
+  Tensor penalty = parameters.compute().zeros({});
   const auto& all = parameters.layout().parameters();
-  const auto none = [&] { return parameters.compute().zeros({}); };
-  if (!all.contains(kAnalysis) || !all.contains(kSynthesis)) return none();
-  const Tensor& analysis = parameters.weights(kAnalysis);
-  const Tensor& synthesis = parameters.weights(kSynthesis);
-  const std::int64_t side = analysis.size(0);
-  if (analysis.size(1) != side || synthesis.sizes() != analysis.sizes()) return none();
-  const Tensor error = at::mm(synthesis, analysis) - at::eye(side, analysis.options());
-  return error.square().sum() * (kWeight / static_cast<double>(side));
+  for (const auto& [name, parameter] : all) {
+    if (parameter.kind != ParameterKind::kTransform || !has_part(name, "synthesis")) continue;
+    Tensors bands;
+    const auto next = [&, trunk = name.substr(0, name.rfind("synthesis"))] {
+      return trunk + "analysis" + band_suffix(bands.size()) + ".weights";
+    };
+    while (all.contains(next())) bands.push_back(parameters.weights(next()));
+    if (bands.empty() || parameter.rows != parameter.columns) continue;
+    const Tensor error =
+        at::mm(parameters.weights(name), at::cat(bands)) - at::eye(parameter.rows, penalty.options());
+    penalty = penalty + error.square().sum() * (kWeight / parameter.rows);
+  }
+  return penalty;
+}
+
+// A screenshot, in which most samples equal their neighbour.
+bool is_drawn(const Clip& clip) {
+  const Tensor luma = clip.plane(0)[0];
+  return clip.length() == 1 &&
+         (luma.slice(1, 1) == luma.slice(1, 0, -1)).to(at::kFloat).mean().item<float>() > 0.7F;
 }
 
 std::vector<ClipView> views_of(const std::vector<Clip>& clips) {
   std::vector<ClipView> views;
   views.reserve(clips.size());
-  for (const Clip& clip : clips) views.push_back({clip.view(0), clip.length()});
+  for (const Clip& clip : clips) views.push_back({clip.view(0), clip.length(), is_drawn(clip)});
   return views;
 }
 
@@ -55,9 +68,21 @@ void Trainer::queue_step() {
   const Compensated motion = coder_.compensate();
   compute_.runner().join();
   parameters_.round();
-  const CodedBatch coded = coder_.code(motion, data_of(block_steps_));
-  parameters_.differentiate(coded.loss + round_trip_penalty(parameters_));
-  cost_sum_ += coded.costs.detach().mean();
+  // Most kernels are too small to fill a GPU, so the graphs run side by side.
+  std::vector<Tensors> gradients;
+  Tensors costs;
+  for (const BatchPart& part : sampler_.parts()) {
+    compute_.runner().run_aside([&] {
+      const CodedBatch coded = coder_.code(motion, part, data_of(block_steps_));
+      gradients.push_back(parameters_.differentiate(coded.loss));
+      costs.push_back(coded.costs.detach());
+    });
+  }
+  const Tensor penalty = round_trip_penalty(parameters_);
+  if (penalty.requires_grad()) gradients.push_back(parameters_.differentiate(penalty));
+  compute_.runner().join();
+  parameters_.set_gradients(gradients);
+  cost_sum_ += at::cat(costs).mean();
 }
 
 void Trainer::step(double learning_rate) {

@@ -1,255 +1,23 @@
-// A whole block in one kernel: the hidden layer never leaves the SM.
-//
-// A thread block takes four patches of positions, a warp 32 of their channels, and a thread four channels of
-// one patch. `Cores` is the instruction that multiplies.
+// A whole block in one kernel, and all but the first product of a hard DepthConv.
 #pragma once
 
-#include "kernels/cuda/int8_product.cuh"
+#include "kernels/cuda/block_tile.cuh"
 
 namespace nvc::cuda {
-
-constexpr int kPatchWidth = 4;
-constexpr int kTilePatches = 4;
-
-// Low patches let more warps share an SM. The widest blocks cannot afford to load their weights that often.
-template <int kChannels>
-constexpr int kPatchHeight = kChannels == 256 ? 4 : 2;
-template <int kChannels>
-constexpr int kPatchSlots = kPatchWidth* kPatchHeight<kChannels>;
-template <int kChannels>
-constexpr int kTilePositions = kTilePatches* kPatchSlots<kChannels>;
-
-// How a matrix is packed. These also name the kernels in a profile.
-struct Dense {
-  static constexpr bool kSparse = false;
-};
-struct Sparse2of4 {
-  static constexpr bool kSparse = true;
-};
-
-template <int kChannels, class Form>
-struct HalfStrip {
-  static constexpr int kDepthOfStep = Form::kSparse ? 2 * kStepDepth : kStepDepth;
-  static constexpr int kSteps = kChannels / kDepthOfStep;
-  uint4 weights[kSteps];
-  unsigned places[kSteps];
-
-  __device__ __forceinline__ void load(const MatrixView& matrix, int first_row, int half) {
-    const uint4* strip = strip_at(matrix, first_row, kChannels);
-    const auto* strip_places = reinterpret_cast<const unsigned*>(strip + fragment_index(kSteps, 0));
-#pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      const int at = fragment_index(step, half) + threadIdx.x % kWarp;
-      weights[step] = __ldg(strip + at);
-      if constexpr (Form::kSparse) places[step] = __ldg(strip_places + at);
-    }
-  }
-};
-
-// Quantised positions, in panels of 128 channels, swizzled as wgmma reads them. That also suits ldmatrix.
-template <int kChannels>
-struct alignas(1024) QuantisedTile {
-  static constexpr int kLineBytes = 128;
-  std::int8_t bytes[ceil_div(kChannels, kLineBytes) * kTilePositions<kChannels> * kLineBytes];
-
-  static NVC_INLINE constexpr int index(int position, int channel) {
-    return (channel / kLineBytes * kTilePositions<kChannels> + position) * kLineBytes +
-           (channel % kLineBytes ^ position % 8 * 16);
-  }
-};
-
-// A value for each of the tile's positions: [slot / 4][patch][slot % 4].
-template <int kChannels>
-struct PositionValues {
-  Quad quads[kPatchSlots<kChannels> / 4][kTilePatches];
-
-  __device__ __forceinline__ Quad& own(int quad) { return quads[quad][threadIdx.x % kTilePatches]; }
-  // The lanes of a warp also share all positions out among themselves.
-  static constexpr int kShare = kTilePositions<kChannels> / kWarp;
-  __device__ __forceinline__ float& share(int i) {
-    return reinterpret_cast<float*>(quads)[threadIdx.x % kWarp * kShare + i];
-  }
-};
-
-template <int kChannels>
-struct BlockTile {
-  static constexpr int kWarps = kChannels / kStripRows;
-  struct LanePeaks {
-    PositionValues<kChannels> values;
-    float padding[16];  // against bank conflicts
-  };
-  struct WarpSpace {
-    LanePeaks lane_peaks[kWarp / kTilePatches];
-    PositionValues<kChannels> peaks;
-    PositionValues<kChannels> inverses;
-    PositionValues<kChannels> filtered_scales;
-    PositionValues<kChannels> hidden_scales;
-  };
-
-  QuantisedTile<kChannels> filtered;
-  QuantisedTile<kChannels> hidden;
-  WarpSpace warps[kWarps];
-
-  __device__ __forceinline__ WarpSpace& own() { return warps[threadIdx.x / kWarp]; }
-};
-
-template <int kChannels>
-using Patch = Quad[kPatchSlots<kChannels>];
-
-// All threads call it. On return `to` is whole, and `scales` is ready for this warp.
-template <class Cores, int kChannels>
-__device__ __forceinline__ void quantise_tile(const Patch<kChannels>& values, BlockTile<kChannels>& tile,
-                                              QuantisedTile<kChannels>& to,
-                                              PositionValues<kChannels>& scales) {
-  auto& space = tile.own();
-#pragma unroll
-  for (int quad = 0; quad < kPatchSlots<kChannels> / 4; ++quad) {
-    const Quad* four = values + 4 * quad;
-    space.lane_peaks[threadIdx.x % kWarp / kTilePatches].values.own(quad) = {
-        peak_of(four[0]), peak_of(four[1]), peak_of(four[2]), peak_of(four[3])};
-  }
-  __syncwarp();
-  constexpr int kShare = PositionValues<kChannels>::kShare;
-  float peaks[kShare];
-#pragma unroll
-  for (int i = 0; i < kShare; ++i) {
-    peaks[i] = space.lane_peaks[0].values.share(i);
-#pragma unroll
-    for (int lane = 1; lane < kWarp / kTilePatches; ++lane)
-      peaks[i] = fmaxf(peaks[i], space.lane_peaks[lane].values.share(i));
-  }
-#pragma unroll
-  for (int i = 0; i < kShare; ++i) space.peaks.share(i) = peaks[i];
-  __syncthreads();
-
-#pragma unroll
-  for (int i = 0; i < kShare; ++i) {
-#pragma unroll
-    for (auto& other : tile.warps) peaks[i] = fmaxf(peaks[i], other.peaks.share(i));
-  }
-#pragma unroll
-  for (int i = 0; i < kShare; ++i) {
-    const RowQuantiser quantiser(peaks[i]);
-    space.inverses.share(i) = quantiser.inverse();
-    scales.share(i) = quantiser.scale();
-  }
-  __syncwarp();
-  const int channel = threadIdx.x / kTilePatches * 4;
-  std::int8_t* const firsts[2] = {to.bytes + to.index(own_position(0), channel),
-                                  to.bytes + to.index(own_position(1), channel)};
-#pragma unroll
-  for (int quad = 0; quad < kPatchSlots<kChannels> / 4; ++quad) {
-    const Quad inverses = space.inverses.own(quad);
-#pragma unroll
-    for (int slot = 4 * quad; slot < 4 * quad + 4; ++slot) {
-      *reinterpret_cast<unsigned*>(firsts[slot % 2] + to.index(slot / 2 * 8, 0)) =
-          quantise_four(values[slot], inverses[slot % 4]);
-    }
-  }
-  Cores::publish_stores();
-  __syncthreads();
-}
-
-// `corner` points at this thread's channels of the patch's first position. A column of inputs is loaded once
-// and feeds three columns of sums.
-template <int kChannels>
-__device__ __forceinline__ void depthwise(const BlockArgs& args, int2 place, const Bf16* corner,
-                                          Patch<kChannels>& sums, Patch<kChannels>& inputs) {
-  constexpr int kColumns = kPatchWidth + 2;
-  constexpr int kRows = kPatchHeight<kChannels> + 2;
-  Quad taps[9];
-#pragma unroll
-  for (int tap = 0; tap < 9; ++tap)
-    taps[tap] = load_quad(args.depthwise + tap * kChannels + threadIdx.x / kTilePatches * 4);
-  await_earlier_kernels();
-  uint2 packed[kColumns][kRows];
-  const auto load = [&](const auto& is_inside) {
-#pragma unroll
-    for (int at = 0; at < kColumns * kRows; ++at) {
-      const int x = at / kRows - 1;
-      const int y = at % kRows - 1;
-      const Bf16* from = corner + y * args.input.width * kChannels + x * kChannels;
-      packed[x + 1][y + 1] =
-          is_inside(place.x + x, place.y + y) ? *reinterpret_cast<const uint2*>(from) : uint2{};
-    }
-  };
-  const auto in_grid = [&](unsigned x, unsigned y) { return x < args.input.width && y < args.input.height; };
-  // The branch also keeps the compiler from putting some of the loads off.
-  if (__all_sync(kAllLanes, in_grid(place.x - 1, place.y - 1) &&
-                                in_grid(place.x + kPatchWidth, place.y + kPatchHeight<kChannels>))) {
-    load([](int /*x*/, int /*y*/) { return true; });
-  } else {
-    load(in_grid);
-  }
-#pragma unroll
-  for (Quad& sum : sums) sum = {};
-#pragma unroll
-  for (int at = 0; at < kColumns * kRows; ++at) {
-    const Quad values = unpack_bf16(packed[at / kRows][at % kRows]);
-#pragma unroll
-    for (int tap = 0; tap < 9; ++tap) {
-      const int x = at / kRows - tap / 3;
-      const int y = at % kRows - tap % 3;
-      if (x < 0 || x >= kPatchWidth || y < 0 || y >= kPatchHeight<kChannels>) continue;
-      Quad& sum = sums[y * kPatchWidth + x];
-#pragma unroll
-      for (int c = 0; c < 4; ++c) sum[c] = Math<float>::fma(values[c], taps[tap][c], sum[c]);
-      if (tap == 4) inputs[y * kPatchWidth + x] = values;
-    }
-  }
-}
-
-// totals += the strip times the tile. Once a half's weights are spent, `refill(half)` may load the next.
-template <class Cores, int kChannels, class Form, class Refill>
-__device__ __forceinline__ void add_tile_product(Patch<kChannels>& totals,
-                                                 const HalfStrip<kChannels, Form> (&strip)[2],
-                                                 const Quad& weight_scales,
-                                                 const QuantisedTile<kChannels>& tile,
-                                                 PositionValues<kChannels>& scales, const Refill& refill) {
-  HalfSums<kPatchSlots<kChannels>> sums[2];
-  Cores::start(sums, strip, tile);
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    Cores::await(sums[half], half);
-    refill(half);
-#pragma unroll
-    for (int quad = 0; quad < kPatchSlots<kChannels> / 4; ++quad) {
-      const Quad position_scales = scales.own(quad);
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const int slot = 4 * quad + i / 2;
-        const int channel = 2 * half + i % 2;
-        totals[slot][channel] = add_product(totals[slot][channel], sums[half].at(slot, i % 2),
-                                            position_scales[i / 2], weight_scales[channel]);
-      }
-    }
-  }
-}
-
-// The widest blocks leave registers for the slow warps of rANS, which would otherwise shut them out of
-// an SM.
-#if CUDART_VERSION >= 12040
-#define NVC_BLOCK_BOUNDS __maxnreg__(kChannels == 256 ? 224 : 128)
-#else
-#define NVC_BLOCK_BOUNDS __launch_bounds__(kChannels, kChannels == 256 ? 1 : 512 / kChannels)
-#endif
 
 template <class Cores, int kChannels, class Expand, class Project>
 __global__ void NVC_BLOCK_BOUNDS block_kernel(const __grid_constant__ BlockArgs args) {
   extern __shared__ __align__(1024) std::uint8_t block_memory[];
   auto& tile = *reinterpret_cast<BlockTile<kChannels>*>(block_memory);
-  const int channel = threadIdx.x / kTilePatches * 4;
-  const int strip = threadIdx.x / kWarp * kStripRows;
-  const unsigned patch = blockIdx.x * kTilePatches + threadIdx.x % kTilePatches;
-  const unsigned across = ceil_div(args.input.width, kPatchWidth);
-  const int2 place = make_int2(patch % across * kPatchWidth, patch / across * kPatchHeight<kChannels>);
-  const std::ptrdiff_t corner = row_offset(place.y * args.input.width + place.x, kChannels) + channel;
+  const OwnPatch<kChannels> own(args.input);
+  const int channel = own.channel;
+  const int strip = own.strip;
 
   Patch<kChannels> values;
   Patch<kChannels> totals;
   HalfStrip<kChannels, Expand> expand[2];
   HalfStrip<kChannels, Project> project[2];
-  depthwise<kChannels>(args, place, args.input.halves() + corner, values, totals);
+  depthwise<kChannels, false>(args, own.place, args.input.halves() + own.corner, values, totals);
   expand[0].load(args.expand, strip, 0);
   expand[1].load(args.expand, strip, 1);
   quantise_tile<Cores>(values, tile, tile.filtered, tile.own().filtered_scales);
@@ -274,26 +42,72 @@ __global__ void NVC_BLOCK_BOUNDS block_kernel(const __grid_constant__ BlockArgs 
                             minimum(first_row + kChannels, (args.groups - 1) * kChannels) + strip, half);
         });
   }
+  own.store(args.output, totals);
+}
 
-#pragma unroll
-  for (int y = 0; y < kPatchHeight<kChannels>; ++y) {
-    auto* row = reinterpret_cast<uint2*>(args.output.halves() + corner + y * args.output.width * kChannels);
-    const int count = place.y + y < args.output.height ? args.output.width - place.x : 0;
-#pragma unroll
-    for (int x = 0; x < kPatchWidth; ++x) {
-      const uint2 packed = limited_bf16(totals[y * kPatchWidth + x]);
-      if (x < count) row[x * kChannels / 4] = packed;
-    }
+template <class Cores, int kChannels, class Expand, class Project>
+__global__ void NVC_BLOCK_BOUNDS depth_conv_kernel(const __grid_constant__ BlockArgs args) {
+  extern __shared__ __align__(1024) std::uint8_t block_memory[];
+  auto& tile = *reinterpret_cast<BlockTile<kChannels>*>(block_memory);
+  const OwnPatch<kChannels> own(args.input);
+  auto& space = tile.own();
+
+  Patch<kChannels> values;
+  Patch<kChannels> totals;
+  HalfStrip<kChannels, Dense> mix_out[2];
+  HalfStrip<kChannels, Expand> expand[2];
+  HalfStrip<kChannels, Project> project[2];
+  depthwise<kChannels, true>(args, own.place, args.mixed.halves() + own.corner, values, totals);
+  own.for_each(args.input, [&](int slot, bool exists, const uint2* from) {
+    totals[slot] = unpack_bf16(exists ? *from : uint2{});
+  });
+  mix_out[0].load(args.mix_out, own.strip, 0);
+  mix_out[1].load(args.mix_out, own.strip, 1);
+  quantise_tile<Cores>(values, tile, tile.hidden, space.hidden_scales);
+  add_tile_product<Cores>(totals, mix_out, load_quad(args.mix_out.scales + own.channel), tile.hidden,
+                          space.hidden_scales,
+                          [&](int half) { expand[half].load(args.expand, own.strip, half); });
+  quantise_tile<Cores>(totals, tile, tile.filtered, space.filtered_scales);
+
+#pragma unroll 1
+  for (int first_row = 0; first_row < args.groups * kChannels; first_row += kChannels) {
+    // Runs the square of `expand` from this row on, and hands on each total with its place in `values`.
+    const auto expand_square = [&](int row, const auto& refill, const auto& finish) {
+      const Quad bias = load_quad(args.bias + row + own.channel);
+      const Quad weight_scales = load_quad(args.expand.scales + row + own.channel);
+      multiply_tile<Cores>(expand, tile.filtered, space.filtered_scales, refill,
+                           [&](int slot, int c, float sum, float scale) {
+                             finish(add_product(bias[c], sum, scale, weight_scales[c]), values[slot][c]);
+                           });
+    };
+    const int first = 2 * first_row;
+    expand_square(
+        first, [&](int half) { expand[half].load(args.expand, first + kChannels + own.strip, half); },
+        [](float total, float& value) { value = hard_wsilu(total); });
+    expand_square(
+        first + kChannels, [&](int half) { project[half].load(args.project, first_row + own.strip, half); },
+        [](float total, float& value) { value += hard_wsilu(total); });
+    quantise_tile<Cores>(values, tile, tile.hidden, space.hidden_scales);
+    add_tile_product<Cores>(
+        totals, project, load_quad(args.project.scales + first_row + own.channel), tile.hidden,
+        space.hidden_scales, [&](int half) {
+          expand[half].load(args.expand,
+                            2 * minimum(first_row + kChannels, (args.groups - 1) * kChannels) + own.strip,
+                            half);
+        });
   }
+  own.store(args.output, totals);
 }
 
 template <class Cores, int kChannels, class Expand = Dense, class Project = Dense>
 void launch_block(Queue& queue, const BlockArgs& args) {
-  constexpr auto kKernel = block_kernel<Cores, kChannels, Expand, Project>;
   constexpr int kBytes = sizeof(BlockTile<kChannels>);
   const int patches =
       ceil_div(args.input.width, kPatchWidth) * ceil_div(args.input.height, kPatchHeight<kChannels>);
-  launch_early<kKernel, kBytes>(queue, {dim3(ceil_div(patches, kTilePatches)), kChannels, kBytes}, args);
+  const LaunchShape shape{dim3(ceil_div(patches, kTilePatches)), kChannels, kBytes};
+  if (args.is_depth_conv())
+    return launch_early<depth_conv_kernel<Cores, kChannels, Expand, Project>, kBytes>(queue, shape, args);
+  launch_early<block_kernel<Cores, kChannels, Expand, Project>, kBytes>(queue, shape, args);
 }
 
 template <class Cores, int kChannels>

@@ -34,6 +34,11 @@ __device__ __forceinline__ uint2 limited_bf16(const Quad& quad) {
   return make_uint2(limited(pack_bf16(quad[0], quad[1])), limited(pack_bf16(quad[2], quad[3])));
 }
 
+__device__ __forceinline__ uint2 rectified_bf16(uint2 pairs) {
+  asm("max.bf16x2 %0, %0, %2; max.bf16x2 %1, %1, %2;" : "+r"(pairs.x), "+r"(pairs.y) : "r"(0));
+  return pairs;
+}
+
 __device__ __forceinline__ float4 limited_floats(const Quad& quad) {
   return {limit_activation(quad[0]), limit_activation(quad[1]), limit_activation(quad[2]),
           limit_activation(quad[3])};

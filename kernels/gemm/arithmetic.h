@@ -56,6 +56,12 @@ NVC_INLINE T hardswish(T x) {
   return x * Math<T>::saturate(Math<T>::fma(x, Math<T>::splat(1.0F / 6), Math<T>::splat(0.5F)));
 }
 
+// DCVC-RT's WSiLU, x sigmoid(4x), with the sigmoid's tangent in place of it.
+template <class T>
+NVC_INLINE T hard_wsilu(T x) {
+  return x * Math<T>::saturate(x + 0.5F);
+}
+
 // Adding this rounds a value under 2^22 to the nearest integer, ties to even, and leaves it in the low bits.
 constexpr float kRoundingBias = 12582912;
 constexpr std::int32_t kRoundingBiasBits = 0x4B400000;

@@ -75,6 +75,11 @@ NVC_INLINE constexpr bool is_block_width(int channels) {
 // output = input + project(hardswish(expand(depthwise3x3(input)))), on two distinct bf16 tensors.
 // The hidden layer is `groups` times as wide as the input, and each group is quantised by itself: every
 // product is square, and no back end ever holds more than one group.
+//
+// With `mixed`, it is all of a hard DepthConv but the first product, which made that tensor:
+//   u = input + mix_out(depthwise3x3(relu(mixed)))
+//   output = u + project(hard_wsilu(expand0(u)) + hard_wsilu(expand1(u)))
+// Each group then has two squares of `expand` and two rows of `bias`.
 struct BlockArgs {
   TensorView input;
   TensorView output;
@@ -83,6 +88,10 @@ struct BlockArgs {
   MatrixView expand;                 // [group][hidden][channel]
   const float* bias = nullptr;       // [group][hidden]
   MatrixView project;                // [group][channel][hidden]
+  TensorView mixed;                  // optional; shaped as the input
+  MatrixView mix_out;                // never sparse
+
+  [[nodiscard]] NVC_INLINE bool is_depth_conv() const { return mixed.data != nullptr; }
 };
 
 // Means over squares of `size` positions a side, cut off at the grid's edges.

@@ -80,32 +80,51 @@ void linear(Queue& queue, const LinearArgs& args) {
 }
 
 Row depthwise(const BlockArgs& args, int x, int y) {
-  const TensorView& input = args.input;
+  const TensorView& input = args.is_depth_conv() ? args.mixed : args.input;
   Row sums{};
   for (int tap = 0; tap < 9; ++tap) {
     const int column = x + tap / 3 - 1;
     const int row = y + tap % 3 - 1;
     if (!input.contains(column, row)) continue;
     for (int c = 0; c < input.channels; ++c) {
-      sums[c] = Math<float>::fma(input.load(input.index(column, row) + c),
+      const float value = input.load(input.index(column, row) + c);
+      sums[c] = Math<float>::fma(args.is_depth_conv() ? std::max(value, 0.0F) : value,
                                  args.depthwise[tap * input.channels + c], sums[c]);
     }
   }
   return sums;
 }
 
+Row hidden_group(const BlockArgs& args, const Row& from, int group) {
+  const int channels = args.input.channels;
+  const auto expand = [&](int square) {
+    Row sums{};
+    std::copy_n(args.bias + row_offset(square, channels), channels, sums.begin());
+    add_quantised_product(sums, channels, args.expand, square * channels, from, channels);
+    return sums;
+  };
+  Row hidden = expand(args.is_depth_conv() ? 2 * group : group);
+  if (args.is_depth_conv()) {
+    const Row second = expand(2 * group + 1);
+    for (int c = 0; c < channels; ++c) hidden[c] = hard_wsilu(hidden[c]) + hard_wsilu(second[c]);
+  } else {
+    for (int c = 0; c < channels; ++c) hidden[c] = hardswish(hidden[c]);
+  }
+  return hidden;
+}
+
 void block(Queue& queue, const BlockArgs& args) {
   const int channels = args.input.channels;
   for_each_position(queue, args.output, [&](int x, int y) {
-    const Row filtered = depthwise(args, x, y);
+    Row from = depthwise(args, x, y);
     Row totals = read_input({.tensor = args.input}, x, y);
-    for (int first_row = 0; first_row < args.groups * channels; first_row += channels) {
-      Row hidden{};
-      std::copy_n(args.bias + first_row, channels, hidden.begin());
-      add_quantised_product(hidden, channels, args.expand, first_row, filtered, channels);
-      for (int c = 0; c < channels; ++c) hidden[c] = hardswish(hidden[c]);
-      add_quantised_product(totals, channels, args.project, first_row, hidden, channels);
+    if (args.is_depth_conv()) {
+      add_quantised_product(totals, channels, args.mix_out, 0, from, channels);
+      from = totals;
     }
+    for (int group = 0; group < args.groups; ++group)
+      add_quantised_product(totals, channels, args.project, group * channels, hidden_group(args, from, group),
+                            channels);
     write_output(args.output, x, y, totals);
   });
 }

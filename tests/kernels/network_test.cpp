@@ -67,19 +67,21 @@ TEST(Linear, TheLargestSumsAreExact) {
 }
 
 BlockArgs random_block(Trial& trial, Random& random, const TensorView& shape, bool sparse_expand,
-                       bool sparse_project) {
+                       bool sparse_project, bool is_depth_conv) {
   const int groups = random.between(1, 4);
-  const auto matrix = [&](bool sparse) {
-    return (sparse ? random_sparse_matrix : random_matrix)(trial, random, groups * shape.channels,
-                                                           shape.channels);
+  const int expand_rows = (is_depth_conv ? 2 : 1) * groups * shape.channels;
+  const auto matrix = [&](bool sparse, int rows) {
+    return (sparse ? random_sparse_matrix : random_matrix)(trial, random, rows, shape.channels);
   };
   return {.input = random_tensor(trial, random, shape),
           .output = output_tensor(trial, shape),
           .groups = groups,
           .depthwise = trial.input(random.reals(9 * shape.channels, -0.5F, 0.5F)),
-          .expand = matrix(sparse_expand),
-          .bias = trial.input(random.reals(groups * shape.channels, -3, 3)),
-          .project = matrix(sparse_project)};
+          .expand = matrix(sparse_expand, expand_rows),
+          .bias = trial.input(random.reals(expand_rows, -3, 3)),
+          .project = matrix(sparse_project, groups * shape.channels),
+          .mixed = is_depth_conv ? random_tensor(trial, random, shape) : TensorView{},
+          .mix_out = is_depth_conv ? matrix(false, shape.channels) : MatrixView{}};
 }
 
 TEST(Block, MatchesTheReference) {
@@ -88,7 +90,9 @@ TEST(Block, MatchesTheReference) {
     for (const auto& size : {std::pair{1, 1}, {2, 19}, {9, 3}, {24, 2}, {51, 10}}) {
       check_all_backends(++seed, [&](Trial& trial, Random& random) {
         const TensorView shape{nullptr, size.first, size.second, channels};
-        trial.kernels().network.block(trial.queue(), random_block(trial, random, shape, false, false));
+        for (const bool is_depth_conv : {false, true})
+          trial.kernels().network.block(trial.queue(),
+                                        random_block(trial, random, shape, false, false, is_depth_conv));
       });
     }
   }
@@ -99,12 +103,14 @@ TEST(Block, SparseWeightsMatchTheReference) {
   for (const int channels : {64, 128, 256}) {
     for (const auto& sparse : {std::pair{true, false}, {false, true}, {true, true}}) {
       check_all_backends(++seed, [&](Trial& trial, Random& random) {
-        const BlockArgs args =
-            random_block(trial, random, {nullptr, 19, 6, channels}, sparse.first, sparse.second);
-        if (trial.device().name() == "avx2" || (trial.device().is_gpu() && channels >= 128)) {
-          EXPECT_EQ(std::pair(args.expand.sparse, args.project.sparse), sparse);
+        for (const bool is_depth_conv : {false, true}) {
+          const BlockArgs args = random_block(trial, random, {nullptr, 19, 6, channels}, sparse.first,
+                                              sparse.second, is_depth_conv);
+          if (trial.device().name() == "avx2" || (trial.device().is_gpu() && channels >= 128)) {
+            EXPECT_EQ(std::pair(args.expand.sparse, args.project.sparse), sparse);
+          }
+          trial.kernels().network.block(trial.queue(), args);
         }
-        trial.kernels().network.block(trial.queue(), args);
       });
     }
   }

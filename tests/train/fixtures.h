@@ -32,6 +32,18 @@ inline Architecture architecture_named(const std::string& name) {
 
 inline Model tiny_model() { return new_model(architecture_named("tiny"), 1); }
 
+// The design of four graphs, as narrow and shallow as it can be.
+inline Architecture tiny_classes() {
+  Architecture architecture = architecture_named("classes");
+  for (GraphSizes& sizes : architecture.graphs) {
+    sizes.fine = sizes.coarse = sizes.hyper = sizes.hyper_latent = 32;
+    sizes.finest = std::min(sizes.finest, 32);
+    for (auto& [stage, count] : sizes.blocks)
+      count = stage.ends_with("4") || stage == "dec8" ? std::min(count, 1) : 0;
+  }
+  return architecture;
+}
+
 inline Clip wave_clip(const Compute& compute, const FrameLayout& layout, int length) {
   std::vector<Frame> frames;
   for (int index = 0; index < length; ++index) {

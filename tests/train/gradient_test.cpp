@@ -4,15 +4,24 @@
 namespace nvc::train {
 namespace {
 
+enum class Blocks { kPlain, kDepthConv, kHard };
+
 // Every path matters in it, and its scales are wide enough that no symbol is an outlier.
-Model lively_model(bool compound) {
+Model lively_model(Blocks blocks) {
   Architecture architecture = architecture_named("tiny");
-  architecture.depth_conv = compound;
-  architecture.subpel_kernel = compound ? 3 : 0;
-  architecture.fine = 64;
-  architecture.coarse = 128;
-  architecture.latent = 384;
-  for (auto& [stage, count] : architecture.blocks) count = 1;
+  GraphSizes& sizes = architecture.graphs[0];
+  sizes.fine = 64;
+  sizes.coarse = 128;
+  sizes.bands = {{384}};
+  for (auto& [stage, count] : sizes.blocks) count = 1;
+  sizes.depth_conv = blocks == Blocks::kDepthConv;
+  sizes.subpel_kernel = sizes.depth_conv ? 3 : 0;
+  if (blocks == Blocks::kHard) {
+    sizes.hard_depth_conv = true;
+    sizes.subpel_kernel = sizes.blocks["enc4"] = sizes.blocks["dec4"] = 1;
+    sizes.finest = 32;
+    sizes.bands = {{128, 2}, {256, 1}};
+  }
   Model model = new_model(architecture, 1);
   const WeightLayout layout(model);
   std::vector<float> values = layout.read(model);
@@ -26,16 +35,16 @@ Model lively_model(bool compound) {
   return model;
 }
 
-void expect_plain_agrees(const Compute& compute, bool compound, double tolerance) {
+void expect_plain_agrees(const Compute& compute, Blocks blocks, double tolerance) {
   at::manual_seed(1);
-  const Parameters parameters(compute, lively_model(compound));
+  const Parameters parameters(compute, lively_model(blocks));
   std::vector settings{setting_for(parameters.start(), {90, 0, 0}),
                        setting_for(parameters.start(), {120, 2, 220})};
   settings[1].seed = 7;
   const Settings table(compute, 2);
   table.assign(settings);
   // Every level but the finest has an odd side.
-  NetworkRun run(parameters, table, 144, 48);
+  NetworkRun run(parameters, parameters.start().graphs[0], table, 144, 48);
   for (TensorId port = 0; port < kResidualPort; ++port)
     run.tensor(port).copy_(at::randn(run.tensor(port).sizes()));
   const Tensor bits = run.forward();
@@ -50,12 +59,16 @@ void expect_plain_agrees(const Compute& compute, bool compound, double tolerance
     loss = loss + (reference.tensor(port) * slopes).sum();
   }
   loss.backward();
-  parameters.differentiate(fused_loss);
+  parameters.set_gradients({parameters.differentiate(fused_loss)});
   const Tensor& gradients = parameters.collect_gradients();
   for (const auto& [name, parameter] : parameters.layout().parameters()) {
+    // A value that is rounded across an activation's corner changes its slope by much.
+    const bool has_corner =
+        blocks == Blocks::kHard &&
+        (has_part(name, "mix_in") || has_part(name, "expand") || name.ends_with(".0.bias"));
     EXPECT_LT(relative_error(gradients.narrow(0, parameter.offset, parameter.size()),
                              reference.gradients().narrow(0, parameter.offset, parameter.size())),
-              tolerance)
+              has_corner ? 0.08 : tolerance)
         << name;
   }
 }
@@ -63,12 +76,12 @@ void expect_plain_agrees(const Compute& compute, bool compound, double tolerance
 TEST(Gradients, TheFusedFunctionsAgreeWithPlainOperations) {
   for (const auto& device : training_devices()) {
     SCOPED_TRACE(device->name());
-    for (const bool compound : {false, true}) {
-      SCOPED_TRACE(compound ? "DepthConv" : "block");
+    for (const Blocks blocks : {Blocks::kPlain, Blocks::kDepthConv, Blocks::kHard}) {
+      SCOPED_TRACE(static_cast<int>(blocks));
       // A DepthConv rounds four times in a row, so one value rounded the other way changes its whole
       // position.
-      expect_plain_agrees(Compute(device, at::kFloat), compound, compound ? 0.01 : 0.004);
-      expect_plain_agrees(Compute(device, at::kBFloat16), compound, 0.03);
+      expect_plain_agrees(Compute(device, at::kFloat), blocks, blocks == Blocks::kPlain ? 0.004 : 0.01);
+      expect_plain_agrees(Compute(device, at::kBFloat16), blocks, 0.03);
     }
   }
 }

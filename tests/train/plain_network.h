@@ -12,7 +12,7 @@ class PlainNetwork {
   PlainNetwork(const Parameters& parameters, const NetworkRun& run, const std::vector<FrameSetting>& settings,
                double tolerance)
       : parameters_(parameters),
-        graph_(trained_graph(parameters.start())),
+        graph_(parameters.start().graphs[0]),
         run_(run),
         settings_(settings),
         values_(parameters.values().cpu().clone().set_requires_grad(true)),
@@ -100,14 +100,26 @@ class PlainNetwork {
   Tensor compute(const Node& node, const BlockOp& op) {
     const Tensor& x = tensors_[op.input];
     const Tensor taps = part(node, "depthwise").view({3, 3, 1, -1}).permute({3, 2, 1, 0});
-    const Tensor filtered =
-        at::conv2d(x.permute({0, 3, 1, 2}), taps, {}, 1, 1, 1, x.size(3)).permute({0, 2, 3, 1});
-    const Tensor hidden =
-        at::hardswish(at::linear(rounded(filtered), rounded(part(node, "expand"))) + part(node, "bias"));
+    const auto product = [&](const char* name, const Tensor& input) {
+      return at::linear(rounded(input), rounded(part(node, name)));
+    };
+    const auto filter = [&](const Tensor& input) {
+      return at::conv2d(input.permute({0, 3, 1, 2}), taps, {}, 1, 1, 1, x.size(3)).permute({0, 2, 3, 1});
+    };
+    const Tensor u =
+        op.is_depth_conv
+            ? x + product("mix_out", filter((product("mix_in", x) + part(node, "mix_in.bias")).relu()))
+            : x;
+    const Tensor expanded = product("expand", op.is_depth_conv ? u : filter(x)) + part(node, "bias");
+    const auto w = [](const Tensor& value) { return value * (value + 0.5).clamp(0, 1); };
+    const auto half = [&](int which) {
+      return expanded.unflatten(-1, {op.groups, 2, -1}).select(-2, which).flatten(-2);
+    };
+    const Tensor hidden = op.is_depth_conv ? w(half(0)) + w(half(1)) : at::hardswish(expanded);
     const auto by_group = [&](const Tensor& t) {
       return rounded(t.unflatten(-1, {op.groups, -1})).flatten(-2);
     };
-    return x + at::linear(by_group(hidden), by_group(part(node, "project")));
+    return u + at::linear(by_group(hidden), by_group(part(node, "project")));
   }
 
   Tensor compute(const Node& /*node*/, const PoolOp& op) {

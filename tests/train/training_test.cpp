@@ -1,4 +1,4 @@
-#include "apps/train/model/tables.h"
+#include "apps/train/model/graph_builder.h"
 #include "apps/train/trainer.h"
 #include "apps/train/validation/comparison.h"
 #include "apps/train/validation/validation.h"
@@ -11,17 +11,22 @@
 namespace nvc::train {
 namespace {
 
-TEST(Training, PredictsTheRealCodec) {
-  // Noise makes enough symbols that single roundings, which differ with the order of sums, average out.
-  std::string clip = "YUV4MPEG2 W302 H186 F25:1\n";
+// Noise makes enough symbols that single roundings, which differ with the order of sums, average out.
+std::string noisy_clip(const FrameLayout& layout, int length) {
+  std::string clip =
+      "YUV4MPEG2 W" + std::to_string(layout.width) + " H" + std::to_string(layout.height) + " F25:1\n";
   Rng rng(1);
-  for (int index = 0; index < 5; ++index) {
+  for (int index = 0; index < length; ++index) {
     clip += "FRAME\n";
-    for (const char sample : test::wave_samples({302, 186}, index))
+    for (const char sample : test::wave_samples(layout, index))
       clip += static_cast<char>(sample + rng.integer(-9, 9));
   }
+  return clip;
+}
+
+TEST(Training, PredictsTheRealCodec) {
   const test::ScratchFolder folder;
-  folder.write("in.y4m", clip);
+  folder.write("in.y4m", noisy_clip({302, 186}, 5));
   for (const auto& device : training_devices()) {
     for (const EncoderOptions& options :
          {EncoderOptions{.quality = 75}, {.quality = 90, .low_delay = true}}) {
@@ -53,8 +58,8 @@ TEST(Training, ImprovesANewModelWithAndWithoutACudaGraph) {
 // Every option of DepthConv and SubpelConv2x, on a model that is then run by the codec itself.
 TEST(Training, CompoundOperationsLearnAndPredictTheRealCodec) {
   Architecture architecture = architecture_named("tiny");
-  architecture.depth_conv = true;
-  architecture.subpel_kernel = 3;
+  architecture.graphs[0].depth_conv = true;
+  architecture.graphs[0].subpel_kernel = 3;
   Model start = new_model(architecture, 1);
   const auto last =
       std::find_if(start.graphs[0].nodes.rbegin(), start.graphs[0].nodes.rend(),
@@ -91,6 +96,31 @@ TEST(Training, CompoundOperationsLearnAndPredictTheRealCodec) {
   }
 }
 
+TEST(Training, EachClassOfFramesLearnsItsOwnGraphAndPredictsTheRealCodec) {
+  const Model start = new_model(tiny_classes(), 1);
+  const test::ScratchFolder folder;
+  folder.write("in.y4m", noisy_clip({160, 96}, 9));
+  for (const auto& device : training_devices()) {
+    std::shared_ptr<const Model> end;
+    {
+      const Compute compute(device);
+      const std::vector clips{wave_clip(compute, {64, 48}, 9)};
+      const Parameters parameters(compute, start);
+      const Validation validation(parameters, clips, false);
+      Trainer trainer(parameters, clips, {.pictures = 5, .side = 32, .seed = 1});
+      while (trainer.steps() < 50) trainer.step(2e-3);
+      EXPECT_LT(validation.run(parameters).cost, 0.9 * validation.first_score().cost) << device->name();
+      end = load_model(serialise_model(parameters.to_model()));
+    }
+    for (const char* name :
+         {"keyframe.enc4.0.bias", "anchor.dec4.0.bias", "middle.dec8.0.bias", "leaf.gates.bias"})
+      EXPECT_FALSE(end->arrays.at(name) == start.arrays.at(name)) << name;
+    const auto [trainer, codec] = compare_with_codec(device, end, folder.path("in.y4m"), {}, {.quality = 70});
+    EXPECT_NEAR(trainer.bits / codec.bits, 1, 0.02) << device->name();
+    EXPECT_NEAR(trainer.weighted_psnr(), codec.weighted_psnr(), 0.05) << device->name();
+  }
+}
+
 TEST(Training, ACompressedModelLearnsAndStaysCompressed) {
   for (const auto& device : training_devices()) {
     const Compute compute(device);
@@ -121,7 +151,7 @@ TEST(Training, MendsTransformsThatDoNotUndoEachOther) {
   for (const auto& device : training_devices()) {
     const Compute compute(device);
     Architecture architecture = architecture_named("tiny");
-    architecture.latent = 384;
+    architecture.graphs[0].bands = {{384}};
     const Parameters parameters(compute, grow_model(tiny_model(), architecture, 2));
     parameters.weights("synthesis.weights").detach().mul_(1.02);
     const std::vector clips{wave_clip(compute, {64, 48}, 5)};
@@ -131,41 +161,6 @@ TEST(Training, MendsTransformsThatDoNotUndoEachOther) {
         at::mm(parameters.weights("synthesis.weights"), parameters.weights("analysis.weights"));
     EXPECT_LT(relative_error(round_trip.cpu(), at::eye(384)), 0.01) << device->name();
   }
-}
-
-TEST(Training, TheSamplerCoversEveryQpAndKindAndRefersToWhatItCoded) {
-  const Model model = tiny_model();
-  std::uint8_t frames[33 * 6] = {};
-  Sampler sampler(model, {{{frames, 2, 2}, 33}, {{frames, 2, 2}, 1}}, 64, 8, 1);
-  std::set<int> qps;
-  std::set<int> filled{kUnusedSlot};
-  std::set<Pattern> patterns;
-  std::array<int, 3> kinds{};
-  int chain = 0;
-  int longest_chain = 0;
-  for (int step = 0; step < 3000; ++step) {
-    const Batch batch = sampler.next();
-    for (const FrameSetting& setting : batch.settings) {
-      ASSERT_TRUE(filled.contains(setting.l0) && filled.contains(setting.l1));
-      ASSERT_TRUE(setting.output != setting.l0 && setting.output != setting.l1);
-      ASSERT_EQ(setting.references == 2, setting.l0 != setting.l1);
-      ASSERT_LT(setting.output, sampler.slot_count());
-      filled.insert(setting.output);
-      qps.insert(static_cast<int>(std::lround(4 + 6 * std::log2(setting.search.step))));
-      ++kinds.at(setting.references);
-    }
-    for (const Shot& shot : batch.shots) {
-      const auto* frame = static_cast<const std::uint8_t*>(shot.frame.samples);
-      ASSERT_TRUE(frame == nullptr || (frame >= frames && frame + 6 <= std::end(frames)));
-      if (shot.panel_count > 0) patterns.insert(shot.panels[0].pattern);
-    }
-    chain = batch.settings[0].references > 0 ? chain + 1 : 0;
-    longest_chain = std::max(longest_chain, chain);
-  }
-  EXPECT_EQ(qps.size(), kHighestQp - kLowestQp + 1);
-  EXPECT_EQ(patterns.size(), 6);
-  EXPECT_GT(longest_chain, 32);
-  for (const int count : kinds) EXPECT_GT(count, 3000 * 8 / 10);
 }
 
 TEST(Models, AModelFileSurvivesTheWayThroughFloats) {
@@ -184,18 +179,37 @@ TEST(Models, TheDefaultConfigFitsTheBuiltInModelAndTheDecodersBudget) {
     EXPECT_EQ(grown.arrays.at(name), default_model()->arrays.at(name)) << name;
 }
 
+TEST(Models, TheClassesFitTheDecodersBudgetAndCanGrow) {
+  const std::vector<Graph> graphs = build_graphs(architecture_named("classes"));
+  // Of 257 frames.
+  const std::map<std::string, double> frames = {
+      {"keyframe", 1}, {"anchor", 16}, {"middle", 48}, {"leaf", 192}};
+  double mean = 0;
+  for (const Graph& graph : graphs)
+    mean += frames.at(graph.name) / 257 * graph.multiply_adds(Direction::kDecode, 1920, 1088) / (1920 * 1088);
+  EXPECT_LE(mean, 20000);
+
+  const Compute compute(training_devices().front());
+  Architecture architecture = tiny_classes();
+  const Parameters old(compute, new_model(architecture, 1));
+  for (GraphSizes& sizes : architecture.graphs) ++sizes.blocks["prior"];
+  const Validation validation(old, {wave_clip(compute, {64, 48}, 9)}, false);
+  EXPECT_NEAR(validation.run(Parameters(compute, grow_model(old.start(), architecture, 2))).rate_change, 0,
+              1e-3);
+}
+
 TEST(Models, AGrownModelStartsWhereTheOldOneStandsAndItsLatentIsComplete) {
   const Compute compute(training_devices().front());
   const std::vector clips{wave_clip(compute, {64, 48}, 3)};
   const Parameters old(compute, tiny_model());
   Architecture architecture = architecture_named("tiny");
-  ++architecture.blocks["dec8"];
-  ++architecture.blocks["refine"];
+  ++architecture.graphs[0].blocks["dec8"];
+  ++architecture.graphs[0].blocks["refine"];
   const Validation validation(old, clips, false);
   EXPECT_NEAR(validation.run(Parameters(compute, grow_model(old.start(), architecture, 2))).rate_change, 0,
               1e-3);
 
-  architecture.latent = 384;
+  architecture.graphs[0].bands = {{384}};
   const Parameters grown(compute, grow_model(old.start(), architecture, 2));
   const Tensor round_trip = at::mm(grown.weights("synthesis.weights"), grown.weights("analysis.weights"));
   EXPECT_LT(relative_error(round_trip, at::eye(384)), 1e-4);
@@ -203,7 +217,7 @@ TEST(Models, AGrownModelStartsWhereTheOldOneStandsAndItsLatentIsComplete) {
   EXPECT_NEAR(simulate_encodes(grown, {{clips[0], 40}}, false)[0].weighted_psnr(),
               simulate_encodes(old, {{clips[0], 40}}, false)[0].weighted_psnr(), 0.01);
 
-  architecture.fine = 64;
+  architecture.graphs[0].fine = 64;
   EXPECT_TRUE(test::fails_with(ErrorKind::kFailed, "can only add blocks",
                                [&] { static_cast<void>(grow_model(old.start(), architecture, 2)); }));
 }

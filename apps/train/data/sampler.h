@@ -1,9 +1,10 @@
-// Chooses what each step codes. Every picture of the batch belongs to a lane, which walks through a sequence
-// of frames in coding order, one a step, so that its references are the model's own recent reconstructions.
+// Chooses what each step codes. A coded picture leaves tasks for the pictures that can refer to it, so
+// references are the model's own recent reconstructions. Each graph has a fixed part of the batch, and its
+// own queue of tasks.
 #pragma once
 
 #include <deque>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "apps/train/data/scene.h"
@@ -22,56 +23,60 @@ struct Batch {
 
 class Sampler {
  public:
-  // There must be a clip. The model must outlive the sampler.
-  Sampler(const Model& model, const std::vector<ClipView>& clips, int side, int lane_count,
-          std::uint32_t seed);
+  // There must be a clip. The model must outlive the sampler. Throws if the pictures are fewer than the
+  // graphs.
+  Sampler(const Model& model, const std::vector<ClipView>& clips, int side, int pictures, std::uint32_t seed);
 
-  [[nodiscard]] int slot_count() const {
-    return kUnusedSlot + 1 + kLaneSlots * static_cast<int>(lanes_.size());
-  }
+  [[nodiscard]] const std::vector<BatchPart>& parts() const { return parts_; }
+  [[nodiscard]] int slot_count() const { return kUnusedSlot + 1 + static_cast<int>(slots_.size()); }
   [[nodiscard]] Batch next();
 
  private:
-  // Two references and the output.
-  static constexpr int kLaneSlots = 3;
-
+  struct Sequence {
+    Scene scene;
+    std::array<float, 2> chroma_gains{};
+    std::array<Point, 2> waves;  // shape the blocks' QPs
+    std::vector<int> spans;      // of the mini-GOPs that start at its keyframe
+    int duration = 0;
+    // In low delay: the QP code of the best frames, and its rise with each temporal layer.
+    std::optional<std::pair<int, int>> low_delay;
+  };
   struct Picture {
     int time = 0;
     int qp_code = 0;
-    int slot = 0;  // within the lane
+    std::shared_ptr<const int> slot;  // which stays taken while anything holds it
   };
   struct Task {
-    Picture picture;
-    int references = 0;
+    std::shared_ptr<const Sequence> sequence;
+    int time = 0;
+    int qp_code = 0;
     Picture l0;
     Picture l1;
+    int layer = 0;
     float unevenness = 0;  // how far its blocks' QPs stray, in a block map's units
-  };
-  struct Lane {
-    std::optional<Scene> scene;
-    std::deque<Task> tasks;
-    std::array<float, 2> chroma_gains{};
-    std::array<Point, 2> waves;  // shape the blocks' QPs
+    bool is_followed = true;
+    bool is_fresh = true;
   };
 
-  // Appends a picture, in the slot that its references leave free.
-  static Picture add_task(Lane& lane, int time, int qp_code, const Picture& l0, const Picture& l1);
   int qp_codes(float low, float high) {
     return static_cast<int>(std::lround(rng_.uniform(low, high) * kCodesPerQp));
   }
   const ClipView& pick_clip(float video_share);
-  Picture start_scene(Lane& lane, const ClipView& clip, int duration);
-  void plan_pyramid(Lane& lane);
-  void plan_low_delay(Lane& lane);
-  void plan(Lane& lane);
-  void vary_qps(Lane& lane);
-  void add_block_steps(const Lane& lane, std::vector<float>& steps);
+  Task start_sequence();
+  // Nothing if the graph has had no task yet.
+  std::optional<Task> take(int graph);
+  void enqueue(Task task);
+  void follow(const Task& task, const Picture& coded);
+  void follow_in_pyramid(const Task& task, const Picture& coded);
+  void add_picture(const Task& task, const Picture& output, Batch& batch);
 
   const Model& model_;
   std::vector<ClipView> videos_;
   std::vector<ClipView> photos_;
   int side_;
-  std::vector<Lane> lanes_;
+  std::vector<BatchPart> parts_;
+  std::vector<std::deque<Task>> queues_;  // by graph
+  std::vector<std::shared_ptr<const int>> slots_;
   Rng rng_;
 };
 

@@ -2,8 +2,6 @@
 
 #include <numbers>
 
-#include "codec/common/frame.h"
-
 namespace nvc::train {
 namespace {
 
@@ -20,18 +18,13 @@ float light_or_dark(Rng& rng, bool light) {
   return (light ? lights : darks).at(rng.pick({1, 3, 4}));
 }
 
-Point moved(const Point& from, const Point& velocity, float time, bool whole_pixels) {
-  const Point to{from.x + velocity.x * time, from.y + velocity.y * time};
-  return whole_pixels ? Point{std::round(to.x), std::round(to.y)} : to;
-}
-
 }  // namespace
 
-Scene::Scene(Rng& rng, const ClipView& clip, int side, int duration)
-    : clip_(clip), side_(static_cast<float>(side)), duration_(duration) {
-  const int content = rng.pick({88, 3, 6, 3});
+Scene::Scene(Rng& rng, const ClipView& clip, const ClipView& other, int side, int duration)
+    : side_(static_cast<float>(side)), duration_(duration) {
+  const int content = rng.pick({91, 3, 4, 2});
   is_pattern_ = content == kTestPattern;
-  if (content == kFootage || content == kCaptionedFootage) film(rng);
+  if (content == kFootage || content == kCaptionedFootage) film(rng, clip, other);
   if (content == kCaptionedFootage)
     add_panel(rng, rng.chance(0.7F) ? Pattern::kText : Pattern::kLines, false,
               rng.chance(0.6F) ? 0 : rng.uniform());
@@ -40,47 +33,35 @@ Scene::Scene(Rng& rng, const ClipView& clip, int side, int duration)
       add_panel(rng, static_cast<Pattern>(rng.pick({55, 20, 3, 9, 12, 1})), i == 0, 1);
   }
   if (is_pattern_) add_panel(rng, static_cast<Pattern>(rng.pick({0, 0, 3, 2, 1, 5})), true, 1);
-  if (duration > 0 && rng.chance(0.03F)) {
+  if (duration > 0 && rng.chance(0.04F)) {
     fade_ = rng.uniform(-1, 1) / static_cast<float>(duration);
     fade_level_ = rng.chance(0.75F) ? 16 : 235;
   }
 }
 
-void Scene::film(Rng& rng) {
-  shot_.frame = clip_.first;
-  first_frame_ = rng.integer(0, std::max(clip_.length - 1 - duration_, 0));
-  backwards_ = rng.chance(0.5F);
-  mirror_ = rng.chance(0.5F) ? 1 : -1;
-  angle_ = static_cast<float>(rng.pick({6, 1, 0, 1})) * std::numbers::pi_v<float> / 2;
-  const auto width = static_cast<float>(clip_.first.width);
-  const auto height = static_cast<float>(clip_.first.height);
-  // Resampling softens a picture, so some crops keep the footage's own pixels.
-  const bool resampled = rng.chance(0.88F);
-  if (resampled) zoom_ = std::min(rng.log_uniform(0.85F, 1.9F), std::min(width, height) / side_ * 1.05F);
-  const auto centre = [&](float extent) {
-    const float at = extent / 2 + rng.uniform(-0.5F, 0.5F) * std::max(extent - side_ * zoom_, 0.0F);
-    return (resampled ? at : 2 * std::round(at / 2)) - 0.5F;
-  };
-  shot_.centre = {centre(width), centre(height)};
-  if (resampled) move_camera(rng);
+void Scene::film(Rng& rng, const ClipView& clip, const ClipView& other) {
+  const auto side = static_cast<int>(side_);
+  if (background_.emplace(rng, clip, side, duration_).records_screen()) return;
   grade(rng);
-}
-
-void Scene::move_camera(Rng& rng) {
-  if (rng.chance(0.3F)) angle_ += rng.normal(0.15F);
-  if (!rng.chance(clip_.length > 1 ? 0.35F : 0.9F)) return;
-  const float speed = rng.log_uniform(0.08F, 2);
-  pan_ = {rng.normal(speed), rng.normal(speed)};
-  turn_ = rng.normal(0.001F * speed);
-  dolly_ = rng.normal(0.002F * speed);
-  if (rng.chance(0.5F)) shake_ = rng.uniform(0, speed);
+  if (duration_ == 0 || other.is_drawn || !rng.chance(clip.length > 1 ? 0.3F : 0.7F)) return;
+  foreground_.emplace(rng, other, side, duration_);
+  Matte& matte = shot_.matte;
+  const float frequency = rng.log_uniform(0.008F, 0.05F);
+  for (int i = 0; i < Matte::kWaves; ++i) {
+    const float own = frequency * (i < 3 ? 1.0F : 5.0F);
+    matte.frequencies[i] = {rng.normal(own), rng.normal(own)};
+    matte.phases[i] = rng.uniform(0, 2 * std::numbers::pi_v<float>);
+  }
+  matte.level = rng.uniform(-1.5F, 0);
+  matte.steepness = 1 / (frequency * rng.log_uniform(2, 10));
 }
 
 // Footage that was compressed before has lost fine detail, most of all in its chroma, and noise, so some is
 // put back.
 void Scene::grade(Rng& rng) {
-  if (rng.chance(0.4F)) shot_.sharpening = rng.uniform(0, 1.5F);
   if (rng.chance(0.7F)) shot_.noise = 3.5F * std::pow(rng.uniform(), 2.0F);
+  if (rng.chance(0.3F)) shot_.grain = rng.uniform(0, 0.8F);
+  shot_.noise /= 1 + shot_.grain * shot_.grain;
   shot_.chroma_noise = shot_.noise * rng.uniform(0.1F, 0.9F);
   if (rng.chance(0.2F)) {
     const float strength = rng.log_uniform(4, 24);
@@ -90,7 +71,15 @@ void Scene::grade(Rng& rng) {
   }
   shot_.gain = rng.log_uniform(0.74F, 1.16F);
   shot_.lift = rng.uniform(-12, 12);
-  const float saturation = rng.log_uniform(0.67F, rng.chance(0.25F) ? 2.5F : 1.35F);
+  float saturation = rng.log_uniform(0.67F, rng.chance(0.25F) ? 2.5F : 1.35F);
+  if (rng.chance(0.07F)) {
+    // Dark, with black where it was.
+    shot_.gain = rng.log_uniform(0.2F, 0.7F);
+    shot_.lift = (shot_.gain - 1) * 112;
+    saturation *= shot_.gain;
+  }
+  if (rng.chance(0.03F)) saturation = shot_.chroma_noise = 0;
+  if (rng.chance(0.15F)) flicker_ = rng.log_uniform(0.001F, 0.015F);
   const float hue = rng.normal(0.5F);
   shot_.tint = {saturation * std::cos(hue), saturation * std::sin(hue)};
 }
@@ -138,20 +127,9 @@ void Scene::add_panel(Rng& rng, Pattern pattern, bool whole_picture, float opaci
 Shot Scene::at(int time, Rng& rng) const {
   Shot shot = shot_;
   shot.seed = rng.bits();
-  if (shot.frame.samples != nullptr && clip_.length > 1) {
-    // A clip that is too short plays to and fro.
-    const int period = 2 * (clip_.length - 1);
-    const int phase = (first_frame_ + (backwards_ ? duration_ - time : time)) % period;
-    shot.frame.samples =
-        static_cast<std::uint8_t*>(shot.frame.samples) +
-        std::min(phase, period - phase) * FrameLayout{shot.frame.width, shot.frame.height}.bytes();
-  }
+  if (background_) shot.background = background_->at(time, rng);
+  if (foreground_) shot.foreground = foreground_->at(time, rng);
   const float t = static_cast<float>(time) - static_cast<float>(duration_) / 2;
-  const float zoom = zoom_ * std::exp(dolly_ * t);
-  const Point turned{zoom * std::cos(angle_ + turn_ * t), zoom * std::sin(angle_ + turn_ * t)};
-  shot.across = {mirror_ * turned.x, mirror_ * turned.y};
-  shot.down = {-turned.y, turned.x};
-  shot.centre = moved(shot.centre - Point{rng.normal(shake_), rng.normal(shake_)}, pan_, t, false);
   for (int i = 0; i < shot.panel_count; ++i) {
     Panel& panel = shot.panels[i];
     const PanelMotion& motion = panel_motions_.at(i);
@@ -160,7 +138,7 @@ Shot Scene::at(int time, Rng& rng) const {
     panel.typed = motion.typing * static_cast<float>(duration_ - time);
     if (motion.flickers) panel.seed = rng.bits();
   }
-  const float faded = fade_ * static_cast<float>(fade_ > 0 ? time : time - duration_);
+  const float faded = fade_ * static_cast<float>(fade_ > 0 ? time : time - duration_) + rng.normal(flicker_);
   shot.gain *= 1 - faded;
   shot.lift += faded * (fade_level_ - 128 - shot.lift);
   shot.tint = {shot.tint.x * (1 - faded), shot.tint.y * (1 - faded)};

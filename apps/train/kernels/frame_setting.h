@@ -22,6 +22,13 @@ struct FrameSetting {
   float loss_weight = 1;  // in the loss
 };
 
+// The pictures of a batch that one of the model's graphs codes.
+struct BatchPart {
+  int graph = 0;
+  int first = 0;
+  int count = 0;
+};
+
 NVC_INLINE int step_blocks(int width, int height) {
   return ceil_div(width, kStepBlock) * ceil_div(height, kStepBlock);
 }

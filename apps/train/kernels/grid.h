@@ -62,11 +62,6 @@ struct Grid {
     return {nullptr, pictures, height, ceil_div(width, length)};
   }
 
-  [[nodiscard]] NVC_INLINE Quad load_or_zero(const Place& at, int channel) const {
-    // Selecting rather than branching lets a GPU have many loads in flight.
-    const Quad quad = load(contains(at) ? row(at) : 0, channel);
-    return contains(at) ? quad : Quad{};
-  }
   [[nodiscard]] NVC_INLINE Quad load(int row, int channel) const {
     const std::ptrdiff_t at = row_offset(row, channels) + channel;
     if (element == Element::kFloat) return load_quad(static_cast<const float*>(data) + at);
@@ -82,9 +77,6 @@ struct Grid {
       *reinterpret_cast<Halves*>(static_cast<Bf16*>(data) + at) = {pack(quad[0], quad[1]),
                                                                    pack(quad[2], quad[3])};
     }
-  }
-  NVC_INLINE void add(int row, int channel, Quad quad) const {
-    store(row, channel, quad += load(row, channel));
   }
 
  private:

@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "apps/train/kernels/block.h"
+#include "apps/train/kernels/depth_conv.h"
 #include "apps/train/kernels/latent.h"
 #include "apps/train/kernels/linear.h"
 #include "apps/train/kernels/picture.h"
@@ -12,9 +12,11 @@
 
 namespace nvc::train {
 
-using Kernel = std::variant<ConstrainWeights, RoundWeights, Gather, GatherBackward, Finish, FinishBackward,
-                            Filter, FilterBackward, Activate, ActivateBackward, TallyHidden, Quantise,
-                            QuantiseBackward, MergePass, Describe, Reconstruct, Render>;
+using Kernel =
+    std::variant<ConstrainWeights, RoundWeights, Gather, GatherBackward, Finish, FinishBackward,
+                 Filter<false>, Filter<true>, FilterBackward<false>, FilterBackward<true>, RoundRows,
+                 ActivatePairs, ActivatePairsBackward, Activate, ActivateBackward, TallyHidden, Quantise,
+                 QuantiseBackward, MergePass, Describe, Reconstruct, Render>;
 
 template <class Body>
 concept TakesTeam = requires(const Body& body) {
@@ -22,7 +24,8 @@ concept TakesTeam = requires(const Body& body) {
 };
 
 void run_on_cpu(Queue& queue, const Kernel& kernel);
-void run_on_gpu(Queue& queue, const Kernel& kernel);
+// On a cudaStream_t.
+void run_on_gpu(void* stream, const Kernel& kernel);
 // A GPU queue's cudaStream_t.
 void* stream_handle(Queue& queue);
 

@@ -12,6 +12,7 @@ struct ProductRows {
   Grid phase;    // without data
   int height = 0;
   int width = 0;
+  bool interleaved = false;  // the four phases of a parent lie together instead, as one product makes them
 
   ProductRows(const Grid& output, int phases)
       : side(phases == 1 ? 1 : 2),
@@ -25,8 +26,10 @@ struct ProductRows {
   }
   [[nodiscard]] NVC_INLINE bool contains(const Place& at) const { return at.x < width && at.y < height; }
   [[nodiscard]] NVC_INLINE int row(const Place& at) const {
-    return phase_at(at) * phase.rows() + phase.row({at.picture, at.y >> (side - 1), at.x >> (side - 1)});
+    const int parent = phase.row({at.picture, at.y >> (side - 1), at.x >> (side - 1)});
+    return interleaved ? 4 * parent + phase_at(at) : phase_at(at) * phase.rows() + parent;
   }
+  // Always counts phase by phase.
   [[nodiscard]] NVC_INLINE Place place(int row) const {
     const Place at = phase.place(row);
     if (side == 1) return at;
@@ -78,12 +81,13 @@ struct Gather {
   }
 };
 
-// Adds to one input's gradient. Rounding passes gradients straight through.
+// Sets one input's gradient, or adds to it. Rounding passes gradients straight through.
 struct GatherBackward {
   ProductRows rows;
   Grid operand_gradient;
   GatheredInput input;
   Grid gradient;
+  bool adds = true;
 
   // A parent's four readers are taken together.
   [[nodiscard]] int count() const {
@@ -110,7 +114,8 @@ struct GatherBackward {
       const Quad value = input.tensor.load(row, c);
       for (int i = 0; i < 4; ++i) sum[i] *= sign_of(value[i]);
     }
-    gradient.add(row, c, sum);
+    if (adds) sum += gradient.load(row, c);
+    gradient.store(row, c, sum);
   }
 };
 
@@ -140,8 +145,8 @@ struct Finish {
 struct FinishBackward {
   ProductRows rows;
   Grid output_gradient;
-  Grid product_gradient;
-  Grid sums;  // [phase][picture][strip]
+  Grid product_gradient;  // optional
+  Grid sums;              // [phase][picture][strip]
 
   [[nodiscard]] int count() const { return sums.rows() * sums.quads(); }
   NVC_INLINE void operator()(int index) const {
@@ -154,7 +159,7 @@ struct FinishBackward {
     for (int row = first + begin; row < first + minimum(begin + kStrip, per_picture); ++row) {
       const Place at = rows.place(row);
       const Quad quad = rows.contains(at) ? output_gradient.load(output_gradient.row(at), c) : Quad{};
-      product_gradient.store(row, c, quad);
+      if (product_gradient.data != nullptr) product_gradient.store(rows.row(at), c, quad);
       sum += quad;
     }
     sums.store(strip, c, sum);

@@ -1,4 +1,4 @@
-// Makes the pictures to train on: a warped crop of footage, graphics over it, then colour changes and noise.
+// Makes the pictures to train on: warped crops of footage, graphics over them, then colour changes and noise.
 #pragma once
 
 #include "apps/train/kernels/graphics.h"
@@ -8,13 +8,49 @@ namespace nvc::train {
 
 constexpr int kMaxPanels = 4;
 
-struct Shot {
+// A frame of footage as a camera sees it.
+struct View {
   FrameView frame;  // of 8 bits, in device memory; optional
   // Where the picture's centre lies in the frame, and where a pixel's step across or down leads.
   Point centre;
   Point across{1, 0};
   Point down{0, 1};
+  // A wave that bends it, for motion that is not rigid: in the frame's pixels, and radians for each of them.
+  Point ripple;
+  Point ripple_frequency;
+  float ripple_phase = 0;
   float sharpening = 0;
+
+  // For a pixel that is this far from the picture's centre.
+  [[nodiscard]] NVC_INLINE Point in_frame(const Point& offset) const {
+    const Point at{centre.x + offset.x * across.x + offset.y * down.x,
+                   centre.y + offset.x * across.y + offset.y * down.y};
+    const float wave = sinf(at.x * ripple_frequency.x + at.y * ripple_frequency.y + ripple_phase);
+    return {at.x + wave * ripple.x, at.y + wave * ripple.y};
+  }
+};
+
+// Shapes that are fixed to a frame: the places where a sum of waves is positive.
+struct Matte {
+  static constexpr int kWaves = 5;
+  Point frequencies[kWaves];
+  float phases[kWaves] = {};
+  float level = 0;
+  float steepness = 1;
+
+  [[nodiscard]] NVC_INLINE float opacity(const Point& at) const {
+    float sum = level;
+    // The last two only roughen the edge.
+    for (int i = 0; i < kWaves; ++i)
+      sum += (i < 3 ? 1 : 0.15F) * sinf(at.x * frequencies[i].x + at.y * frequencies[i].y + phases[i]);
+    return Math<float>::saturate(sum * steepness + 0.5F);
+  }
+};
+
+struct Shot {
+  View background;
+  View foreground;  // moves by itself, and so covers and uncovers the background
+  Matte matte;
   int panel_count = 0;
   Panel panels[kMaxPanels];
   float gain = 1;
@@ -26,6 +62,7 @@ struct Shot {
   float dye_phase = 0;
   float noise = 0;  // standard deviations
   float chroma_noise = 0;
+  float grain = 0;  // how much of each neighbour's noise a sample shares
   std::uint32_t seed = 0;
 };
 
@@ -42,22 +79,25 @@ struct Render {
     const PictureView picture{output.samples + at.picture * output.sample_count(), output.width,
                               output.height};
     const auto emit = [&](int plane, int x, int y, float level) {
-      const float noise = bell_at(scramble(shot.seed + plane, y * output.width + x));
+      const auto near = [&](int offset) {
+        return bell_at(scramble(shot.seed + plane, y * output.width + x + offset));
+      };
+      const float noise =
+          near(0) + shot.grain * (near(1) + near(output.width) + shot.grain * near(output.width + 1));
       const float noisy =
           clamped(level + noise * (plane == 0 ? shot.noise : shot.chroma_noise), 0.0F, 255.0F);
       picture.row(plane, y)[x] = import_sample(static_cast<std::uint8_t>(round_to_int(noisy)));
     };
     const Point corner{static_cast<float>(2 * at.x), static_cast<float>(2 * at.y)};
-    const Point middle = in_frame(shot, {corner.x + 0.5F, corner.y + 0.5F});
-    const Point in_chroma{(middle.x - 0.5F) / 2, (middle.y - 0.5F) / 2};
-    const float u = sample(shot, 1, in_chroma);
-    const float v = sample(shot, 2, in_chroma);
+    const Point middle{corner.x + 0.5F, corner.y + 0.5F};
+    const float u = film(shot, 1, middle);
+    const float v = film(shot, 2, middle);
     Point chroma;
     for (int i = 0; i < 4; ++i) {
       const int x = 2 * at.x + i % 2;
       const int y = 2 * at.y + i / 2;
       const Point pixel{static_cast<float>(x), static_cast<float>(y)};
-      Colour colour{sample(shot, 0, in_frame(shot, pixel)), u, v};
+      Colour colour{film(shot, 0, pixel), u, v};
       for (int panel = 0; panel < shot.panel_count; ++panel) colour = shot.panels[panel].paint(colour, pixel);
       emit(0, x, y, (colour.y - 128) * shot.gain + 128 + shot.lift);
       const float wave = sinf(colour.y * shot.dye_frequency + shot.dye_phase);
@@ -75,11 +115,13 @@ struct Render {
     return (static_cast<float>(sum) - 510) * (1 / 147.8F);
   }
 
-  [[nodiscard]] NVC_INLINE Point in_frame(const Shot& shot, const Point& pixel) const {
-    const float x = pixel.x - static_cast<float>(output.width - 1) / 2;
-    const float y = pixel.y - static_cast<float>(output.height - 1) / 2;
-    return {shot.centre.x + x * shot.across.x + y * shot.down.x,
-            shot.centre.y + x * shot.across.y + y * shot.down.y};
+  [[nodiscard]] NVC_INLINE float film(const Shot& shot, int plane, const Point& pixel) const {
+    const Point offset =
+        pixel - Point{static_cast<float>(output.width - 1) / 2, static_cast<float>(output.height - 1) / 2};
+    const float behind = sample(shot.background, plane, shot.background.in_frame(offset));
+    if (shot.foreground.frame.samples == nullptr) return behind;
+    const Point at = shot.foreground.in_frame(offset);
+    return behind + (sample(shot.foreground, plane, at) - behind) * shot.matte.opacity(at);
   }
 
   // Catmull-Rom's, moved away from the B-spline's to sharpen.
@@ -92,16 +134,19 @@ struct Render {
   }
 
   static NVC_INLINE int mirrored(int at, int size) {
-    at = maximum(at, -at);
-    return clamped(at < size ? at : 2 * size - 2 - at, 0, size - 1);
+    if (at >= 0 && at < size) return at;
+    const int period = maximum(2 * size - 2, 1);
+    at = maximum(at, -at) % period;
+    return minimum(at, period - at);
   }
 
-  static NVC_INLINE float sample(const Shot& shot, int plane, const Point& at) {
-    const FrameView& frame = shot.frame;
+  static NVC_INLINE float sample(const View& view, int plane, Point at) {
+    const FrameView& frame = view.frame;
     if (frame.samples == nullptr) return 128;
+    if (plane > 0) at = {(at.x - 0.5F) / 2, (at.y - 0.5F) / 2};
     const Point whole{floorf(at.x), floorf(at.y)};
-    const Quad across = cubic_weights(at.x - whole.x, shot.sharpening);
-    const Quad down = cubic_weights(at.y - whole.y, shot.sharpening);
+    const Quad across = cubic_weights(at.x - whole.x, view.sharpening);
+    const Quad down = cubic_weights(at.y - whole.y, view.sharpening);
     float sum = 0;
     for (int j = 0; j < 4; ++j) {
       const int y = mirrored(static_cast<int>(whole.y) + j - 1, frame.plane_height(plane));

@@ -23,17 +23,17 @@ __global__ void __launch_bounds__(kThreads) run_kernel(const __grid_constant__ B
 }
 
 template <class Body>
-void run(Queue& queue, const Body& body) {
+void run(cudaStream_t stream, const Body& body) {
   const int count = body.count();
   if (count == 0) return;
-  cuda::launch(queue, run_kernel<Body>, {dim3(ceil_div(count, kThreads / kLanes<Body>)), dim3(kThreads)},
-               body, count);
+  run_kernel<<<ceil_div(count, kThreads / kLanes<Body>), kThreads, 0, stream>>>(body, count);
+  cuda::check(cudaGetLastError(), "launching a kernel");
 }
 
 }  // namespace
 
-void run_on_gpu(Queue& queue, const Kernel& kernel) {
-  std::visit([&](const auto& body) { run(queue, body); }, kernel);
+void run_on_gpu(void* stream, const Kernel& kernel) {
+  std::visit([&](const auto& body) { run(static_cast<cudaStream_t>(stream), body); }, kernel);
 }
 
 void* stream_handle(Queue& queue) { return cuda::stream_of(queue); }

@@ -32,7 +32,7 @@ void require(bool holds, const std::string& name) {
 
 // A tensor that holds latent channels has them in groups, each of which grows at its end. 0 for the others.
 int latent_groups(const std::string& tensor) {
-  if (tensor == "analysis" || tensor == "y" || tensor == "y_hat") return kPasses;
+  if (tensor == "analysis" || tensor == "y" || tensor == "y_hat") return Band().passes;
   if (tensor.starts_with("heads.")) return 2;
   return tensor.starts_with("pass") ? 1 : 0;
 }
@@ -47,48 +47,45 @@ Tensor channel_places(const TensorSpec& old, const TensorSpec& grown) {
   return at::arange(grown.channels).view({count, -1}).narrow(1, 0, old.channels / count).flatten();
 }
 
-const Node& node_named(const Graph& graph, const std::string& name) {
-  const auto found = std::find_if(graph.nodes.begin(), graph.nodes.end(),
-                                  [&](const Node& node) { return graph.tensors[node.output].name == name; });
-  require(found != graph.nodes.end(), name);
+Layer layer_named(const Model& model, const std::string& name) {
+  const std::vector<Layer> layers = model.layers();
+  const auto found = std::ranges::find(layers, name, &Layer::name);
+  require(found != layers.end(), name);
   return *found;
-}
-
-bool is_linear(const Graph& graph, const std::string& name) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-    return graph.tensors[node.output].name == name && std::holds_alternative<LinearOp>(node.op);
-  });
 }
 
 class Grower {
  public:
-  Grower(const Model& old, const Model& grown)
-      : old_graph_(trained_graph(old)), graph_(trained_graph(grown)), old_(old), new_(grown) {}
+  Grower(const Model& old, const Model& grown) : old_model_(old), model_(grown), old_(old), new_(grown) {}
 
   void grow(Model& grown) {
-    const Tensor waves = new_["synthesis.weights"].to(at::kDouble);
+    // Only a model of one graph and one band can get more latent channels.
+    const Tensor waves = new_.has("synthesis.weights") ? new_["synthesis.weights"].to(at::kDouble) : Tensor();
     for (const auto& [name, parameter] : new_.layout().parameters()) {
       // A new block starts by adding nothing.
       if (!old_.has(name) && (name.ends_with(".project") || name.ends_with(".mix_out"))) new_[name].zero_();
     }
+    std::set<std::string> linear_layers;
+    for (const Layer& layer : old_model_.layers()) {
+      if (!std::holds_alternative<LinearOp>(layer.node->op)) continue;
+      copy_linear(layer, layer_named(model_, layer.name()));
+      linear_layers.insert(layer.name());
+    }
     for (const auto& [name, parameter] : old_.layout().parameters()) {
       require(new_.has(name), name);
-      const std::string node = name.substr(0, name.rfind('.'));
-      if (!is_linear(old_graph_, node)) {
-        require(old_[name].sizes() == new_[name].sizes(), name);
-        new_[name].copy_(old_[name]);
-      } else if (name.ends_with(".weights")) {
-        copy_linear(node);
-      }
+      if (linear_layers.contains(name.substr(0, name.rfind('.')))) continue;
+      require(old_[name].sizes() == new_[name].sizes(), name);
+      new_[name].copy_(old_[name]);
     }
-    if (old_["analysis.weights"].size(0) < waves.size(1)) complete_transforms(waves);
+    if (waves.defined() && old_["analysis.weights"].size(0) < waves.size(1)) complete_transforms(waves);
     new_.write(grown);
   }
 
  private:
-  void copy_linear(const std::string& name) {
-    const Node& old_node = node_named(old_graph_, name);
-    const Node& node = node_named(graph_, name);
+  void copy_linear(const Layer& old, const Layer& grown) {
+    const std::string& name = old.name();
+    const Node& old_node = *old.node;
+    const Node& node = *grown.node;
     const auto& old_op = std::get<LinearOp>(old_node.op);
     require(std::holds_alternative<LinearOp>(node.op), name);
     const auto& op = std::get<LinearOp>(node.op);
@@ -96,12 +93,12 @@ class Grower {
     std::vector<Tensor> columns;
     int first = 0;
     for (std::size_t i = 0; i < op.inputs.size(); ++i) {
-      const TensorSpec& input = graph_.tensors[op.inputs[i].tensor];
-      columns.push_back(first + channel_places(old_graph_.tensors[old_op.inputs[i].tensor], input));
+      const TensorSpec& input = grown.graph->tensors[op.inputs[i].tensor];
+      columns.push_back(first + channel_places(old.graph->tensors[old_op.inputs[i].tensor], input));
       first += input.channels;
     }
-    const TensorSpec& old_output = old_graph_.tensors[old_node.output];
-    const TensorSpec& output = graph_.tensors[node.output];
+    const TensorSpec& old_output = old.graph->tensors[old_node.output];
+    const TensorSpec& output = grown.graph->tensors[node.output];
     const Tensor rows =
         (at::arange(op.phases).unsqueeze(1) * output.channels + channel_places(old_output, output)).flatten();
     const Tensor weights = new_[name + ".weights"].zero_();
@@ -120,9 +117,12 @@ class Grower {
   // The new channels span what the old analysis could not see, and stay as near their DCT waves as that
   // allows.
   void complete_transforms(const Tensor& waves) {
-    const auto latent = [](const Graph& graph) { return graph.tensors[node_named(graph, "y").output]; };
+    const auto latent = [](const Model& model) {
+      const auto [graph, node] = layer_named(model, "y");
+      return graph->tensors[node->output];
+    };
     const Tensor is_new = at::ones({waves.size(1)}, at::kBool)
-                              .index_fill_(0, channel_places(latent(old_graph_), latent(graph_)), false);
+                              .index_fill_(0, channel_places(latent(old_model_), latent(model_)), false);
     const Tensor added = is_new.nonzero().flatten();
     const Tensor seen = old_["analysis.weights"].to(at::kDouble);
     Tensor unseen = waves.index_select(1, added);
@@ -134,8 +134,8 @@ class Grower {
     new_["analysis.weights"].index_copy_(0, added, inverse.index_select(0, added));
   }
 
-  const Graph& old_graph_;
-  const Graph& graph_;
+  const Model& old_model_;
+  const Model& model_;
   Matrices old_;
   Matrices new_;
 };

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "apps/train/model/graph_builder.h"
 #include "apps/train/model/tables.h"
 #include "apps/train/model/weights.h"
 #include "kernels/picture/arithmetic.h"
@@ -20,8 +21,10 @@ float gain_of(const std::string& name) {
   static const std::map<std::string, float> gains = {
       {"context_in", 0.5F}, {"y", 0.02F},        {"z", 0.5F},       {"hyper_prior", 0.05F},
       {"hyper_up", 0.5F},   {"prior_up", 0.5F},  {"known", 0.3F},   {"heads", 0.05F},
-      {"dec_in", 0.7F},     {"residual", 0.02F}, {"gates", 0.005F}, {"condition", 0.3F}};
-  const auto found = gains.find(name.substr(0, name.find('.')));
+      {"dec_in", 0.7F},     {"residual", 0.02F}, {"gates", 0.005F}, {"condition", 0.3F},
+      {"y1", 0.02F},        {"draft", 0.02F}};
+  const auto found =
+      std::ranges::find_if(gains, [&](const auto& gain) { return has_part(name, gain.first); });
   return found == gains.end() ? 1 : found->second;
 }
 
@@ -51,8 +54,8 @@ struct Wave {
   }
 };
 
-// The lowest frequencies, dealt out to the passes' groups in turn.
-void set_transforms(const WeightLayout& layout, int latent, std::vector<float>& values) {
+// The lowest frequencies, band by band, dealt out to each band's groups in turn.
+void set_transforms(const WeightLayout& layout, const GraphSizes& sizes, std::vector<float>& values) {
   std::vector<Wave> waves;
   for (int plane = 0; plane < 3; ++plane) {
     const int side = 2 * cell_side(plane);
@@ -60,21 +63,53 @@ void set_transforms(const WeightLayout& layout, int latent, std::vector<float>& 
   }
   std::stable_sort(waves.begin(), waves.end(),
                    [](const Wave& a, const Wave& b) { return a.frequency() < b.frequency(); });
-  float* analysis = values.data() + layout.at("analysis.weights").offset;
-  float* synthesis = values.data() + layout.at("synthesis.weights").offset;
-  for (int rank = 0; rank < latent; ++rank) {
-    const int channel = rank % kPasses * (latent / kPasses) + rank / kPasses;
-    waves[rank].trace([&](int sample, float value) {
-      analysis[channel * kBlockSamples + sample] = synthesis[sample * latent + channel] = value;
-    });
+  const Parameter& inverse = layout.at(sizes.trunk_prefix() + "synthesis.weights");
+  int first = 0;
+  for (std::size_t band = 0; band < sizes.bands.size(); ++band) {
+    const auto [channels, passes] = sizes.bands[band];
+    float* analysis =
+        values.data() + layout.at(sizes.trunk_prefix() + "analysis" + band_suffix(band) + ".weights").offset;
+    float* synthesis = values.data() + inverse.offset + first;
+    for (int rank = 0; rank < channels; ++rank) {
+      const int channel = rank % passes * (channels / passes) + rank / passes;
+      waves[first + rank].trace([&](int sample, float value) {
+        analysis[channel * kBlockSamples + sample] = synthesis[sample * inverse.columns + channel] = value;
+      });
+    }
+    first += channels;
+  }
+}
+
+// A cell's channel, as the quarter that it lies in and its place among that quarter's 24 samples.
+std::pair<int, int> in_quarter(int channel) {
+  const int plane = channel < first_cell_channel(1) ? 0 : (channel < first_cell_channel(2) ? 1 : 2);
+  const int half = cell_side(plane) / 2;
+  const int x = (channel - first_cell_channel(plane)) % (2 * half);
+  const int y = (channel - first_cell_channel(plane)) / (2 * half);
+  return {phase_of(x / half, y / half), first_cell_channel(plane) / 4 + y % half * half + x % half};
+}
+
+// A stage at 1/4 size starts by seeing each quarter of a cell alike, as after a pixel shuffle.
+void tie_quarters(const Parameter& entry, std::span<float> weights) {
+  const std::vector<float> random(weights.begin(), weights.end());
+  const int outputs = entry.rows / 4;
+  int first = 0;
+  for (const Parameter::Piece& piece : entry.pieces) {
+    for (int at = 0; piece.columns == kCellChannels && at < entry.rows * kCellChannels; ++at) {
+      const int row = at / kCellChannels;
+      const auto [quarter, place] = in_quarter(at % kCellChannels);
+      weights[row * entry.columns + first + at % kCellChannels] =
+          quarter == row / outputs ? 2 * random[row % outputs * entry.columns + first + place] : 0;
+    }
+    first += piece.columns;
   }
 }
 
 }  // namespace
 
 Model new_model(const Architecture& architecture, std::uint32_t seed) {
-  Model model{.graphs = {build_graph(architecture)}};
-  const WeightLayout layout(model.graphs[0], architecture.condition, architecture.condition_count());
+  Model model{.graphs = build_graphs(architecture)};
+  const WeightLayout layout(model.layers(), architecture.condition, architecture.condition_count());
   std::vector<float> values(layout.size());
   std::mt19937 random(seed);
   std::normal_distribution<float> normal;
@@ -89,9 +124,10 @@ Model new_model(const Architecture& architecture, std::uint32_t seed) {
       const int depth = parameter.kind == ParameterKind::kInt8Matrix ? parameter.columns : parameter.rows;
       const float deviation = gain_of(name) / std::sqrt(static_cast<float>(depth));
       for (float& value : own) value = deviation * normal(random);
+      if (has_part(name, "enc4_in") || has_part(name, "dec4_in")) tie_quarters(parameter, own);
     }
   }
-  set_transforms(layout, architecture.latent, values);
+  for (const GraphSizes& sizes : architecture.graphs) set_transforms(layout, sizes, values);
   layout.write(values, model);
   add_tables(model);
   check_model(model);

@@ -62,13 +62,8 @@ void mark_kept(std::int8_t* group) {
 
 }  // namespace
 
-const Graph& trained_graph(const Model& model) {
-  if (model.graphs.size() != 1) throw Error(ErrorKind::kFailed, "nvc-train takes only models of one graph");
-  return model.graphs[0];
-}
-
-WeightLayout::WeightLayout(const Graph& graph, int condition_width, int condition_count) {
-  for (const Node& node : graph.nodes) add_node(graph, node);
+WeightLayout::WeightLayout(const std::vector<Layer>& layers, int condition_width, int condition_count) {
+  for (const Layer& layer : layers) add_node(*layer.graph, *layer.node);
   add_plain("condition.hidden.weights", ParameterKind::kFloatMatrix, kConditionInputs, condition_width);
   add_plain("condition.hidden.bias", ParameterKind::kVector, 1, condition_width);
   add_plain("condition.output.weights", ParameterKind::kFloatMatrix, condition_width, condition_count);
@@ -85,7 +80,7 @@ WeightLayout::WeightLayout(const Graph& graph, int condition_width, int conditio
 }
 
 WeightLayout::WeightLayout(const Model& model)
-    : WeightLayout(trained_graph(model), static_cast<int>(model.array<float>("condition.hidden.bias").size()),
+    : WeightLayout(model.layers(), static_cast<int>(model.array<float>("condition.hidden.bias").size()),
                    static_cast<int>(model.array<float>("condition.output.bias").size())) {
   for (auto& [name, parameter] : parameters_) {
     if (parameter.kind != ParameterKind::kInt8Matrix) continue;
@@ -112,8 +107,8 @@ void WeightLayout::add_node(const Graph& graph, const Node& node) {
   }
   if (const auto* block = std::get_if<BlockOp>(&node.op)) {
     add_plain(name("depthwise"), ParameterKind::kVector, 1, 9 * channels);
-    add_plain(name("expand"), ParameterKind::kInt8Matrix, block->groups * channels, channels);
-    add_plain(name("bias"), ParameterKind::kVector, 1, block->groups * channels);
+    add_plain(name("expand"), ParameterKind::kInt8Matrix, block->expand_squares() * channels, channels);
+    add_plain(name("bias"), ParameterKind::kVector, 1, block->expand_squares() * channels);
     Parameter& project = parameters_[name("project")] = {ParameterKind::kInt8Matrix, channels};
     for (int group = 0; group < block->groups; ++group)
       project.pieces.push_back({name("project"), group * channels, channels});

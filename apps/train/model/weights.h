@@ -38,13 +38,15 @@ struct Parameter {
   [[nodiscard]] bool learns_only_scales() const { return pieces.front().form == WeightForm::kTrellis; }
 };
 
-// The trainer codes every kind of frame with one graph. Throws if the model has several.
-[[nodiscard]] const Graph& trained_graph(const Model& model);
+// Whether one of the name's parts, between its dots, is this. Each graph puts its own name in front.
+[[nodiscard]] inline bool has_part(const std::string& name, const std::string& part) {
+  return ("." + name + ".").find("." + part + ".") != std::string::npos;
+}
 
 class WeightLayout {
  public:
   // The conditions' network has `condition_width` hidden units and `condition_count` outputs.
-  WeightLayout(const Graph& graph, int condition_width, int condition_count);
+  WeightLayout(const std::vector<Layer>& layers, int condition_width, int condition_count);
   // Its 2:4 and trellis-coded matrices keep those forms.
   explicit WeightLayout(const Model& model);
 

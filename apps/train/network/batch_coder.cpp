@@ -60,23 +60,28 @@ Compensated BatchCoder::compensate() {
   return result;
 }
 
-CodedBatch BatchCoder::code(const Compensated& motion, const float* block_steps) {
-  const PictureBatch batch{view(sources_), view(motion.l0), view(motion.l1), settings_.data(), block_steps};
-  NetworkRun run(parameters_, settings_, width_, height_);
+CodedBatch BatchCoder::code(const Compensated& motion, const BatchPart& part, const float* block_steps) {
+  const Settings settings = settings_.part(part.first, part.count);
+  const auto own = [&](const Tensor& all) { return all.narrow(0, part.first, part.count); };
+  if (block_steps != nullptr) block_steps += row_offset(part.first, step_blocks(width_, height_));
+  const PictureBatch batch{view(own(sources_)), view(own(motion.l0)), view(own(motion.l1)), settings.data(),
+                           block_steps};
+  NetworkRun run(parameters_, parameters_.start().graphs.at(part.graph), settings, width_, height_);
   const auto port = [&](Port id) { return grid_of(run.port(id)); };
-  compute_.run(Describe{batch, data_of<MotionCell>(motion.field), port(kDetailPort), port(kDifferencePort),
-                        port(kSidePort), port(kSourceResidualPort), port(kFitPort)});
-  CodedBatch coded{.pictures = at::empty_like(sources_), .bits = run.forward()};
+  compute_.run(Describe{batch, data_of<MotionCell>(own(motion.field)), port(kDetailPort),
+                        port(kDifferencePort), port(kSidePort), port(kSourceResidualPort), port(kFitPort)});
+  CodedBatch coded{.pictures = at::empty_like(own(sources_)), .bits = run.forward()};
   const Tensor errors =
       reconstruct(compute_, batch, run.port(kResidualPort), run.port(kGatesPort), view(coded.pictures));
-  store_.index_copy_(0, integers(offsetof(FrameSetting, output)).to(at::kLong), coded.pictures);
+  store_.index_copy_(0, own(integers(offsetof(FrameSetting, output))).to(at::kLong), coded.pictures);
 
-  const Tensor steps = settings_.field(offsetof(FrameSetting, search), at::kFloat).squeeze(1);
+  const Tensor steps = settings.field(offsetof(FrameSetting, search), at::kFloat).squeeze(1);
   const Tensor costs =
       (coded.bits + errors / kErrorPerBit) * (steps / kNeutralStep).pow(kRateExponent) / (width_ * height_);
   coded.costs = costs.clamp_max(kCostKnee) + kCostKnee * (costs / kCostKnee).clamp_min(1).log();
   coded.loss =
-      (coded.costs * settings_.field(offsetof(FrameSetting, loss_weight), at::kFloat).squeeze(1)).mean();
+      (coded.costs * settings.field(offsetof(FrameSetting, loss_weight), at::kFloat).squeeze(1)).sum() /
+      settings_.count();
   return coded;
 }
 

@@ -7,13 +7,13 @@
 
 namespace nvc::train {
 
-// Tensors of one value for each picture, unless they are pictures.
+// Tensors of one value for each picture of a part, unless they are pictures.
 struct CodedBatch {
   Tensor pictures;  // [picture, sample]
   Tensor bits;      // without motion and headers
   // Bits a pixel, with the distortion as bits, scaled so that all QPs count about alike.
   Tensor costs;
-  Tensor loss;  // of the whole batch: the mean of the costs, each times its weight
+  Tensor loss;  // the part's share of the batch's mean cost, each times its weight
 };
 
 struct Compensated {
@@ -37,7 +37,7 @@ class BatchCoder {
   // Neither of these waits for the device, and only the second uses the weights.
   Compensated compensate();
   // `block_steps`, if given, are in device memory.
-  CodedBatch code(const Compensated& motion, const float* block_steps = nullptr);
+  CodedBatch code(const Compensated& motion, const BatchPart& part, const float* block_steps = nullptr);
 
  private:
   // Pictures of the DC predictors that codec/encoder/keyframe_analysis.h would choose.

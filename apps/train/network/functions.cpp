@@ -21,30 +21,41 @@ Tensor gather(const Compute& compute, const LinearLayer& layer, const ProductRow
       // A tensor that is read several times, as for its four children, gets one gradient.
       int first = 0;
       while (!inputs[first].is_same(inputs[i])) ++first;
-      if (first == i) gradients[i] = at::zeros_like(inputs[i]);
-      compute.run(GatherBackward{kernel.rows, grid_of(from[0]), kernel.inputs[i], grid_of(gradients[first])});
+      const auto is_child = [&](int input) { return kernel.inputs[input].sampling < Sampling::kSame; };
+      if (first == i) gradients[i] = is_child(i) ? at::zeros_like(inputs[i]) : at::empty_like(inputs[i]);
+      compute.run(GatherBackward{kernel.rows, grid_of(from[0]), kernel.inputs[i], grid_of(gradients[first]),
+                                 first != i || is_child(i)});
     }
     return gradients;
   });
   return operand;
 }
 
-// Plain products get kernels that split a long sum over the GPU, which batched ones do not.
-Tensor multiply_phases(const Tensor& operand, const Tensor& weights, int phases) {
-  if (phases == 1) return at::mm(operand, weights.t());
-  return at::bmm(operand.unflatten(0, {phases, -1}), weights.unflatten(0, {phases, -1}).mT()).flatten(0, 1);
+// [row, output], in the order that `rows` is left with.
+Tensor multiply(const Compute& compute, LinearLayer layer, ProductRows& rows) {
+  const auto reads_parent = [](const LayerInput& input) { return input.sampling == Sampling::kParent; };
+  // Plain products get kernels that split a long sum over the GPU, which batched ones do not.
+  if (layer.phases == 1) return at::mm(gather(compute, layer, rows), layer.weights.t());
+  if (!std::all_of(layer.inputs.begin(), layer.inputs.end(), reads_parent)) {
+    return at::bmm(gather(compute, layer, rows).unflatten(0, {layer.phases, -1}),
+                   layer.weights.unflatten(0, {layer.phases, -1}).mT())
+        .flatten(0, 1);
+  }
+  rows.interleaved = true;
+  for (LayerInput& input : layer.inputs) input.sampling = Sampling::kSame;
+  return at::mm(gather(compute, layer, {rows.phase, 1}), layer.weights.t()).view({rows.count(), -1});
 }
 
 // Returns the filtered rows, and the input again, so that one kernel can add up both gradients.
 Tensors filter(const Compute& compute, const Tensor& input, const Tensor& taps) {
   const Grid grid = grid_of(input);
   Tensors outputs{compute.empty({grid.rows(), grid.channels}, input.scalar_type()), input.detach()};
-  compute.run(Filter{grid, data_of(taps), grid_of(outputs[0])});
+  compute.run(Filter<false>{grid, data_of(taps), grid_of(outputs[0])});
   record_function({input, taps}, outputs, [&compute, grid, input, taps](const Tensors& from) {
     const Tensor gradient = at::empty_like(input);
     const Tensor tap_sums = compute.empty({grid.spans(kStrip).rows(), taps.size(0)});
-    compute.run(FilterBackward{grid, data_of(taps), grid_of(from[0]), grid_of(from[1]), grid_of(gradient),
-                               grid_of(tap_sums)});
+    compute.run(FilterBackward<false>{grid, data_of(taps), grid_of(from[0]), grid_of(from[1]),
+                                      grid_of(gradient), grid_of(tap_sums)});
     return Tensors{gradient, tap_sums.sum(0)};
   });
   return outputs;
@@ -65,18 +76,21 @@ Tensor activate(const Compute& compute, const Tensor& product, const Tensor& bia
 }  // namespace
 
 Tensor linear(const Compute& compute, const LinearLayer& layer, Tensor output) {
-  const ProductRows rows(grid_of(output), layer.phases);
-  const Tensor product = multiply_phases(gather(compute, layer, rows), layer.weights, layer.phases);
+  ProductRows rows(grid_of(output), layer.phases);
+  const Tensor product = multiply(compute, layer, rows);
   compute.run(Finish{rows, grid_of(product), grid_of(output), grid_of(layer.addend),
                      layer.bias.defined() ? data_of(layer.bias) : nullptr, grid_of(layer.condition)});
   const auto backward = [&compute, rows, type = product.scalar_type(), phases = layer.phases,
                          conditioned = layer.condition.defined()](const Tensors& from) {
     const std::int64_t channels = from[0].size(3);
-    const Tensor gradient = compute.empty({rows.count(), channels}, type);
+    const bool is_same = phases == 1 && from[0].scalar_type() == type;
+    const Tensor gradient =
+        is_same ? from[0].view({-1, channels}) : compute.empty({rows.count(), channels}, type);
     const Grid& phase = rows.phase;
     const Tensor strips =
         compute.empty({phases, phase.pictures, ceil_div(phase.height * phase.width, kStrip), channels});
-    compute.run(FinishBackward{rows, grid_of(from[0]), grid_of(gradient), grid_of(strips)});
+    compute.run(
+        FinishBackward{rows, grid_of(from[0]), is_same ? Grid{} : grid_of(gradient), grid_of(strips)});
     return Tensors{gradient, from[0], strips.sum(at::IntArrayRef{1, 2}).flatten(),
                    conditioned ? strips.sum(at::IntArrayRef{0, 2}) : Tensor()};
   };
@@ -89,6 +103,70 @@ Tensor block(const Compute& compute, const Tensor& input, const BlockWeights& we
   const Tensor hidden =
       activate(compute, at::mm(filtered[0], weights.expand.t()), weights.bias, weights.groups);
   return filtered[1] + at::mm(hidden, weights.project.t()).view(input.sizes());
+}
+
+// One function with its products, so that both shortcuts and their gradients cost no pass of their own.
+Tensor hard_depth_conv(const Compute& compute, const Tensor& input, const BlockWeights& weights) {
+  const Grid grid = grid_of(input);
+  const auto rows = [&compute, grid, type = input.scalar_type()](int times = 1) {
+    return compute.empty({grid.rows(), row_offset(times, grid.channels)}, type);
+  };
+  const auto on_grid = [grid](const Tensor& values) {
+    return grid_of(values.view({grid.pictures, grid.height, grid.width, grid.channels}));
+  };
+  Tensor output = at::empty_like(input);
+  const Tensor x = rows();
+  const Tensor filtered = rows();
+  const Tensor u = rows();
+  const Tensor hidden = rows(weights.groups);
+  Tensor mixed;
+  Tensor product;
+  {
+    const at::NoGradGuard unrecorded;
+    Tensor total = output.view(x.sizes());
+    compute.run(RoundRows{grid, {}, grid_of(x)});
+    mixed = at::mm(x, weights.mix_in.t());
+    compute.run(Filter<true>{on_grid(mixed), data_of(weights.depthwise), grid_of(filtered),
+                             data_of(weights.mix_in_bias)});
+    at::mm_out(total, filtered, weights.mix_out.t());
+    compute.run(RoundRows{grid_of(total), grid, grid_of(u)});
+    product = at::mm(u, weights.expand.t());
+    compute.run(ActivatePairs{grid_of(product), data_of(weights.bias), weights.groups, grid_of(hidden)});
+    total.addmm_(hidden, weights.project.t());
+  }
+  const auto backward = [=, &compute](const Tensors& from) {
+    const Tensor by_output = from[0].view(x.sizes());
+    const Tensor by_hidden = at::mm(by_output, weights.project);
+    const Tensor bias_sums = compute.empty({ceil_div(grid.rows(), kStrip), product.size(1)});
+    compute.run(ActivatePairsBackward{grid_of(product), data_of(weights.bias), weights.groups,
+                                      grid_of(by_hidden), grid_of(bias_sums)});
+    const Tensor by_u = at::addmm(by_output, product, weights.expand);
+    const Tensor by_filtered = at::mm(by_u, weights.mix_out);
+    const Tensor by_mix_out = at::mm(by_u.t(), filtered);
+    const Tensor by_mixed = rows();
+    const std::int64_t taps = weights.depthwise.size(0);
+    const Tensor tap_sums = compute.empty({grid.spans(kStrip).rows(), taps + grid.channels});
+    compute.run(FilterBackward<true>{on_grid(mixed),
+                                     data_of(weights.depthwise),
+                                     grid_of(by_filtered),
+                                     {},
+                                     grid_of(by_mixed),
+                                     grid_of(tap_sums),
+                                     data_of(weights.mix_in_bias)});
+    const Tensor sums = tap_sums.sum(0);
+    return Tensors{by_u.addmm_(by_mixed, weights.mix_in).view(from[0].sizes()),
+                   at::mm(by_mixed.t(), x),
+                   sums.slice(0, taps),
+                   sums.narrow(0, 0, taps),
+                   by_mix_out,
+                   at::mm(product.t(), u),
+                   bias_sums.sum(0),
+                   at::mm(by_output.t(), hidden)};
+  };
+  record_function({input, weights.mix_in, weights.mix_in_bias, weights.depthwise, weights.mix_out,
+                   weights.expand, weights.bias, weights.project},
+                  {output}, backward);
+  return output;
 }
 
 CodedPass code_pass(const Compute& compute, const Tensor& latent, const Tensor& parameters,

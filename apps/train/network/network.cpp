@@ -11,10 +11,11 @@ Tensor wsilu(const Tensor& x) { return at::silu(4 * x) / 4; }
 
 }  // namespace
 
-NetworkRun::NetworkRun(const Parameters& parameters, const Settings& settings, int width, int height)
+NetworkRun::NetworkRun(const Parameters& parameters, const Graph& graph, const Settings& settings, int width,
+                       int height)
     : parameters_(parameters),
       compute_(parameters.compute()),
-      graph_(trained_graph(parameters.start())),
+      graph_(graph),
       settings_(settings),
       width_(width),
       height_(height),
@@ -82,9 +83,14 @@ Tensor NetworkRun::compute(const Node& node, const LinearOp& op) const {
 }
 
 Tensor NetworkRun::compute(const Node& node, const BlockOp& op) const {
-  return block(compute_, tensors_[op.input].to(compute_.product_type()),
-               {weights(node, "depthwise"), weights(node, "expand"), weights(node, "bias"),
-                weights(node, "project"), op.groups});
+  const Tensor input = tensors_[op.input].to(compute_.product_type());
+  BlockWeights parts{weights(node, "depthwise"), weights(node, "expand"), weights(node, "bias"),
+                     weights(node, "project"), op.groups};
+  if (!op.is_depth_conv) return block(compute_, input, parts);
+  parts.mix_in = weights(node, "mix_in");
+  parts.mix_in_bias = weights(node, "mix_in.bias");
+  parts.mix_out = weights(node, "mix_out");
+  return hard_depth_conv(compute_, input, parts);
 }
 
 Tensor NetworkRun::compute(const Node& node, const PoolOp& op) const {
@@ -137,6 +143,14 @@ Tensor NetworkRun::compute(const Node& node, const DepthConvOp& op) const {
 
 Tensor NetworkRun::compute(const Node& node, const SubpelConvOp& op) const {
   const Tensor& input = tensors_[op.input];
+  if (op.is_one_product()) {
+    return linear(compute_,
+                  {.inputs = {{input, Sampling::kParent}},
+                   .weights = weights(node, "0"),
+                   .bias = weights(node, "bias"),
+                   .phases = 4},
+                  empty(node, graph_.tensors[node.output].channels, storage_type(node.output)));
+  }
   const int reach = op.kernel / 2;
   const Tensor bordered = at::constant_pad_nd(input, {0, 0, reach, reach, reach, reach});
   Tensor total;

@@ -12,7 +12,8 @@ namespace nvc::train {
 class NetworkRun {
  public:
   // For padded pictures of this size. The ports start as zeros.
-  NetworkRun(const Parameters& parameters, const Settings& settings, int width, int height);
+  NetworkRun(const Parameters& parameters, const Graph& graph, const Settings& settings, int width,
+             int height);
 
   // [picture, y, x, channel]
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors_[id]; }

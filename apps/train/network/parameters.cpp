@@ -46,23 +46,35 @@ void Parameters::round() const {
   compute_.run(RoundWeights{data_of(values_), data_of<WeightRun>(runs_), run_count(), grid_of(rounded_)});
 }
 
-void Parameters::differentiate(const Tensor& loss) const {
+Tensors Parameters::differentiate(const Tensor& loss) const {
   Tensors leaves;
   for (const auto& [name, leaf] : leaves_) leaves.push_back(leaf);
-  const Tensors gradients = gradients_of(loss, leaves);
-  // A list of one type is copied by a few kernels, not by one for each tensor.
-  for (const bool int8 : {true, false}) {
+  Tensors gradients = gradients_of(loss, leaves);
+  for (Tensor& gradient : gradients) {
+    if (gradient.defined()) gradient = gradient.contiguous();
+  }
+  return gradients;
+}
+
+void Parameters::set_gradients(const std::vector<Tensors>& terms) const {
+  // A list of one type is added by a few kernels, not by one for each tensor.
+  const auto add = [&](const Tensors& gradients, bool int8) {
     Tensors to;
     Tensors from;
     auto gradient = gradients.begin();
     for (const auto& [name, parameter] : layout_.parameters()) {
       if (gradient->defined() && (parameter.kind == ParameterKind::kInt8Matrix) == int8) {
         to.push_back(slice(name, int8_gradients_, gradients_));
-        from.push_back(gradient->contiguous());
+        from.push_back(*gradient);
       }
       ++gradient;
     }
-    if (!to.empty()) at::_foreach_copy_(to, from);
+    if (!to.empty()) at::_foreach_add_(to, from);
+  };
+  int8_gradients_.zero_();
+  gradients_.slice(0, layout_.int8_size()).zero_();
+  for (const Tensors& gradients : terms) {
+    for (const bool int8 : {true, false}) add(gradients, int8);
   }
   constrain(int8_gradients_);
 }

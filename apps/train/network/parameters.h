@@ -25,8 +25,10 @@ class Parameters {
   // What the network computes with: a leaf for autograd. Int8 matrices are rounded, in the product type.
   [[nodiscard]] const Tensor& weights(const std::string& name) const { return leaves_.at(name); }
 
-  // Sets the gradients, as far as a compressed model's forms allow them.
-  void differentiate(const Tensor& loss) const;
+  // One for each parameter; undefined for those that the loss does not depend on.
+  [[nodiscard]] Tensors differentiate(const Tensor& loss) const;
+  // Takes the sum of those of several losses, as far as a compressed model's forms allow it.
+  void set_gradients(const std::vector<Tensors>& terms) const;
   // Laid out like the values.
   [[nodiscard]] const Tensor& collect_gradients() const;
 

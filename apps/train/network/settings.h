@@ -14,6 +14,13 @@ class Settings {
     compute_.copy_bytes(words_, std::as_bytes(std::span(settings)));
   }
 
+  // Shares their memory.
+  [[nodiscard]] Settings part(int first, int count) const {
+    Settings some = *this;
+    some.words_ = words_.narrow(0, first, count);
+    return some;
+  }
+
   [[nodiscard]] int count() const { return static_cast<int>(words_.size(0)); }
   [[nodiscard]] const FrameSetting* data() const { return data_of<FrameSetting>(words_); }
   // A field of each, by offsetof: [count, length].

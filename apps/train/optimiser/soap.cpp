@@ -15,15 +15,15 @@ constexpr double kClipRatio = 1.5;
 // The layers whose errors reach the picture undamped take smaller steps.
 float rate_factor(const std::string& name, const Parameter& parameter) {
   if (parameter.learns_only_scales()) return 0.125F;  // a row's steps all add up in its scale
-  return parameter.kind == ParameterKind::kTransform || name.starts_with("gates.") ? 0.25F : 1;
+  return parameter.kind == ParameterKind::kTransform || has_part(name, "gates") ? 0.25F : 1;
 }
 
 // No wider than the blocks, so that a small model is not mostly padding.
-int tile_side_for(const Graph& graph) {
+int tile_side_for(const Model& model) {
   int side = kChannelAlignment;
-  for (const Node& node : graph.nodes) {
-    if (std::holds_alternative<BlockOp>(node.op) || std::holds_alternative<DepthConvOp>(node.op))
-      side = std::max(side, graph.tensors[node.output].channels);
+  for (const auto& [graph, node] : model.layers()) {
+    if (std::holds_alternative<BlockOp>(node->op) || std::holds_alternative<DepthConvOp>(node->op))
+      side = std::max(side, graph->tensors[node->output].channels);
   }
   return std::min(side, kWidestTile);
 }
@@ -45,7 +45,7 @@ void append_tiles(const Parameter& parameter, int side, std::vector<int>& order)
 }  // namespace
 
 Soap::Soap(const Parameters& parameters)
-    : parameters_(parameters), tile_side_(tile_side_for(trained_graph(parameters.start()))) {
+    : parameters_(parameters), tile_side_(tile_side_for(parameters.start())) {
   const Compute& compute = parameters.compute();
   const WeightLayout& layout = parameters.layout();
   std::vector<int> order;

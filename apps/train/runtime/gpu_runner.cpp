@@ -30,20 +30,19 @@ void follow(const CUDAStream& follower, const CUDAStream& leader) {
 
 class GpuRunner final : public Runner {
  public:
-  explicit GpuRunner(Queue& queue)
-      : Runner(queue), main_(adopt_stream(queue)), on_main_(main_), side_(c10::cuda::getStreamFromPool()) {}
+  explicit GpuRunner(Queue& queue) : Runner(queue), main_(adopt_stream(queue)), on_main_(main_) {}
 
-  void run(const Kernel& kernel) override { run_on_gpu(queue(), kernel); }
+  void run(const Kernel& kernel) override { run_on_gpu(c10::cuda::getCurrentCUDAStream().stream(), kernel); }
 
   void run_aside(const std::function<void()>& work) override {
-    follow(side_, main_);
-    forked_ = true;
-    const c10::cuda::CUDAStreamGuard on_side(side_);
+    if (forked_ == sides_.size()) sides_.push_back(c10::cuda::getStreamFromPool());
+    follow(sides_[forked_], main_);
+    const c10::cuda::CUDAStreamGuard on_side(sides_[forked_++]);
     work();
   }
 
   void join() override {
-    if (std::exchange(forked_, false)) follow(main_, side_);
+    while (forked_ > 0) follow(main_, sides_[--forked_]);
   }
 
   [[nodiscard]] std::function<void()> record(const std::function<void()>& work) override {
@@ -58,8 +57,8 @@ class GpuRunner final : public Runner {
  private:
   CUDAStream main_;
   c10::cuda::CUDAStreamGuard on_main_;
-  CUDAStream side_;
-  bool forked_ = false;
+  std::vector<CUDAStream> sides_;
+  std::size_t forked_ = 0;
 };
 
 }  // namespace

@@ -16,8 +16,8 @@ class Runner {
 
   virtual void run(const Kernel& kernel) { run_on_cpu(queue_, kernel); }
 
-  // Lets libtorch's `work` overlap what is queued between here and join(). Until then, the tensors that it
-  // uses must live, and nothing else may change them. It may not call run().
+  // Lets `work` overlap all else that is queued between here and join(). Until then, the tensors that it
+  // uses must live, and nothing else may change them. It may not use the queue itself.
   virtual void run_aside(const std::function<void()>& work) { work(); }
   virtual void join() {}
 

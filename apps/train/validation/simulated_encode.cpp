@@ -11,6 +11,7 @@ namespace {
 
 struct Step {
   int frame;
+  int graph;
   FrameSetting setting;
 };
 
@@ -30,7 +31,7 @@ std::vector<Step> plan_trial(const Model& model, const Trial& trial, bool low_de
       setting.l0 = frame.references == 0 ? kUnusedSlot : slot(frame.l0);
       setting.l1 = frame.references == 0 ? kUnusedSlot : slot(frame.l1);
       setting.output = slot(frame.index);
-      steps.push_back({static_cast<int>(frame.index), setting});
+      steps.push_back({static_cast<int>(frame.index), graph_for(model, frame), setting});
     }
   }
   return steps;
@@ -67,7 +68,7 @@ std::vector<Outcome> simulate_batch(const Parameters& parameters, const std::vec
       for (const int plane : {1, 2}) settings[i].chroma_gains[plane - 1] = keyframes[i].gain(plane);
     }
     coder.settings().assign(settings);
-    const CodedBatch coded = coder.code(coder.compensate());
+    const CodedBatch coded = coder.code(coder.compensate(), {plans[0][step].graph, 0, count});
     totals += at::stack({coded.bits, coded.costs / length});
     for (int i = 0; i < count; ++i)
       kernels.export_frame(compute.queue(), coder.view(coded.pictures[i]),

@@ -22,26 +22,36 @@ struct Bias {
   }
 };
 
-struct Activation {
-  TileRows hidden;
+// Stores function(total, what was there), and notes each row's peak.
+template <Floats (*kFunction)(Floats, const float*)>
+struct PeakedRows {
+  TileRows rows;
   Floats* peaks;
 
   template <int kVectors>
   NVC_INLINE void store(int row, int channel, const Floats (&totals)[kVectors]) const {
     Floats peak = peaks[row];
     for (int v = 0; v < kVectors; ++v) {
-      const Floats activated = hardswish(totals[v]);
-      store_vector(hidden.at(row, channel) + v * kFloatLanes, activated);
-      peak = larger_magnitude(peak, activated);
+      float* const to = rows.at(row, channel) + v * kFloatLanes;
+      const Floats value = kFunction(totals[v], to);
+      store_vector(to, value);
+      peak = larger_magnitude(peak, value);
     }
     peaks[row] = peak;
   }
 };
 
+NVC_INLINE Floats unchanged(Floats total, const float* /*old*/) { return total; }
+NVC_INLINE Floats activated(Floats total, const float* /*old*/) { return hardswish(total); }
+NVC_INLINE Floats activated_pair(Floats total, const float* first) {
+  return hard_wsilu(load_floats(first)) + hard_wsilu(total);
+}
+
 // Slides a vector of channels along `count` positions from (x, y). Each column is loaded once and feeds three
 // sums.
+template <bool kDepthConv>
 NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count, Workspace& work) {
-  const TensorView input = args.input;
+  const TensorView input = kDepthConv ? args.mixed : args.input;
   const int channels = input.channels;
   Floats taps[3][3];
   const Bf16* rows[3];
@@ -56,7 +66,10 @@ NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count,
   }
   Floats values[3] = {};
   const auto load_column = [&](int i) {
-    for (int row = 0; row < 3; ++row) values[row] = load_bf16(rows[row] + row_offset(i, channels));
+    for (int row = 0; row < 3; ++row) {
+      values[row] = load_bf16(rows[row] + row_offset(i, channels));
+      if constexpr (kDepthConv) values[row] = Math<Floats>::max(values[row], Floats{});
+    }
   };
   const auto add_column = [&](Floats sum, int column) {
     for (int row = 0; row < 3; ++row) sum = Math<Floats>::fma(values[row], taps[column][row], sum);
@@ -85,15 +98,40 @@ void run_tile(const BlockArgs& args, int x, int y, int count, Prefetcher& prefet
   const ProductSum<TensorRows> sum{
       {args.input, x, y}, {work.totals.values, channels}, {args.output, x, y}, args.groups};
   work.peaks.clear();
-  for (int c = 0; c < channels; c += kFloatLanes) depthwise(args, x, y, c, count, work);
+  for (int c = 0; c < channels; c += kFloatLanes) depthwise<false>(args, x, y, c, count, work);
   work.filtered.quantise(hidden, work.peaks, count, channels);
   for (int group = 0; group < args.groups; ++group) {
     const int first_row = group * channels;
     work.peaks.clear();
     multiply_tile(work.filtered, {args.expand, first_row, channels}, Bias{args.bias + first_row},
-                  Activation{hidden, work.peaks.rows}, prefetcher);
+                  PeakedRows<activated>{hidden, work.peaks.rows}, prefetcher);
     work.activated.quantise(hidden, work.peaks, count, channels);
     sum.add(group, work.activated, {args.project, first_row, channels}, prefetcher);
+  }
+}
+
+void run_depth_conv_tile(const BlockArgs& args, int x, int y, int count, Prefetcher& prefetcher,
+                         Workspace& work) {
+  const int channels = args.input.channels;
+  const TileRows hidden{work.hidden.values, channels};
+  const TileRows totals{work.totals.values, channels};
+  work.peaks.clear();
+  for (int c = 0; c < channels; c += kFloatLanes) depthwise<true>(args, x, y, c, count, work);
+  work.filtered.quantise(hidden, work.peaks, count, channels);
+  work.peaks.clear();
+  multiply_tile(work.filtered, {args.mix_out, 0, channels}, TensorRows{args.input, x, y},
+                PeakedRows<unchanged>{totals, work.peaks.rows}, prefetcher);
+  work.filtered.quantise(totals, work.peaks, count, channels);
+  const ProductSum<TileRows> sum{totals, totals, {args.output, x, y}, args.groups};
+  for (int group = 0; group < args.groups; ++group) {
+    const int first = 2 * group * channels;
+    const int second = first + channels;
+    multiply_tile(work.filtered, {args.expand, first, channels}, Bias{args.bias + first}, hidden, prefetcher);
+    work.peaks.clear();
+    multiply_tile(work.filtered, {args.expand, second, channels}, Bias{args.bias + second},
+                  PeakedRows<activated_pair>{hidden, work.peaks.rows}, prefetcher);
+    work.activated.quantise(hidden, work.peaks, count, channels);
+    sum.add(group, work.activated, {args.project, group * channels, channels}, prefetcher);
   }
 }
 
@@ -114,12 +152,13 @@ void block(Queue& queue, const BlockArgs& args) {
       Prefetcher prefetcher;
       if (y + 1 < bottom) {
         prefetcher.add(args.output, x, y + 1, count);
-        prefetcher.add(args.input, maximum(x - 1, 0), y + 2, count + 2);
+        prefetcher.add(args.is_depth_conv() ? args.mixed : args.input, maximum(x - 1, 0), y + 2, count + 2);
+        if (args.is_depth_conv()) prefetcher.add(args.input, x, y + 1, count);
       }
       if (y == top) prefetcher.add(args.output, x, y, count);
-      prefetcher.spread_over(2 * args.groups *
+      prefetcher.spread_over((args.is_depth_conv() ? 3 * args.groups + 1 : 2 * args.groups) *
                              product_steps(count, args.input.channels, args.input.channels));
-      run_tile(args, x, y, count, prefetcher, work);
+      (args.is_depth_conv() ? run_depth_conv_tile : run_tile)(args, x, y, count, prefetcher, work);
     }
   });
 }
