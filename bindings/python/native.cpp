@@ -111,7 +111,14 @@ struct Buffer {
     check(nvc_buffer_create(engine.handle.get(), size, &address, handle.out()));
   }
 
-  Handle<nvc_buffer, nvc_buffer_destroy> handle;
+  // It waits for the consumer's work on the GPU.
+  static void destroy(nvc_buffer* buffer) {
+    std::optional<nb::gil_scoped_release> released;
+    if (PyGILState_Check() != 0) released.emplace();
+    nvc_buffer_destroy(buffer);
+  }
+
+  Handle<nvc_buffer, destroy> handle;
   void* address = nullptr;
 };
 
