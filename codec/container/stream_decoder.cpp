@@ -13,6 +13,15 @@
 namespace nvc {
 namespace {
 
+void refuse_past_end(const ContainerReader& reader, std::int64_t frame) {
+  if (const auto& end = reader.end(); end && frame > 0 && frame >= end->shown_frames()) {
+    throw Error(ErrorKind::kFailed,
+                fmt::format("the stream has no frame {}; its last is {}", frame, end->shown_frames() - 1));
+  }
+}
+
+}  // namespace
+
 // Passes on the other tracks' packets that play during the range, whose times are known only as it is read.
 class RangeTracks {
  public:
@@ -71,15 +80,6 @@ class RangeTracks {
   std::int64_t preroll_ = 0;
   std::vector<std::int64_t> latest_starts_;
 };
-
-void refuse_past_end(const ContainerReader& reader, std::int64_t frame) {
-  if (const auto& end = reader.end(); end && frame > 0 && frame >= end->shown_frames()) {
-    throw Error(ErrorKind::kFailed,
-                fmt::format("the stream has no frame {}; its last is {}", frame, end->shown_frames() - 1));
-  }
-}
-
-}  // namespace
 
 class StreamDecoder::Impl {
  public:
