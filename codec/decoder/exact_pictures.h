@@ -1,13 +1,22 @@
 // The frames that a frame's exact layers read and write.
 #pragma once
 
+#include "codec/common/engine.h"
 #include "codec/decoder/reference_buffer.h"
+#include "kernels/runtime/thread_pool.h"
 
 namespace nvc {
 
 // A reference's samples in host memory. They are there once the converter has been waited for.
 [[nodiscard]] inline Frame host_frame(LayerConverter& converter, const DecodedPicture& picture) {
   return picture.frame.samples ? picture.frame : converter.join(picture.layers);
+}
+
+// A CPU's own threads outnumber those for work beside it.
+[[nodiscard]] inline ParallelLoop slice_threads(const Engine& engine, Queue& queue) {
+  return [&engine, &queue](int count, const std::function<void(int)>& body) {
+    engine.device().is_gpu() ? engine.host_threads().for_each(count, body) : parallel_for(queue, count, body);
+  };
 }
 
 class ExactFrames {

@@ -70,7 +70,7 @@ void FrameDecoder::decode_exact_layers(Job& job) {
   for (const PlaneGroup group : {kColour, kAlpha}) {
     if (const auto& bytes = coded.exact.at(group)) {
       decode_exact_layer(*bytes, group == kColour && coded.has_network, frames.pictures(group, field),
-                         job.references.own->exact.at(group), engine_.host_threads());
+                         job.references.own->exact.at(group), slice_threads(engine_, *queue_));
     }
   }
   if (coded.exact[kColour]) job.references.own->layers.clear();

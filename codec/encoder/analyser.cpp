@@ -44,7 +44,7 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, const Encode
       queue_(device_.make_urgent_queue()),
       converter_(device_, layout, *queue_),
       source_bytes_(held_frames *
-                    (converter_.layer_count() * Picture::bytes(width_, height_) + layout.bytes())),
+                    (converter_.layer_count() * Picture::bytes(width_, height_) + (device_.is_gpu() ? 0 : layout.bytes()))),
       spills_sources_(source_bytes_ > device_.memory_bytes() / 3),
       lane_count_(device_.is_gpu() && pixels() <= kLargestWithLanes
                       ? clamped<std::size_t>(device_.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
@@ -92,6 +92,7 @@ SourceFrame Analyser::import(const Frame& frame) {
 
 void Analyser::keep_keyframe(SourceFrame& frame) {
   if (!probe_ || lossless_ || layout_.alpha || frame.traits.seems_drawn) return;
+  queue_->wait();
   Layers layers = frame.details;
   layers.insert(layers.begin(), frame.picture);
   frame.original = converter_.join(layers);

@@ -208,7 +208,7 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
   const auto is_mostly_network = [&] {
     return map.count(ExactMode::kNetwork) * 10 > std::ssize(map.blocks) * 7;
   };
-  if (is_mostly_network()) return networks_.code(job, {}, [] {});
+  if (is_mostly_network() && (!job.is_drawn || map.count(ExactMode::kNetwork) == std::ssize(map.blocks))) return networks_.code(job, {}, [] {});
   const CodedFrame blank = job.coded;
   code_mixed(job, frames, map, memory);
   constexpr std::size_t kFewBytes = 100;
@@ -248,7 +248,7 @@ void FrameEncoder::code_alpha(Job& job, const ExactFrames& frames, ExactMemory& 
   for (int at = 0; at < plane.width * plane.height; ++at) plane.set(at, 0, plane.max_value());
   if (job.coded.is_intra()) std::ranges::fill(map.blocks, ExactBlock{ExactMode::kPalette});
   job.coded.exact[kAlpha] = encode_exact_layer(map, {plane}, frames.pictures(kAlpha, {}),
-                                               job.references.own->exact[kAlpha], engine_.host_threads());
+                                               job.references.own->exact[kAlpha], slice_threads(engine_, *queue_));
 }
 
 void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
@@ -270,7 +270,7 @@ void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup gr
   }
   const ExactPictures pictures = frames.pictures(group, field);
   job.coded.exact.at(group) = encode_exact_layer(map, planes_of(wanted, group), pictures,
-                                                 job.references.own->exact.at(group), engine_.host_threads());
+                                                 job.references.own->exact.at(group), slice_threads(engine_, *queue_));
   if (uses_long_term(map))
     job.coded.header.long_term = static_cast<int>(job.place.index - job.place.long_term);
 }

@@ -100,6 +100,12 @@ TEST(ExactLayer, SlicesAreIndependentAndAnyBytesAreSafe) {
     coder({{reference, reference, reference, planes_of(own, kColour)}}, state);
     return Bytes(own.data(), own.data() + layout.bytes());
   };
+  const ParallelLoop forwards = [](int count, const auto& body) {
+    for (int index = 0; index < count; ++index) body(index);
+  };
+  const ParallelLoop backwards = [](int count, const auto& body) {
+    while (count-- > 0) body(count);
+  };
   for (int trial = 0; trial < 12; ++trial) {
     ExactMap map(layout.width, layout.height);
     map.slices = random.between(1, map.rows);
@@ -115,10 +121,10 @@ TEST(ExactLayer, SlicesAreIndependentAndAnyBytesAreSafe) {
     Bytes bytes;
     const Bytes encoded = code([&](const ExactPictures& pictures, ExactState& state) {
       bytes = encode_exact_layer(map, planes_of(clip.frames[1], kColour), pictures, state,
-                                 one_thread_engine().host_threads());
+                                 forwards);
     });
     const auto decoder = [&](const ExactPictures& pictures, ExactState& state) {
-      decode_exact_layer(bytes, false, pictures, state, fastest_engine().host_threads());
+      decode_exact_layer(bytes, false, pictures, state, backwards);
     };
     EXPECT_TRUE(code(decoder) == encoded);
     bytes[random.between(0, static_cast<int>(bytes.size()) / 2)] ^= 0x55;
@@ -175,7 +181,7 @@ TEST(Screens, APointerTakesAFewBytesAndNoNetworkEvenOverAPhoto) {
     });
     const FrameInfo last =
         inspect_all(clip, round_trip(clip, {.low_delay = true, .preset = Preset::kFast})).back();
-    EXPECT_LT(last.bytes, is_drawn ? 37 : 55);
+    EXPECT_LT(last.bytes, 37);
     EXPECT_TRUE(last.exact);
   }
 }

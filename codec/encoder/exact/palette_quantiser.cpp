@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "codec/encoder/bit_price.h"
 
@@ -83,21 +84,32 @@ void pin_plain_values(const ValueCounts& counts, double price, std::vector<std::
   }
 }
 
-// What a reference decoded for the same original, if that is close enough; or else the level.
-int known_sample(const ExactSources& sources, std::size_t index, const ExactVector& guide, int x, int y,
-                 int level) {
+// What a reference decoded for the same original, if that is close enough. With `approximates`, failing that, what
+// one decoded for any original.
+std::optional<int> known_sample(const ExactSources& sources, std::size_t index, const ExactVector& guide, int x, int y, bool approximates) {
   const HostPlane& plane = sources.own()[index];
   const int value = plane.at(x, y);
-  for (const ExactVector& vector : {guide, ExactVector{ExactSource::kL0}, ExactVector{ExactSource::kL1}}) {
+  std::optional<int> near;
+  for (const ExactVector& vector : {ExactVector{ExactSource::kL0}, ExactVector{ExactSource::kL1}, guide}) {
     const auto source = static_cast<int>(vector.source);
-    if (sources.decoded.at(source).empty() || sources.originals.at(source).empty()) continue;
+    if (sources.decoded.at(source).empty()) continue;
     const int from_x = x + (vector.x >> plane.shift_x);
     const int from_y = y + (vector.y >> plane.shift_y);
-    if (sources.originals.at(source)[index].nearest(from_x, from_y) != value) continue;
     const int decoded = sources.decoded.at(source)[index].nearest(from_x, from_y);
-    if (static_cast<float>((decoded - value) * (decoded - value)) <= 4 * sources.tolerance) return decoded;
+    const auto error = static_cast<float>((decoded - value) * (decoded - value));
+    if (error <= 4 * sources.tolerance && sources.originals.at(source)[index].nearest(from_x, from_y) == value) return decoded;
+    if (approximates && !near && error <= 2 * sources.tolerance) near = decoded;
   }
-  return level;
+  return near;
+}
+
+// Whether all that is coded is one small thing that has moved. Its soft edge differs wherever it goes, and nobody
+// sees if that is a little off.
+bool is_pointer(const ExactMap& map) {
+  constexpr int kMostBlocks = 24;
+  return map.count(ExactMode::kPalette) <= kMostBlocks && std::ranges::any_of(map.blocks, [](const ExactBlock& block) {
+    return block.mode == ExactMode::kPalette && (block.vector.x != 0 || block.vector.y != 0);
+  });
 }
 
 }  // namespace
@@ -121,6 +133,7 @@ void PaletteQuantiser::adapt(const ExactSources& sources, const ExactMap& map, f
 
 void PaletteQuantiser::quantise(const ExactSources& sources, const ExactMap& map,
                                 const HostPlanes& to) const {
+  const bool has_pointer = is_pointer(map);
   for (int block = 0; block < std::ssize(map.blocks); ++block) {
     for (std::size_t index = 0; index < to.size() && map.blocks[block].mode == ExactMode::kPalette; ++index) {
       const BlockArea area(to[index], map, block);
@@ -128,10 +141,10 @@ void PaletteQuantiser::quantise(const ExactSources& sources, const ExactMap& map
         const int x = area.x + at % area.width;
         const int y = area.y + at / area.width;
         const int value = sources.own()[index].at(x, y);
-        to[index].set(x, y,
-                      sources.must_keep(value) ? value
-                                               : known_sample(sources, index, map.blocks[block].vector, x, y,
-                                                              levels_[index][value]));
+        const ExactVector& guide = map.blocks[block].vector;
+        const bool is_moved = has_pointer && (guide.x != 0 || guide.y != 0);
+        const std::optional<int> known = known_sample(sources, index, guide, x, y, is_moved);
+        to[index].set(x, y, sources.must_keep(value) ? value : known.value_or(levels_[index][value]));
       }
     }
   }

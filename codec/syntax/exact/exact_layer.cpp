@@ -1,9 +1,10 @@
 #include "codec/syntax/exact/exact_layer.h"
 
+#include <exception>
+
 #include "codec/syntax/exact/linear_model.h"
 #include "codec/syntax/exact/palette_model.h"
 #include "entropy/bytes.h"
-#include "kernels/runtime/thread_pool.h"
 
 namespace nvc {
 namespace {
@@ -203,7 +204,7 @@ class ExactSlice {
 
 // The frame passes on each model of the slice that has most blocks of its mode, or the first of those.
 void code_exact_slices(std::vector<BitCoder>& coders, const ExactMap& map, const HostPlanes& wanted,
-                       const ExactPictures& pictures, ExactState& state, ThreadPool& threads) {
+                       const ExactPictures& pictures, ExactState& state, const ParallelLoop& threads) {
   const auto busiest = [&](ExactMode mode) {
     std::vector<std::ptrdiff_t> counts(map.slices);
     for (int slice = 0; slice < map.slices; ++slice) {
@@ -217,12 +218,20 @@ void code_exact_slices(std::vector<BitCoder>& coders, const ExactMap& map, const
   const auto with_palette = busiest(ExactMode::kPalette);
   const auto with_linear = busiest(ExactMode::kLinear);
   const ExactState before = state;
-  threads.for_each(map.slices, [&](int index) {
-    ExactSlice slice(map, index, pictures, wanted);
-    slice.code(coders[index], before);
-    if (index == with_palette && slice.palette) state.palette = slice.palette;
-    if (index == with_linear && slice.linear) state.linear = slice.linear;
+  std::vector<std::exception_ptr> errors(map.slices);
+  threads(map.slices, [&](int index) {
+    try {
+      ExactSlice slice(map, index, pictures, wanted);
+      slice.code(coders[index], before);
+      if (index == with_palette && slice.palette) state.palette = slice.palette;
+      if (index == with_linear && slice.linear) state.linear = slice.linear;
+    } catch (...) {
+      errors[index] = std::current_exception();
+    }
   });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
   ++state.layers;
 }
 
@@ -231,7 +240,7 @@ void code_exact_slices(std::vector<BitCoder>& coders, const ExactMap& map, const
 // The map and the first slice share a coder. Each further slice has its own, and they stand in front.
 std::vector<std::uint8_t> encode_exact_layer(ExactMap map, const HostPlanes& wanted,
                                              const ExactPictures& pictures, ExactState& state,
-                                             ThreadPool& threads) {
+                                             const ParallelLoop& threads) {
   std::vector<BitCoder> coders(map.slices);
   code_exact_map(coders[0], state.map, map);
   code_exact_slices(coders, map, wanted, pictures, state, threads);
@@ -246,7 +255,7 @@ std::vector<std::uint8_t> encode_exact_layer(ExactMap map, const HostPlanes& wan
 }
 
 void decode_exact_layer(std::span<const std::uint8_t> bytes, bool has_network, const ExactPictures& pictures,
-                        ExactState& state, ThreadPool& threads) {
+                        ExactState& state, const ParallelLoop& threads) {
   const HostPlane& first = pictures[ExactSource::kOwn][0];
   ExactMap map(first.width, first.height);
   ByteReader in(bytes);

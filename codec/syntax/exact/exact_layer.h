@@ -2,6 +2,7 @@
 // alpha and screens use it. See docs/exact.md.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -13,7 +14,6 @@ namespace nvc {
 
 class LinearModel;
 class PaletteModel;
-class ThreadPool;
 
 // What the models have learnt. A frame goes on from that of a reference.
 struct ExactState {
@@ -35,12 +35,15 @@ struct ExactPictures {
   }
 };
 
+// Calls body(0) to body(count - 1) on any threads. The body does not throw.
+using ParallelLoop = std::function<void(int count, const std::function<void(int)>& body)>;
+
 // `wanted` gives the samples of the coded blocks. Both directions fill the picture, and update the state.
 [[nodiscard]] std::vector<std::uint8_t> encode_exact_layer(ExactMap map, const HostPlanes& wanted,
                                                            const ExactPictures& pictures, ExactState& state,
-                                                           ThreadPool& threads);
+                                                           const ParallelLoop& threads);
 // Any bytes give a picture or throw ErrorKind::kDamaged.
 void decode_exact_layer(std::span<const std::uint8_t> bytes, bool has_network, const ExactPictures& pictures,
-                        ExactState& state, ThreadPool& threads);
+                        ExactState& state, const ParallelLoop& threads);
 
 }  // namespace nvc
