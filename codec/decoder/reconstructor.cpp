@@ -65,6 +65,19 @@ void Reconstructor::predict_by_block_copy(const PictureView& base) {
   queue_.wait();
 }
 
+void Reconstructor::weigh(Layers& layers, ReferenceWeight weight) {
+  if (weight == ReferenceWeight()) return;
+  const Layers unweighted = layers;
+  for (Picture& layer : layers) {
+    const PictureView from = layer.view;
+    layer = Picture::allocate(engine_.device(), width_, height_);
+    engine_.device().kernels().layers.weigh(queue_, {from, layer.view, weight});
+    // Details have no brightness.
+    weight.offset = 0;
+  }
+  queue_.wait();
+}
+
 void Reconstructor::start(const CodedFrame& coded, const References& references) {
   const auto& [l0, l1, own, long_term] = references;
   references.start(coded);
@@ -78,6 +91,7 @@ void Reconstructor::start(const CodedFrame& coded, const References& references)
   references_[0] = layers_of(*l0);
   references_[1] = l1 == l0 ? references_[0] : layers_of(*l1);
   reference_qp_codes_ = l0->qp_code + l1->qp_code;
+  for (int side = 0; side < 2; ++side) weigh(references_.at(side), coded.header.weights.at(side));
 }
 
 const Prediction& Reconstructor::predict(const CodedFrame& coded, int layer, const BlockMap& blocks) {

@@ -30,7 +30,7 @@ class Reconstructor {
 
   // Starts a frame, or a version 1 base layer.
   void start(const CodedFrame& coded, const References& references);
-  // The base layer of L0 or L1.
+  // The base layer of L0 or L1, weighted.
   [[nodiscard]] const PictureView& reference(int side) const { return references_.at(side)[0].view; }
   // Starts one of its layers, from 0, and makes room for that picture. The later steps read `blocks` again.
   const Prediction& predict(const CodedFrame& coded, int layer, const BlockMap& blocks);
@@ -51,6 +51,7 @@ class Reconstructor {
   ActiveBlocks& active_blocks();
   const float* upload_steps();
   const std::uint8_t* upload_skips();
+  void weigh(Layers& layers, ReferenceWeight weight);
   void predict_dc(const std::uint16_t* values);
   void predict_by_block_copy(const PictureView& base);
 

@@ -43,8 +43,8 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, const Encode
       lossless_(options.lossless),
       queue_(device_.make_urgent_queue()),
       converter_(device_, layout, *queue_),
-      source_bytes_(held_frames *
-                    (converter_.layer_count() * Picture::bytes(width_, height_) + (device_.is_gpu() ? 0 : layout.bytes()))),
+      source_bytes_(held_frames * (converter_.layer_count() * Picture::bytes(width_, height_) +
+                                   (device_.is_gpu() ? 0 : layout.bytes()))),
       spills_sources_(source_bytes_ > device_.memory_bytes() / 3),
       lane_count_(device_.is_gpu() && pixels() <= kLargestWithLanes
                       ? clamped<std::size_t>(device_.memory_bytes() / 8 / (pixels() * kLaneBytesPerPixel), 1,
@@ -85,6 +85,7 @@ SourceFrame Analyser::import(const Frame& frame) {
   SourceFrame source{
       .timestamp = frame.timestamp, .picture = layers[0], .details = {layers.begin() + 1, layers.end()}};
   if (probe_) source.traits = probe_->probe(frame);
+  if (probe_ && !lossless_) source.octiles = luma_octiles(probe_->rows());
   if (lossless_ || layout_.alpha || source.traits.is_screen()) source.original = keep_original(frame);
   clock.stop();
   return source;
@@ -99,10 +100,25 @@ void Analyser::keep_keyframe(SourceFrame& frame) {
   queue_->wait();
 }
 
-PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, float threshold) {
+Analyser::ReferenceViews Analyser::weighted_references(Lane& lane, const SourceFrame& frame) {
+  ReferenceViews views = {frame.l0->picture.view, frame.l1->picture.view};
+  for (int side = 0; side < 2; ++side) {
+    // In low delay, L0 stands in for L1.
+    const ReferenceWeight& weight = frame.weights.at(frame.l1 == frame.l0 ? 0 : side);
+    if (weight == ReferenceWeight()) continue;
+    Picture& weighted = lane.weighted.at(side);
+    if (weighted.memory.size() == 0) weighted = Picture::allocate(device_, width_, height_);
+    device_.kernels().layers.weigh(*lane.queue,
+                                   {std::exchange(views.at(side), weighted.view), weighted.view, weight});
+  }
+  return views;
+}
+
+PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, const ReferenceViews& references,
+                                  float threshold) {
   device_.kernels().motion.compensate(
-      *lane.queue, {frame.l0->picture.view, frame.l1->picture.view, lane.field.data<MotionCell>(),
-                    lane.from_l0.view, lane.from_l1.view});
+      *lane.queue,
+      {references[0], references[1], lane.field.data<MotionCell>(), lane.from_l0.view, lane.from_l1.view});
   return {frame.picture.view, lane.from_l0.view, lane.from_l1.view, threshold};
 }
 
@@ -112,16 +128,17 @@ void Analyser::measure(SourceFrame& frame, float step) {
   Queue& queue = *lane.queue;
   StageClock clock(queue, profile_);
   clock.enter("lookahead");
+  const ReferenceViews references = weighted_references(lane, frame);
   if (frame.plan.references == 0) {
     queue.zero(lane.field.data(), lane.field.size());
   } else {
-    lane.search.search(queue, plan_, frame.picture.view, frame.l0->picture.view, frame.l1->picture.view,
+    lane.search.search(queue, plan_, frame.picture.view, references[0], references[1],
                        frame.plan.references == 2, step, lane.field.data<MotionCell>());
     frame.search_result = device_.allocate(lane.search.result_bytes());
     lane.search.save_result(queue, frame.search_result.data<MotionCell>());
   }
-  device_.kernels().analysis.measure(
-      queue, {predict(lane, frame, step * kMeasureThreshold), lane.statistics.data<CellStatistics>()});
+  device_.kernels().analysis.measure(queue, {predict(lane, frame, references, step * kMeasureThreshold),
+                                             lane.statistics.data<CellStatistics>()});
   const auto download = [&](Buffer& to, const Buffer& from) {
     to = device_.allocate_host(from.size());
     queue.copy(to.data(), from.data(), from.size());
@@ -129,6 +146,23 @@ void Analyser::measure(SourceFrame& frame, float step) {
   download(frame.field, lane.field);
   download(frame.statistics, lane.statistics);
   clock.stop();
+}
+
+void Analyser::verify_weights(SourceFrame& frame, float step) {
+  const auto bits_of = [&](SourceFrame& measured) {
+    wait();
+    measure(measured, step);
+    wait();
+    std::int64_t bits = 0;
+    for (const CellStatistics& cell : measured.cells()) bits += cell.inter_bits;
+    return bits;
+  };
+  SourceFrame plain = frame;
+  plain.weights = {};
+  // In 16ths of a bit.
+  constexpr int kWeightBits = 16 * 48;
+  const std::int64_t bits = bits_of(frame);
+  if (bits + bits / 32 + kWeightBits > bits_of(plain)) frame = std::move(plain);
 }
 
 void Analyser::measure_without_motion(SourceFrame& frame, float step) {
@@ -172,7 +206,9 @@ void Analyser::filter_references(const SourceFrame& frame, float step, const Buf
   if (device_.is_gpu()) uploading_.push_back(host_path.owner());
   queue.copy(return_path_.data(), host_path.data(), host_path.size());
   queue.copy(lane.field.data(), frame.field.data(), frame.field.size());
-  kernels.analysis.uncoded_residual(queue, {predict(lane, frame, step * kFilterThreshold), residual_.view});
+  kernels.analysis.uncoded_residual(
+      queue,
+      {predict(lane, frame, weighted_references(lane, frame), step * kFilterThreshold), residual_.view});
   const ReturnPath path = return_path_in(return_path_);
   kernels.motion.compensate(
       queue, {residual_.view, residual_.view, path.field, lane.from_l0.view, lane.from_l1.view});

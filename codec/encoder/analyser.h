@@ -29,6 +29,9 @@ class Analyser {
   void keep_keyframe(SourceFrame& frame);
   // Fills in the field and the statistics, against the frame's references.
   void measure(SourceFrame& frame, float step);
+  // Keeps the frame's weights only if they make its prediction better. It waits, and leaves the frame
+  // measured.
+  void verify_weights(SourceFrame& frame, float step);
   // Only the statistics, at a small part of the cost. It needs no wait() after import().
   void measure_without_motion(SourceFrame& frame, float step);
   struct Dependent {
@@ -49,6 +52,7 @@ class Analyser {
     MotionSearch search;
     Picture from_l0;
     Picture from_l1;
+    std::array<Picture, 2> weighted;  // made on demand
     Buffer field;
     Buffer statistics;
     std::unique_ptr<Queue> queue;
@@ -56,7 +60,10 @@ class Analyser {
 
   [[nodiscard]] Buffer allocate_source(std::size_t bytes, bool on_host) const;
   [[nodiscard]] Frame keep_original(const Frame& frame);
-  [[nodiscard]] PredictedSource predict(Lane& lane, const SourceFrame& frame, float threshold);
+  using ReferenceViews = std::array<PictureView, 2>;
+  [[nodiscard]] ReferenceViews weighted_references(Lane& lane, const SourceFrame& frame);
+  [[nodiscard]] PredictedSource predict(Lane& lane, const SourceFrame& frame,
+                                        const ReferenceViews& references, float threshold);
   void filter_references(const SourceFrame& frame, float step, const Buffer& host_path);
   [[nodiscard]] std::size_t pixels() const { return row_offset(height_, width_); }
 

@@ -14,6 +14,7 @@ namespace {
 void coarsen(FrameJob& job, std::size_t packet_bytes) {
   int& qp_code = job.coded.header.qp_code;
   job.effort.skips_all = qp_code == kQpCodes - 1;
+  if (job.effort.skips_all) job.coded.header.weights = {};
   const auto eighths = packet_bytes * 8 / (job.max_bytes + 1);
   const int raise = minimum(eighths < 10 ? 6 : 15 * (static_cast<int>(std::bit_width(eighths)) - 3),
                             kQpCodes - 1 - qp_code);
@@ -208,7 +209,8 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
   const auto is_mostly_network = [&] {
     return map.count(ExactMode::kNetwork) * 10 > std::ssize(map.blocks) * 7;
   };
-  if (is_mostly_network() && (!job.is_drawn || map.count(ExactMode::kNetwork) == std::ssize(map.blocks))) return networks_.code(job, {}, [] {});
+  if (is_mostly_network() && (!job.is_drawn || map.count(ExactMode::kNetwork) == std::ssize(map.blocks)))
+    return networks_.code(job, {}, [] {});
   const CodedFrame blank = job.coded;
   code_mixed(job, frames, map, memory);
   constexpr std::size_t kFewBytes = 100;
@@ -229,6 +231,7 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
 
 void FrameEncoder::code_mixed(Job& job, const ExactFrames& frames, const ExactMap& map, ExactMemory& memory) {
   job.coded.has_network = map.count(ExactMode::kNetwork) > 0;
+  if (!job.coded.has_network) job.coded.header.weights = {};
   job.coded.has_network ? networks_.code(job, unneeded_blocks(map), [] {}) : job.references.start(job.coded);
   code_exact(job, frames, kColour, map, &memory.quantisers[kColour]);
   job.references.own->layers.clear();
@@ -247,8 +250,9 @@ void FrameEncoder::code_alpha(Job& job, const ExactFrames& frames, ExactMemory& 
   const HostPlane plane = planes_of(opaque, kAlpha)[0];
   for (int at = 0; at < plane.width * plane.height; ++at) plane.set(at, 0, plane.max_value());
   if (job.coded.is_intra()) std::ranges::fill(map.blocks, ExactBlock{ExactMode::kPalette});
-  job.coded.exact[kAlpha] = encode_exact_layer(map, {plane}, frames.pictures(kAlpha, {}),
-                                               job.references.own->exact[kAlpha], slice_threads(engine_, *queue_));
+  job.coded.exact[kAlpha] =
+      encode_exact_layer(map, {plane}, frames.pictures(kAlpha, {}), job.references.own->exact[kAlpha],
+                         slice_threads(engine_, *queue_));
 }
 
 void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
@@ -269,8 +273,9 @@ void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup gr
     decode_motion(job.coded.motion, format, field, engine_.host_threads());
   }
   const ExactPictures pictures = frames.pictures(group, field);
-  job.coded.exact.at(group) = encode_exact_layer(map, planes_of(wanted, group), pictures,
-                                                 job.references.own->exact.at(group), slice_threads(engine_, *queue_));
+  job.coded.exact.at(group) =
+      encode_exact_layer(map, planes_of(wanted, group), pictures, job.references.own->exact.at(group),
+                         slice_threads(engine_, *queue_));
   if (uses_long_term(map))
     job.coded.header.long_term = static_cast<int>(job.place.index - job.place.long_term);
 }

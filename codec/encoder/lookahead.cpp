@@ -36,7 +36,8 @@ Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const Enco
 void Lookahead::send(const Frame& frame, double seconds, int base) {
   base_ = base;
   planner_.add_frame(seconds);
-  frames_[received_++] = analyser_.import(frame);
+  octiles_[received_] = (frames_[received_] = analyser_.import(frame)).octiles;
+  octiles_.erase(++received_ - 3 * kMaxMiniGop);
   // One frame more tells whether anything can refer to the mini-GOP.
   while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_mini_gop())) take_mini_gop();
 }
@@ -51,17 +52,25 @@ void Lookahead::finish(int base) {
 SourceFrame& Lookahead::adopt(const PlannedFrame& plan) {
   SourceFrame& frame = frames_.at(plan.index);
   frame.plan = plan;
-  if (analysing_ || forecasting_) {
-    frame.l0 = &frames_.at(plan.l0);
-    frame.l1 = low_delay_ ? frame.l0 : &frames_.at(plan.l1);
-  }
+  frame.l0 = &frames_.at(plan.l0);
+  frame.l1 = low_delay_ ? frame.l0 : &frames_.at(plan.l1);
   return frame;
 }
 
 void Lookahead::measure(SourceFrame& frame) {
   frame.measured_qp_code = usual_qp_code(base_, frame.plan);
   const float step = model_.step(frame.measured_qp_code);
-  analysing_ ? analyser_.measure(frame, step) : analyser_.measure_without_motion(frame, step);
+  frame.weights = {guess_weight(octiles_.at(frame.plan.l0), frame.octiles),
+                   guess_weight(octiles_.at(frame.plan.l1), frame.octiles)};
+  if (frame.weights != ReferenceWeights()) {
+    analyser_.verify_weights(frame, step);
+    // Without a lookahead, the frame's own search starts afresh.
+    if (!analysing_) frame.search_result = {};
+  } else if (analysing_) {
+    analyser_.measure(frame, step);
+  } else if (forecasting_) {
+    analyser_.measure_without_motion(frame, step);
+  }
 }
 
 void Lookahead::take_mini_gop() {
@@ -73,7 +82,7 @@ void Lookahead::take_mini_gop() {
   if (analysing_) {
     analyse(mini_gop);
     release(mini_gop);
-  } else if (forecasting_) {
+  } else {
     for (SourceFrame* frame : mini_gop) measure(*frame);
   }
   waiting_ = mini_gop;

@@ -54,6 +54,7 @@ class Lookahead {
   std::int64_t received_ = 0;
   std::int64_t known_cut_ = 0;
   std::map<std::int64_t, SourceFrame> frames_;
+  std::map<std::int64_t, LumaOctiles> octiles_;  // in low delay they outlast their frames
   // It waits for the next mini-GOP, which still filters its anchor and adds to its TPL weights.
   MiniGop waiting_;
   Analyser analyser_;

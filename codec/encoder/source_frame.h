@@ -5,7 +5,9 @@
 
 #include "codec/decoder/layer_converter.h"
 #include "codec/encoder/exact/screen_probe.h"
+#include "codec/encoder/fade_estimate.h"
 #include "codec/encoder/gop.h"
+#include "codec/syntax/packet_syntax.h"
 #include "kernels/search/lookahead.h"
 
 namespace nvc {
@@ -24,10 +26,12 @@ struct SourceFrame {
   Picture picture;  // its base layer
   Layers details;
   ScreenTraits traits;
+  LumaOctiles octiles{};
   Frame original;  // in host memory, if it may get an exact layer
 
   SourceFrame* l0 = nullptr;
   SourceFrame* l1 = nullptr;
+  ReferenceWeights weights{};
 
   // What the analysis found, for each cell; empty without one. The first two are host memory.
   Buffer field;

@@ -40,9 +40,10 @@ enum Extras : std::uint16_t {
   kHasLongTerm = 1 << 12,
   kIsKept = 1 << 13,
   kStatesLayout = 1 << 14,
+  kHasWeights = 1 << 15,
 };
 // Higher bits are for later tools.
-constexpr std::uint64_t kKnownExtras = 2 * kStatesLayout - 1;
+constexpr std::uint64_t kKnownExtras = 2 * kHasWeights - 1;
 
 void require(bool holds, const char* fault) {
   if (!holds) throw Error(ErrorKind::kDamaged, fault);
@@ -67,7 +68,8 @@ int extras_of(const CodedFrame& frame) {
            flag_if(kHasAlpha, frame.exact[kAlpha].has_value()) |
            flag_if(kHasDetails, frame.details != decltype(frame.details)()) |
            flag_if(kHasLongTerm, header.long_term > 0) | flag_if(kIsKept, header.kept_in.has_value()) |
-           flag_if(kStatesLayout, header.layout_code.has_value());
+           flag_if(kStatesLayout, header.layout_code.has_value()) |
+           flag_if(kHasWeights, header.weights != ReferenceWeights());
   }
   if (frame.is_intra()) return frame.has_base_layer() ? 1 : 0;
   return header.distance | header.second.value_or(0) << kSecondShift |
@@ -101,6 +103,10 @@ void write_place(ByteWriter& out, const CodedFrame& frame) {
   if (header.long_term > 0) out.varint(header.long_term - 1);
   if (header.kept_in) out.u8(*header.kept_in);
   if (header.layout_code) out.u8(*header.layout_code);
+  for (int side = 0; (extras & kHasWeights) != 0 && side < frame.reference_count(); ++side) {
+    out.signed_varint(header.weights.at(side).gain - kUnitGain);
+    out.signed_varint(header.weights.at(side).offset);
+  }
 }
 
 // Returns whether a base layer follows.
@@ -119,6 +125,15 @@ bool read_place_v1(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
   return false;
 }
 
+ReferenceWeight read_weight(ByteReader& in) {
+  const std::int64_t change = in.signed_varint();
+  const std::int64_t offset = in.signed_varint();
+  require(change >= -kUnitGain && change <= kMaxGain - kUnitGain && offset >= -kMaxWeightOffset &&
+              offset <= kMaxWeightOffset,
+          "a reference's weight is out of range");
+  return {kUnitGain + static_cast<int>(change), static_cast<int>(offset)};
+}
+
 // Returns the extras.
 std::uint64_t read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
   const std::uint8_t place = in.u8();
@@ -129,8 +144,9 @@ std::uint64_t read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& hea
   header.motion_slices = static_cast<int>(extras >> 1) % kMaxMotionSlices + 1;
   header.graph = static_cast<int>(extras >> kGraphShift) % kGraphValues;
   // By FrameKind.
-  constexpr std::array<unsigned, 3> kRefused = {(kMaxMotionSlices - 1) << 1 | kIsGuided | kHasLongTerm,
-                                                kStatesLayout, kStatesLayout | kIsKept};
+  constexpr std::array<unsigned, 3> kRefused = {
+      (kMaxMotionSlices - 1) << 1 | kIsGuided | kHasLongTerm | kHasWeights, kStatesLayout,
+      kStatesLayout | kIsKept};
   require((extras & kRefused.at(static_cast<int>(header.kind))) == 0,
           "it names a tool that its kind cannot use");
   if (header.kind == FrameKind::kPredicted) {
@@ -141,6 +157,10 @@ std::uint64_t read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& hea
     header.long_term = 1 + static_cast<int>(in.varint_up_to(kMaxLongTermDistance - 1));
   if ((extras & kIsKept) != 0) header.kept_in = static_cast<int>(in.varint_up_to(kLongTermSlots - 1));
   if ((extras & kStatesLayout) != 0) header.layout_code = in.u8();
+  if ((extras & kHasWeights) != 0) {
+    header.weights.fill(read_weight(in));
+    if (header.second || header.kind == FrameKind::kBidirectional) header.weights[1] = read_weight(in);
+  }
   return extras;
 }
 

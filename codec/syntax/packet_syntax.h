@@ -8,6 +8,7 @@
 #include "codec/syntax/keyframe_parameters.h"
 #include "codec/syntax/motion_coding.h"
 #include "entropy/symbol_store.h"
+#include "kernels/picture/weights.h"
 
 namespace nvc {
 
@@ -18,6 +19,9 @@ constexpr int kMaxMotionSlices = 16;
 constexpr int kLongTermSlots = 4;
 constexpr int kMaxLongTermDistance = 1 << 30;
 constexpr int kDetailLayers = 2;
+
+// Of L0 and L1, for the networks. With one reference, they are the same.
+using ReferenceWeights = std::array<ReferenceWeight, 2>;
 
 struct FrameHeader {
   FrameKind kind = FrameKind::kIntra;
@@ -34,6 +38,7 @@ struct FrameHeader {
   int long_term = 0;                        // in frames from its long-term reference; 0: it has none
   std::optional<int> kept_in;               // the slot in which an anchor stays as a long-term reference
   std::optional<std::uint8_t> layout_code;  // of a keyframe whose layout is not a basic one
+  ReferenceWeights weights{};
   bool operator==(const FrameHeader&) const = default;
 };
 

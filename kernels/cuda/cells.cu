@@ -2,6 +2,7 @@
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/picture/layers.h"
+#include "kernels/picture/weights.h"
 #include "kernels/search/lookahead.h"
 #include "kernels/search/skip_costs.h"
 
@@ -26,7 +27,7 @@ void compute_cells(Queue& queue, const Args& args) {
 
 void install_cells(KernelTable& table) {
   table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
-  table.layers = {.split = compute_cells, .join = compute_cells};
+  table.layers = {.split = compute_cells, .join = compute_cells, .weigh = compute_cells};
   table.analysis = {.measure = compute_cells,
                     .uncoded_residual = compute_cells,
                     .correct = compute_cells,

@@ -97,13 +97,15 @@ struct ReconstructArgs {
   PictureView output;
 };
 
-// In layers.h, so that only their users compile their arithmetic.
+// In layers.h and weights.h, so that only their users compile their arithmetic.
 struct SplitLayersArgs;
 struct JoinLayersArgs;
+struct WeighArgs;
 
 struct LayerKernels {
   void (*split)(Queue&, const SplitLayersArgs&);
   void (*join)(Queue&, const JoinLayersArgs&);
+  void (*weigh)(Queue&, const WeighArgs&);
 };
 
 struct PictureKernels {

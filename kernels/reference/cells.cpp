@@ -1,5 +1,6 @@
 // Kernels that take a cell at a time. They are a small part of the work, so every CPU back end uses these.
 #include "kernels/picture/layers.h"
+#include "kernels/picture/weights.h"
 #include "kernels/reference/install.h"
 #include "kernels/runtime/parallel.h"
 #include "kernels/search/lookahead.h"
@@ -17,7 +18,7 @@ void compute_cells(Queue& queue, const Args& args) {
 
 void install_cells(KernelTable& table) {
   table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
-  table.layers = {.split = compute_cells, .join = compute_cells};
+  table.layers = {.split = compute_cells, .join = compute_cells, .weigh = compute_cells};
   table.analysis = {.measure = compute_cells,
                     .uncoded_residual = compute_cells,
                     .correct = compute_cells,

@@ -27,6 +27,8 @@ class ScreenProbe {
 
   // Takes the frames in output order. Their samples may be the device's memory.
   [[nodiscard]] ScreenTraits probe(const Frame& frame);
+  // Of the last frame's first plane.
+  [[nodiscard]] const HostPlane& rows() const { return rows_; }
 
  private:
   int spacing_;
