@@ -16,8 +16,8 @@ double share_of(std::span<const std::uint8_t> block_map, const FrameLayout& layo
 }
 
 double network_share(const CodedFrame& frame, const FrameLayout& layout) {
-  if (!frame.has_network) return 0;
-  double share = frame.block_map ? share_of(*frame.block_map, layout) : 1;
+  double share = frame.soft_alpha ? share_of(frame.soft_alpha->block_map, layout) : 0;
+  if (frame.has_network) share += frame.block_map ? share_of(*frame.block_map, layout) : 1;
   for (const CodedDetail& detail : frame.details)
     share += detail.block_map.empty() ? 0 : share_of(detail.block_map, layout);
   return share + (frame.has_base_layer() ? network_share(parse_base_layer(frame), layout) : 0);

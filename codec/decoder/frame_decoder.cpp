@@ -68,12 +68,26 @@ void FrameDecoder::decode_exact_layers(Job& job) {
                         job.parsed_motion.size() / sizeof(MotionCell));
   const ExactFrames frames(reconstructor_.converter(), job.references);
   for (const PlaneGroup group : {kColour, kAlpha}) {
-    if (const auto& bytes = coded.exact.at(group)) {
-      decode_exact_layer(*bytes, group == kColour && coded.has_network, frames.pictures(group, field),
-                         job.references.own->exact.at(group), slice_threads(engine_, *queue_));
-    }
+    const auto& bytes = coded.exact.at(group);
+    if (!bytes) continue;
+    const ExactPictures pictures = frames.pictures(group, field);
+    if (group == kAlpha && coded.soft_alpha) decode_soft_alpha(job);
+    clock_.enter("exact layers");
+    decode_exact_layer(*bytes, group == kColour ? coded.has_network : coded.soft_alpha.has_value(), pictures,
+                       job.references.own->exact.at(group), slice_threads(engine_, *queue_));
   }
   if (coded.exact[kColour]) job.references.own->layers.clear();
+}
+
+void FrameDecoder::decode_soft_alpha(Job& job) {
+  const CodedDetail detail = job.coded.soft_alpha.value_or(CodedDetail());
+  if (!job.coded.is_intra())
+    queue_->copy(reconstructor_.field(), job.parsed_motion.data(), job.parsed_motion.size());
+  reconstructor_.start_alpha(job.references, soft_alpha_);
+  blocks_ = decode_block_map(detail.block_map, reconstructor_.width(), reconstructor_.height());
+  decode_layer(job.coded, 1, detail);
+  reconstructor_.converter().join_alpha(soft_alpha_.layers[1], job.references.own->frame);
+  queue_->wait();
 }
 
 void FrameDecoder::decode_layers(const CodedFrame& coded, const References& references) {
@@ -81,20 +95,21 @@ void FrameDecoder::decode_layers(const CodedFrame& coded, const References& refe
   const int height = reconstructor_.height();
   reconstructor_.start(coded, references);
   blocks_ = coded.block_map ? decode_block_map(*coded.block_map, width, height) : BlockMap(width, height);
-  decode_layer(coded, 0, coded.symbols, coded.header.graph);
+  decode_layer(coded, 0, {});
   for (int layer = 1; layer < reconstructor_.converter().layer_count(); ++layer) {
     const CodedDetail& detail = coded.details.at(layer - 1);
     const BlockMap own = decode_block_map(detail.block_map, width, height);
     blocks_.skips = own.skips;
     blocks_.packed = own.packed;
-    decode_layer(coded, layer, detail.symbols, detail.graph);
+    decode_layer(coded, layer, detail);
   }
 }
 
 // Waits for the picture.
-void FrameDecoder::decode_layer(const CodedFrame& coded, int layer, const CodedSymbols& coded_symbols,
-                                int graph) {
-  reconstructor_.predict(coded, layer, blocks_);
+void FrameDecoder::decode_layer(const CodedFrame& coded, int layer, const CodedDetail& detail) {
+  const CodedSymbols& coded_symbols = layer == 0 ? coded.symbols : detail.symbols;
+  const int graph = layer == 0 ? coded.header.graph : detail.graph;
+  reconstructor_.predict(coded, layer, detail, blocks_);
   if (blocks_.skips_all()) {
     if (coded_symbols != CodedSymbols())
       throw Error(ErrorKind::kDamaged, "it has symbols, but skips every block");

@@ -43,7 +43,8 @@ class FrameDecoder {
  private:
   void run_networks(Job& job);
   void decode_layers(const CodedFrame& coded, const References& references);
-  void decode_layer(const CodedFrame& coded, int layer, const CodedSymbols& coded_symbols, int graph);
+  void decode_layer(const CodedFrame& coded, int layer, const CodedDetail& detail);
+  void decode_soft_alpha(Job& job);
   void decode_exact_layers(Job& job);
 
   const Engine& engine_;
@@ -55,6 +56,7 @@ class FrameDecoder {
   std::map<int, SymbolDecoder> symbols_;  // by graph
   BlockMap blocks_;
   std::shared_ptr<ReferencePicture> base_layer_;
+  DecodedPicture soft_alpha_;
 };
 
 }  // namespace nvc

@@ -73,6 +73,18 @@ Frame LayerConverter::join(const Layers& layers, bool keep_on_device) {
   return frame;
 }
 
+Picture LayerConverter::split_alpha(const Frame& frame) {
+  Picture alpha = Picture::allocate(device_, padded(layout_.width), padded(layout_.height));
+  queue_.copy(staging_.data(), frame.plane(layout_.colour_planes()), alpha_layout().bytes());
+  device_.kernels().layers.split(queue_, {layered_frame(alpha_layout(), staging_.data(), {alpha}), false});
+  return alpha;
+}
+
+void LayerConverter::join_alpha(const Picture& alpha, const Frame& frame) {
+  device_.kernels().layers.join(queue_, {layered_frame(alpha_layout(), staging_.data(), {alpha})});
+  queue_.copy(frame.plane(layout_.colour_planes()), staging_.data(), alpha_layout().bytes());
+}
+
 Frame LayerConverter::duplicate(const Frame& frame, bool keep_on_device) {
   Frame copy = join({});
   std::memcpy(copy.data(), frame.data(), layout_.bytes());

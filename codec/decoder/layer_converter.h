@@ -1,4 +1,4 @@
-// Converts between a frame and its layers, the padded 4:2:0 pictures that the networks code. Alpha has none.
+// Converts between a frame and its layers, the padded 4:2:0 pictures that the networks code.
 #pragma once
 
 #include <vector>
@@ -25,9 +25,16 @@ class LayerConverter {
   // These give frames in host memory. Without layers, the samples are uninitialised; the alpha always is.
   [[nodiscard]] Frame join(const Layers& layers, bool keep_on_device = false);
   [[nodiscard]] Frame duplicate(const Frame& frame, bool keep_on_device = false);
+  // Alpha is the luma of a picture of its own.
+  [[nodiscard]] Picture split_alpha(const Frame& frame);
+  void join_alpha(const Picture& alpha, const Frame& frame);
   void wait() { queue_.wait(); }
 
  private:
+  [[nodiscard]] FrameLayout alpha_layout() const {
+    return {layout_.width, layout_.height, layout_.bit_depth, ChromaFormat::kGrey};
+  }
+
   Device& device_;
   FrameLayout layout_;
   Queue& queue_;

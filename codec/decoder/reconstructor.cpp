@@ -94,15 +94,25 @@ void Reconstructor::start(const CodedFrame& coded, const References& references)
   for (int side = 0; side < 2; ++side) weigh(references_.at(side), coded.header.weights.at(side));
 }
 
-const Prediction& Reconstructor::predict(const CodedFrame& coded, int layer, const BlockMap& blocks) {
+void Reconstructor::start_alpha(const References& references, DecodedPicture& result) {
+  own_ = &result;
+  result.layers.resize(2);
+  if (!references.l0) return;
+  references_ = {Layers{{}, converter_.split_alpha(references.l0->frame)},
+                 Layers{{}, converter_.split_alpha(references.l1->frame)}};
+  reference_qp_codes_ = references.l0->qp_code + references.l1->qp_code;
+}
+
+const Prediction& Reconstructor::predict(const CodedFrame& coded, int layer, const CodedDetail& detail,
+                                         const BlockMap& blocks) {
   static constexpr std::array<std::uint16_t, kPlanes> kNoDetail = {512, 512, 512};
   clock_.enter("motion compensation");
   const std::vector<Graph>& graphs = engine_.model().graphs;
   const bool is_base = layer == 0;
   // A detail layer that is left out names no graph, and should not cost the memory of another.
-  const bool is_named = !is_base && coded.details.at(layer - 1) != CodedDetail();
-  const int graph = is_named ? coded.details.at(layer - 1).graph : coded.header.graph;
-  const int qp_code = is_base ? coded.header.qp_code : coded.details.at(layer - 1).qp_code;
+  const bool is_named = !is_base && detail != CodedDetail();
+  const int graph = is_named ? detail.graph : coded.header.graph;
+  const int qp_code = is_base ? coded.header.qp_code : detail.qp_code;
   if (graph >= std::ssize(graphs)) throw Error(ErrorKind::kDamaged, "it names a graph that the model lacks");
   executor_ = &executors_
                    .try_emplace(graph, engine_.weights(), graphs[graph], direction_,

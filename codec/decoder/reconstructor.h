@@ -30,10 +30,14 @@ class Reconstructor {
 
   // Starts a frame, or a version 1 base layer.
   void start(const CodedFrame& coded, const References& references);
+  // Or, once that is done, its soft alpha, as a frame whose only further layer is layer 1.
+  void start_alpha(const References& references, DecodedPicture& result);
   // The base layer of L0 or L1, weighted.
   [[nodiscard]] const PictureView& reference(int side) const { return references_.at(side)[0].view; }
-  // Starts one of its layers, from 0, and makes room for that picture. The later steps read `blocks` again.
-  const Prediction& predict(const CodedFrame& coded, int layer, const BlockMap& blocks);
+  // Starts one of its layers, and makes room for that picture. Those above 0 have a `detail`. The later steps
+  // read `blocks` again.
+  const Prediction& predict(const CodedFrame& coded, int layer, const CodedDetail& detail,
+                            const BlockMap& blocks);
   [[nodiscard]] const PictureView& picture() const { return picture_; }
   // The most symbols of each pass of its graph.
   [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return executor_->pass_sizes(); }

@@ -167,7 +167,8 @@ class Encoder::Impl {
     if (!job.is_screen && plan.kind != FrameKind::kIntra && !options_.lossless && !layout_.alpha)
       job.original = {};
     job.lossless = options_.lossless;
-    job.palette_qp_code = usual_qp_code(decision.base, {});
+    // Coarser levels would wipe text out, and save little.
+    job.palette_qp_code = usual_qp_code(minimum(decision.base, base_qp_code(0)), {});
     job.effort = frame_effort(options_, plan);
     job.search_start = std::move(frame.search_result);
     job.max_bytes = decision.max_bytes;

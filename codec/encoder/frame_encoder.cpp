@@ -4,6 +4,7 @@
 
 #include "codec/decoder/picture_check.h"
 #include "codec/encoder/bit_price.h"
+#include "codec/encoder/exact/network_blocks.h"
 #include "codec/encoder/keyframe_analysis.h"
 
 namespace nvc {
@@ -36,35 +37,6 @@ struct Attempt {
   CodedFrame coded;
   DecodedPicture picture;
 };
-
-int step_block_at(const ExactMap& map, int block) {
-  constexpr int kRatio = kStepBlock / kExactBlock;
-  return block / map.columns / kRatio * ceil_div(map.columns, kRatio) + block % map.columns / kRatio;
-}
-
-// A flag for each of the networks' blocks that they can skip.
-std::vector<std::uint8_t> unneeded_blocks(const ExactMap& map) {
-  std::vector<std::uint8_t> flags(step_block_at(map, map.columns * map.rows - 1) + 1, 1);
-  for (int block = 0; block < std::ssize(map.blocks); ++block) {
-    if (map.blocks[block].mode == ExactMode::kNetwork) flags[step_block_at(map, block)] = 0;
-  }
-  return flags;
-}
-
-// The networks' blocks are larger, so each goes to them or to the palette model as a whole.
-void align_with_networks(ExactMap& map) {
-  std::vector<int> lead(unneeded_blocks(map).size());
-  for (int block = 0; block < std::ssize(map.blocks); ++block) {
-    const ExactMode mode = map.blocks[block].mode;
-    lead[step_block_at(map, block)] += mode == ExactMode::kNetwork ? 1 : mode == ExactMode::kPalette ? -1 : 0;
-  }
-  for (int block = 0; block < std::ssize(map.blocks); ++block) {
-    ExactBlock& own = map.blocks[block];
-    if (own.mode == ExactMode::kCopy) continue;
-    own = lead[step_block_at(map, block)] > 0 ? ExactBlock{ExactMode::kNetwork}
-                                              : ExactBlock{ExactMode::kPalette, own.vector};
-  }
-}
 
 bool uses_long_term(const ExactMap& map) {
   return std::ranges::any_of(
@@ -132,9 +104,9 @@ void FrameEncoder::code_once(Job& job, const std::function<void()>& publish) {
     if (const auto& l0 = job.references.l0; l0 && l0->memory) memory = *l0->memory;
     memory.original = job.original;
     job.lossless ? code_lossless(job, frames) : code_screen(job, frames, memory);
-    if (layout_.alpha) code_alpha(job, frames, memory);
     own.frame = host_frame(networks_.converter(), own);
     queue_->wait();
+    if (layout_.alpha) code_alpha(job, frames, memory);
     if (job.lossless) memory.original = own.frame;
     own.memory = std::make_shared<const ExactMemory>(std::move(memory));
     publish();
@@ -243,6 +215,9 @@ void FrameEncoder::code_alpha(Job& job, const ExactFrames& frames, ExactMemory& 
   ExactMap map(layout_.width, layout_.height);
   if (!job.effort.skips_all) {
     map = choose_exact_modes(sources, job.lossless ? ExactMode::kLinear : ExactMode::kPalette, true);
+    if (!job.lossless && job.coded.has_network) leave_soft_blocks(sources, map);
+    if (map.count(ExactMode::kNetwork) > 0)
+      networks_.code_soft_alpha(job, unneeded_blocks(map), field_of(job));
     return code_exact(job, frames, kAlpha, map, job.lossless ? nullptr : &memory.quantisers[kAlpha]);
   }
   // The smallest packet keeps L0's alpha, or is opaque.
@@ -255,6 +230,15 @@ void FrameEncoder::code_alpha(Job& job, const ExactFrames& frames, ExactMemory& 
                          slice_threads(engine_, *queue_));
 }
 
+// From its bytes, since the last search may have been another attempt's.
+std::vector<MotionCell> FrameEncoder::field_of(const Job& job) const {
+  if (!job.coded.has_motion()) return {};
+  const FieldFormat format = job.coded.field_format(layout_);
+  std::vector<MotionCell> field(row_offset(format.rows, format.columns));
+  decode_motion(job.coded.motion, format, field, engine_.host_threads());
+  return field;
+}
+
 void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
                               PaletteQuantiser* quantiser) {
   clock_.enter("exact layers");
@@ -265,13 +249,7 @@ void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup gr
     quantiser->adapt(sources, map, palette_step(job));
     quantiser->quantise(sources, map, planes_of(wanted, group));
   }
-  // From its bytes, since the last search may have been another attempt's.
-  std::vector<MotionCell> field;
-  if (job.coded.has_motion()) {
-    const FieldFormat format = job.coded.field_format(layout_);
-    field.resize(row_offset(format.rows, format.columns));
-    decode_motion(job.coded.motion, format, field, engine_.host_threads());
-  }
+  const std::vector<MotionCell> field = field_of(job);
   const ExactPictures pictures = frames.pictures(group, field);
   job.coded.exact.at(group) =
       encode_exact_layer(map, planes_of(wanted, group), pictures, job.references.own->exact.at(group),

@@ -38,6 +38,7 @@ class FrameEncoder {
   // Without a quantiser, it codes the original.
   void code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
                   PaletteQuantiser* quantiser);
+  [[nodiscard]] std::vector<MotionCell> field_of(const Job& job) const;
   [[nodiscard]] double cost_of(const Job& job, const ExactFrames& frames) const;
   [[nodiscard]] float palette_step(const Job& job) const;
 

@@ -50,8 +50,29 @@ void NetworkEncoder::code(FrameJob& job, std::span<const std::uint8_t> unneeded,
 
   // Such a map has lost its offsets.
   if (blocks_.skips_all()) std::ranges::fill(blocks_.offsets, 0);
-  for (int layer = 1; layer < std::ssize(job.source); ++layer) code_detail(job, layer);
+  for (int layer = 1; layer < std::ssize(job.source); ++layer) {
+    // It holds halves at four times as many samples, so the step of the base layer's chroma would suit it.
+    // Held-out photos prefer a little more.
+    constexpr int kCoarserBy = 2 * kCodesPerQp;
+    const auto finer_by =
+        static_cast<int>(std::lround(2 * tpl_qp_codes(job.references.own->keyframe.gain(layer))));
+    coded.details.at(layer - 1) = code_detail(
+        job, layer, job.source[layer], coded.header.qp_code - finer_by + kCoarserBy, job.effort.detail_share);
+  }
   if (job.source.size() > 1) on_layers();
+  reconstructor_.finish();
+}
+
+void NetworkEncoder::code_soft_alpha(FrameJob& job, std::span<const std::uint8_t> unneeded,
+                                     std::span<const MotionCell> field) {
+  unneeded_ = unneeded;
+  blocks_ = BlockMap(reconstructor_.width(), reconstructor_.height());
+  if (!field.empty()) queue_.copy(reconstructor_.field(), field.data(), field.size_bytes());
+  alpha_source_ = converter().split_alpha(job.original);
+  reconstructor_.start_alpha(job.references, soft_alpha_);
+  job.coded.soft_alpha = code_detail(job, 1, alpha_source_, job.coded.header.qp_code, 1);
+  converter().join_alpha(soft_alpha_.layers[1], job.references.own->frame);
+  queue_.wait();
   reconstructor_.finish();
 }
 
@@ -120,7 +141,7 @@ void NetworkEncoder::run_network(const Prediction& prediction, const PictureView
 void NetworkEncoder::reconstruct_base(const FrameJob& job) {
   const KernelTable& kernels = engine_.device().kernels();
   const FrameEffort& effort = job.effort;
-  const Prediction& prediction = reconstructor_.predict(job.coded, 0, blocks_);
+  const Prediction& prediction = reconstructor_.predict(job.coded, 0, {}, blocks_);
   const PictureView source = without_unneeded(prediction, job.source[0]);
   if (effort.skips_all) {
     std::ranges::fill(blocks_.skips, 1);
@@ -144,22 +165,16 @@ void NetworkEncoder::reconstruct_base(const FrameJob& job) {
 }
 
 // Most blocks have no detail worth its bits, so the network sees only the others. It waits for the picture.
-void NetworkEncoder::code_detail(FrameJob& job, int layer) {
+CodedDetail NetworkEncoder::code_detail(const FrameJob& job, int layer, const Picture& original, int qp_code,
+                                        float share) {
   const KernelTable& kernels = engine_.device().kernels();
-  CodedDetail& detail = job.coded.details.at(layer - 1);
-  // It holds halves at four times as many samples, so the step of the base layer's chroma would suit it.
-  // Held-out photos prefer a little more.
-  constexpr int kCoarserBy = 2 * kCodesPerQp;
-  const auto finer_by =
-      static_cast<int>(std::lround(2 * tpl_qp_codes(job.references.own->keyframe.gain(layer))));
-  detail = {clamped(job.coded.header.qp_code - finer_by + kCoarserBy, 0, kQpCodes - 1),
-            job.coded.header.graph};
-  const Prediction& prediction = reconstructor_.predict(job.coded, layer, blocks_);
-  const PictureView source = without_unneeded(prediction, job.source[layer]);
+  CodedDetail detail{clamped(qp_code, 0, kQpCodes - 1), job.coded.header.graph};
+  const Prediction& prediction = reconstructor_.predict(job.coded, layer, detail, blocks_);
+  const PictureView source = without_unneeded(prediction, original);
   if (!job.effort.skips_all) {
     clock_.enter("features");
     kernels.analysis.coded_energy(queue_, {prediction, source, cell_figures_.data<float>()});
-    choose_detail_blocks(download_cell_figures(), source, job.effort.detail_share, blocks_);
+    choose_detail_blocks(download_cell_figures(), source, share, blocks_);
   }
   if (!blocks_.skips_all()) {
     run_network(prediction, source, detail.graph);
@@ -176,13 +191,13 @@ void NetworkEncoder::code_detail(FrameJob& job, int layer) {
     constexpr std::size_t kFramingBytes = 6;
     const auto bits =
         static_cast<float>(8 * (detail.symbols.payload.size() + detail.block_map.size() + kFramingBytes));
-    if (std::accumulate(gains.begin(), gains.end(), 0.0F) > kErrorPerBit * bits) return;
+    if (std::accumulate(gains.begin(), gains.end(), 0.0F) > kErrorPerBit * bits) return detail;
     std::ranges::fill(blocks_.skips, 1);
-    reconstructor_.predict(job.coded, layer, blocks_);
+    reconstructor_.predict(job.coded, layer, detail, blocks_);
   }
-  detail = {};
   reconstructor_.predict_skip_blocks();
   queue_.wait();
+  return {};
 }
 
 std::span<const float> NetworkEncoder::download_cell_figures() {

@@ -14,6 +14,9 @@ class NetworkEncoder {
   // Starts the job's picture and gives it its layers. `unneeded` flags the blocks that an exact layer will
   // cover, or is empty. `on_layers` is called as soon as they exist, which is before their bytes do.
   void code(FrameJob& job, std::span<const std::uint8_t> unneeded, const std::function<void()>& on_layers);
+  // After all that: gives the alpha of the job's frame its soft parts. `field` is the frame's motion.
+  void code_soft_alpha(FrameJob& job, std::span<const std::uint8_t> unneeded,
+                       std::span<const MotionCell> field);
   // Only the motion, between source pictures. The cells that `is_needed` refuses stay still.
   void code_motion_alone(FrameJob& job, float step, const std::function<bool(int x, int y)>& is_needed);
 
@@ -25,7 +28,8 @@ class NetworkEncoder {
   void code_motion(FrameJob& job);
   [[nodiscard]] PictureView without_unneeded(const Prediction& prediction, const Picture& source);
   void reconstruct_base(const FrameJob& job);
-  void code_detail(FrameJob& job, int layer);
+  [[nodiscard]] CodedDetail code_detail(const FrameJob& job, int layer, const Picture& original, int qp_code,
+                                        float share);
   void run_network(const Prediction& prediction, const PictureView& source, int graph);
   [[nodiscard]] std::span<const float> download_cell_figures();
 
@@ -45,6 +49,8 @@ class NetworkEncoder {
   std::span<const std::uint8_t> unneeded_;
   Buffer unneeded_flags_;
   Picture masked_source_;  // made on demand
+  Picture alpha_source_;
+  DecodedPicture soft_alpha_;
 };
 
 }  // namespace nvc

@@ -31,7 +31,7 @@ constexpr int kSlicesShift = 9;
 // Version 2's have four bits for the slices and three for the graph, after the first of these flags.
 constexpr int kGraphShift = 5;
 constexpr int kGraphValues = 8;
-enum Extras : std::uint16_t {
+enum Extras : std::uint32_t {
   kHasExactColour = 1 << 0,
   kAlsoHasNetwork = 1 << 8,
   kIsGuided = 1 << 9,
@@ -41,9 +41,10 @@ enum Extras : std::uint16_t {
   kIsKept = 1 << 13,
   kStatesLayout = 1 << 14,
   kHasWeights = 1 << 15,
+  kHasSoftAlpha = 1 << 16,
 };
 // Higher bits are for later tools.
-constexpr std::uint64_t kKnownExtras = 2 * kHasWeights - 1;
+constexpr std::uint64_t kKnownExtras = 2 * kHasSoftAlpha - 1;
 
 void require(bool holds, const char* fault) {
   if (!holds) throw Error(ErrorKind::kDamaged, fault);
@@ -61,7 +62,7 @@ void set_kind(FrameHeader& header, int code) {
 int extras_of(const CodedFrame& frame) {
   const FrameHeader& header = frame.header;
   if (header.version > 1) {
-    const auto flag_if = [](Extras flag, bool set) { return set ? flag : 0; };
+    const auto flag_if = [](Extras flag, bool set) { return set ? static_cast<int>(flag) : 0; };
     const bool exact = frame.exact[kColour].has_value();
     return (header.motion_slices - 1) << 1 | header.graph << kGraphShift | flag_if(kHasExactColour, exact) |
            flag_if(kAlsoHasNetwork, exact && frame.has_network) | flag_if(kIsGuided, frame.is_guided) |
@@ -69,7 +70,8 @@ int extras_of(const CodedFrame& frame) {
            flag_if(kHasDetails, frame.details != decltype(frame.details)()) |
            flag_if(kHasLongTerm, header.long_term > 0) | flag_if(kIsKept, header.kept_in.has_value()) |
            flag_if(kStatesLayout, header.layout_code.has_value()) |
-           flag_if(kHasWeights, header.weights != ReferenceWeights());
+           flag_if(kHasWeights, header.weights != ReferenceWeights()) |
+           flag_if(kHasSoftAlpha, frame.soft_alpha.has_value());
   }
   if (frame.is_intra()) return frame.has_base_layer() ? 1 : 0;
   return header.distance | header.second.value_or(0) << kSecondShift |
@@ -248,6 +250,11 @@ void read_layers(ByteReader& in, std::uint8_t flags, std::uint64_t extras, Coded
   if ((flags & kHasBlockMap) != 0) frame.block_map = take_bytes(in, in.varint());
   if (frame.has_motion()) frame.motion = take_bytes(in, in.varint());
   if ((extras & kHasAlpha) != 0) frame.exact[kAlpha] = take_bytes(in, in.varint());
+  if ((extras & kHasSoftAlpha) != 0) {
+    require(frame.exact[kAlpha] && (frame.is_intra() || frame.has_motion()),
+            "its layers do not fit together");
+    frame.soft_alpha = read_detail(ByteReader(in.take(in.varint())));
+  }
   for (CodedDetail& detail : frame.details) {
     if ((extras & kHasDetails) != 0) detail = read_detail(ByteReader(in.take(in.varint())));
   }
@@ -292,6 +299,7 @@ Packet write_packet(const CodedFrame& frame) {
   if (frame.block_map) write_sized(out, *frame.block_map);
   if (frame.has_motion()) write_sized(out, frame.motion);
   if (const auto& alpha = frame.exact[kAlpha]) write_sized(out, *alpha);
+  if (frame.soft_alpha) write_sized(out, write_detail(*frame.soft_alpha));
   if (frame.details != decltype(frame.details)()) {
     for (const CodedDetail& detail : frame.details) write_sized(out, write_detail(detail));
   }

@@ -42,7 +42,7 @@ struct FrameHeader {
   bool operator==(const FrameHeader&) const = default;
 };
 
-// Chroma beyond 4:2:0. It shares the frame's motion and QP offsets.
+// A further layer, which shares the frame's motion: chroma beyond 4:2:0, or soft alpha.
 struct CodedDetail {
   int qp_code = 0;
   int graph = 0;
@@ -61,6 +61,7 @@ struct CodedFrame {
   std::vector<std::uint8_t> motion;
   CodedSymbols symbols;
   std::array<CodedDetail, kDetailLayers> details;
+  std::optional<CodedDetail> soft_alpha;
   std::array<std::optional<std::vector<std::uint8_t>>, kPlaneGroups> exact;  // the exact layers
   bool has_network = true;  // otherwise the exact layer gives all the colour
   bool is_guided = false;   // by motion, although no network needs that

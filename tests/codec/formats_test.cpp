@@ -116,6 +116,22 @@ TEST(Formats, OpaqueAndClearAlphaIsExactAtAnyQuality) {
   }
 }
 
+TEST(Formats, SoftAlphaGoesThroughTheNetworks) {
+  Random random(7);
+  const Clip soft = make_scene(random, {96, 32, 8, kGrey}, 3, 1);
+  const FrameLayout layout{96, 32, 8, kGrey, true};
+  const Clip clip = draw_clip(layout, 3, [&](int frame, int plane, int x, int y) {
+    return plane == 1 && x < 20
+               ? 255
+               : clamped(sample_of(soft.format.layout, soft.frames[frame].data(), 0, x, y), 1, 254);
+  });
+  const Encoding encoding = encode(fastest_engine(), clip);
+  EXPECT_TRUE(parse_packet(encoding.packets.back()).soft_alpha);
+  EXPECT_LT(plane_error(clip, encoding.pictures, 1), 6);
+  EXPECT_EQ(sample_of(layout, encoding.pictures[1].samples.data(), 1, 19, 5), 255);
+  EXPECT_TRUE(decode(one_thread_engine(), clip.format, encoding.packets) == encoding.pictures);
+}
+
 TEST(Formats, ABufferHoldsWithAlphaAndDetails) {
   Random random(5);
   const Clip clip = make_scene(random, {32, 32, 8, k444, true}, 4, 30);

@@ -19,6 +19,11 @@ clip 34x17 3 -pix_fmt yuv420p10le -f yuv4mpegpipe | encode deep --low-delay -q 9
 clip 48x32 5 -f yuv4mpegpipe | encode plain
 clip 64x64 2 -f yuv4mpegpipe | encode fine -q 100
 clip 1x1 12 -f yuv4mpegpipe | encode long --keyint 5
+clip 18x17 3 -pix_fmt yuva444p -c:v ffv1 -f nut | encode full_colour -q 90
+clip 20x18 3 -pix_fmt gbrap16le -c:v ffv1 -f nut | encode lossless --lossless
+clip 32x32,fade=out:0:4 3 -pix_fmt yuv422p10le -f yuv4mpegpipe | encode fade --low-delay
+clip 48x32:flags=neighbor 4 -pix_fmt gray -f yuv4mpegpipe | encode screen -q 80
+cp data/golden/v2_{desktop,fade,lossless}.nvc "$corpus/decoder"
 cp "$corpus"/decoder/{audio,deep,long}.nvc data/golden/{still,v2_cut}.nvc "$corpus/container"
 for format in yuv420p yuv420p10le yuv444p gray; do
   clip 4x3 2 -pix_fmt $format -f yuv4mpegpipe | tail -c +10 >"$corpus/y4m/$format"

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "codec/syntax/block_map.h"
+#include "codec/syntax/exact/exact_map.h"
 #include "codec/syntax/packet_syntax.h"
+#include "entropy/bytes.h"
 #include "tests/golden/digest.h"
 
 namespace nvc::test {
@@ -35,6 +37,40 @@ TEST(Golden, MetadataIsReadAsItWasWritten) {
             "fra");
 }
 
+// Follows the maps of the exact layers, of which only the contexts pass from frame to frame.
+void note_exact_maps(const std::string& name, std::set<std::string>& seen) {
+  const Bytes stream = read_golden(name);
+  ContainerReader reader(memory_source(stream));
+  const FrameLayout& layout = reader.header().format.layout;
+  ExactMapContexts contexts;
+  while (const auto packet = reader.read()) {
+    const CodedFrame frame = parse_packet(*packet);
+    // A B frame may start from either reference.
+    if (!frame.exact[kColour] || frame.header.kind == FrameKind::kBidirectional) return;
+    if (packet->keyframe) contexts = {};
+    ByteReader in(*frame.exact[kColour]);
+    for (auto slices = in.varint(); slices > 0; --slices) {
+      in.take(in.varint());
+      seen.insert("slices");
+    }
+    BitCoder coder(in.take(in.remaining()));
+    ExactMap map(layout.width, layout.height);
+    code_exact_map(coder, contexts, map);
+    for (const ExactBlock& block : map.blocks) {
+      seen.insert(std::array{"copy", "palette", "linear", "network"}.at(static_cast<int>(block.mode)));
+      seen.insert(std::array{"L0", "L1", "long-term", "own"}.at(static_cast<int>(block.vector.source)));
+      if (block.vector.y != 0 && block.vector.source == ExactSource::kL0) seen.insert("vector");
+    }
+  }
+}
+
+TEST(Golden, TheStreamsCoverTheExactLayers) {
+  std::set<std::string> seen;
+  for (const auto& entry : expected_digests()) note_exact_maps(entry.first, seen);
+  EXPECT_THAT(seen, testing::IsSupersetOf(
+                        {"slices", "copy", "palette", "linear", "network", "long-term", "own", "vector"}));
+}
+
 TEST(Golden, TheStreamsCoverTheSyntax) {
   std::set<std::string> seen;
   const auto note = [&](bool holds, const char* feature) {
@@ -44,7 +80,8 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
     const Bytes stream = read_golden(entry.first);
     ContainerReader reader(memory_source(stream));
     const FrameLayout& layout = reader.header().format.layout;
-    note(layout.bit_depth == 10, "10 bits");
+    seen.insert(std::to_string(layout.bit_depth) + " bits");
+    seen.insert(std::array{"grey", "4:2:0", "4:2:2", "4:4:4", "RGB"}.at(static_cast<int>(layout.chroma)));
     note(layout.width % 2 == 1, "odd size");
     note(!reader.header().metadata.tracks.empty(), "audio");
     note(reader.header().has_model, "model");
@@ -66,14 +103,45 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
         note(map.skips_any() && !map.packed, map.skips_all() ? "skipped frame" : "skip blocks");
         note(map.packed, "packed active blocks");
       }
+      note(!frame.details[1].block_map.empty() && !packet->keyframe, "detail layer");
+      note(frame.exact[kAlpha].has_value(), "alpha");
+      note(frame.soft_alpha && !packet->keyframe, "soft alpha");
+      note(frame.is_guided, "lossless motion");
+      note(frame.header.weights != ReferenceWeights(), "weights");
       note(frame.symbols.lane_bytes.size() > 1, "lanes");
     }
   }
-  EXPECT_THAT(seen, testing::UnorderedElementsAre(
-                        "10 bits", "odd size", "audio", "model", "later keyframe", "B frame",
-                        "second reference", "uneven times", "intra block copy", "chroma QP offset", "slices",
-                        "QPs of blocks", "skipped frame", "skip blocks", "packed active blocks", "lanes",
-                        "hidden frame", "packet version 1", "packet version 2"));
+  EXPECT_THAT(seen, testing::UnorderedElementsAreArray({"8 bits",
+                                                        "10 bits",
+                                                        "12 bits",
+                                                        "16 bits",
+                                                        "grey",
+                                                        "4:2:0",
+                                                        "4:2:2",
+                                                        "RGB",
+                                                        "detail layer",
+                                                        "alpha",
+                                                        "soft alpha",
+                                                        "lossless motion",
+                                                        "weights",
+                                                        "odd size",
+                                                        "audio",
+                                                        "model",
+                                                        "later keyframe",
+                                                        "B frame",
+                                                        "second reference",
+                                                        "uneven times",
+                                                        "intra block copy",
+                                                        "chroma QP offset",
+                                                        "slices",
+                                                        "QPs of blocks",
+                                                        "skipped frame",
+                                                        "skip blocks",
+                                                        "packed active blocks",
+                                                        "lanes",
+                                                        "hidden frame",
+                                                        "packet version 1",
+                                                        "packet version 2"}));
 }
 
 }  // namespace

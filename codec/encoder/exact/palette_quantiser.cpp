@@ -84,9 +84,10 @@ void pin_plain_values(const ValueCounts& counts, double price, std::vector<std::
   }
 }
 
-// What a reference decoded for the same original, if that is close enough. With `approximates`, failing that, what
-// one decoded for any original.
-std::optional<int> known_sample(const ExactSources& sources, std::size_t index, const ExactVector& guide, int x, int y, bool approximates) {
+// What a reference decoded for the same original, if that is close enough. With `approximates`, failing that,
+// what one decoded for any original.
+std::optional<int> known_sample(const ExactSources& sources, std::size_t index, const ExactVector& guide,
+                                int x, int y, bool approximates) {
   const HostPlane& plane = sources.own()[index];
   const int value = plane.at(x, y);
   std::optional<int> near;
@@ -97,27 +98,30 @@ std::optional<int> known_sample(const ExactSources& sources, std::size_t index, 
     const int from_y = y + (vector.y >> plane.shift_y);
     const int decoded = sources.decoded.at(source)[index].nearest(from_x, from_y);
     const auto error = static_cast<float>((decoded - value) * (decoded - value));
-    if (error <= 4 * sources.tolerance && sources.originals.at(source)[index].nearest(from_x, from_y) == value) return decoded;
+    if (error <= 4 * sources.tolerance &&
+        sources.originals.at(source)[index].nearest(from_x, from_y) == value)
+      return decoded;
     if (approximates && !near && error <= 2 * sources.tolerance) near = decoded;
   }
   return near;
 }
 
-// Whether all that is coded is one small thing that has moved. Its soft edge differs wherever it goes, and nobody
-// sees if that is a little off.
+// Whether all that is coded is one small thing that has moved. Its soft edge differs wherever it goes, and
+// nobody sees if that is a little off.
 bool is_pointer(const ExactMap& map) {
   constexpr int kMostBlocks = 24;
-  return map.count(ExactMode::kPalette) <= kMostBlocks && std::ranges::any_of(map.blocks, [](const ExactBlock& block) {
-    return block.mode == ExactMode::kPalette && (block.vector.x != 0 || block.vector.y != 0);
-  });
+  return map.count(ExactMode::kPalette) <= kMostBlocks &&
+         std::ranges::any_of(map.blocks, [](const ExactBlock& block) {
+           return block.mode == ExactMode::kPalette && (block.vector.x != 0 || block.vector.y != 0);
+         });
 }
 
 }  // namespace
 
 void PaletteQuantiser::adapt(const ExactSources& sources, const ExactMap& map, float step) {
   constexpr float kLeeway = 1.5F;
-  // Contexts save all but this much of a sample's entropy.
-  constexpr double kCodedShare = 0.125;
+  // Contexts save all but this much of a sample's entropy. The edges of alpha seldom repeat.
+  const double coded_share = sources.keeps_ends ? 0.5 : 0.125;
   const bool restarts = step > kLeeway * step_ || step_ > kLeeway * step;
   if (restarts) step_ = step;
   levels_.resize(sources.own().size());
@@ -125,7 +129,7 @@ void PaletteQuantiser::adapt(const ExactSources& sources, const ExactMap& map, f
     const HostPlane& plane = sources.own()[index];
     const ValueCounts counts(plane, map);
     const double own_step = double{step_} * (1 << (plane.bit_depth - 8));
-    const double price = kCodedShare * kErrorPerBit * own_step * own_step;
+    const double price = coded_share * kErrorPerBit * own_step * own_step;
     if (restarts) levels_[index] = design_levels(counts, price);
     pin_plain_values(counts, price, levels_[index]);
   }

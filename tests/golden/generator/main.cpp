@@ -3,6 +3,7 @@
 
 #include "codec/container/stream_writer.h"
 #include "codec/encoder/encoder.h"
+#include "codec/syntax/exact/exact_layer.h"
 #include "codec/syntax/packet_syntax.h"
 #include "nn/model_file.h"
 #include "tests/golden/digest.h"
@@ -25,9 +26,42 @@ struct Recipe {
   bool has_bands = false;
   bool is_screen = false;  // text, in which every second frame is like the one before
   bool is_cut = false;     // with extras: all kinds of metadata, and the first packets hidden
+  std::function<Clip(Random&, const Recipe&)> make;  // in place of the usual pictures
 };
 
+Clip scene(Random& random, const Recipe& recipe) {
+  return make_scene(random, recipe.layout, recipe.frames, recipe.noise);
+}
+
+// It fades to black, and its alpha is soft but for a strip.
+Clip fade(Random& random, const Recipe& recipe) {
+  const Clip clip = scene(random, recipe);
+  return draw_clip(recipe.layout, recipe.frames, [&](int frame, int plane, int x, int y) {
+    const int value = sample_of(recipe.layout, clip.frames[frame].data(), plane % 3, x, y);
+    if (plane == 3) return x < 8 ? 0 : clamped(value, 1, 254);
+    return value * (6 - frame) / 6;
+  });
+}
+
+// Text that scrolls, beside a video. Another page hides it for a while.
+Clip desktop(Random& random, const Recipe& recipe) {
+  const FrameLayout& layout = recipe.layout;
+  const FrameLayout page{layout.width, 2 * layout.height, 8, ChromaFormat::kGrey};
+  const std::array pages = {make_screen(random, page, 1), make_screen(random, page, 1)};
+  const Clip video = scene(random, recipe);
+  return draw_clip(layout, recipe.frames, [&](int frame, int plane, int x, int y) {
+    const int across = x << layout.shift_x(plane);
+    const int down = y << layout.shift_y(plane);
+    if (across < 32 && down < 32 && frame < 3)
+      return sample_of(layout, video.frames[frame].data(), plane, x, y);
+    const int value = sample_of(page, pages.at(frame >= 7 && frame < 11 ? 1 : 0).frames[0].data(), 0, across,
+                                down + 7 * std::min(frame, 3));
+    return plane == 0 ? value : 100 + value / (2 + plane);
+  });
+}
+
 std::vector<Recipe> recipes() {
+  using enum ChromaFormat;
   return {
       {"pyramid.nvc", {64, 48}, 9, {.quality = 60}, 2},
       {"low_delay.nvc", {48, 32}, 11, {.quality = 40, .low_delay = true}},
@@ -56,6 +90,38 @@ std::vector<Recipe> recipes() {
        .options = {.quality = 20, .keyint = 4, .low_delay = true},
        .has_extras = true,
        .is_cut = true},
+      {.name = "v2_grey.nvc", .layout = {19, 17, 12, kGrey, true}, .frames = 3, .make = scene},
+      {.name = "v2_422.nvc",
+       .layout = {35, 18, 10, k422},
+       .frames = 3,
+       .options = {.quality = 75},
+       .noise = 60,
+       .make = scene},
+      {.name = "v2_fade.nvc",
+       .layout = {64, 32, 8, kRgb, true},
+       .frames = 3,
+       .options = {.quality = 65},
+       .noise = 9,
+       .make = fade},
+      {.name = "v2_desktop.nvc",
+       .layout = {128, 80},
+       .frames = 12,
+       .options = {.low_delay = true},
+       .noise = 2,
+       .make = desktop},
+      {.name = "v2_lossless.nvc",
+       .layout = {45, 35},
+       .frames = 3,
+       .options = {.lossless = true},
+       .noise = 2,
+       .make = scene},
+      {.name = "v2_lossless_16bit.nvc",
+       .layout = {17, 33, 16, kRgb, true},
+       .frames = 2,
+       .options = {.keyint = 1, .lossless = true},
+       .noise = 40,
+       .has_bands = true,
+       .make = scene},
   };
 }
 
@@ -105,6 +171,24 @@ Packet with_motion_in_bands(const Packet& packet, const FrameLayout& layout, Thr
   return write_packet(coded);
 }
 
+// And this only for large pictures. Later frames could not follow it, since their models would start
+// elsewhere.
+Packet with_exact_slices(const Packet& packet, const Frame& frame) {
+  CodedFrame coded = parse_packet(packet);
+  ExactMap map(frame.layout.width, frame.layout.height);
+  map.slices = 2;
+  for (ExactBlock& block : map.blocks)
+    block.mode = (&block - map.blocks.data()) % 3 == 0 ? ExactMode::kPalette : ExactMode::kLinear;
+  const Frame own = Frame::allocate(frame.layout);
+  ExactState state;
+  coded.exact[kColour] =
+      encode_exact_layer(map, planes_of(frame, kColour), {{{{}, {}, {}, planes_of(own, kColour)}}}, state,
+                         [](int count, const auto& body) {
+                           for (int index = 0; index < count; ++index) body(index);
+                         });
+  return write_packet(coded);
+}
+
 Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::uint8_t> model) {
   Random random(recipe.frames);
   const Texture texture(random);
@@ -112,7 +196,10 @@ Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::ui
   Bytes stream;
   StreamWriter writer([&](auto bytes) { stream.insert(stream.end(), bytes.begin(), bytes.end()); }, header,
                       model);
+  const Clip made = recipe.make ? recipe.make(random, recipe) : Clip();
   Encoder encoder(engine, header.format, recipe.options, [&](const Packet& packet) {
+    if (recipe.has_bands && recipe.options.lossless)
+      return writer.write(with_exact_slices(packet, made.frames.at(writer.container().frames_written())));
     writer.write(
         recipe.has_bands ? with_motion_in_bands(packet, recipe.layout, engine.host_threads()) : packet,
         recipe.is_cut && writer.container().frames_written() < 2);
@@ -120,7 +207,9 @@ Bytes encode(const Recipe& recipe, const Engine& engine, std::span<const std::ui
   const Clip screen = make_screen(random, recipe.layout, recipe.is_screen ? 5 * recipe.frames : 0);
   for (int index = 0; index < recipe.frames; ++index) {
     if (recipe.has_extras) writer.add({0, 40 * index, 40, 0, 0, random.integers<std::uint8_t>(40, 100, 150)});
-    Frame frame = recipe.is_screen ? screen.frames[index / 2 * 5] : draw(recipe, index, texture, random);
+    Frame frame = recipe.make        ? made.frames[index]
+                  : recipe.is_screen ? screen.frames[index / 2 * 5]
+                                     : draw(recipe, index, texture, random);
     frame.timestamp = recipe.has_extras ? 40 * index + index % 3 * 7 : index;
     if (recipe.is_cut) writer.add({.track = 2, .timestamp = frame.timestamp, .side_data = {{"afd", {8}}}});
     encoder.send(frame);
