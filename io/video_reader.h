@@ -57,6 +57,10 @@ struct ReaderOptions {
   int max_bit_depth = 12;
   // Keeps 16 bits, and refuses an input whose samples would change.
   bool lossless = false;
+
+  [[nodiscard]] bool has_range() const {
+    return first_frame > 0 || max_frames || times.start > 0 || times.duration;
+  }
 };
 
 using FrameAllocator = std::function<Frame(const FrameLayout&)>;

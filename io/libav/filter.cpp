@@ -69,23 +69,27 @@ class Filter final : public FrameFilter {
   void build(const ReaderOptions& options) {
     if (!graph_) throw std::bad_alloc();
     graph_->nb_threads = options.threads;
-    const std::string text =
-        fmt::format("sws_flags=bicubic+accurate_rnd+bitexact;{},{},{},buffersink@out",
-                    source_filter(input_format_), turning_filters(input_format_.orientation), options.filter);
+    // The user's graph goes between these open ends, which it may name.
+    const std::string ends =
+        fmt::format("sws_flags=bicubic+accurate_rnd+bitexact;{},{}[in];[out]buffersink",
+                    source_filter(input_format_), turning_filters(input_format_.orientation));
+    AVFilterInOut* inputs = nullptr;
+    AVFilterInOut* outputs = nullptr;
+    check(avfilter_graph_parse2(graph_.get(), ends.c_str(), &inputs, &outputs), name_, "filter it");
+    source_ = graph_->filters[0];
+    sink_ = inputs->filter_ctx;
     const ErrorWatch watch(nullptr);
     const auto complaint = [&](int code) {
       return fmt::format("--filter '{}': {}", options.filter,
                          watch.message().empty() ? error_text(code) : watch.message());
     };
-    if (const int code = avfilter_graph_parse_ptr(graph_.get(), text.c_str(), nullptr, nullptr, nullptr);
-        code < 0)
-      throw Error(ErrorKind::kUsage, complaint(code));
+    const int parsed =
+        avfilter_graph_parse_ptr(graph_.get(), options.filter.c_str(), &inputs, &outputs, nullptr);
+    avfilter_inout_free(&inputs);
+    avfilter_inout_free(&outputs);
+    if (parsed < 0) throw Error(ErrorKind::kUsage, complaint(parsed));
     if (const int code = avfilter_graph_config(graph_.get(), nullptr); code < 0)
       throw file_error(name_, complaint(code), ErrorKind::kUsage);
-    for (AVFilterContext* filter : std::span(graph_->filters, graph_->nb_filters)) {
-      if (std::string_view(filter->filter->name) == "buffer") source_ = filter;
-      if (std::string_view(filter->filter->name) == "buffersink") sink_ = filter;
-    }
   }
 
   void describe(const AVFrame& first) {
@@ -124,6 +128,7 @@ class Filter final : public FrameFilter {
   }
 
   void push() {
+    if (is_closed_) throw file_error(name_, "--filter waits for a second input", ErrorKind::kUsage);
     std::optional<Frame> frame;
     try {
       frame = input_.read();
@@ -131,6 +136,7 @@ class Filter final : public FrameFilter {
       if (error.kind() != ErrorKind::kDamaged) throw;
       damage_ = std::current_exception();
     }
+    is_closed_ = !frame;
     if (!frame)
       return check(av_buffersrc_close(source_, input_time_ + input_.last_duration(), 0), name_, "filter it");
     input_time_ = frame->timestamp;
@@ -150,6 +156,7 @@ class Filter final : public FrameFilter {
   std::optional<Converter> converter_;
   std::int64_t input_time_ = 0;
   std::optional<std::int64_t> last_time_;
+  bool is_closed_ = false;
   std::exception_ptr damage_;
 };
 

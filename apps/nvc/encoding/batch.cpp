@@ -103,7 +103,9 @@ class Batch {
         throw_if_interrupted();
         // A wrong option is wrong for all.
         if (error.kind() == ErrorKind::kUsage && std::string_view(error.what()).starts_with("--")) throw;
-        report_error(error.what());
+        const std::string message = error.what();
+        const std::string& input = items_[index].input;
+        report_error(message.find(input) == std::string::npos ? input + ": " + message : message);
         ++(error.kind() == ErrorKind::kDamaged ? damaged_ : failed_);
       } catch (const std::bad_alloc&) {
         report_error(items_[index].input + ": out of memory");
@@ -201,7 +203,7 @@ class Batch {
                          count_of(std::ssize(others_), "file"), others_[0].string()));
     }
     std::string summary = fmt::format("{}: {} encoded", folder_.string(), count_of(encoded_, "file"));
-    if (input_bytes_ > 0) {
+    if (input_bytes_ > 0 && !settings_.reader.has_range()) {
       summary += fmt::format(" into {} bytes ({:.1f}% of the inputs)", output_bytes_,
                              100 * static_cast<double>(output_bytes_) / input_bytes_);
     }

@@ -92,7 +92,11 @@ void EncodeJob::run(const LoadedEngine& loaded) {
     file_.emplace(output_, OutputOptions{settings_.overwrite});
   }
   if (batch_ != nullptr) batch_->before_commit(*file_, damage_.has_value());
-  file_->commit(is_shorter);
+  try {
+    file_->commit(is_shorter);
+  } catch (const Error& error) {
+    keep_coded_frames(error);
+  }
   if (recon_) recon_->finish(reader_->last_duration(), is_shorter);
   report(clock.seconds(), is_shorter);
 }
@@ -190,12 +194,11 @@ void EncodeJob::run_pass(bool is_first_pass) {
   code_frames(encoder, first, is_first_pass);
   if (coded_frames_ == 0 && !interrupted())
     throw file_error(input_, "has fewer frames than in the earlier run");
-  if (coded_frames_ == 0 || (interrupted() && (batch_ != nullptr || settings_.target_bytes > 0)))
-    throw Interrupted();
+  if (coded_frames_ == 0 || (interrupted() && !may_be_shorter())) throw Interrupted();
   if (interrupted() && first + coded_frames_ > writer_->container().frames_written())
     notice("finishing the frames already read; interrupt again to quit at once");
   encoder.finish();
-  if (interrupted() && (batch_ != nullptr || settings_.target_bytes > 0)) throw Interrupted();
+  if (interrupted() && !may_be_shorter()) throw Interrupted();
   if (is_first_pass) options_.first_pass = encoder.first_pass();
   writer_->finish(reader_->last_duration());
 }
@@ -262,8 +265,8 @@ std::string EncodeJob::resuming_hint() const {
 // A full disk, or any other failure, must not cost the frames that are already in the file.
 void EncodeJob::keep_coded_frames(const Error& failure) {
   recon_.reset();
-  const bool may_be_shorter = batch_ == nullptr && settings_.target_bytes == 0 && file_->seekable();
-  const std::optional<EarlyEnd> end = may_be_shorter ? writer_->early_end() : std::nullopt;
+  const std::optional<EarlyEnd> end =
+      may_be_shorter() && file_->seekable() ? writer_->early_end() : std::nullopt;
   if (!end) throw Error(failure);
   try {
     file_->replace_end(end->offset, end->record);
@@ -292,9 +295,7 @@ void EncodeJob::report(double seconds, bool is_shorter) const {
   const std::int64_t frames = writer_->container().frames_written();
   const std::int64_t bytes = writer_->container().bytes_written();
   const bool more_than_video = settings_.embed_model || !reader_->metadata().tracks.empty();
-  const ReaderOptions& range = settings_.reader;
-  const bool is_whole = !is_shorter && range.first_frame == 0 && !range.max_frames &&
-                        range.times.start == 0 && !range.times.duration;
+  const bool is_whole = !is_shorter && !settings_.reader.has_range();
   const auto input_bytes = static_cast<double>(is_whole ? total_size(reader_->files()) : 0);
   const double share = input_bytes > 0 ? static_cast<double>(bytes) / input_bytes : 0;
   const std::int64_t bitrate = settings_.encoder.bitrate;

@@ -56,6 +56,7 @@ class EncodeJob {
   void code_frames(Encoder& encoder, std::int64_t first, bool is_first_pass);
   bool needs_another_try();
   [[noreturn]] void keep_coded_frames(const Error& failure);
+  [[nodiscard]] bool may_be_shorter() const { return batch_ == nullptr && settings_.target_bytes == 0; }
   [[nodiscard]] std::string resuming_hint() const;
   [[nodiscard]] std::string quality_text() const;
   void report(double seconds, bool is_shorter) const;
