@@ -38,6 +38,15 @@ std::optional<Rational> parse_decimal(std::string_view text) {
   return Rational{*digits / divisor, scale / divisor};
 }
 
+// "gray" may be an ordinary word, and YUV's depth may stand apart.
+std::optional<std::string> other_format_in(std::string_view name) {
+  for (const std::string_view word : split_words(name, "_-@ ")) {
+    const auto layout = planar_layout(word);
+    if (layout && word != "gray" && (layout->alpha || !layout->is_chroma(1))) return std::string(word);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
@@ -112,12 +121,7 @@ ReaderOptions parse_raw_name(const std::string& path) {
     }
     follows_size = size.has_value();
   }
-  named.raw_pixel_format = "yuv" + chroma + "p" + depth;
-  for (const std::string_view word : split_words(stem, "_-@ ")) {
-    // "gray" may be an ordinary word, and the depth may stand apart.
-    const auto layout = planar_layout(word);
-    if (layout && word != "gray" && (layout->alpha || !layout->is_chroma(1))) named.raw_pixel_format = word;
-  }
+  named.raw_pixel_format = other_format_in(stem).value_or("yuv" + chroma + "p" + depth);
   return named;
 }
 

@@ -24,7 +24,17 @@ from distributed import Client, KilledWorker, LocalCluster, get_worker
 from rd_results import InputError, add_output_arguments, merge, run, warn
 
 # The script sets these itself, or they name files that the tasks would fight over.
-RESERVED = ("-o", "--output", "--seek", "--frames", "-t", "--duration", "--target-size", "--filter", "--recon")
+RESERVED = (
+    "-o",
+    "--output",
+    "--seek",
+    "--frames",
+    "-t",
+    "--duration",
+    "--target-size",
+    "--filter",
+    "--recon",
+)
 EXIT_FAILED = 1
 # Success, wrong usage and a damaged input would only come again.
 FINAL_EXITS = (0, 2, 3)

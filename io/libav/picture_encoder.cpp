@@ -51,12 +51,12 @@ std::vector<FrameLayout> layouts_to_try(FrameLayout layout, bool mp4, const Writ
   return layouts;
 }
 
-// When an encoder is taken without being named.
-enum class Use { kAlways, kInterlaced, kDeep, kLossless, kNever };
-
 }  // namespace
 
 struct PictureEncoder::Recipe {
+  // When it is taken without being named.
+  enum class Use { kAlways, kInterlaced, kDeep, kLossless, kNever };
+
   std::string_view codec;
   const char* encoder;
   const char* title;
@@ -87,6 +87,7 @@ PictureEncoder::PictureEncoder(std::string name, bool mp4, const VideoFormat& fo
 
 const PictureEncoder::Recipe& PictureEncoder::choose(const VideoFormat& format,
                                                      const WriterOptions& options) {
+  using Use = Recipe::Use;
   // The first that takes the picture and suits the container is used. x264 and x265 refuse odd sizes of
   // 4:2:0.
   static constexpr Recipe kRecipes[] = {
@@ -166,7 +167,7 @@ void PictureEncoder::announce(const Recipe& recipe, const FrameLayout& source,
     say(fmt::format("encoding again as {} ({}, CRF {}); --lossless keeps the exact pictures", recipe.title,
                     recipe.encoder, options.crf.value_or(recipe.crf)));
   }
-  if (is_interlaced(format_) && mp4_ && recipe.use != Use::kInterlaced)
+  if (is_interlaced(format_) && mp4_ && recipe.use != Recipe::Use::kInterlaced)
     say("interlaced frames are written as progressive; MKV and Y4M keep the field order");
 }
 
