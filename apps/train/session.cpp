@@ -56,7 +56,8 @@ class Session {
     const Parameters first(compute_, baseline);
     const Validation validation(first, excerpts(held_.empty() ? clips_ : held_), false);
     const double began = seconds_now();
-    say(fmt::format("{} at the start: {}", validation_name(), validation.run(parameters_).text()));
+    const Score start = validation.run(parameters_);
+    say(fmt::format("{} at the start: {}", validation_name(), start.text()));
     validation_seconds_ = seconds_now() - began;
     train(validation);
     save();
@@ -71,7 +72,8 @@ class Session {
       say("held out, in low delay: " + Validation(first, excerpts(held_), true).run(parameters_).text());
       say("trained on: " + Validation(first, excerpts(clips_), false).run(parameters_).text());
     }
-    if (score.rate_change > 0) say("warning: the model got worse; train for longer, or on more footage");
+    if (score.rate_change > start.rate_change)
+      say("warning: the model got worse; train for longer, or on more footage");
   }
 
  private:

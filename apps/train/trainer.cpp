@@ -1,6 +1,7 @@
 #include "apps/train/trainer.h"
 
 #include "apps/train/model/architecture.h"
+#include "codec/encoder/gop.h"
 
 namespace nvc::train {
 namespace {
@@ -65,7 +66,7 @@ void Trainer::queue_step() {
   // The last batch's gradients are applied while the next one's motion is found.
   compute_.runner().run_aside([this] { optimiser_.step(); });
   compute_.run(Render{data_of<Shot>(shots_), options_.pictures, coder_.view(coder_.sources())});
-  const Compensated motion = coder_.compensate();
+  const Compensated motion = coder_.compensate(lookahead_plan(Preset::kMedium));
   compute_.runner().join();
   parameters_.round();
   // Most kernels are too small to fill a GPU, so the graphs run side by side.

@@ -14,6 +14,9 @@ using Values = std::vector<float>;
 // Of H's mean diagonal. It also stands for the inputs that the samples did not show.
 constexpr float kDamping = 0.01F;
 
+// A block's two kinds of samples.
+enum BlockInput { kFiltered, kUnfiltered };
+
 struct HostTensor {
   HostTensor(Queue& queue, const TensorView& on_device)
       : bytes(on_device.size() * element_bytes(on_device.element)), view(on_device) {
@@ -60,9 +63,12 @@ Values hessian_of(Context& context, Values rows, int depth) {
 std::vector<std::string> compressible_matrices(const Layer& layer) {
   const Graph& graph = *layer.graph;
   const Node& node = *layer.node;
-  if (std::holds_alternative<BlockOp>(node.op))
-    return {array_name(graph, node, "expand"), array_name(graph, node, "project")};
   std::vector<std::string> names;
+  if (const auto* block = std::get_if<BlockOp>(&node.op)) {
+    for (const char* part : {"expand", "project", "mix_in", "mix_out"})
+      names.push_back(array_name(graph, node, part));
+    if (!block->is_depth_conv) names.resize(kSparseMatrices);
+  }
   if (const auto* linear = std::get_if<LinearOp>(&node.op); linear != nullptr && !linear->float_weights) {
     for (std::size_t i = 0; i < linear->inputs.size(); ++i)
       names.push_back(array_name(graph, node, std::to_string(i)));
@@ -81,18 +87,26 @@ void InputSamples::take(Queue& queue, const Executor& executor, const Node& node
 
 void InputSamples::take_block(Queue& queue, const Executor& executor, const Node& node,
                               const BlockOp& block) {
-  const HostTensor copy(queue, executor.tensor(block.input));
-  const TensorView& input = copy.view;
-  const Values& taps = model_.array<float>(array_name(executor.graph(), node, "depthwise"));
-  Values& rows = rows_[{executor.graph().tensors[node.output].name, 0, 0}];
+  TensorView on_device = executor.tensor(block.input);
+  const HostTensor input(queue, on_device);
+  if (block.is_depth_conv) on_device.data = executor.scratch();
+  const HostTensor copy(queue, on_device);
+  const TensorView& grid = copy.view;
+  const float least = block.is_depth_conv ? 0 : -kActivationLimit;
+  const std::string& name = executor.graph().tensors[node.output].name;
+  const Values& taps = model_.array<float>(name + ".depthwise");
+  Values& filtered = rows_[{name, kFiltered, 0}];
+  Values& inputs = rows_[{name, kUnfiltered, 0}];
   for (int sample = 0; sample < positions_per_frame_; ++sample) {
-    const auto position = static_cast<int>(random_() % input.positions());
-    const auto sums = rows.insert(rows.end(), input.channels, 0);
+    const auto position = static_cast<int>(random_() % grid.positions());
+    for (int c = 0; block.is_depth_conv && c < grid.channels; ++c)
+      inputs.push_back(input.view.load(row_offset(position, grid.channels) + c));
+    const auto sums = filtered.insert(filtered.end(), grid.channels, 0);
     for (int tap = 0; tap < 9; ++tap) {
-      const int x = position % input.width + tap / 3 - 1;
-      const int y = position / input.width + tap % 3 - 1;
-      for (int c = 0; input.contains(x, y) && c < input.channels; ++c)
-        sums[c] += input.load(input.index(x, y) + c) * taps[tap * input.channels + c];
+      const int x = position % grid.width + tap / 3 - 1;
+      const int y = position / grid.width + tap % 3 - 1;
+      for (int c = 0; grid.contains(x, y) && c < grid.channels; ++c)
+        sums[c] += std::max(grid.load(grid.index(x, y) + c), least) * taps[tap * grid.channels + c];
     }
   }
 }
@@ -126,36 +140,47 @@ const Values& InputSamples::rows_of(const Key& key) const {
   return found == rows_.end() ? none : found->second;
 }
 
-// The kernels never store it, so it is computed again.
-Values InputSamples::hidden_layer(Context& context, const Layer& block, int group) const {
-  const Values& filtered = rows_of({block.name(), 0, 0});
-  if (filtered.empty()) return {};
-  const std::ptrdiff_t channels = block.graph->tensors[block.node->output].channels;
-  const auto name = [&](const char* part) { return array_name(*block.graph, *block.node, part); };
-  const auto of_group = [&](const auto& array, std::ptrdiff_t size) {
-    return Values(array.begin() + group * size, array.begin() + (group + 1) * size);
+// The kernels store none of a block's inner layers, so they are computed again.
+std::vector<Hessians> InputSamples::block_hessians(Context& context, const Layer& layer,
+                                                   const BlockOp& block) const {
+  const int channels = layer.graph->tensors[layer.node->output].channels;
+  const auto hessian = [&](const Values& rows) { return hessian_of(context, rows, channels); };
+  const auto times = [&](const Values& rows, const std::string& matrix, int square) {
+    if (rows.empty()) return rows;
+    const auto part = [&](const auto& array, const Shape& shape) {
+      const std::int64_t size = shape.size() == 1 ? channels : row_offset(channels, channels);
+      return context.upload(DType::kF32, shape,
+                            Values(array.begin() + square * size, array.begin() + (square + 1) * size));
+    };
+    const std::string name = layer.name() + "." + matrix;
+    return context.to_floats(gemm(
+        context, context.upload(DType::kF32, {std::ssize(rows) / channels, channels}, rows),
+        part(model_.array<std::int8_t>(name + ".weights"), {channels, channels}).transposed(),
+        {.column_scales = part(model_.array<float>(name + ".scales"), {channels}),
+         .column_bias =
+             matrix == "expand" ? part(model_.array<float>(layer.name() + ".bias"), {channels}) : Tensor()}));
   };
-  const Values weights = of_group(model_.array<std::int8_t>(name("expand.weights")), channels * channels);
-  const auto by_row = [&](const char* part) {
-    return context.upload(DType::kF32, {channels}, of_group(model_.array<float>(name(part)), channels));
-  };
-  Values hidden = context.to_floats(
-      gemm(context, context.upload(DType::kF32, {std::ssize(filtered) / channels, channels}, filtered),
-           context.upload(DType::kF32, {channels, channels}, weights).transposed(),
-           {.column_scales = by_row("expand.scales"), .column_bias = by_row("bias")}));
-  for (float& value : hidden) value = hardswish(value);
-  return hidden;
+  const Values& filtered = rows_of({layer.name(), kFiltered, 0});
+  const Values& input = rows_of({layer.name(), kUnfiltered, 0});
+  Values expanded = block.is_depth_conv ? times(filtered, "mix_out", 0) : filtered;
+  std::transform(input.begin(), input.end(), expanded.begin(), expanded.begin(), std::plus());
+  std::vector<Hessians> result{{hessian(expanded)}, {}};
+  for (int group = 0; group < block.groups; ++group) {
+    Values hidden = times(expanded, "expand", block.is_depth_conv ? 2 * group : group);
+    const Values second = block.is_depth_conv ? times(expanded, "expand", 2 * group + 1) : Values();
+    for (std::size_t i = 0; i < hidden.size(); ++i)
+      hidden[i] = block.is_depth_conv ? hard_wsilu(hidden[i]) + hard_wsilu(second[i]) : hardswish(hidden[i]);
+    result[1].push_back(hessian(hidden));
+  }
+  if (block.is_depth_conv) result.insert(result.end(), {{hessian(input)}, {hessian(filtered)}});
+  return result;
 }
 
 std::vector<Hessians> InputSamples::hessians(Context& context, const Layer& layer) const {
   const Node& node = *layer.node;
+  if (const auto* block = std::get_if<BlockOp>(&node.op)) return block_hessians(context, layer, *block);
   std::vector<Hessians> result(compressible_matrices(layer).size());
-  if (const auto* block = std::get_if<BlockOp>(&node.op)) {
-    const int channels = layer.graph->tensors[node.output].channels;
-    result[0] = {hessian_of(context, rows_of({layer.name(), 0, 0}), channels)};
-    for (int group = 0; group < block->groups; ++group)
-      result[1].push_back(hessian_of(context, hidden_layer(context, layer, group), channels));
-  } else if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
+  if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
     for (int i = 0; i < std::ssize(result); ++i) {
       const int depth = layer.graph->tensors[linear->inputs[i].tensor].channels;
       for (int phase = 0; phase < linear->phases; ++phase)

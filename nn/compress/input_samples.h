@@ -8,6 +8,9 @@
 
 namespace nvc::ops {
 
+// Of a block's compressible matrices, the first so many have 2:4 kernels.
+constexpr std::size_t kSparseMatrices = 2;
+
 // What the names of the arrays of a layer's matrices start with. Only blocks and int8 linear layers have any.
 [[nodiscard]] std::vector<std::string> compressible_matrices(const Layer& layer);
 
@@ -24,13 +27,14 @@ class InputSamples {
   [[nodiscard]] std::vector<Hessians> hessians(Context& context, const Layer& layer) const;
 
  private:
-  // A layer's name, one of its inputs, and a phase. For a block, the input is that of its first product.
+  // A layer's name, one of its inputs, and a phase.
   using Key = std::tuple<std::string, int, int>;
 
   void take_block(Queue& queue, const Executor& executor, const Node& node, const BlockOp& block);
   void take_linear(Queue& queue, const Executor& executor, const Node& node, const LinearOp& linear);
   [[nodiscard]] const std::vector<float>& rows_of(const Key& key) const;
-  [[nodiscard]] std::vector<float> hidden_layer(Context& context, const Layer& block, int group) const;
+  [[nodiscard]] std::vector<Hessians> block_hessians(Context& context, const Layer& layer,
+                                                     const BlockOp& block) const;
 
   const Model& model_;
   int positions_per_frame_;

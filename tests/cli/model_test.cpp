@@ -60,6 +60,18 @@ TEST_F(Cli, ACompressedModelMeetsItsGoalsAndCodes) {
   succeeds(compress + " -o again.nvm --threads 1; cmp small.nvm again.nvm");
 }
 
+TEST_F(Cli, AHardDepthConvIsSparseOnlyWhereAKernelGainsByIt) {
+  const std::vector<std::uint8_t> file = serialise_model(random_tiny_model(true));
+  write("m.nvm", {file.begin(), file.end()});
+  succeeds("nvc model compress m.nvm --calibrate in.y4m --frames 2 --sparse 30 -o small.nvm --kilobytes " +
+           std::to_string(file.size() / 1000 - 12));
+  const auto small = load_model(path("small.nvm"));
+  EXPECT_EQ(stored_form(*small, "late.expand.weights").packing, Packing::kSparse);
+  EXPECT_NE(stored_form(*small, "late.mix_in.weights").packing, Packing::kSparse);
+  succeeds(
+      "nvc encode in.y4m -o out.nvc --model small.nvm; NVC_CPU=scalar nvc verify out.nvc --model small.nvm");
+}
+
 TEST_F(Cli, ModelCompressSaysWhatItCannotDo) {
   const std::string compress = "nvc model compress -o small.nvm --calibrate in.y4m ";
   fails(compress + "--kilobytes 100", 2, "needs --kilobytes");

@@ -45,8 +45,8 @@ double output_error(const Model& changed, const Model& original, const std::stri
   return total;
 }
 
-TEST(Calibration, SamplesOfOneClipLessenTheErrorOnAnother) {
-  const auto model = std::make_shared<const Model>(random_tiny_model());
+void expect_samples_to_help(bool depth_conv) {
+  const auto model = std::make_shared<const Model>(random_tiny_model(depth_conv));
   Trial trial(*all_devices().back());
   Case t(trial, 1);
   const auto sample = [&](std::uint32_t seed) {
@@ -63,19 +63,28 @@ TEST(Calibration, SamplesOfOneClipLessenTheErrorOnAnother) {
   for (const Layer& layer : model->layers()) {
     const std::string& name = layer.name();
     if (name != "late" && name != "up") continue;
-    const std::string matrix = compressible_matrices(layer).at(1);
-    const Hessians known = seen.hessians(t.context, layer).at(1);
-    const Hessians actual = unseen.hessians(t.context, layer).at(1);
-    ASSERT_EQ(known.size(), name == "late" ? 2 : 4);
-    const auto error = [&](bool prunes, const Hessians& hessians) {
-      Model changed = *model;
-      prunes ? prune_matrix(changed, matrix, hessians)
-             : trellis_code_matrix(t.context, changed, matrix, 3, hessians);
-      return output_error(changed, *model, matrix, actual);
+    const std::vector<std::string> matrices = compressible_matrices(layer);
+    ASSERT_EQ(matrices.size(), name == "late" && depth_conv ? 4 : 2);
+    const std::vector<Hessians> known = seen.hessians(t.context, layer);
+    const std::vector<Hessians> actual = unseen.hessians(t.context, layer);
+    ASSERT_EQ(known.at(1).size(), name == "late" ? 2 : 4);
+    const auto gain = [&](std::size_t index, bool prunes) {
+      const auto error = [&](const Hessians& hessians) {
+        Model changed = *model;
+        prunes ? prune_matrix(changed, matrices[index], hessians)
+               : trellis_code_matrix(t.context, changed, matrices[index], 3, hessians);
+        return output_error(changed, *model, matrices[index], actual.at(index));
+      };
+      return error(known.at(index)) / error({});
     };
-    for (const bool prunes : {true, false})
-      EXPECT_LT(error(prunes, known), 0.85 * error(prunes, {})) << name << prunes;
+    EXPECT_LT(gain(1, false), 0.85) << name;
+    for (std::size_t index = 1; index < matrices.size(); ++index)
+      EXPECT_LT(gain(index, true), 0.85) << matrices[index];
   }
+}
+
+TEST(Calibration, SamplesOfOneClipLessenTheErrorOnAnother) {
+  for (const bool depth_conv : {false, true}) expect_samples_to_help(depth_conv);
 }
 
 LayerChoices layer_of(double weights, double loss_at_two_bits, double sparse_loss) {

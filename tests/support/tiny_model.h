@@ -11,6 +11,8 @@ namespace nvc::test {
 
 class TinyModelBuilder {
  public:
+  explicit TinyModelBuilder(bool depth_conv) : depth_conv_(depth_conv) {}
+
   Model build() && {
     for (const auto& [name, array] : default_model()->arrays) {
       if (name == "steps" || name.starts_with("entropy.") || name.starts_with("condition."))
@@ -62,15 +64,22 @@ class TinyModelBuilder {
 
   TensorId block(const std::string& name, TensorId input) {
     floats(name + ".depthwise", 9 * 32);
-    floats(name + ".bias", 64);
-    for (const char* part : {".expand", ".project"}) matrix(name + part, 64, 32);
-    return model_.graphs[0].nodes.emplace_back(Node{declare({name, 3, 32}), BlockOp{input, 2}}).output;
+    const BlockOp op{input, 2, depth_conv_};
+    floats(name + ".bias", 32 * op.expand_squares());
+    matrix(name + ".expand", 32 * op.expand_squares(), 32);
+    matrix(name + ".project", 64, 32);
+    if (depth_conv_) {
+      floats(name + ".mix_in.bias", 32);
+      for (const char* part : {".mix_in", ".mix_out"}) matrix(name + part, 32, 32);
+    }
+    return model_.graphs[0].nodes.emplace_back(Node{declare({name, 3, 32}), op}).output;
   }
 
+  bool depth_conv_;
   Model model_{.graphs = {all_ports()}};
   Random random_{1};
 };
 
-inline Model random_tiny_model() { return TinyModelBuilder().build(); }
+inline Model random_tiny_model(bool depth_conv = false) { return TinyModelBuilder(depth_conv).build(); }
 
 }  // namespace nvc::test

@@ -97,7 +97,7 @@ Json describe(const Model& model) {
 
 std::string layer_table(const Json& description) {
   const auto row = [](const Json& item, const std::string& name) {
-    return fmt::format("{:<14} {:<13} {:<11} {:>4} {:>9} {:>11.2f} {:>8.0f} {:>8.0f}\n",
+    return fmt::format("{:<21} {:<15} {:<11} {:>4} {:>9} {:>11.2f} {:>8.0f} {:>8.0f}\n",
                        item.value("name", name), item.value("operation", ""), item.value("kind", ""),
                        item.contains("value_bits") ? item["value_bits"].dump() : "",
                        item["weights"].get<std::int64_t>(),
@@ -105,13 +105,13 @@ std::string layer_table(const Json& description) {
                        item["encode_multiply_adds_per_pixel"].get<double>(),
                        item["decode_multiply_adds_per_pixel"].get<double>());
   };
-  std::string text = fmt::format("{:<14} {:<13} {:<11} {:>4} {:>9} {:>11} {:>8} {:>8}\n", "layer",
+  std::string text = fmt::format("{:<21} {:<15} {:<11} {:>4} {:>9} {:>11} {:>8} {:>8}\n", "layer",
                                  "operation", "kind", "bits", "weights", "in the file", "encode", "decode");
   for (const Json& layer : description["layers"]) text += row(layer, "");
   text += '\n';
   for (const Json& kind : description["kinds"]) text += row(kind, "all");
   for (const Json& graph : description["graphs"]) {
-    text += fmt::format("{:<14} {:<52} {:>8.0f} {:>8.0f}\n", graph["name"].get<std::string>(), "graph",
+    text += fmt::format("{:<21} {:<54} {:>8.0f} {:>8.0f}\n", graph["name"].get<std::string>(), "graph",
                         graph["encode_multiply_adds_per_pixel"].get<double>(),
                         graph["decode_multiply_adds_per_pixel"].get<double>());
   }

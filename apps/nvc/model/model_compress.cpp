@@ -27,8 +27,10 @@ constexpr int kFieldBytes = 80;
 // Every level divides a picture of this side.
 constexpr int kSide = 1 << kCoarsestLevel;
 
+// Matrices of one layer that take the same form.
 struct Candidate : Layer {
   std::vector<std::string> matrices;
+  std::size_t first = 0;  // among the layer's
   std::vector<ops::Hessians> hessians;
 };
 
@@ -50,7 +52,11 @@ class Compressor {
     ops::halve_floats(*model_);
     double multiply_adds = 0;  // to decode, with each layer counted once
     for (const Layer& layer : model_->layers()) {
-      if (auto matrices = ops::compressible_matrices(layer); !matrices.empty()) add_layer({layer, matrices});
+      const std::vector<std::string> matrices = ops::compressible_matrices(layer);
+      const std::size_t count =
+          std::holds_alternative<BlockOp>(layer.node->op) ? ops::kSparseMatrices : matrices.size();
+      for (std::size_t first = 0; first < matrices.size(); first += count)
+        add_layer({layer, {matrices.data() + first, matrices.data() + first + count}, first});
       if (is_decoded(layer)) multiply_adds += layer.graph->multiply_adds(*layer.node, kSide, kSide);
     }
     fixed_bytes_ += static_cast<double>(serialise_model(*model_).size());
@@ -90,7 +96,8 @@ class Compressor {
     for (int bits = kFewestBits; bits <= kMostBits; ++bits)
       choices.forms.push_back({Packing::kTrellis, bits, choices.weights * bits / 8});
     const TensorId output = layer.node->output;
-    if (std::holds_alternative<BlockOp>(layer.node->op) && is_decoded(layer) && options_.sparse_percent > 0) {
+    if (std::holds_alternative<BlockOp>(layer.node->op) && layer.first == 0 && is_decoded(layer) &&
+        options_.sparse_percent > 0) {
       choices.decode_multiply_adds =
           choices.weights * layer.graph->tensors[output].shape(kSide, kSide).positions();
       const std::size_t bytes =
@@ -126,9 +133,10 @@ class Compressor {
 
   static void change(ops::Context& context, Model& model, const Candidate& layer, const LayerForm& form) {
     for (std::size_t i = 0; i < layer.matrices.size(); ++i) {
-      if (form.packing == Packing::kSparse) ops::prune_matrix(model, layer.matrices[i], layer.hessians[i]);
+      const ops::Hessians& hessians = layer.hessians[layer.first + i];
+      if (form.packing == Packing::kSparse) ops::prune_matrix(model, layer.matrices[i], hessians);
       if (form.packing == Packing::kTrellis)
-        ops::trellis_code_matrix(context, model, layer.matrices[i], form.bits, layer.hessians[i]);
+        ops::trellis_code_matrix(context, model, layer.matrices[i], form.bits, hessians);
     }
   }
 

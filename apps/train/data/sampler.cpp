@@ -124,10 +124,12 @@ void Sampler::enqueue(Task task) {
                            task.l1.time, task.l0.slot == task.l1.slot ? 1 : 2};
   const int graph = graph_for(model_, frame);
   queues_[graph].push_front(task);
-  // The lighter graphs also meet the frames that `fast` gives them.
-  const int lighter = graph_for(model_, frame, Preset::kFast);
+  // An encoder may move a frame down a class to save time, or up one to save bits.
   task.is_followed = false;
-  if (lighter != graph && rng_.chance(0.15F)) queues_[lighter].push_front(std::move(task));
+  const auto other =
+      std::ranges::find(parts_, graph, &BatchPart::graph) - parts_.begin() + rng_.pick({15, 70, 15}) - 1;
+  if (other > 0 && other < std::ssize(parts_) && parts_[other].graph != graph)
+    queues_[parts_[other].graph].push_front(std::move(task));
 }
 
 // One or two P frames, then a path down the B frames between the last two, which now and then forks.

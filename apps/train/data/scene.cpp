@@ -33,7 +33,12 @@ Scene::Scene(Rng& rng, const ClipView& clip, const ClipView& other, int side, in
       add_panel(rng, static_cast<Pattern>(rng.pick({55, 20, 3, 9, 12, 1})), i == 0, 1);
   }
   if (is_pattern_) add_panel(rng, static_cast<Pattern>(rng.pick({0, 0, 3, 2, 1, 5})), true, 1);
-  if (duration > 0 && rng.chance(0.04F)) {
+  if (!is_pattern_ && rng.chance(0.025F)) {
+    shot_.high_pass = rng.log_uniform(0.15F, 1);
+    shot_.noise *= shot_.high_pass;
+    shot_.lift = shot_.chroma_noise = 0;
+    shot_.dye = {};
+  } else if (duration > 0 && rng.chance(0.04F)) {
     fade_ = rng.uniform(-1, 1) / static_cast<float>(duration);
     fade_level_ = rng.chance(0.75F) ? 16 : 235;
   }

@@ -53,6 +53,8 @@ struct Shot {
   Matte matte;
   int panel_count = 0;
   Panel panels[kMaxPanels];
+  // If set, the picture is like a detail layer of 4:4:4: grey, plus this much of the luma's finest detail.
+  float high_pass = 0;
   float gain = 1;
   float lift = 0;
   Point tint{1, 0};  // multiplies the chroma as a complex number
@@ -96,9 +98,18 @@ struct Render {
     for (int i = 0; i < 4; ++i) {
       const int x = 2 * at.x + i % 2;
       const int y = 2 * at.y + i / 2;
-      const Point pixel{static_cast<float>(x), static_cast<float>(y)};
-      Colour colour{film(shot, 0, pixel), u, v};
-      for (int panel = 0; panel < shot.panel_count; ++panel) colour = shot.panels[panel].paint(colour, pixel);
+      const auto colour_at = [&](int right, int down) {
+        const Point pixel{static_cast<float>(x + right), static_cast<float>(y + down)};
+        Colour colour{film(shot, 0, pixel), u, v};
+        for (int panel = 0; panel < shot.panel_count; ++panel)
+          colour = shot.panels[panel].paint(colour, pixel);
+        return colour;
+      };
+      Colour colour = colour_at(0, 0);
+      if (shot.high_pass > 0) {
+        for (int k = 0; k < 4; ++k) colour.y -= colour_at(k % 2 * (2 - k), (1 - k % 2) * (k - 1)).y / 4;
+        colour = {128 + shot.high_pass * colour.y};
+      }
       emit(0, x, y, (colour.y - 128) * shot.gain + 128 + shot.lift);
       const float wave = sinf(colour.y * shot.dye_frequency + shot.dye_phase);
       chroma = {chroma.x + (colour.u - 128 + wave * shot.dye.x) / 4,

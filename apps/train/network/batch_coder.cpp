@@ -41,7 +41,7 @@ Tensor BatchCoder::dc_predictors() const {
   return dc_predictors;
 }
 
-Compensated BatchCoder::compensate() {
+Compensated BatchCoder::compensate(const MotionPlan& plan) {
   const int count = settings_.count();
   const Tensor is_intra = settings_.field(offsetof(FrameSetting, references), at::kInt) == 0;
   const Tensor dc = dc_predictors();
@@ -52,7 +52,7 @@ Compensated BatchCoder::compensate() {
   Compensated result{compute_.empty({count, cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt),
                      at::empty_like(l0), at::empty_like(l0)};
   auto* field = data_of<MotionCell>(result.field);
-  search_.search(compute_.queue(), MotionPlan::quick(), view(sources_), view(l0), view(l1),
+  search_.search(compute_.queue(), plan, view(sources_), view(l0), view(l1),
                  data_of<SearchSettings>(searches), field);
   result.field.mul_(settings_.field(offsetof(FrameSetting, references), at::kInt).clamp_max(1));
   compute_.device().kernels().motion.compensate(

@@ -35,7 +35,7 @@ class BatchCoder {
   }
 
   // Neither of these waits for the device, and only the second uses the weights.
-  Compensated compensate();
+  Compensated compensate(const MotionPlan& plan);
   // `block_steps`, if given, are in device memory.
   CodedBatch code(const Compensated& motion, const BatchPart& part, const float* block_steps = nullptr);
 

@@ -68,7 +68,8 @@ std::vector<Outcome> simulate_batch(const Parameters& parameters, const std::vec
       for (const int plane : {1, 2}) settings[i].chroma_gains[plane - 1] = keyframes[i].gain(plane);
     }
     coder.settings().assign(settings);
-    const CodedBatch coded = coder.code(coder.compensate(), {plans[0][step].graph, 0, count});
+    const CodedBatch coded =
+        coder.code(coder.compensate(MotionPlan::quick()), {plans[0][step].graph, 0, count});
     totals += at::stack({coded.bits, coded.costs / length});
     for (int i = 0; i < count; ++i)
       kernels.export_frame(compute.queue(), coder.view(coded.pictures[i]),

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kWidth = 32;
 
-Graph make_graph() {
+Graph make_graph(bool depth_conv) {
   Graph graph = all_ports();
   const auto tensor = [&](const char* name, int level, int channels = kWidth,
                           Element element = Element::kBf16) {
@@ -30,7 +30,7 @@ Graph make_graph() {
       add(tensor("input", 3),
           LinearOp{.inputs = {{kDetailPort}, {kDifferencePort, Sampling::kSame, true}, {kSidePort}},
                    .condition = 0});
-  const TensorId context = add(tensor("context", 3), BlockOp{input});
+  const TensorId context = add(tensor("context", 3), BlockOp{input, 1, depth_conv});
   const TensorId coarse = add(tensor("coarse", 4), PoolOp{context});
   const TensorId analysis = add(tensor("analysis", 3), LinearOp{{{kSourceResidualPort}, {kFitPort}}});
   const TensorId latent = add(floats("latent", 2 * kWidth),
@@ -46,7 +46,13 @@ Graph make_graph() {
   const TensorId mixed = add(tensor("mixed", 4), DepthConvOp{merged});
   const TensorId fine = add(tensor("fine", 3, kWidth, Element::kFloat), SubpelConvOp{mixed});
   add(kResidualPort, LinearOp{.inputs = {{fine}}, .float_weights = true});
-  add(kGatesPort, LinearOp{.inputs = {{context}, {mixed, Sampling::kParent}}});
+  LinearOp gates{.inputs = {{context}, {mixed, Sampling::kParent}}};
+  if (depth_conv) {
+    const TensorId finest =
+        add(tensor("finest", 2), BlockOp{add(tensor("doubled", 2), SubpelConvOp{fine}), 1, true});
+    gates.inputs.push_back({finest, Sampling::kChild2});
+  }
+  add(kGatesPort, gates);
   return graph;
 }
 
@@ -62,10 +68,10 @@ class WeightMaker {
     const int rows = graph.tensors[node.output].channels;
     for (const CompoundPart& part : compound_parts(graph, node))
       part.depth > 0 ? matrix(name(part.name), part.rows, part.depth) : vector(name(part.name), part.rows);
-    if (std::holds_alternative<BlockOp>(node.op)) {
+    if (const auto* block = std::get_if<BlockOp>(&node.op)) {
       vector(name("depthwise"), 9 * rows);
-      vector(name("bias"), rows);
-      matrix(name("expand"), rows, rows);
+      vector(name("bias"), block->expand_squares() * rows);
+      matrix(name("expand"), block->expand_squares() * rows, rows);
       matrix(name("project"), rows, rows);
     } else if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
       vector(name("bias"), rows);
@@ -90,8 +96,8 @@ class WeightMaker {
 
 }  // namespace
 
-Model make_tiny_model() {
-  Model model{{make_graph()}};
+Model make_tiny_model(bool depth_conv) {
+  Model model{{make_graph(depth_conv)}};
   WeightMaker weights(model);
   for (const Node& node : model.graphs[0].nodes) weights.fill(node);
   constexpr int kHidden = 4;

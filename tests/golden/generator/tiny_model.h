@@ -6,6 +6,6 @@
 namespace nvc::test {
 
 // It compresses nothing, but codes and decodes like any other, and quickly.
-[[nodiscard]] Model make_tiny_model();
+[[nodiscard]] Model make_tiny_model(bool depth_conv = false);
 
 }  // namespace nvc::test
