@@ -20,16 +20,17 @@ struct nvc_decoder {
     require(packet.number >= 0 && packet.number < std::int64_t{1} << 62 && packet.hidden_before >= 0 &&
                 packet.hidden_before <= packet.number,
             "the packet's number is out of range");
-    if (own.keyframe && !std::exchange(has_keyframe_, true)) adopt(coded_format(format_, own));
+    const auto coded = has_keyframe_ ? std::nullopt : coded_format(format_, own);
+    const bool has_restarted = coded && adopt(*coded);
     RecoveringDecoder& decoder = running();
     const std::int64_t number = packet.number != 0 ? packet.number : next_packet_.value_or(0);
-    if (!next_packet_) decoder.skip_to(number);
+    if (!next_packet_) decoder.skip_to(first_packet_ = number);
     next_packet_ = number + 1;
     own.number = number;
     const std::int64_t time = clock_.add(own);
     if (!own.hidden) packet_times_.emplace(time, packet.timestamp);
     if (packet_times_.size() > kMostPacketTimes) packet_times_.erase(packet_times_.begin());
-    decoder.send(own, packet.number != 0 ? std::optional(number) : std::nullopt);
+    decoder.send(own, packet.number != 0 || has_restarted ? std::optional(number) : std::nullopt);
   }
 
   nvc_status receive(nvc_frame* frame) {
@@ -76,12 +77,18 @@ struct nvc_decoder {
     next_packet_.reset();
   }
 
-  // The caller's format may be the 4:2:0 one that a reader gives for any stream.
-  void adopt(const VideoFormat& coded) {
-    if (coded == coded_) return;
+  // The caller's format may be the 4:2:0 one that a reader gives for any stream. True if it was.
+  bool adopt(const VideoFormat& coded) {
+    has_keyframe_ = true;
+    if (coded == coded_) return false;
+    const std::optional<std::int64_t> next_packet = next_packet_;
     coded_ = coded;
     output_.set_coded_format(coded);
     start();
+    // The new decoder reports the packets so far as missing.
+    next_packet_ = next_packet;
+    if (next_packet) decoder_->decoder().skip_to(first_packet_);
+    return true;
   }
 
   RecoveringDecoder& running() {
@@ -99,6 +106,7 @@ struct nvc_decoder {
   DecoderOutput output_;
   std::multimap<std::int64_t, std::int64_t> packet_times_;  // the caller's, by those in the packets' data
   bool has_keyframe_ = false;
+  std::int64_t first_packet_ = 0;
   std::optional<std::int64_t> next_packet_;
   std::optional<ShownFrames> decoder_;  // none once finished
 };

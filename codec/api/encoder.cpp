@@ -167,8 +167,10 @@ struct nvc_encoder {
   }
 
   Frame take_or_copy(const nvc_frame& from) {
-    if (lent_frame_.samples && has_same_planes(from, export_frame(lent_frame_)))
+    if (lent_frame_.samples && has_same_planes(from, export_frame(lent_frame_))) {
+      if (options_.lossless && format_.layout.bit_depth > 8) check_depth(lent_frame_);
       return std::exchange(lent_frame_, {});
+    }
     const FrameLayout& layout = format_.layout;
     Frame frame = make_host_frame();
     for (int plane = 0; plane < layout.planes(); ++plane) {

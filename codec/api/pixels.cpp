@@ -69,11 +69,9 @@ VideoFormat basic_format(VideoFormat format) {
   return format;
 }
 
-VideoFormat coded_format(VideoFormat format, const Packet& keyframe) {
-  // The decoder reports a packet that cannot be read.
-  static_cast<void>(damage_in([&] {
-    if (keyframe.keyframe) format.layout = stated_layout(keyframe, format.layout);
-  }));
+std::optional<VideoFormat> coded_format(VideoFormat format, const Packet& keyframe) {
+  if (!keyframe.keyframe || damage_in([&] { format.layout = stated_layout(keyframe, format.layout); }))
+    return std::nullopt;
   return format.layout.chroma == ChromaFormat::kRgb ? as_rgb(format) : format;
 }
 

@@ -8,8 +8,9 @@ namespace nvc::api {
 
 // 4:2:0 at 8 or 10 bits without alpha: all that release 0.1.0 had, and what a reader shows by default.
 [[nodiscard]] VideoFormat basic_format(VideoFormat format);
-// The stream's own format, from a keyframe and what may be only its basic format.
-[[nodiscard]] VideoFormat coded_format(VideoFormat format, const Packet& keyframe);
+// The stream's own format, from a keyframe and what may be only its basic format. Nothing if the packet is no
+// keyframe, or cannot be read.
+[[nodiscard]] std::optional<VideoFormat> coded_format(VideoFormat format, const Packet& keyframe);
 
 // The values of the option `pixels`.
 [[nodiscard]] const std::map<std::string, int>& pixel_names();

@@ -41,7 +41,8 @@ struct nvc_writer {
 
   void write(const nvc_packet& packet) {
     StreamPacket own = import_packet(packet);
-    if (!stream_) header_.format = coded_format(header_.format, own);
+    require(stream_ || own.keyframe, "a stream must start with a keyframe");
+    if (!stream_) header_.format = coded_format(header_.format, own).value_or(header_.format);
     if (retimes_ && own.keyframe) retime(own, packet.timestamp);
     open().write(own, own.hidden);
   }

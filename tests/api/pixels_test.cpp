@@ -153,6 +153,14 @@ TEST_P(ApiFormats, AProgramOfTheFirstReleaseGets420AndCopiesWithoutLoss) {
   EXPECT_EQ(api::import_format(format_).layout, GetParam().layout);
 }
 
+TEST_P(ApiFormats, AKeyframeThatCannotBeReadCostsOnlyItself) {
+  ASSERT_EQ(nvc_reader_format(make_reader(file_.io()).get(), &format_), NVC_OK);
+  clip_.format.layout = {format_.width, format_.height, format_.bit_depth};
+  EXPECT_EQ(decode_all({{{0}, true}, packets_.at(0)}).at(1).samples,
+            flat_picture(clip_.format.layout, GetParam().basic));
+  EXPECT_THAT(losses_, testing::HasSubstr("frame 0 is lost"));
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Layouts, ApiFormats,
     testing::Values(FlatCase{{5, 3, 8, ChromaFormat::kRgb, true}, {0, 0, 255, 9}, {81, 90, 240}},

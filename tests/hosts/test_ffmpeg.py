@@ -101,6 +101,13 @@ def test_the_encoders_options_and_upward_rows(clip, tmp_path):
     assert b"not both" in ours(*flip, "-q:v", 60, "-b:v", "1M", path, status=(1, 234)).stderr
 
 
+def test_full_range_input_is_not_scaled(clip, tmp_path):
+    path, full = tmp_path / "a.nvc", ("-i", clip.source, "-frames:v", 1, "-an")
+    ours(*full, "-vf", "format=yuvj420p", *FAST, "-lossless", 1, path)
+    assert decoded(path, tmp_path) == ours(*full, "-pix_fmt", "yuvj420p", "-f", "rawvideo", "-").stdout
+    assert probe(path, "-show_streams")["streams"][0]["color_range"] == "pc"
+
+
 def test_rotation_subtitles_and_chapters_survive_a_copy(tmp_path):
     (tmp_path / "text.srt").write_text("1\n00:00:00,000 --> 00:00:00,100\nHello\n")
     (tmp_path / "meta").write_text(";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/25\nSTART=0\nEND=3\ntitle=One\n")

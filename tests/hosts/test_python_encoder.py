@@ -76,6 +76,7 @@ def test_mistakes_are_named():
         (ValueError, "shapes", [(rgb[0, 0],) * 3], {}),
         (ValueError, "quality", [rgb], {"quality": 101}),
         (ValueError, "not lossless", [rgb], {"lossless": True, "pixel_format": "yuv420p"}),
+        (ValueError, "not lossless", [rgb, rgb.astype(np.uint16)], {"lossless": True}),
         (ValueError, "no frame", [], {}),
     ]:
         with pytest.raises(error, match=words):

@@ -147,7 +147,7 @@ class VideoEncoder:
             if self._running is None:
                 self._has_times = pts_seconds is not None
             format = self._running[1] if self._running else self._format_for(given)
-            given.check_fits(format)
+            given.check_fits(format, self._lossless)
             times = self._times(given.count, pts_seconds)
             if self._running is None:
                 self._running = (
@@ -182,8 +182,6 @@ class VideoEncoder:
         format = _native.Format(given.width, given.height)
         name = self._pixel_format or given.default_format(self._lossless)
         format.chroma, format.has_alpha, format.bit_depth = _formats.PIXEL_FORMATS[name]
-        if self._lossless and given.is_rgb and name != given.default_format(True):
-            raise ValueError(f"converting RGB to {name} is not lossless; leave pixel_format out")
         format.matrix, format.primaries, format.transfer = self._colour
         format.color_range = self._range
         if given.is_rgb and name.startswith("yuv"):

@@ -43,12 +43,14 @@ class Input:
             return f"gbr{alpha}p" + "16" * is_deep
         return (f"yuv{alpha}420p" if self.channels > 2 else f"gray{alpha}") + "10" * is_deep
 
-    def check_fits(self, format: _native.Format) -> None:
+    def check_fits(self, format: _native.Format, lossless: bool) -> None:
         name = _formats.pixel_format_of(format)
         if self.is_rgb:
             expected = [(format.height, format.width)] * len(self.planes)
             if format.has_alpha and self.channels == 3:
                 raise ValueError(f"{name} needs RGBA")
+            if lossless and name != self.default_format(lossless):
+                raise ValueError(f"converting {self.default_format(lossless)} to {name} is not lossless")
         else:
             expected = list(_formats.plane_shapes(format).values())
             if any(plane.sample_bytes != _formats.sample_bytes_of(format) for plane in self.planes):

@@ -24,19 +24,20 @@ static nvc_format format_of(const AVCodecContext* context, uint64_t model_hash) 
   static const uint8_t kFieldOrders[] = {
       [AV_FIELD_PROGRESSIVE] = 1, [AV_FIELD_TT] = 2, [AV_FIELD_TB] = 2, [AV_FIELD_BB] = 3, [AV_FIELD_BT] = 3};
   const AVPixFmtDescriptor* const pixels = av_pix_fmt_desc_get(context->pix_fmt);
-  nvc_format format = {sizeof format,
-                       model_hash,
-                       context->width,
-                       context->height,
-                       pixels->comp[0].depth,
-                       .color_range = context->color_range,
-                       .primaries = context->color_primaries,
-                       .transfer = context->color_trc,
-                       .matrix = context->colorspace,
-                       .chroma_siting = context->chroma_sample_location,
-                       .field_order = kFieldOrders[context->field_order],
-                       .chroma = chroma_of(pixels),
-                       .has_alpha = (pixels->flags & AV_PIX_FMT_FLAG_ALPHA) != 0};
+  nvc_format format = {
+      sizeof format,
+      model_hash,
+      context->width,
+      context->height,
+      pixels->comp[0].depth,
+      .color_range = av_strstart(pixels->name, "yuvj", NULL) ? AVCOL_RANGE_JPEG : context->color_range,
+      .primaries = context->color_primaries,
+      .transfer = context->color_trc,
+      .matrix = context->colorspace,
+      .chroma_siting = context->chroma_sample_location,
+      .field_order = kFieldOrders[context->field_order],
+      .chroma = chroma_of(pixels),
+      .has_alpha = (pixels->flags & AV_PIX_FMT_FLAG_ALPHA) != 0};
   nvc_set_ratio(format.frame_rate,
                 context->framerate.num > 0 ? context->framerate : av_inv_q(context->time_base));
   nvc_set_ratio(format.time_base, context->time_base);
@@ -193,7 +194,8 @@ static const enum AVPixelFormat kPixelFormats[] = {
     AV_PIX_FMT_YUVA444P,   AV_PIX_FMT_YUVA444P10, AV_PIX_FMT_YUVA444P12, AV_PIX_FMT_GRAY8,
     AV_PIX_FMT_GRAY10,     AV_PIX_FMT_GRAY12,     AV_PIX_FMT_GBRP,       AV_PIX_FMT_GBRP10,
     AV_PIX_FMT_GBRP12,     AV_PIX_FMT_GBRAP,      AV_PIX_FMT_GBRAP10,    AV_PIX_FMT_GBRAP12,
-    AV_PIX_FMT_GRAY16,     AV_PIX_FMT_GBRP16,     AV_PIX_FMT_GBRAP16,    AV_PIX_FMT_NONE};
+    AV_PIX_FMT_GRAY16,     AV_PIX_FMT_GBRP16,     AV_PIX_FMT_GBRAP16,    AV_PIX_FMT_YUVJ420P,
+    AV_PIX_FMT_YUVJ422P,   AV_PIX_FMT_YUVJ444P,   AV_PIX_FMT_NONE};
 
 const FFCodec ff_libnvc_encoder = {
     .p.name = "libnvc",
