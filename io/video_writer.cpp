@@ -163,11 +163,13 @@ std::unique_ptr<VideoWriter> open_video_writer(const std::string& path, const Vi
     throw file_error(path, "--codec and --crf are for MP4 and MKV", ErrorKind::kUsage);
   if (container == "y4m" || container == "yuv")
     return std::make_unique<RawWriter>(path, container == "y4m", format, options);
-  if (options.lossless &&
-      (container == "jpg" || (format.layout.is_chroma(1) && options.pixel_format.empty()))) {
-    throw file_error(
-        path, fmt::format("this kind of image cannot hold {} exactly", pixel_format_name(format.layout)),
-        ErrorKind::kUsage);
+  const bool is_limited = format.color.range == ColorRange::kLimited;
+  const bool fits_png = !format.layout.is_chroma(1) && !is_limited;
+  if (options.lossless && (container == "jpg" || (!fits_png && options.pixel_format.empty()))) {
+    throw file_error(path,
+                     fmt::format("this kind of image cannot hold {}{} exactly",
+                                 is_limited ? "limited-range " : "", pixel_format_name(format.layout)),
+                     ErrorKind::kUsage);
   }
   return open_image_writer(path, container == "png", format, options);
 }

@@ -112,6 +112,13 @@ TEST_F(Formats, LosslessRefusesToClampOrScale) {
                          [&] { read_all(path("f%d.png"), {.lossless = true}); }));
 }
 
+TEST_F(Formats, LosslessRefusesToStretchGreyIntoAPng) {
+  Video grey = noise({4, 4, 8, ChromaFormat::kGrey});
+  grey.format.color.range = ColorRange::kLimited;
+  EXPECT_TRUE(fails_with(ErrorKind::kUsage, "limited-range gray",
+                         [&] { save(grey, "f%d.png", {.lossless = true}); }));
+}
+
 TEST_F(Formats, ASeriesGetsALayoutThatHoldsAllItsImages) {
   const Video grey = noise({4, 4, 8, ChromaFormat::kGrey});
   const Video rgba = noise({4, 4, 8, ChromaFormat::kRgb, true});
