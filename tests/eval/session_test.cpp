@@ -218,6 +218,10 @@ TEST_F(Session, RunsAUsersCodecWithoutAShell) {
   EXPECT_DOUBLE_EQ(point.mean()[kPsnrYuv], kMaxDecibels);
   EXPECT_THAT(output("frames.csv"), HasSubstr("\ncopy,clips,a,1,3,,,99.9"));
   EXPECT_THAT(error_of([&] { return anchors(R"(["cp", "{sauce}"])"); }), HasSubstr("{sauce}"));
+  const std::string leaky =
+      R"({"name": "a", "settings": [1], "encode": ["a"], "decode": ["a", "-q{setting}"]})";
+  EXPECT_THAT(error_of([&] { return parse_anchors(write("a.json", leaky)); }),
+              HasSubstr("no {setting} in decode"));
 }
 
 TEST_F(Session, DefaultLaddersGrowUntilTheyOverlap) {

@@ -144,6 +144,9 @@ CommandSpec read_command_spec(const std::string& path) {
     throw Error(ErrorKind::kUsage, "expected settings, encode and decode not to be empty");
   if (spec.decoded_bit_depth != 0 && (spec.decoded_bit_depth < 8 || spec.decoded_bit_depth > 16))
     throw Error(ErrorKind::kUsage, "expected a decoded_bit_depth from 8 to 16");
+  if (std::ranges::any_of(
+          spec.decode, [](const std::string& word) { return word.find("{setting}") != std::string::npos; }))
+    throw Error(ErrorKind::kUsage, "expected no {setting} in decode; the stream must hold it");
   for (Words* command : {&spec.encode, &spec.decode}) {
     std::ignore = filled_in(*command, places_of(spec, {}, 0, 0));
     std::string& program = command->front();
