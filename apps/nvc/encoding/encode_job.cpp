@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "apps/common/interrupt.h"
+#include "apps/eval/metrics/metrics.h"
 #include "codec/common/damage.h"
 #include "io/file_error.h"
 #include "io/video_files.h"
@@ -281,7 +282,7 @@ void EncodeJob::keep_coded_frames(const Error& failure) {
 std::string EncodeJob::quality_text() const {
   const double psnr = meter_.mean();
   if (options_.lossless) return "lossless";
-  std::string text = std::isnan(psnr) ? "all frames exact" : fmt::format("PSNR {:.2f} dB", psnr);
+  std::string text = fmt::format("PSNR {:.2f} dB", std::isnan(psnr) ? eval::kMaxDecibels : psnr);
   if (const std::int64_t kept = writer_->container().frames_written() - coded_frames_; kept > 0)
     text += fmt::format(" from frame {} on", kept);
   if (settings_.target_psnr) {
