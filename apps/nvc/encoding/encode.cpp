@@ -47,6 +47,7 @@ class Encode final : public Command {
       return encode_one(inputs_[0]);
     if (!is_folder(output_) && (output_ == "-" || lowercase_extension(output_) == ".nvc"))
       throw Error(ErrorKind::kUsage, "a folder or several inputs need a folder as the output");
+    if (!is_folder(output_)) check_stream_name(output_);
     if (!settings_.recon_path.empty()) throw Error(ErrorKind::kUsage, "--recon is for a single stream");
     encode_batch(inputs_, output_, settings_, engine_);
   }
