@@ -20,6 +20,7 @@ TEST_F(Cli, BadOptionsAreRefusedBeforeAnyWork) {
        {"--lossless -q 50", "--lossless --convert gray", "--target-psnr 40 --bitrate 1M", "--target-size 25",
         "--seek 1:75", "--duration 0", "--convert yuv9", "--recon r.yuv in.y4m"})
     fails("nvc encode in.y4m -o out " + options, 2, options.substr(0, options.find(' ')));
+  fails("nvc encode in.y4m in.y4m -o a.mp4", 2, "writes .nvc streams");
   fails("nvc encode - -o a.nvc --target-psnr 40 < in.y4m", 2, "needs a file");
   EXPECT_THAT(names(), ElementsAre("in.y4m"));
 }
@@ -78,6 +79,19 @@ TEST_F(Cli, TargetsAreMet) {
   EXPECT_THAT(read("b.nvc").size(), AllOf(testing::Le(450), testing::Gt(330)));
   fails("nvc encode in.y4m --frames 5 -o c.nvc --target-size 0.11k", 1, "over --target-size");
   EXPECT_FALSE(names().contains("c.nvc"));
+}
+
+TEST_F(Cli, CompareTellsIdenticalFromNearlySo) {
+  const std::string start = "YUV4MPEG2 W2 H2 F1:1 Cmono16\nFRAME\n";
+  write("a.y4m", start + "aaaaaaaa");
+  write("b.y4m", start + "baaaaaaa");
+  const auto compare = [&](const std::string& files) {
+    return json::parse(output_of("nvc compare --json --metrics psnr " + files));
+  };
+  EXPECT_EQ(compare("a.y4m a.y4m").at("identical"), true);
+  const json near = compare("a.y4m b.y4m");
+  EXPECT_EQ(near.at("psnr_y"), 99.9);
+  EXPECT_EQ(near.at("identical"), false);
 }
 
 TEST_F(Cli, CutsAreExactAndJoinAgain) {

@@ -23,7 +23,7 @@ TEST_F(Cli, TheRecipesWork) {
     ++commands;
   }
   EXPECT_GE(commands, 6);
-  EXPECT_THAT(printed, testing::HasSubstr("PSNR  99.900  99.900  99.900"));
+  EXPECT_THAT(printed, testing::HasSubstr("All samples are identical"));
   EXPECT_THAT(names(), testing::IsSupersetOf({"IMG_0001.mp4", "live.nvc", "walk_003.png", "poster.jpg"}));
 }
 

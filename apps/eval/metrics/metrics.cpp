@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 #include "apps/eval/metrics/ssim.h"
 
@@ -40,6 +41,7 @@ double plane_psnr(const Frame& reference, const Frame& distorted, int plane) {
 Scores score_frame(const Frame& reference, const Frame& distorted, bool with_ssim) {
   Scores scores;
   const FrameLayout& layout = reference.layout;
+  scores.is_identical = std::memcmp(reference.data(), distorted.data(), layout.bytes()) == 0;
   if (layout.alpha) scores.alpha_psnr = plane_psnr(reference, distorted, layout.colour_planes());
   for (int plane = 0; plane < layout.colour_planes(); ++plane) {
     scores[kPsnrY + plane] = plane_psnr(reference, distorted, plane);
@@ -70,6 +72,7 @@ Scores mean_scores(std::span<const Scores> frames) {
   for (int metric = 0; metric < kMetricCount; ++metric)
     mean[metric] = mean_of([metric](const Scores& frame) { return frame[metric]; });
   mean.alpha_psnr = mean_of([](const Scores& frame) { return frame.alpha_psnr; });
+  mean.is_identical = std::ranges::all_of(frames, &Scores::is_identical);
   return mean;
 }
 

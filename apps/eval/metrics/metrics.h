@@ -60,6 +60,8 @@ struct Scores : std::array<double, kMetricCount> {
   Scores() : array() { fill(kMissing); }
 
   double alpha_psnr = kMissing;
+  // The highest PSNR does not tell: a few errors in a large or deep picture reach it too.
+  bool is_identical = false;
 };
 
 [[nodiscard]] constexpr bool is_similarity(int metric) { return metric >= kSsimY && metric <= kMsSsimYuv; }

@@ -175,6 +175,7 @@ std::string scores_json(const FrameLayout& layout, const std::vector<MetricMetho
                            {"frames", frames.size()}},
                           mean_scores(frames));
   json["psnr_alpha"] = mean_scores(frames).alpha_psnr;
+  json["identical"] = mean_scores(frames).is_identical;
   json["methods"] = methods_json(methods);
   Json& lists = json["per_frame"];
   for (int metric = 0; metric < kMetricCount; ++metric) {

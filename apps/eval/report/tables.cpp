@@ -148,6 +148,7 @@ Table scores_table(const FrameLayout& layout, const std::vector<Scores>& frames)
               {layout.chroma == ChromaFormat::kRgb ? Words{"", "G", "B", "R", "RGB"}
                                                    : Words{"", "Y", "U", "V", "YUV"}}};
   if (layout.alpha) table.notes.push_back("PSNR of alpha: " + fixed(mean.alpha_psnr, 3));
+  if (mean.is_identical) table.notes.emplace_back("All samples are identical.");
   for (const auto& [label, first, count] : {std::tuple("PSNR", kPsnrY, 4),
                                             {"SSIM", kSsimY, 4},
                                             {"MS-SSIM", kMsSsimY, 4},

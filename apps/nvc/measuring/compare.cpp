@@ -104,9 +104,11 @@ class Compare final : public Command {
     const eval::Ffmpeg ffmpeg(ffmpeg_, scratch.path(), monitor);
     const eval::Meter meter(metrics_, ffmpeg, threads_, monitor);
     const VideoFormat common = common_format(reference.format(), distorted.format());
-    const std::vector<eval::Scores> frames =
+    std::vector<eval::Scores> frames =
         meter.measure(common.layout, frames_as(common, reference_, reference),
                       frames_as(common, distorted_, distorted), reference.expected_frames().value_or(0));
+    for (eval::Scores& frame : frames)
+      frame.is_identical = frame.is_identical && reference.format().layout == distorted.format().layout;
     print(json_ ? eval::scores_json(common.layout, meter.methods(), frames)
                 : eval::as_text(eval::scores_table(common.layout, frames)));
   }
