@@ -12,8 +12,6 @@ SymbolDecoder::SymbolDecoder(Device& device, const DeviceTables& tables,
     : device_(device), tables_(tables), store_(device, tables, pass_sizes) {}
 
 void SymbolDecoder::begin(Queue& queue, const CodedSymbols& coded) {
-  if (coded.unskipped_passes >> store_.pass_count() != 0)
-    throw Error(ErrorKind::kDamaged, "it names a pass that the model lacks");
   next_pass_ = 0;
   lane_count_ = static_cast<int>(coded.lane_bytes.size());
   unskipped_passes_ = coded.unskipped_passes;
@@ -44,6 +42,8 @@ LatentPass SymbolDecoder::decode(Queue& queue, const TensorView& parameters) {
 void SymbolDecoder::finish(Queue& queue) {
   queue.copy(on_host_.data(), on_device_.data(), lane_state_bytes());
   queue.wait();
+  if (unskipped_passes_ >> next_pass_ != 0)
+    throw Error(ErrorKind::kDamaged, "it names a pass that the model lacks");
   const auto is_used_up = [](const RansLane& lane) { return lane.state == 0 && lane.next == lane.end; };
   if (!std::all_of(on_host_.data<RansLane>(), on_host_.data<RansLane>() + lane_count_, is_used_up))
     throw Error(ErrorKind::kDamaged, "its symbols do not fit its bytes");

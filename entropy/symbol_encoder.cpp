@@ -39,14 +39,14 @@ LatentPass SymbolEncoder::quantise(Queue& queue, const TensorView& parameters, c
 
 void SymbolEncoder::start_coding(Queue& queue, int haste) {
   Downloads& found = *downloads_.data<Downloads>();
-  for (int index = 0; index < store_.pass_count(); ++index) store_.list_coded(queue, index);
+  for (int index = 0; index < next_pass_; ++index) store_.list_coded(queue, index);
   queue.copy(found.tallies, tallies_.data(), tallies_.size());
-  queue.copy(found.coded_counts, store_.coded_counts(), store_.pass_count() * sizeof(std::uint32_t));
+  queue.copy(found.coded_counts, store_.coded_counts(), next_pass_ * sizeof(std::uint32_t));
   queue.wait();
 
   std::size_t symbols = 0;
   std::size_t nonzero = 0;
-  for (int index = 0; index < store_.pass_count(); ++index) {
+  for (int index = 0; index < next_pass_; ++index) {
     if (!may_skip(found.tallies[index], store_.pass(index).size)) unskipped_passes_ |= 1 << index;
     symbols += found.coded_counts[index];
     nonzero += found.tallies[index].nonzero;
@@ -55,10 +55,10 @@ void SymbolEncoder::start_coding(Queue& queue, int haste) {
 }
 
 void SymbolEncoder::code_lanes(Queue& queue, int lanes, std::size_t symbols) {
-  RansEncodeArgs args{.tables = tables_.frequencies(), .pass_count = store_.pass_count(), .lanes = lanes};
-  for (int index = 0; index < store_.pass_count(); ++index) args.passes[index] = store_.pass(index);
+  RansEncodeArgs args{.tables = tables_.frequencies(), .pass_count = next_pass_, .lanes = lanes};
+  for (int index = 0; index < next_pass_; ++index) args.passes[index] = store_.pass(index);
   // Each pass may round a lane's share up by one.
-  args.lane_capacity = (symbols / lanes + store_.pass_count()) * kMaxBytesPerSymbol + kMaxFlushBytes;
+  args.lane_capacity = (symbols / lanes + next_pass_) * kMaxBytesPerSymbol + kMaxFlushBytes;
   const std::size_t capacity = std::size_t{args.lane_capacity} * lanes;
   reserve(lane_memory_, 2 * capacity, [&](std::size_t bytes) { return device_.allocate(bytes); });
   args.scratch = lane_memory_.data<std::uint8_t>();

@@ -9,7 +9,7 @@ class SymbolEncoder {
  public:
   SymbolEncoder(Device& device, const DeviceTables& tables, std::span<const std::uint32_t> pass_sizes);
 
-  // Call it for each pass in order. It never waits.
+  // Call it for each pass in order; a frame may have fewer than the encoder was made for. It never waits.
   [[nodiscard]] LatentPass quantise(Queue& queue, const TensorView& parameters, const TensorView& latent,
                                     const PassMask& mask);
   // Waits for the passes, and queues their coding. Without it, the frame has no symbols. `haste` multiplies

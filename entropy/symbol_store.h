@@ -21,7 +21,6 @@ class SymbolStore {
   // `pass_sizes` has the most symbols of each pass. The device and the tables must outlive the store.
   SymbolStore(Device& device, const DeviceTables& tables, std::span<const std::uint32_t> pass_sizes);
 
-  [[nodiscard]] int pass_count() const { return static_cast<int>(passes_.size()); }
   [[nodiscard]] const SymbolPass& pass(int index) const { return passes_.at(index); }
   // Device memory: those of all passes, in order.
   [[nodiscard]] const std::uint32_t* coded_counts() const { return passes_.front().coded_count; }

@@ -8,18 +8,23 @@
 
 namespace nvc {
 
-Executor::Executor(const DeviceModel& model, const Graph& graph, Direction direction, int width, int height)
-    : model_(model), graph_(graph), direction_(direction), schedule_(graph.schedule(direction)) {
-  for (const Node& node : graph.nodes) {
-    const TensorSpec& output = graph.tensors[node.output];
-    weights_.push_back(&model.weights(output.name));
-    if (std::holds_alternative<LatentOp>(node.op)) pass_sizes_.push_back(output.shape(width, height).size());
-  }
-  const MemoryPlan plan = plan_memory(graph, direction, width, height);
+std::size_t Executor::arena_bytes(const Graph& graph, Direction direction, int width, int height) {
   std::size_t scratch_bytes = 0;
-  for (const int index : schedule_)
+  for (const int index : graph.schedule(direction))
     scratch_bytes = std::max(scratch_bytes, compound_scratch_bytes(graph, graph.nodes[index], width, height));
-  arena_ = model.device().allocate(plan.bytes + scratch_bytes);
+  return plan_memory(graph, direction, width, height).bytes + scratch_bytes;
+}
+
+Executor::Executor(const DeviceModel& model, const Graph& graph, Direction direction, int width, int height,
+                   Buffer arena)
+    : model_(model),
+      graph_(graph),
+      direction_(direction),
+      schedule_(graph.schedule(direction)),
+      arena_(std::move(arena)) {
+  for (const Node& node : graph.nodes) weights_.push_back(&model.weights(graph.tensors[node.output].name));
+  if (arena_.size() == 0) arena_ = model.device().allocate(arena_bytes(graph, direction, width, height));
+  const MemoryPlan plan = plan_memory(graph, direction, width, height);
   scratch_ = arena_.data() + plan.bytes;
   for (std::size_t id = 0; id < graph.tensors.size(); ++id) {
     tensors_.push_back(graph.tensors[id].shape(width, height));

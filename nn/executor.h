@@ -15,15 +15,18 @@ using SymbolSource =
 
 class Executor {
  public:
-  // For padded pictures of this size. The model and its graph must outlive the executor.
-  Executor(const DeviceModel& model, const Graph& graph, Direction direction, int width, int height);
+  // For padded pictures of this size. The model and its graph must outlive the executor. Those that never run
+  // at once may share an arena of at least arena_bytes().
+  Executor(const DeviceModel& model, const Graph& graph, Direction direction, int width, int height,
+           Buffer arena = {});
+
+  [[nodiscard]] static std::size_t arena_bytes(const Graph& graph, Direction direction, int width,
+                                               int height);
 
   // For a picture that is no wider and no higher than that.
   void resize(int width, int height);
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
-  // The most symbols of each pass.
-  [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return pass_sizes_; }
   // Fill the inputs before each run; it overwrites them.
   [[nodiscard]] const TensorView& tensor(TensorId id) const { return tensors_[id]; }
   // Right after a hard DepthConv, it starts with the result of that block's first product.
@@ -43,7 +46,6 @@ class Executor {
   Direction direction_;
   std::vector<int> schedule_;
   std::vector<const NodeWeights*> weights_;  // by node
-  std::vector<std::uint32_t> pass_sizes_;
   Buffer arena_;
   std::byte* scratch_ = nullptr;  // in the arena, for compound operations
   std::vector<TensorView> tensors_;

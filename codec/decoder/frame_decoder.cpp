@@ -108,7 +108,6 @@ void FrameDecoder::decode_layers(const CodedFrame& coded, const References& refe
 // Waits for the picture.
 void FrameDecoder::decode_layer(const CodedFrame& coded, int layer, const CodedDetail& detail) {
   const CodedSymbols& coded_symbols = layer == 0 ? coded.symbols : detail.symbols;
-  const int graph = layer == 0 ? coded.header.graph : detail.graph;
   reconstructor_.predict(coded, layer, detail, blocks_);
   if (blocks_.skips_all()) {
     if (coded_symbols != CodedSymbols())
@@ -118,8 +117,8 @@ void FrameDecoder::decode_layer(const CodedFrame& coded, int layer, const CodedD
   }
   clock_.enter("entropy coding");
   SymbolDecoder& symbols =
-      symbols_.try_emplace(graph, engine_.device(), engine_.tables(), reconstructor_.pass_sizes())
-          .first->second;
+      symbols_ ? *symbols_
+               : symbols_.emplace(engine_.device(), engine_.tables(), reconstructor_.graphs().pass_sizes());
   symbols.begin(*queue_, coded_symbols);
   reconstructor_.make_features();
   reconstructor_.run_network(

@@ -53,7 +53,7 @@ class FrameDecoder {
   std::unique_ptr<Queue> queue_;
   StageClock clock_;
   Reconstructor reconstructor_;
-  std::map<int, SymbolDecoder> symbols_;  // by graph
+  std::optional<SymbolDecoder> symbols_;  // made on demand
   BlockMap blocks_;
   std::shared_ptr<ReferencePicture> base_layer_;
   DecodedPicture soft_alpha_;

@@ -28,6 +28,10 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       conditions_(engine.device().allocate(host_conditions_.size())),
       converter_(engine.device(), layout, queue) {}
 
+GraphSet& Reconstructor::graphs() {
+  return graphs_ ? *graphs_ : graphs_.emplace(engine_, direction_, FrameLayout{width_, height_});
+}
+
 ActiveBlocks& Reconstructor::active_blocks() {
   return active_blocks_ ? *active_blocks_
                         : active_blocks_.emplace(engine_.device(), direction_, width_, height_);
@@ -107,17 +111,9 @@ const Prediction& Reconstructor::predict(const CodedFrame& coded, int layer, con
                                          const BlockMap& blocks) {
   static constexpr std::array<std::uint16_t, kPlanes> kNoDetail = {512, 512, 512};
   clock_.enter("motion compensation");
-  const std::vector<Graph>& graphs = engine_.model().graphs;
   const bool is_base = layer == 0;
-  // A detail layer that is left out names no graph, and should not cost the memory of another.
-  const bool is_named = !is_base && detail != CodedDetail();
-  const int graph = is_named ? detail.graph : coded.header.graph;
   const int qp_code = is_base ? coded.header.qp_code : detail.qp_code;
-  if (graph >= std::ssize(graphs)) throw Error(ErrorKind::kDamaged, "it names a graph that the model lacks");
-  executor_ = &executors_
-                   .try_emplace(graph, engine_.weights(), graphs[graph], direction_,
-                                round_up(width_, kStepBlock), round_up(height_, kStepBlock))
-                   .first->second;
+  executor_ = &graphs().executor(is_base ? coded.header.graph : detail.graph);
   picture_ = (own_->layers.at(layer) = Picture::allocate(engine_.device(), width_, height_)).view;
   frame_ = {qp_code, coded.reference_count(), reference_qp_codes_ + 2 * (qp_code - coded.header.qp_code)};
   blocks_ = &blocks;

@@ -1,11 +1,11 @@
 // The path from motion and symbols to a picture. The encoder makes its references with it too.
 #pragma once
 
-#include <map>
 #include <optional>
 
 #include "codec/common/engine.h"
 #include "codec/decoder/active_blocks.h"
+#include "codec/decoder/graph_set.h"
 #include "codec/decoder/reference_buffer.h"
 #include "nn/conditions.h"
 
@@ -39,8 +39,6 @@ class Reconstructor {
   const Prediction& predict(const CodedFrame& coded, int layer, const CodedDetail& detail,
                             const BlockMap& blocks);
   [[nodiscard]] const PictureView& picture() const { return picture_; }
-  // The most symbols of each pass of its graph.
-  [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return executor_->pass_sizes(); }
   // These three are not needed if all blocks are skipped. A caller may fill further ports after the first.
   void make_features();
   [[nodiscard]] const TensorView& port(Port id);
@@ -49,6 +47,7 @@ class Reconstructor {
   // Lets go of the references, once the queue has been waited for.
   void finish() { references_ = {}; }
 
+  [[nodiscard]] GraphSet& graphs();
   [[nodiscard]] LayerConverter& converter() { return converter_; }
 
  private:
@@ -66,7 +65,7 @@ class Reconstructor {
   Queue& queue_;
   StageClock& clock_;
   // Both are made on demand.
-  std::map<int, Executor> executors_;  // by graph
+  std::optional<GraphSet> graphs_;
   std::optional<ActiveBlocks> active_blocks_;
   Buffer field_;
   Buffer host_field_;

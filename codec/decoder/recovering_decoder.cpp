@@ -13,7 +13,8 @@
 namespace nvc {
 namespace {
 
-constexpr int kWorkerBytesPerPixel = 80;
+// Besides the networks'.
+constexpr int kDecoderBytesPerPixel = 48;
 // How many lost frames the input can account for: by each packet, and by the bytes that were passed over.
 constexpr int kConcealablePerPacket = 8;
 constexpr std::size_t kSmallestRecordBytes = 4;
@@ -42,7 +43,9 @@ class RecoveringDecoder::Impl {
         scheduler_(
             options.profile != nullptr
                 ? FramesInFlight()
-                : FramesInFlight::for_device(engine.device(), format.layout, kWorkerBytesPerPixel),
+                : FramesInFlight::for_device(
+                      engine.device(), format.layout,
+                      kDecoderBytesPerPixel + GraphSet::bytes_per_pixel(engine.model(), Direction::kDecode)),
             [&engine, layout = format.layout, options] {
               return std::make_unique<FrameDecoder>(engine, layout, options);
             },

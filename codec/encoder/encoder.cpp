@@ -15,7 +15,8 @@
 namespace nvc {
 namespace {
 
-constexpr int kWorkerBytesPerPixel = 140;
+// Besides the networks'.
+constexpr int kEncoderBytesPerPixel = 104;
 
 const EncoderOptions& checked_options(const EncoderOptions& options) {
   if (options.quality < 0 || options.quality > kMaxQuality)
@@ -97,8 +98,9 @@ class Encoder::Impl {
  private:
   [[nodiscard]] FramesInFlight limits(const Device& device, const EncoderOptions& options) const {
     if (options.low_delay || options.profile != nullptr) return {};
-    FramesInFlight limits =
-        FramesInFlight::for_device(device, layout_, kWorkerBytesPerPixel, lookahead_.device_bytes());
+    FramesInFlight limits = FramesInFlight::for_device(
+        device, layout_, kEncoderBytesPerPixel + GraphSet::bytes_per_pixel(model_, Direction::kEncode),
+        lookahead_.device_bytes());
     if (rate_.is_active()) limits.window = minimum(limits.window, rate_.lag());
     return limits;
   }

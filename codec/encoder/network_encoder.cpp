@@ -39,13 +39,11 @@ void NetworkEncoder::code(FrameJob& job, std::span<const std::uint8_t> unneeded,
 
   clock_.enter("entropy coding");
   // A frame that pays for slices is in a hurry, so it gets twice the lanes too.
-  if (!blocks_.skips_all())
-    symbols_.at(coded.header.graph).start_coding(queue_, coded.header.motion_slices > 1 ? 2 : 1);
+  if (!blocks_.skips_all()) symbols().start_coding(queue_, coded.header.motion_slices > 1 ? 2 : 1);
   // A GPU codes the symbols meanwhile.
   if (!coded.is_intra()) code_motion(job);
   clock_.enter("entropy coding");
-  if (const auto used = symbols_.find(coded.header.graph); used != symbols_.end())
-    coded.symbols = used->second.finish(queue_);
+  coded.symbols = symbols().finish(queue_);
   if (blocks_.is_needed()) coded.block_map = encode_block_map(blocks_);
 
   // Such a map has lost its offsets.
@@ -123,17 +121,20 @@ PictureView NetworkEncoder::without_unneeded(const Prediction& prediction, const
   return masked_source_.view;
 }
 
-void NetworkEncoder::run_network(const Prediction& prediction, const PictureView& source, int graph) {
-  SymbolEncoder& symbols =
-      symbols_.try_emplace(graph, engine_.device(), engine_.tables(), reconstructor_.pass_sizes())
-          .first->second;
+SymbolEncoder& NetworkEncoder::symbols() {
+  return symbols_
+             ? *symbols_
+             : symbols_.emplace(engine_.device(), engine_.tables(), reconstructor_.graphs().pass_sizes());
+}
+
+void NetworkEncoder::run_network(const Prediction& prediction, const PictureView& source) {
   reconstructor_.make_features();
   engine_.device().kernels().picture.residual(
       queue_, {prediction, source, reconstructor_.port(kSourceResidualPort), reconstructor_.port(kFitPort)});
   reconstructor_.run_network(
       [&](const TensorView& parameters, const TensorView& latent, const PassMask& mask) {
         clock_.enter("latents");
-        return symbols.quantise(queue_, parameters, latent, mask);
+        return symbols().quantise(queue_, parameters, latent, mask);
       });
 }
 
@@ -153,7 +154,7 @@ void NetworkEncoder::reconstruct_base(const FrameJob& job) {
     kernels.analysis.coded_energy(queue_, {prediction, source, cell_figures_.data<float>()});
     choose_active_blocks(download_cell_figures(), source, effort.least_coded_energy, blocks_);
   }
-  if (!blocks_.skips_all()) run_network(prediction, source, job.coded.header.graph);
+  if (!blocks_.skips_all()) run_network(prediction, source);
   clock_.enter("reconstruction");
   if (effort.seeks_skips && !blocks_.skips_any()) {
     kernels.analysis.coding_gain(queue_,
@@ -177,14 +178,14 @@ CodedDetail NetworkEncoder::code_detail(const FrameJob& job, int layer, const Pi
     choose_detail_blocks(download_cell_figures(), source, share, blocks_);
   }
   if (!blocks_.skips_all()) {
-    run_network(prediction, source, detail.graph);
+    run_network(prediction, source);
     reconstructor_.predict_skip_blocks();
     kernels.analysis.coding_gain(queue_,
                                  {prediction, source, reconstructor_.picture(), cell_figures_.data<float>()});
     const std::span<const float> gains = download_cell_figures();
     clock_.enter("entropy coding");
-    symbols_.at(detail.graph).start_coding(queue_);
-    detail.symbols = symbols_.at(detail.graph).finish(queue_);
+    symbols().start_coding(queue_);
+    detail.symbols = symbols().finish(queue_);
     BlockMap own = blocks_;
     std::ranges::fill(own.offsets, 0);
     detail.block_map = encode_block_map(own);

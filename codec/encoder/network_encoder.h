@@ -30,7 +30,8 @@ class NetworkEncoder {
   void reconstruct_base(const FrameJob& job);
   [[nodiscard]] CodedDetail code_detail(const FrameJob& job, int layer, const Picture& original, int qp_code,
                                         float share);
-  void run_network(const Prediction& prediction, const PictureView& source, int graph);
+  void run_network(const Prediction& prediction, const PictureView& source);
+  [[nodiscard]] SymbolEncoder& symbols();
   [[nodiscard]] std::span<const float> download_cell_figures();
 
   const Engine& engine_;
@@ -38,7 +39,7 @@ class NetworkEncoder {
   Queue& queue_;
   StageClock& clock_;
   Reconstructor reconstructor_;
-  std::map<int, SymbolEncoder> symbols_;  // by graph
+  std::optional<SymbolEncoder> symbols_;  // made on demand
   MotionSearch search_;
   // For each cell: its coded energy before the network runs, or its coding gain afterwards.
   Buffer cell_figures_;

@@ -1,4 +1,5 @@
 // A model with a graph for each class of frame.
+#include "codec/decoder/graph_set.h"
 #include "codec/encoder/gop.h"
 #include "codec/syntax/packet_syntax.h"
 #include "nn/model_file.h"
@@ -57,6 +58,12 @@ TEST(Graphs, TheClassFollowsTheReferencesAndFastMovesItDown) {
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 16), std::pair(2, 3));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 5), std::pair(2, 3));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 4), std::pair(3, 3));
+}
+
+TEST(Graphs, ShareOneWorkersMemory) {
+  const int both = GraphSet::bytes_per_pixel(*with_second_graph("leaf"), Direction::kDecode);
+  EXPECT_EQ(both, GraphSet::bytes_per_pixel(random_tiny_model(), Direction::kDecode));
+  EXPECT_LT(both, GraphSet::bytes_per_pixel(*default_model(), Direction::kDecode));
 }
 
 TEST(Graphs, AGraphWithoutGatesCodesLikeOneWhoseGatesAreZero) {
