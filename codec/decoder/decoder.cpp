@@ -20,7 +20,7 @@ double network_share(const CodedFrame& frame, const FrameLayout& layout) {
   if (frame.has_network) share += frame.block_map ? share_of(*frame.block_map, layout) : 1;
   for (const CodedDetail& detail : frame.details)
     share += detail.block_map.empty() ? 0 : share_of(detail.block_map, layout);
-  return share + (frame.has_base_layer() ? network_share(parse_base_layer(frame), layout) : 0);
+  return share + (frame.has_hidden_layer() ? network_share(parse_hidden_layer(frame), layout) : 0);
 }
 
 }  // namespace

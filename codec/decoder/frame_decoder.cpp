@@ -43,15 +43,15 @@ void FrameDecoder::code(Job& job, const std::function<void()>& publish) {
   job.output.timestamp = job.place.timestamp;
   job.output_hash = picture_hash(job.output);
   reconstructor_.finish();
-  base_layer_.reset();
+  hidden_layer_.reset();
   clock_.stop();
 }
 
 void FrameDecoder::run_networks(Job& job) {
   References references = job.references;
-  if (job.coded.has_base_layer()) {
-    references.l0 = references.l1 = base_layer_ = std::make_shared<ReferencePicture>();
-    decode_layers(parse_base_layer(job.coded), {.own = base_layer_});
+  if (job.coded.has_hidden_layer()) {
+    references.l0 = references.l1 = hidden_layer_ = std::make_shared<ReferencePicture>();
+    decode_layers(parse_hidden_layer(job.coded), {.own = hidden_layer_});
     clock_.enter("motion coding");
     decode_motion(job.coded.motion, job.coded.field_format(layout_), reconstructor_.host_field(),
                   engine_.host_threads());

@@ -55,7 +55,7 @@ class FrameDecoder {
   Reconstructor reconstructor_;
   std::optional<SymbolDecoder> symbols_;  // made on demand
   BlockMap blocks_;
-  std::shared_ptr<ReferencePicture> base_layer_;
+  std::shared_ptr<ReferencePicture> hidden_layer_;
   DecodedPicture soft_alpha_;
 };
 

@@ -1,4 +1,4 @@
-// Version 1's intra block copy: a keyframe's cells may repeat earlier parts of its own base layer.
+// Version 1's intra block copy: a keyframe's cells may repeat earlier parts of its own hidden layer.
 #pragma once
 
 #include <span>

@@ -127,7 +127,7 @@ const Prediction& Reconstructor::predict(const CodedFrame& coded, int layer, con
     engine_.device().kernels().motion.compensate(
         queue_, {references_[0].at(layer).view, references_[1].at(layer).view, field(), from_l0_.view,
                  from_l1_.view});
-  } else if (coded.has_base_layer() && is_base) {
+  } else if (coded.has_hidden_layer() && is_base) {
     predict_by_block_copy(reference(0));
   } else {
     predict_dc(is_base ? own_->keyframe.dc.data() : kNoDetail.data());

@@ -28,7 +28,7 @@ class Reconstructor {
     return {host_field_.data<MotionCell>(), host_field_.size() / sizeof(MotionCell)};
   }
 
-  // Starts a frame, or a version 1 base layer.
+  // Starts a frame, or a version 1 hidden layer.
   void start(const CodedFrame& coded, const References& references);
   // Or, once that is done, its soft alpha, as a frame whose only further layer is layer 1.
   void start_alpha(const References& references, DecodedPicture& result);

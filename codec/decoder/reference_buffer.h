@@ -28,7 +28,7 @@ struct ReferencePicture : DecodedPicture {
   State state = State::kPending;  // the frame scheduler's lock guards it
 };
 
-// What one frame reads and writes. An intra frame reads nothing, or else its own base layer.
+// What one frame reads and writes. An intra frame reads nothing, or else its own hidden layer.
 struct References {
   std::shared_ptr<ReferencePicture> l0;
   std::shared_ptr<ReferencePicture> l1;

@@ -185,9 +185,16 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
     return networks_.code(job, {}, [] {});
   const CodedFrame blank = job.coded;
   code_mixed(job, frames, map, memory);
-  constexpr std::size_t kFewBytes = 100;
+  // The networks' motion says a pan of the whole picture in fewer bytes.
+  const bool pans = 2 * std::ranges::count_if(map.blocks,
+                                              [](const ExactBlock& block) {
+                                                return block.vector.source != ExactSource::kOwn &&
+                                                       (block.vector.x != 0 || block.vector.y != 0);
+                                              }) >
+                    std::ssize(map.blocks);
+  const std::size_t few_bytes = pans ? 16 : 100;
   const std::size_t bytes = job.coded.exact[kColour] ? job.coded.exact[kColour]->size() : 0;
-  if (map.count(ExactMode::kPalette) == 0 || bytes < kFewBytes) return;
+  if (map.count(ExactMode::kPalette) == 0 || bytes < few_bytes) return;
 
   // What the palette model learns serves later frames too, so some of its bits do not count.
   constexpr double kInvestedShare = 0.25;
@@ -197,7 +204,7 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
     if (block.mode == ExactMode::kPalette || block.vector.source == ExactSource::kOwn)
       block = {ExactMode::kNetwork};
   }
-  is_mostly_network() ? networks_.code(job, {}, [] {}) : code_mixed(job, frames, map, memory);
+  pans || is_mostly_network() ? networks_.code(job, {}, [] {}) : code_mixed(job, frames, map, memory);
   if (cost <= cost_of(job, frames)) first.restore(job);
 }
 

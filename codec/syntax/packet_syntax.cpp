@@ -73,7 +73,7 @@ int extras_of(const CodedFrame& frame) {
            flag_if(kHasWeights, header.weights != ReferenceWeights()) |
            flag_if(kHasSoftAlpha, frame.soft_alpha.has_value());
   }
-  if (frame.is_intra()) return frame.has_base_layer() ? 1 : 0;
+  if (frame.is_intra()) return frame.has_hidden_layer() ? 1 : 0;
   return header.distance | header.second.value_or(0) << kSecondShift |
          (header.motion_slices - 1) << kSlicesShift;
 }
@@ -111,7 +111,7 @@ void write_place(ByteWriter& out, const CodedFrame& frame) {
   }
 }
 
-// Returns whether a base layer follows.
+// Returns whether a hidden layer follows.
 bool read_place_v1(ByteReader& in, std::uint8_t flags, FrameHeader& header) {
   set_kind(header, flags & kKindBits);
   if ((flags & kHasExtras) == 0) return false;
@@ -262,18 +262,18 @@ void read_layers(ByteReader& in, std::uint8_t flags, std::uint64_t extras, Coded
   if (frame.has_network) read_symbols(in, flags, frame.symbols);
 }
 
-CodedFrame parse_frame(std::span<const std::uint8_t> bytes, bool keyframe, bool is_base_layer) {
+CodedFrame parse_frame(std::span<const std::uint8_t> bytes, bool keyframe, bool is_hidden_layer) {
   ByteReader in(bytes);
   const std::uint8_t flags = in.u8();
-  const bool v1 = is_base_layer || (flags & (kKindBits | kHasPictureCheck)) != 0;
+  const bool v1 = is_hidden_layer || (flags & (kKindBits | kHasPictureCheck)) != 0;
   CodedFrame frame{.header = {.qp_code = in.u8(), .version = v1 ? 1 : 2}};
   const bool layered = v1 && read_place_v1(in, flags, frame.header);
   const std::uint64_t extras = v1 ? 0 : read_place_v2(in, flags, frame.header);
   require(frame.is_intra() == keyframe, "its kind and its keyframe mark disagree");
   if ((flags & kHasTimestampOffset) != 0) frame.header.timestamp_offset = in.signed_varint();
   if (!v1 || (flags & kHasPictureCheck) != 0) frame.picture_check = in.u16();
-  if (layered) frame.base_layer = take_bytes(in, in.varint());
-  require(layered == frame.has_base_layer(), "its base layer is empty");
+  if (layered) frame.hidden_layer = take_bytes(in, in.varint());
+  require(layered == frame.has_hidden_layer(), "its hidden layer is empty");
   if (frame.reference_count() == 0) frame.keyframe = read_parameters(in);
   read_layers(in, flags, extras, frame);
   return frame;
@@ -294,7 +294,7 @@ Packet write_packet(const CodedFrame& frame) {
   write_place(out, frame);
   if ((flags & kHasTimestampOffset) != 0) out.signed_varint(frame.header.timestamp_offset);
   if (frame.header.version > 1 || frame.picture_check) out.u16(frame.picture_check.value_or(0));
-  if (frame.has_base_layer()) write_sized(out, frame.base_layer);
+  if (frame.has_hidden_layer()) write_sized(out, frame.hidden_layer);
   if (frame.reference_count() == 0) write_parameters(out, frame.keyframe);
   if (frame.block_map) write_sized(out, *frame.block_map);
   if (frame.has_motion()) write_sized(out, frame.motion);
@@ -311,10 +311,10 @@ Packet write_packet(const CodedFrame& frame) {
 
 CodedFrame parse_packet(const Packet& packet) { return parse_frame(packet.bytes, packet.keyframe, false); }
 
-CodedFrame parse_base_layer(const CodedFrame& frame) {
-  CodedFrame base = parse_frame(frame.base_layer, true, true);
-  require(!base.has_base_layer() && !base.picture_check && base.header.timestamp_offset == 0,
-          "its base layer has fields that only a whole frame may have");
+CodedFrame parse_hidden_layer(const CodedFrame& frame) {
+  CodedFrame base = parse_frame(frame.hidden_layer, true, true);
+  require(!base.has_hidden_layer() && !base.picture_check && base.header.timestamp_offset == 0,
+          "its hidden layer has fields that only a whole frame may have");
   return base;
 }
 

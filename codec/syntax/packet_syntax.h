@@ -54,9 +54,9 @@ struct CodedDetail {
 struct CodedFrame {
   FrameHeader header;
   std::optional<std::uint16_t> picture_check;  // version 2 always has one
-  // An intra frame has these parameters, or in version 1 perhaps a base layer, which has them.
+  // An intra frame has these parameters, or in version 1 perhaps a hidden layer, which has them.
   KeyframeParameters keyframe;
-  std::vector<std::uint8_t> base_layer;
+  std::vector<std::uint8_t> hidden_layer;
   std::optional<std::vector<std::uint8_t>> block_map;
   std::vector<std::uint8_t> motion;
   CodedSymbols symbols;
@@ -67,10 +67,10 @@ struct CodedFrame {
   bool is_guided = false;   // by motion, although no network needs that
 
   [[nodiscard]] bool is_intra() const { return header.kind == FrameKind::kIntra; }
-  [[nodiscard]] bool has_base_layer() const { return !base_layer.empty(); }
-  // A base layer counts as one.
+  [[nodiscard]] bool has_hidden_layer() const { return !hidden_layer.empty(); }
+  // A hidden layer counts as one.
   [[nodiscard]] int reference_count() const {
-    if (is_intra()) return has_base_layer() ? 1 : 0;
+    if (is_intra()) return has_hidden_layer() ? 1 : 0;
     return header.second || header.kind == FrameKind::kBidirectional ? 2 : 1;
   }
   [[nodiscard]] bool has_motion() const { return reference_count() > 0 && (has_network || is_guided); }
@@ -81,7 +81,7 @@ struct CodedFrame {
 [[nodiscard]] Packet write_packet(const CodedFrame& frame);
 // These throw ErrorKind::kDamaged.
 [[nodiscard]] CodedFrame parse_packet(const Packet& packet);
-[[nodiscard]] CodedFrame parse_base_layer(const CodedFrame& frame);
+[[nodiscard]] CodedFrame parse_hidden_layer(const CodedFrame& frame);
 
 // What a keyframe says of its layout: nothing of a basic one.
 [[nodiscard]] std::optional<std::uint8_t> layout_code_of(const FrameLayout& layout);

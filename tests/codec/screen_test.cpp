@@ -47,10 +47,10 @@ TEST(IntraBlockCopy, TakesTheNearestSampleOutsideThePicture) {
   EXPECT_EQ(picture.row(2, 1)[5], picture.row(2, 7)[0]);
 }
 
-TEST(IntraBlockCopy, ADamagedBaseLayerIsRefused) {
+TEST(IntraBlockCopy, ADamagedHiddenLayerIsRefused) {
   const VideoFormat format{.layout = {16, 16}};
-  const auto refuses = [&](const char* words, const Bytes& base_layer) {
-    const CodedFrame frame{.header = {.version = 1}, .picture_check = 0, .base_layer = base_layer};
+  const auto refuses = [&](const char* words, const Bytes& hidden_layer) {
+    const CodedFrame frame{.header = {.version = 1}, .picture_check = 0, .hidden_layer = hidden_layer};
     return fails_with(ErrorKind::kDamaged, words,
                       [&] { decode(fastest_engine(), format, std::vector{write_packet(frame)}); });
   };

@@ -94,8 +94,8 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
       note(frame.header.second.has_value(), "second reference");
       note(!packet->keyframe && frame.header.timestamp_offset != 0, "uneven times");
       note(frame.header.motion_slices > 1, "slices");
-      note(!frame.base_layer.empty(), "intra block copy");
-      note((frame.base_layer.empty() ? frame : parse_base_layer(frame)).keyframe.chroma_qp_offsets[0] > 0,
+      note(!frame.hidden_layer.empty(), "intra block copy");
+      note((frame.hidden_layer.empty() ? frame : parse_hidden_layer(frame)).keyframe.chroma_qp_offsets[0] > 0,
            "chroma QP offset");
       if (frame.block_map) {
         const BlockMap map = decode_block_map(*frame.block_map, padded(layout.width), padded(layout.height));
