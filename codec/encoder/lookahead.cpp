@@ -9,9 +9,13 @@ namespace {
 
 // A longer clip gives TPL enough frames to weigh its keyframe by.
 constexpr int kShortClipFrames = 16;
+// Fast motion halves a mini-GOP that is longer than this.
+constexpr std::int64_t kFastMiniGop = 8;
 
 // Of a measured frame.
 bool gains_from_prediction(const SourceFrame& frame) {
+  // A keyframe would forget a screen's letters and windows.
+  if (frame.traits.is_drawn && frame.l0->traits.is_drawn) return true;
   std::int64_t saving = 0;
   for (const CellStatistics& cell : frame.cells())
     saving += cell.intra_bits + kCellMeanBits - cell.inter_bits;
@@ -75,7 +79,7 @@ void Lookahead::measure(SourceFrame& frame) {
 
 void Lookahead::take_mini_gop() {
   std::int64_t length = minimum(planner_.longest_mini_gop(), unplanned_frames());
-  if (analysing_ && length > 0) length = frames_before_cut(length);
+  if (analysing_ && length > 0) length = choose_length(length);
   MiniGop mini_gop;
   for (const PlannedFrame& plan : planner_.take_mini_gop(length)) mini_gop.push_back(&adopt(plan));
   if (length == 0) analyser_.keep_keyframe(*mini_gop.front());
@@ -91,12 +95,14 @@ void Lookahead::take_mini_gop() {
 
 // Leaves the later frame measured.
 bool Lookahead::is_predictable(std::int64_t from, std::int64_t index) {
-  SourceFrame& frame = adopt({index, FrameKind::kPredicted, 0, from, from, 1});
-  analyser_.wait();
-  measure(frame);
-  analyser_.wait();
-  // A keyframe would forget a screen's letters and windows.
-  return (frame.traits.is_drawn && frame.l0->traits.is_drawn) || gains_from_prediction(frame);
+  SourceFrame& frame = frames_.at(index);
+  if (frame.plan.l0 != from || frame.cells().empty()) {
+    adopt({index, FrameKind::kPredicted, 0, from, from, 1});
+    analyser_.wait();
+    measure(frame);
+    analyser_.wait();
+  }
+  return gains_from_prediction(frame);
 }
 
 // The first frame after `from` that the one before it does not help, or one past `last`. What is predictable
@@ -109,16 +115,15 @@ std::int64_t Lookahead::first_cut(std::int64_t from, std::int64_t last) {
   return cut <= middle ? cut : first_cut(middle, last);
 }
 
-// Also measures the anchor.
-std::int64_t Lookahead::frames_before_cut(std::int64_t longest) {
+// Up to the next cut, and no further than a P frame gains by its reference. Also measures the anchor.
+std::int64_t Lookahead::choose_length(std::int64_t longest) {
   const std::int64_t l0 = planner_.planned_frames() - 1;
   if (known_cut_ <= l0) {
     const std::int64_t cut = first_cut(l0, l0 + longest);
     if (cut <= l0 + longest) known_cut_ = cut;
   }
-  const std::int64_t length = known_cut_ > l0 ? known_cut_ - l0 - 1 : longest;
-  const SourceFrame& last = frames_.at(l0 + length);
-  if (length > 0 && (last.plan.l0 != l0 || last.cells().empty())) is_predictable(l0, l0 + length);
+  std::int64_t length = known_cut_ > l0 ? known_cut_ - l0 - 1 : longest;
+  while (length > 0 && !is_predictable(l0, l0 + length) && length > kFastMiniGop) length = (length + 1) / 2;
   return length;
 }
 

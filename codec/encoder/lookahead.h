@@ -36,7 +36,7 @@ class Lookahead {
   void take_mini_gop();
   bool is_predictable(std::int64_t from, std::int64_t index);
   [[nodiscard]] std::int64_t first_cut(std::int64_t from, std::int64_t last);
-  [[nodiscard]] std::int64_t frames_before_cut(std::int64_t longest);
+  [[nodiscard]] std::int64_t choose_length(std::int64_t longest);
   void analyse(const MiniGop& mini_gop);
   static void weigh_short_clip(SourceFrame& keyframe, const MiniGop& next);
   void release(const MiniGop& next);

@@ -55,6 +55,30 @@ TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
                                    Field(&Keyframe::index, 33)));
 }
 
+TEST(Lookahead, FastMotionShortensTheMiniGop) {
+  const auto lengths_at = [](int speed) {
+    Random random(4);
+    constexpr int kPitch = 512;
+    const auto tiles = random.integers<std::uint8_t>(row_offset(kPitch, kLookaheadLayout.height), 30, 220);
+    // Tiles with grain, so that it does not look drawn.
+    const Clip clip = draw_clip(kLookaheadLayout, 33, [&](int frame, int plane, int x, int y) {
+      const int at = x + speed * frame;
+      return plane > 0 ? 128 : (3 * tiles[y / 4 * kPitch + at / 4] + tiles[y * kPitch + at]) / 4;
+    });
+    std::vector<std::size_t> lengths;
+    Lookahead lookahead(
+        one_thread_engine(), clip.format, {.keyint = -1},
+        [&](const Lookahead::MiniGop& frames, const auto&, bool) { lengths.push_back(frames.size()); });
+    for (const Frame& frame : clip.frames) lookahead.send(frame, 0.04, base_qp_code(50));
+    lookahead.finish(base_qp_code(50));
+    return lengths;
+  };
+  EXPECT_THAT(lengths_at(0), testing::ElementsAre(1, 32));
+  const std::vector<std::size_t> fast = lengths_at(6);
+  EXPECT_LE(fast.at(1), 16);
+  EXPECT_EQ(std::ranges::count(fast, 1), 1);
+}
+
 TEST(Lookahead, SpendsBitsWhereTheyAreReused) {
   Random random(1);
   const Frame picture = make_clip(random, kLookaheadLayout, 1).frames[0];
