@@ -25,9 +25,9 @@ Levels levels_of(const VideoFormat& format, int channel) {
   return is_chroma ? Levels{128 * unit, 224 * unit} : Levels{16 * unit, 219 * unit};
 }
 
-// Of red and blue. Untagged video is BT.601, as FFmpeg's scaler takes it.
+// Of red and blue. Untagged video is BT.709 if it is HD, as players and `nvc decode` take it.
 std::pair<double, double> luma_weights(const VideoFormat& format) {
-  switch (format.color.matrix) {
+  switch (format.color.matrix == 2 && format.layout.height >= 720 ? 1 : format.color.matrix) {
     case 1:
       return {0.2126, 0.0722};
     case 4:

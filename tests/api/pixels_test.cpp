@@ -46,6 +46,15 @@ TEST_F(ApiPixels, RedHasItsStandardValuesInEachMatrixAndRange) {
                        "matrix 14"));
 }
 
+TEST_F(ApiPixels, UntaggedVideoIsBt709From720LinesOn) {
+  for (const auto& [height, luma] : {std::pair(719, 81), std::pair(720, 63)}) {
+    ASSERT_EQ(nvc_format_defaults(&format_, 1, height), NVC_OK);
+    Bytes red;
+    for (int row = 0; row < height; ++row) red.insert(red.end(), {255, 0, 0});
+    EXPECT_EQ(converted(red, NVC_PIXELS_RGB24, NVC_PIXELS_PLANES).at(0), luma);
+  }
+}
+
 TEST_F(ApiPixels, SamplesLieWhereTheHeaderSays) {
   ASSERT_EQ(nvc_format_defaults(&format_, 3, 1), NVC_OK);
   EXPECT_THAT(converted({1, 2, 3, 4, 5, 6, 7}, NVC_PIXELS_PLANES, NVC_PIXELS_NV12),
