@@ -23,7 +23,6 @@ clip 18x17 3 -pix_fmt yuva444p -c:v ffv1 -f nut | encode full_colour -q 90
 clip 20x18 3 -pix_fmt gbrap16le -c:v ffv1 -f nut | encode lossless --lossless
 clip 32x32,fade=out:0:4 3 -pix_fmt yuv422p10le -f yuv4mpegpipe | encode fade --low-delay
 clip 48x32:flags=neighbor 4 -pix_fmt gray -f yuv4mpegpipe | encode screen -q 80
-cp data/golden/v2_{desktop,fade,lossless}.nvc "$corpus/decoder"
 cp "$corpus"/decoder/{audio,deep,long}.nvc data/golden/{still,v2_cut}.nvc "$corpus/container"
 for format in yuv420p yuv420p10le yuv444p gray; do
   clip 4x3 2 -pix_fmt $format -f yuv4mpegpipe | tail -c +10 >"$corpus/y4m/$format"
