@@ -38,6 +38,13 @@ struct Attempt {
   DecodedPicture picture;
 };
 
+bool is_pan(const ExactMap& map) {
+  const auto moves = [](const ExactBlock& block) {
+    return block.vector.source != ExactSource::kOwn && (block.vector.x != 0 || block.vector.y != 0);
+  };
+  return 2 * std::ranges::count_if(map.blocks, moves) > std::ssize(map.blocks);
+}
+
 bool uses_long_term(const ExactMap& map) {
   return std::ranges::any_of(
       map.blocks, [](const ExactBlock& block) { return block.vector.source == ExactSource::kLongTerm; });
@@ -185,16 +192,11 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
     return networks_.code(job, {}, [] {});
   const CodedFrame blank = job.coded;
   code_mixed(job, frames, map, memory);
-  // The networks' motion says a pan of the whole picture in fewer bytes.
-  const bool pans = 2 * std::ranges::count_if(map.blocks,
-                                              [](const ExactBlock& block) {
-                                                return block.vector.source != ExactSource::kOwn &&
-                                                       (block.vector.x != 0 || block.vector.y != 0);
-                                              }) >
-                    std::ssize(map.blocks);
-  const std::size_t few_bytes = pans ? 16 : 100;
+  // Their motion says a pan in fewer bytes, and where they run anyway, so may their skip blocks what is
+  // copied.
+  const bool tries_whole = job.coded.has_network || is_pan(map);
   const std::size_t bytes = job.coded.exact[kColour] ? job.coded.exact[kColour]->size() : 0;
-  if (map.count(ExactMode::kPalette) == 0 || bytes < few_bytes) return;
+  if (tries_whole ? bytes < 16 : map.count(ExactMode::kPalette) == 0 || bytes < 100) return;
 
   // What the palette model learns serves later frames too, so some of its bits do not count.
   constexpr double kInvestedShare = 0.25;
@@ -204,7 +206,7 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
     if (block.mode == ExactMode::kPalette || block.vector.source == ExactSource::kOwn)
       block = {ExactMode::kNetwork};
   }
-  pans || is_mostly_network() ? networks_.code(job, {}, [] {}) : code_mixed(job, frames, map, memory);
+  tries_whole || is_mostly_network() ? networks_.code(job, {}, [] {}) : code_mixed(job, frames, map, memory);
   if (cost <= cost_of(job, frames)) first.restore(job);
 }
 

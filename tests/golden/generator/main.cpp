@@ -24,8 +24,9 @@ struct Recipe {
   bool has_extras = false;  // uneven times, tags and audio
   bool has_model = false;
   bool has_bands = false;
-  bool is_screen = false;  // text, in which every second frame is like the one before
-  bool is_cut = false;     // with extras: all kinds of metadata, and the first packets hidden
+  bool is_screen = false;       // text, in which every second frame is like the one before
+  bool is_cut = false;          // with extras: all kinds of metadata, and the first packets hidden
+  bool has_depth_conv = false;  // its model, which is not kept as a file
   std::function<Clip(Random&, const Recipe&)> make;  // in place of the usual pictures
 };
 
@@ -90,6 +91,12 @@ std::vector<Recipe> recipes() {
        .options = {.quality = 20, .keyint = 4, .low_delay = true},
        .has_extras = true,
        .is_cut = true},
+      {.name = "v2_depth_conv.nvc",
+       .layout = {40, 24},
+       .frames = 3,
+       .options = {.quality = 70},
+       .noise = 2,
+       .has_depth_conv = true},
       {.name = "v2_grey.nvc", .layout = {19, 17, 12, kGrey, true}, .frames = 3, .make = scene},
       {.name = "v2_422.nvc",
        .layout = {35, 18, 10, k422},
@@ -228,15 +235,17 @@ void write_golden(const std::string& name, const Bytes& bytes) {
 
 void make_all() {
   const auto device = open_device({DeviceChoice::kCpu});
-  const Engine usual(device);
   if (!std::filesystem::exists(kGoldenFolder / "tiny.nvm"))
     write_golden("tiny.nvm", serialise_model(make_tiny_model()));
   const Bytes model = read_golden("tiny.nvm");
-  const Engine tiny(device, load_model(model));
   Bytes hashes = read_golden("hashes.txt");
   for (const Recipe& recipe : recipes()) {
     if (std::filesystem::exists(kGoldenFolder / recipe.name)) continue;
-    write_golden(recipe.name, recipe.has_model ? encode(recipe, tiny, model) : encode(recipe, usual, {}));
+    const Bytes own = recipe.has_depth_conv ? serialise_model(make_tiny_model(true))
+                      : recipe.has_model    ? model
+                                            : Bytes();
+    write_golden(recipe.name,
+                 encode(recipe, Engine(device, own.empty() ? default_model() : load_model(own)), own));
     std::ranges::copy(digest(recipe.name, device) + "\n", std::back_inserter(hashes));
   }
   write_golden("hashes.txt", hashes);
