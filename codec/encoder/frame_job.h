@@ -13,9 +13,9 @@ struct FrameJob {
   References references;
   BlockMap blocks;  // its QP offsets are given
   Layers source;
-  Frame original;  // unfiltered and in host memory, if it may get an exact layer
+  Frame original;          // unfiltered and in host memory, if it may get an exact layer
   bool is_screen = false;  // perhaps
-  bool is_drawn = false;  // surely
+  bool is_drawn = false;   // surely
   bool lossless = false;
   int palette_qp_code = 0;  // what is drawn tends to stay, so this is a keyframe's
   FrameEffort effort;

@@ -120,8 +120,7 @@ TEST(ExactLayer, SlicesAreIndependentAndAnyBytesAreSafe) {
     }
     Bytes bytes;
     const Bytes encoded = code([&](const ExactPictures& pictures, ExactState& state) {
-      bytes = encode_exact_layer(map, planes_of(clip.frames[1], kColour), pictures, state,
-                                 forwards);
+      bytes = encode_exact_layer(map, planes_of(clip.frames[1], kColour), pictures, state, forwards);
     });
     const auto decoder = [&](const ExactPictures& pictures, ExactState& state) {
       decode_exact_layer(bytes, false, pictures, state, backwards);
