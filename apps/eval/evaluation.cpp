@@ -71,7 +71,8 @@ std::set<double> widening_settings(const ClipResults& entry, const std::vector<C
     // Curves steepen towards their ends.
     const double steps = 0.7 * (quality - psnr(end)) / (psnr(end) - psnr(next));
     if (std::abs(quality - psnr(end)) < kLeastGapDecibels || !(steps > 0)) return;
-    const double setting = std::round(end.setting + steps * (end.setting - next.setting));
+    // Through an integer, which has no negative zero.
+    const auto setting = static_cast<double>(std::lround(end.setting + steps * (end.setting - next.setting)));
     settings.insert(std::clamp(setting, limits.first, limits.second));
   };
   reach(low, own[0], own[1]);
