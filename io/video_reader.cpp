@@ -50,6 +50,7 @@ std::unique_ptr<FrameSource> open_source(const std::string& path, const std::vec
   const bool described_as_raw = options.raw_size || !options.raw_pixel_format.empty();
   if (!y4m && !starts_like_container(*file) && (described_as_raw || lowercase_extension(path) == ".yuv"))
     return open_raw_source(std::move(file), options);
+  if (file->peek(4) == "\x8ANVC") throw file_error(file->name(), "is an nvc stream; decode it first");
   if (described_as_raw)
     options.on_notice(file->name() + ": is not raw YUV, so --size and --pix-fmt do not apply");
   return y4m ? open_y4m_source(std::move(file), options)

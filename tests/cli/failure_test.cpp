@@ -190,5 +190,10 @@ TEST_F(Cli, SecondInterruptionQuitsAndCleansUp) {
   EXPECT_THAT(names(), ElementsAre("in.y4m", "r.yuv"));
 }
 
+TEST_F(Cli, AStreamGivenAsAVideoIsNamedAsOne) {
+  succeeds("nvc encode in.y4m --frames 1 -o a.nvc");
+  fails("nvc compare in.y4m a.nvc", 1, "a.nvc: is an nvc stream");
+}
+
 }  // namespace
 }  // namespace nvc::test
