@@ -53,12 +53,13 @@ class Session {
     static_cast<void>(OutputFile(options_.output, {.overwrite = options_.overwrite}));
     load();
     if (cancelled()) return;
+    const double began = seconds_now();
     const Parameters first(compute_, baseline);
     const Validation validation(first, excerpts(held_.empty() ? clips_ : held_), false);
-    const double began = seconds_now();
-    const Score start = validation.run(parameters_);
-    say(fmt::format("{} at the start: {}", validation_name(), start.text()));
     validation_seconds_ = seconds_now() - began;
+    const bool is_baseline = baseline.arrays == parameters_.start().arrays;
+    const Score start = is_baseline ? validation.first_score() : validation.run(parameters_);
+    say(fmt::format("{} at the start: {}", validation_name(), start.text()));
     train(validation);
     save();
     const double progress = options_.schedule.progress(done_);

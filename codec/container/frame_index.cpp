@@ -48,6 +48,13 @@ class GopTimes {
 
 }  // namespace
 
+std::optional<StreamPacket> read_past_damage(ContainerReader& reader) {
+  std::optional<StreamPacket> packet;
+  while (damage_in([&] { packet = reader.read(); })) {
+  }
+  return packet;
+}
+
 FrameIndex::FrameIndex(ContainerReader reader) : reader_(std::move(reader)), entries_(1) {
   if (!reader_.end()) return;
   for (const KeyframeEntry& entry : reader_.end()->index) {
@@ -56,19 +63,12 @@ FrameIndex::FrameIndex(ContainerReader reader) : reader_(std::move(reader)), ent
   }
 }
 
-std::optional<StreamPacket> FrameIndex::read() {
-  std::optional<StreamPacket> packet;
-  while (damage_in([&] { packet = reader_.read(); })) {
-  }
-  return packet;
-}
-
 void FrameIndex::go_to(std::size_t entry) { reader_.seek(first_number(entries_[entry])); }
 
 std::int64_t FrameIndex::time_of(std::size_t entry) {
   go_to(entry);
-  std::optional<StreamPacket> packet = read();
-  while (packet && !packet->keyframe) packet = read();
+  std::optional<StreamPacket> packet = read_past_damage(reader_);
+  while (packet && !packet->keyframe) packet = read_past_damage(reader_);
   return packet ? PacketClock(reader_.header().format).add(*packet) : INT64_MAX;
 }
 
@@ -78,7 +78,8 @@ const FrameIndex::Span& FrameIndex::span_of(std::size_t entry) {
   Span span;
   std::optional<GopTimes> gop;
   go_to(entry);
-  for (auto packet = read(); packet && !(packet->keyframe && packet->number >= end); packet = read()) {
+  for (auto packet = read_past_damage(reader_); packet && !(packet->keyframe && packet->number >= end);
+       packet = read_past_damage(reader_)) {
     if (packet->keyframe && gop) gop->append_to(span);
     if (packet->keyframe) gop.emplace(reader_.header().format, *packet);
     if (gop) gop->add(*packet);

@@ -7,6 +7,9 @@
 
 namespace nvc {
 
+// The next intact packet; nothing at the end.
+[[nodiscard]] std::optional<StreamPacket> read_past_damage(ContainerReader& reader);
+
 struct FramePosition {
   std::int64_t number = 0;  // hidden frames do not count
   std::int64_t timestamp = 0;
@@ -29,7 +32,6 @@ class FrameIndex {
  private:
   using Span = std::vector<FramePosition>;  // from one entry of the index to the next
 
-  [[nodiscard]] std::optional<StreamPacket> read();
   void go_to(std::size_t entry);
   [[nodiscard]] std::int64_t time_of(std::size_t entry);
   [[nodiscard]] const Span& span_of(std::size_t entry);

@@ -2,20 +2,13 @@
 
 #include <algorithm>
 
-#include "codec/common/damage.h"
+#include "codec/container/frame_index.h"
 #include "codec/container/packet_clock.h"
 #include "codec/container/trim.h"
 #include "codec/decoder/decoder.h"
 
 namespace nvc {
 namespace {
-
-std::optional<StreamPacket> read_past_damage(ContainerReader& reader) {
-  std::optional<StreamPacket> packet;
-  while (damage_in([&] { packet = reader.read(); })) {
-  }
-  return packet;
-}
 
 // The index has no times, so this bisects it by the keyframes' own.
 std::int64_t keyframe_before(ContainerReader& reader, std::int64_t time) {

@@ -89,9 +89,9 @@ void InputSamples::take_block(Queue& queue, const Executor& executor, const Node
                               const BlockOp& block) {
   TensorView on_device = executor.tensor(block.input);
   const HostTensor input(queue, on_device);
-  if (block.is_depth_conv) on_device.data = executor.scratch();
-  const HostTensor copy(queue, on_device);
-  const TensorView& grid = copy.view;
+  on_device.data = executor.scratch();
+  std::optional<HostTensor> mixed;
+  const TensorView& grid = block.is_depth_conv ? mixed.emplace(queue, on_device).view : input.view;
   const float least = block.is_depth_conv ? 0 : -kActivationLimit;
   const std::string& name = executor.graph().tensors[node.output].name;
   const Values& taps = model_.array<float>(name + ".depthwise");
