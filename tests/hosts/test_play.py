@@ -33,7 +33,8 @@ def test_without_mpv_it_is_ffplay(clip, tmp_path):
     (tmp_path / "ffplay").symlink_to(shutil.which("ffplay"))
     shown = ("-loglevel", "info", "-noframedrop", "-vf", "showinfo", "-af", "ashowinfo")
     log = play(clip.path, "--frames", 10, "--", *shown, env=env).stderr.decode()
-    assert len(re.findall("_showinfo.*pts_time", log)) == 10
+    # The threads of picture and sound mix their lines, so this counts what one call logs for a picture.
+    assert len(re.findall("fmt:yuv420p sar:", log)) == 10
     assert "color_space:bt709" in log and "_ashowinfo" in log
 
 
