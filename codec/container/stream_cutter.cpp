@@ -6,6 +6,7 @@
 #include "codec/container/packet_clock.h"
 #include "codec/container/trim.h"
 #include "codec/decoder/decoder.h"
+#include "kernels/runtime/error.h"
 
 namespace nvc {
 namespace {
