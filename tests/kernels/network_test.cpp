@@ -66,6 +66,24 @@ TEST(Linear, TheLargestSumsAreExact) {
   });
 }
 
+TEST(Linear, PairsOfWeightsAroundTheSaturationLimitAreExact) {
+  for (const int sum : {128, 129, -128, -129}) {
+    check_all_backends(sum, [&](Trial& trial, Random& random) {
+      constexpr int kDepth = 64;
+      std::vector<std::int8_t> weights(32 * kDepth);
+      const int pair = 2 * random.between(0, 32 * kDepth / 2 - 1);
+      weights[pair] = static_cast<std::int8_t>(sum / 2);
+      weights[pair + 1] = static_cast<std::int8_t>(sum - sum / 2);
+      LinearArgs args{.input_count = 1, .bias = trial.input(std::vector(32, 0.0F))};
+      args.inputs[0].tensor = upload_tensor(trial, {nullptr, 1, 1, kDepth}, std::vector(kDepth, 127.0F));
+      args.inputs[0].matrix = upload_matrix(trial, weights, std::vector(32, 1.0F));
+      args.output = output_tensor(trial, {nullptr, 1, 1, 32, Element::kFloat});
+      trial.kernels().network.linear(trial.queue(), args);
+      EXPECT_EQ(trial.read(args.output.floats(), 32)[pair / kDepth], 127 * sum);
+    });
+  }
+}
+
 BlockArgs random_block(Trial& trial, Random& random, const TensorView& shape, bool sparse_expand,
                        bool sparse_project, bool is_depth_conv) {
   const int groups = random.between(1, 4);

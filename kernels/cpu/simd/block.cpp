@@ -17,8 +17,9 @@ struct Workspace {
 struct Bias {
   const float* values;
 
-  [[nodiscard]] NVC_INLINE Floats load(int /*row*/, int channel) const {
-    return load_floats(values + channel);
+  template <int kVectors>
+  NVC_INLINE void load(int /*row*/, int channel, Floats (&vectors)[kVectors]) const {
+    load_each(values + channel, vectors);
   }
 };
 
@@ -44,7 +45,9 @@ struct PeakedRows {
 NVC_INLINE Floats unchanged(Floats total, const float* /*old*/) { return total; }
 NVC_INLINE Floats activated(Floats total, const float* /*old*/) { return hardswish(total); }
 NVC_INLINE Floats activated_pair(Floats total, const float* first) {
-  return hard_wsilu(load_floats(first)) + hard_wsilu(total);
+  // hard_wsilu(), with the clamp before the addition, where AVX-512 has one instruction for it.
+  const auto activate = [](Floats x) { return x * (limit_magnitude(x, 0.5F) + 0.5F); };
+  return activate(load_floats(first)) + activate(total);
 }
 
 // Slides a vector of channels along `count` positions from (x, y). Each column is loaded once and feeds three
@@ -92,14 +95,20 @@ NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count,
   if (with_right_neighbour < count) finish(count - 1, add_column(one_column, 1));
 }
 
+template <bool kDepthConv>
+void filter(const BlockArgs& args, int x, int y, int count, Workspace& work) {
+  const int channels = args.input.channels;
+  work.peaks.clear();
+  for (int c = 0; c < channels; c += kFloatLanes) depthwise<kDepthConv>(args, x, y, c, count, work);
+  work.filtered.quantise(TileRows{work.hidden.values, channels}, work.peaks, count, channels);
+}
+
 void run_tile(const BlockArgs& args, int x, int y, int count, Prefetcher& prefetcher, Workspace& work) {
   const int channels = args.input.channels;
   const TileRows hidden{work.hidden.values, channels};
   const ProductSum<TensorRows> sum{
       {args.input, x, y}, {work.totals.values, channels}, {args.output, x, y}, args.groups};
-  work.peaks.clear();
-  for (int c = 0; c < channels; c += kFloatLanes) depthwise<false>(args, x, y, c, count, work);
-  work.filtered.quantise(hidden, work.peaks, count, channels);
+  filter<false>(args, x, y, count, work);
   for (int group = 0; group < args.groups; ++group) {
     const int first_row = group * channels;
     work.peaks.clear();
@@ -115,9 +124,7 @@ void run_depth_conv_tile(const BlockArgs& args, int x, int y, int count, Prefetc
   const int channels = args.input.channels;
   const TileRows hidden{work.hidden.values, channels};
   const TileRows totals{work.totals.values, channels};
-  work.peaks.clear();
-  for (int c = 0; c < channels; c += kFloatLanes) depthwise<true>(args, x, y, c, count, work);
-  work.filtered.quantise(hidden, work.peaks, count, channels);
+  filter<true>(args, x, y, count, work);
   work.peaks.clear();
   multiply_tile(work.filtered, {args.mix_out, 0, channels}, TensorRows{args.input, x, y},
                 PeakedRows<unchanged>{totals, work.peaks.rows}, prefetcher);

@@ -11,10 +11,12 @@ constexpr int kPanelRows = kFloatLanes == 8 ? 6 : 12;
 constexpr int kPanelColumns = 2 * kFloatLanes;
 static_assert(kTileRows % kPanelRows == 0);
 
+// All inputs side by side. Rows lie a fixed distance apart, so that one register addresses them all. The
+// padding spreads them over the cache's sets.
+constexpr std::ptrdiff_t kInputPitch = kMaxLinearDepth + 16;
+
 struct Workspace {
-  // Rows lie a fixed distance apart, so that one register addresses them all. The padding spreads them over
-  // the cache's sets.
-  alignas(64) float input[kTileRows][kMaxChannels + 16];
+  alignas(64) float inputs[kTileRows * kInputPitch];
   FloatTile totals;
   float offsets[kMaxChannels];
 };
@@ -22,39 +24,39 @@ struct Workspace {
 // Panels are whole, so the last position is repeated: stale bits could be slow denormals.
 int padded_rows(const Run& run) { return round_up(run.count, kPanelRows); }
 
-void read_input(const LinearInput& input, const Run& run, Workspace& work) {
-  for (int row = 0; row < padded_rows(run); ++row) {
-    const auto* from = input_row<float>(input, run, minimum(row, run.count - 1));
-    for (int k = 0; k < input.tensor.channels; k += kFloatLanes)
-      store_vector(work.input[row] + k, load_floats(from + k));
-  }
+void read_input(const LinearInput& input, const Run& run, float* to) {
+  const float* rows[kTileRows];
+  find_input_rows(input, run, rows);
+  for (int row = 0; row < padded_rows(run); ++row)
+    memcpy(to + row * kInputPitch, rows[minimum(row, run.count - 1)], sizeof(float) * input.tensor.channels);
 }
 
-[[gnu::noinline]] void add_panel(const float (*input)[kMaxChannels + 16], int depth, const float* weights,
-                                 const TileRows totals) {
+[[gnu::noinline]] void add_panel(const float* input, int depth, const float* weights, const TileRows totals) {
   Floats sums[kPanelRows][2];
-#pragma GCC unroll 24
-  for (int i = 0; i < 2 * kPanelRows; ++i) sums[i / 2][i % 2] = totals.load(i / 2, i % 2 * kFloatLanes);
+#pragma GCC unroll 12
+  for (int row = 0; row < kPanelRows; ++row) totals.load(row, 0, sums[row]);
   int k = 0;
   do {
     const Floats low = load_floats(weights + float_weight_index(0, k, depth));
     const Floats high = load_floats(weights + float_weight_index(kFloatLanes, k, depth));
 #pragma GCC unroll 12
     for (int row = 0; row < kPanelRows; ++row) {
-      const Floats value = splat(input[row][k]);
+      const Floats value = splat(input[row * kInputPitch + k]);
       sums[row][0] = Math<Floats>::fma(value, low, sums[row][0]);
       sums[row][1] = Math<Floats>::fma(value, high, sums[row][1]);
     }
   } while (++k < depth);
-#pragma GCC unroll 24
-  for (int i = 0; i < 2 * kPanelRows; ++i)
-    store_vector(totals.at(i / 2, i % 2 * kFloatLanes), sums[i / 2][i % 2]);
+#pragma GCC unroll 12
+  for (int row = 0; row < kPanelRows; ++row) totals.store(row, 0, sums[row]);
 }
 
 template <class Source, class Sink>
 NVC_INLINE void copy_row(const Source& source, int from, const Sink& sink, int to, int channels) {
-  for (int n = 0; n < channels; n += kPanelColumns)
-    sink.store(to, n, {source.load(from, n), source.load(from, n + kFloatLanes)});
+  for (int n = 0; n < channels; n += kPanelColumns) {
+    Floats vectors[2];
+    source.load(from, n, vectors);
+    sink.store(to, n, vectors);
+  }
 }
 
 void run_tile(const LinearArgs& args, const Run& run, Prefetcher& prefetcher, Workspace& work) {
@@ -64,18 +66,20 @@ void run_tile(const LinearArgs& args, const Run& run, Prefetcher& prefetcher, Wo
   const RunStart start(args, run, work.offsets);
   for (int row = 0; row < rows; ++row) copy_row(start, minimum(row, run.count - 1), totals, row, outputs);
   prefetcher.spread_over(args.input_count * outputs / kPanelColumns * rows / kPanelRows);
+  float* columns = work.inputs;
   for (int i = 0; i < args.input_count; ++i) {
     const LinearInput& input = args.inputs[i];
     const int depth = input.tensor.channels;
-    if (!run.same_input) read_input(input, run, work);
+    if (!run.repeats(input)) read_input(input, run, columns);
     for (int n = 0; n < outputs; n += kPanelColumns) {
       const float* weights = static_cast<const float*>(input.matrix.weights) +
                              float_weight_index(args.first_row(run.x, run.y) + n, 0, depth);
       for (int row = 0; row < rows; row += kPanelRows) {
         prefetcher.step();
-        add_panel(work.input + row, depth, weights, {totals.at(row, n), outputs});
+        add_panel(columns + row * kInputPitch, depth, weights, {totals.at(row, n), outputs});
       }
     }
+    columns += depth;
   }
   const TensorRows output(args.output, run.x, run.y, run.stride);
   for (int row = 0; row < run.count; ++row) copy_row(totals, row, output, row, outputs);

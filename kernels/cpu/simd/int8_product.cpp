@@ -5,21 +5,17 @@
 namespace nvc::NVC_ISA {
 namespace {
 
-std::size_t packed_matrix_bytes(int rows, int depth) {
-  return rows / kStripRows * strip_bytes(packed_depth(depth));
-}
+std::size_t packed_matrix_bytes(int rows, int depth) { return strip_offset(rows, packed_depth(depth)); }
 
 void pack_matrix(void* packed, const std::int8_t* weights, int rows, int depth) {
-  memset(packed, 0, packed_matrix_bytes(rows, depth));
+  auto* const strips = static_cast<std::uint8_t*>(packed);
+  memset(strips, 0, packed_matrix_bytes(rows, depth));
   for (int row = 0; row < rows; ++row) {
-    const std::int8_t* from = weights + row_offset(row, depth);
-    auto* to = static_cast<std::int8_t*>(packed) + row / kStripRows * strip_bytes(packed_depth(depth)) +
-               row % kStripRows * 4;
-    std::int32_t start = 0;
-    for (int k = 0; k < depth; ++k) start -= kTileOffset * from[k];
-    memcpy(to, &start, sizeof start);
-    for (int k = 0; k < depth; k += 4) memcpy(to + row_offset(1 + k / 4, kStripLine), from + k, 4);
+    std::uint8_t* const to = strips + strip_offset(row, packed_depth(depth)) + place_in_strip(row);
+    for (int k = 0; k < depth; k += 4) memcpy(to + line_offset(k), weights + row_offset(row, depth) + k, 4);
   }
+  // AMX starts its sums from zero, and never reads these.
+  for (int row = 0; row < rows; row += kFloatLanes) seal_rows(strips, row, packed_depth(depth));
 }
 
 #ifdef NVC_AMX
@@ -46,10 +42,10 @@ NVC_INLINE void hide(Ints& value) {
 double spin_int8_products(int rounds) {
   Ints sums[kProductRows][kProductVectors] = {};
   Ints activations = Ints{} + 0x1F2E3D4C;
-  Weights weights[kProductVectors];
-  for (Weights& vector : weights) {
+  Ints weights[kProductVectors];
+  for (Ints& vector : weights) {
     hide(activations);
-    vector = Weights::load(&activations);
+    vector = activations;
   }
   for (int round = 0; round < rounds; ++round) {
 #pragma GCC unroll 6
@@ -57,7 +53,7 @@ double spin_int8_products(int rounds) {
       hide(activations);
 #pragma GCC unroll 4
       for (int v = 0; v < kProductVectors; ++v) {
-        weights[v].multiply_add(row[v], activations);
+        multiply_add(row[v], activations, weights[v]);
         hide(row[v]);
       }
     }

@@ -18,8 +18,7 @@ struct MatrixRows {
   int outputs;
 
   [[nodiscard]] NVC_INLINE const std::uint8_t* strip(int output, int packed_depth) const {
-    return static_cast<const std::uint8_t*>(matrix.weights) +
-           (first_row + output) / kStripRows * strip_bytes(packed_depth);
+    return static_cast<const std::uint8_t*>(matrix.weights) + strip_offset(first_row + output, packed_depth);
   }
 };
 
@@ -28,15 +27,13 @@ template <int kVectors, class Source, class Sink>
 NVC_INLINE void finish_rows(const Ints (*sums)[kVectors], const QuantisedTile& tile, int first, int end,
                             const MatrixRows& weights, int output, const Source& source, const Sink& sink) {
   Floats weight_scales[kVectors];
-  for (int v = 0; v < kVectors; ++v)
-    weight_scales[v] = load_floats(weights.matrix.scales + weights.first_row + output + v * kFloatLanes);
+  load_each(weights.matrix.scales + weights.first_row + output, weight_scales);
   for (int row = first; row < end; ++row, ++sums) {
     const Floats row_scale = splat(tile.scales[row]);
     Floats totals[kVectors];
-    for (int v = 0; v < kVectors; ++v) {
-      totals[v] = add_product(source.load(row, output + v * kFloatLanes), to_floats((*sums)[v]), row_scale,
-                              weight_scales[v]);
-    }
+    source.load(row, output, totals);
+    for (int v = 0; v < kVectors; ++v)
+      totals[v] = add_product(totals[v], to_floats((*sums)[v]), row_scale, weight_scales[v]);
     sink.store(row, output, totals);
   }
 }
@@ -90,45 +87,13 @@ NVC_INLINE constexpr int product_steps(int rows, int /*depth*/, int outputs) {
   return ceil_div(rows, kProductRows) * ceil_div(outputs, kProductVectors * kFloatLanes);
 }
 
-// The sums of kProductRows positions by kVectors vectors of outputs. It is a function of its own because,
-// next to an epilogue, GCC keeps the sums in memory rather than in registers.
-template <int kVectors>
-[[gnu::noinline]] void sum_panel(const std::uint8_t* activations, const std::uint8_t* strips, int depth,
-                                 Ints (&results)[kProductRows][kVectors]) {
-  const std::ptrdiff_t pitch = QuantisedTile::pitch_for(depth);
-  const std::uint8_t* lines[kVectors];
-  Ints sums[kProductRows][kVectors];
-#pragma GCC unroll 4
-  for (int v = 0; v < kVectors; ++v) {
-    lines[v] = strips + v * kFloatLanes / kStripRows * strip_bytes(depth) + v * kFloatLanes % kStripRows * 4;
-#pragma GCC unroll 6
-    for (auto& row : sums) row[v] = load_vector<Ints>(lines[v]);
-  }
-  std::ptrdiff_t k = 0;
-  do {
-#pragma GCC unroll 2
-    for (int half = 0; half < 2; ++half, k += 4) {
-      Weights weights[kVectors];
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) weights[v] = Weights::load(lines[v] + (k + 4) * kStripRows);
-#pragma GCC unroll 6
-      for (int row = 0; row < kProductRows; ++row) {
-        const Ints four = Ints{} + load_vector<std::int32_t>(activations + row * pitch + k);
-#pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) weights[v].multiply_add(sums[row][v], four);
-      }
-    }
-  } while (k < depth);
-#pragma GCC unroll 24
-  for (int i = 0; i < kProductRows * kVectors; ++i)
-    results[i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
-}
-
 template <int kVectors, class Source, class Sink>
 NVC_INLINE void multiply_panels(const QuantisedTile& tile, const MatrixRows& weights, int output,
                                 const Source& source, const Sink& sink, Prefetcher& prefetcher) {
   const int rows = tile.rows;
   const int depth = tile.depth;
+  const std::ptrdiff_t pitch = QuantisedTile::pitch_for(depth);
+  const std::uint8_t* const strips = weights.strip(output, depth);
 #ifdef NVC_SPARSE_PRODUCT
   const auto sum = weights.matrix.sparse ? sum_sparse_panel : sum_panel<kVectors>;
 #else
@@ -137,8 +102,7 @@ NVC_INLINE void multiply_panels(const QuantisedTile& tile, const MatrixRows& wei
   Ints sums[kProductRows][kVectors];
   for (int row = 0; row < rows; row += kProductRows) {
     prefetcher.step();
-    sum(tile.values + row_offset(row, QuantisedTile::pitch_for(depth)), weights.strip(output, depth), depth,
-        sums);
+    sum(tile.values + row * pitch, pitch, strips, depth, sums);
     finish_rows(sums, tile, row, minimum(rows, row + kProductRows), weights, output, source, sink);
   }
 }

@@ -9,7 +9,7 @@ namespace {
 
 struct Workspace {
   FloatTile totals;
-  QuantisedTile quantised;
+  QuantisedTile inputs[kMaxLinearInputs];
   RowPeaks peaks;
   float offsets[kMaxChannels];
 };
@@ -18,37 +18,41 @@ template <class Value, bool kAbsolute>
 struct InputRows {
   const Value* const* rows;
 
-  [[nodiscard]] NVC_INLINE Floats load(int row, int channel) const {
-    Floats values;
-    if constexpr (sizeof(Value) == sizeof(float)) {
-      values = load_floats(rows[row] + channel);
-    } else {
-      values = load_bf16(rows[row] + channel);
-    }
-    return kAbsolute ? Math<Floats>::abs(values) : values;
+  template <int kVectors>
+  NVC_INLINE void load(int row, int channel, Floats (&vectors)[kVectors]) const {
+    load_each(rows[row] + channel, vectors);
+    for (Floats& vector : vectors) vector = kAbsolute ? Math<Floats>::abs(vector) : vector;
   }
 };
 
+// Lanes that together hold the largest magnitude.
+NVC_INLINE Floats peak_of(const float* values, int count) {
+  Floats peaks[2] = {};
+  for (int k = 0; k < count; k += 2 * kFloatLanes) {
+    for (int v = 0; v < 2; ++v)
+      peaks[v] = larger_magnitude(peaks[v], load_floats(values + k + v * kFloatLanes));
+  }
+  return Math<Floats>::max(peaks[0], peaks[1]);
+}
+
+// Without their signs, floats are ordered as their bits are.
+NVC_INLINE Floats peak_of(const Bf16* values, int count) {
+  Words peaks{};
+  for (int k = 0; k < count; k += 2 * kFloatLanes)
+    peaks = maximum(peaks, load_vector<Words>(values + k) & 0x7FFF);
+  return Floats(maximum(Ints(peaks) << 16, Ints(peaks) & ~0xFFFF));
+}
+
 template <class Value>
-void quantise_input(const LinearInput& input, const Run& run, Workspace& work) {
+void quantise_input(const LinearInput& input, const Run& run, RowPeaks& peaks, QuantisedTile& quantised) {
   const int depth = input.tensor.channels;
   const Value* rows[kTileRows];
-  const InputRows<Value, false> source{rows};
-  work.peaks.clear();
-  for (int row = 0; row < run.count; ++row) {
-    rows[row] = input_row<Value>(input, run, row);
-    Floats even{};
-    Floats odd{};
-    for (int k = 0; k < depth; k += 2 * kFloatLanes) {
-      even = larger_magnitude(even, source.load(row, k));
-      odd = larger_magnitude(odd, source.load(row, k + kFloatLanes));
-    }
-    work.peaks.rows[row] = Math<Floats>::max(even, odd);
-  }
+  find_input_rows(input, run, rows);
+  for (int row = 0; row < run.count; ++row) peaks.rows[row] = peak_of(rows[row], depth);
   if (input.absolute) {
-    work.quantised.quantise(InputRows<Value, true>{rows}, work.peaks, run.count, depth);
+    quantised.quantise(InputRows<Value, true>{rows}, peaks, run.count, depth);
   } else {
-    work.quantised.quantise(source, work.peaks, run.count, depth);
+    quantised.quantise(InputRows<Value, false>{rows}, peaks, run.count, depth);
   }
 }
 
@@ -65,13 +69,14 @@ void run_tile(const LinearArgs& args, const Run& run, Prefetcher& prefetcher, Wo
                                  args.input_count};
   for (int i = 0; i < args.input_count; ++i) {
     const LinearInput& input = args.inputs[i];
-    if (run.same_input) {
-      work.quantised.rows = run.count;
+    QuantisedTile& quantised = work.inputs[i];
+    if (run.repeats(input)) {
+      quantised.rows = run.count;
     } else {
-      (input.tensor.element == Element::kFloat ? quantise_input<float> : quantise_input<Bf16>)(input, run,
-                                                                                               work);
+      (input.tensor.element == Element::kFloat ? quantise_input<float>
+                                               : quantise_input<Bf16>)(input, run, work.peaks, quantised);
     }
-    sum.add(i, work.quantised, {input.matrix, args.first_row(run.x, run.y), outputs}, prefetcher);
+    sum.add(i, quantised, {input.matrix, args.first_row(run.x, run.y), outputs}, prefetcher);
   }
 }
 
@@ -80,6 +85,7 @@ void linear(Queue& queue, const LinearArgs& args) {
   parallel_for(queue, tasks.count(), [&](int task) {
     [[maybe_unused]] const ProductScope scope;
     auto& work = *static_cast<Workspace*>(thread_scratch(sizeof(Workspace)));
+    work.peaks.clear();
     tasks.for_each_run(
         task, [&](const Run& run, Prefetcher& prefetcher) { run_tile(args, run, prefetcher, work); });
   });

@@ -12,8 +12,11 @@ struct Run {
   int y;
   int stride;
   int count;
-  // The layer's only input is the same as for the run before.
-  bool same_input;
+  bool same_parents;  // as the run before
+
+  [[nodiscard]] NVC_INLINE bool repeats(const LinearInput& input) const {
+    return same_parents && input.sampling == Sampling::kParent;
+  }
 };
 
 // What each total starts from.
@@ -28,9 +31,13 @@ class RunStart {
     offsets_ = offsets;
   }
 
-  [[nodiscard]] NVC_INLINE Floats load(int row, int channel) const {
-    const Floats offset = load_floats(offsets_ + channel);
-    return addend_.exists() ? offset + addend_.load(row, channel) : offset;
+  template <int kVectors>
+  NVC_INLINE void load(int row, int channel, Floats (&vectors)[kVectors]) const {
+    load_each(offsets_ + channel, vectors);
+    if (!addend_.exists()) return;
+    Floats addends[kVectors];
+    addend_.load(row, channel, addends);
+    for (int v = 0; v < kVectors; ++v) vectors[v] += addends[v];
   }
 
  private:
@@ -38,23 +45,24 @@ class RunStart {
   TensorRows addend_;
 };
 
-// The first channel that a run's position reads, or zeros.
+// The first channel that each of a run's positions reads, or zeros.
 template <class Value>
-NVC_INLINE const Value* input_row(const LinearInput& input, const Run& run, int row) {
+NVC_INLINE void find_input_rows(const LinearInput& input, const Run& run, const Value* (&rows)[kTileRows]) {
   alignas(64) static constexpr Value kZeros[kMaxChannels] = {};
-  const std::ptrdiff_t at = input.index_for(run.x + row * run.stride, run.y);
-  return at < 0 ? kZeros : static_cast<const Value*>(input.tensor.data) + at;
+  for (int row = 0; row < run.count; ++row) {
+    const std::ptrdiff_t at = input.index_for(run.x + row * run.stride, run.y);
+    rows[row] = at < 0 ? kZeros : static_cast<const Value*>(input.tensor.data) + at;
+  }
 }
 
 // A task takes one row of the output, or both rows under a row of parents.
 class LinearTasks {
  public:
-  NVC_INLINE explicit LinearTasks(const LinearArgs& args)
-      : args_(args),
-        stride_(args.phases == 1 ? 1 : 2),
-        shares_parents_(args.phases == 4 && args.input_count == 1 &&
-                        args.inputs[0].sampling == Sampling::kParent),
-        rows_(shares_parents_ ? 2 : 1) {}
+  NVC_INLINE explicit LinearTasks(const LinearArgs& args) : args_(args), stride_(args.phases == 1 ? 1 : 2) {
+    for (int i = 0; i < args.input_count; ++i) {
+      if (args.inputs[i].sampling == Sampling::kParent) rows_ = stride_;
+    }
+  }
 
   [[nodiscard]] NVC_INLINE int count() const { return ceil_div(args_.output.height, rows_); }
 
@@ -70,8 +78,7 @@ class LinearTasks {
           const int next = left + kTileRows * (stride_ + x - left);
           Prefetcher prefetcher;
           if (next < width) prefetch(prefetcher, next, y, minimum(kTileRows, width - next));
-          body(Run{x, y, stride_, minimum(kTileRows, ceil_div(width - x, stride_)),
-                   shares_parents_ && (x > left || y > top)},
+          body(Run{x, y, stride_, minimum(kTileRows, ceil_div(width - x, stride_)), x > left || y > top},
                prefetcher);
         }
       }
@@ -100,8 +107,7 @@ class LinearTasks {
 
   const LinearArgs& args_;
   int stride_;
-  bool shares_parents_;
-  int rows_;
+  int rows_ = 1;
 };
 
 }  // namespace nvc::NVC_ISA

@@ -1,7 +1,7 @@
 // A tile's positions in int8, each with its own scale.
 #pragma once
 
-#include "kernels/cpu/simd/dot_product.h"
+#include "kernels/cpu/simd/packed_matrix.h"
 #include "kernels/cpu/simd/tile.h"
 
 namespace nvc::NVC_ISA {
@@ -17,6 +17,7 @@ struct RowPeaks {
   static constexpr int kRows = round_up(kTileRows, kFloatLanes);
 
   NVC_INLINE void clear() {
+#pragma GCC unroll 32  // or it becomes a call of memset
     for (Floats& row : rows) row = Floats{};
   }
 
@@ -34,11 +35,21 @@ NVC_INLINE Floats largest_of_each(const Floats* rows) {
   }
 }
 
+// Always stores four vectors' worth of bytes.
+template <int kVectors, class Source>
+NVC_INLINE void store_rounded(const Source& source, int row, int channel, Floats inverse, std::uint8_t* to) {
+  Floats values[kVectors];
+  source.load(row, channel, values);
+  // The offset is even, so ties still round the same way.
+  for (Floats& value : values) value = Math<Floats>::fma(value, inverse, splat(kRoundingBias + kTileOffset));
+  store_low_bytes(to + channel, values[0], values[1], values[kVectors - 2], values[kVectors - 1]);
+}
+
 struct alignas(64) QuantisedTile {
   static NVC_INLINE constexpr int pitch_for(int depth) { return round_up(depth, 64); }
 
   template <class Source>
-  NVC_INLINE void quantise(const Source source, const RowPeaks& peaks, int row_count, int channels) {
+  [[gnu::noinline]] void quantise(const Source source, const RowPeaks& peaks, int row_count, int channels) {
     rows = row_count;
     depth = channels;
     float inverses[RowPeaks::kRows];
@@ -51,19 +62,13 @@ struct alignas(64) QuantisedTile {
         inverses[first + lane] = quantiser.inverse();
       }
     }
-    // The offset is even, so ties still round the same way.
-    const Floats bias = splat(kRoundingBias + kTileOffset);
     for (int row = 0; row < row_count; ++row) {
       const Floats inverse = splat(inverses[row]);
-      const auto rounded = [&](int k, int v) {
-        return Math<Floats>::fma(source.load(row, k + v * kFloatLanes), inverse, bias);
-      };
       std::uint8_t* to = values + row_offset(row, pitch_for(channels));
       int k = 0;
       for (; k + 4 * kFloatLanes <= channels; k += 4 * kFloatLanes)
-        store_low_bytes(to + k, rounded(k, 0), rounded(k, 1), rounded(k, 2), rounded(k, 3));
-      if (4 * kFloatLanes > kChannelAlignment && k < channels)
-        store_low_bytes(to + k, rounded(k, 0), rounded(k, 1), bias, bias);
+        store_rounded<4>(source, row, k, inverse, to);
+      if (4 * kFloatLanes > kChannelAlignment && k < channels) store_rounded<2>(source, row, k, inverse, to);
     }
   }
 

@@ -18,7 +18,17 @@ struct alignas(64) FloatTile {
   float values[kTileRows * kMaxChannels];
 };
 
-// A source has load(row, channel), and a sink has store(row, channel, vectors).
+template <int kVectors>
+NVC_INLINE void load_each(const float* from, Floats (&vectors)[kVectors]) {
+  for (int v = 0; v < kVectors; ++v) vectors[v] = load_floats(from + row_offset(v, kFloatLanes));
+}
+
+template <int kVectors>
+NVC_INLINE void load_each(const Bf16* from, Floats (&vectors)[kVectors]) {
+  for (int v = 0; v < kVectors; ++v) vectors[v] = load_bf16(from + row_offset(v, kFloatLanes));
+}
+
+// A source has load(row, channel, vectors), and a sink has store(row, channel, vectors).
 struct TileRows {
   float* values;
   int channels;
@@ -26,7 +36,10 @@ struct TileRows {
   [[nodiscard]] NVC_INLINE float* at(int row, int channel) const {
     return values + row_offset(row, channels) + channel;
   }
-  [[nodiscard]] NVC_INLINE Floats load(int row, int channel) const { return load_floats(at(row, channel)); }
+  template <int kVectors>
+  NVC_INLINE void load(int row, int channel, Floats (&vectors)[kVectors]) const {
+    load_each(at(row, channel), vectors);
+  }
   template <int kVectors>
   NVC_INLINE void store(int row, int channel, const Floats (&vectors)[kVectors]) const {
     for (int v = 0; v < kVectors; ++v) store_vector(at(row, channel) + v * kFloatLanes, vectors[v]);
@@ -40,19 +53,22 @@ class TensorRows {
       : tensor_(tensor), first_(tensor.index(x, y)), pitch_(row_offset(stride, tensor.channels)) {}
 
   [[nodiscard]] NVC_INLINE bool exists() const { return tensor_.data != nullptr; }
-  [[nodiscard]] NVC_INLINE Floats load(int row, int channel) const {
-    return load_channels(tensor_, first_ + row * pitch_ + channel);
+  template <int kVectors>
+  NVC_INLINE void load(int row, int channel, Floats (&vectors)[kVectors]) const {
+    const std::ptrdiff_t at = first_ + row * pitch_ + channel;
+    tensor_.element == Element::kFloat ? load_each(tensor_.floats() + at, vectors)
+                                       : load_each(tensor_.halves() + at, vectors);
   }
   template <int kVectors>
   NVC_INLINE void store(int row, int channel, const Floats (&vectors)[kVectors]) const {
     const std::ptrdiff_t at = first_ + row * pitch_ + channel;
+    Floats limited[kVectors];
+    for (int v = 0; v < kVectors; ++v) limited[v] = limit_magnitude(vectors[v], kActivationLimit);
     if (tensor_.element == Element::kFloat) {
-      for (int v = 0; v < kVectors; ++v)
-        store_vector(tensor_.floats() + at + v * kFloatLanes, limit_activation(vectors[v]));
+      for (int v = 0; v < kVectors; ++v) store_vector(tensor_.floats() + at + v * kFloatLanes, limited[v]);
     } else {
       for (int v = 0; v < kVectors; v += 2)
-        store_bf16(tensor_.halves() + at + v * kFloatLanes, limit_activation(vectors[v]),
-                   limit_activation(vectors[v + 1]));
+        store_bf16(tensor_.halves() + at + v * kFloatLanes, limited[v], limited[v + 1]);
     }
   }
 

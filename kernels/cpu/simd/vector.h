@@ -4,6 +4,7 @@
 //   store_bf16               rounds one vector or two
 //   round_to_int16           rounds to nearest even, and saturates
 //   store_low_bytes          keeps the low byte of each lane's bits
+//   limit_magnitude          clamps to -limit..limit
 //   larger_magnitude         max(peak, |values|)
 //   larger_of_neighbours     the larger of each pair of lanes, through one vector and then another
 //   bytes_other_than         a bit for each of 32 bytes
@@ -18,7 +19,8 @@
 
 namespace nvc::NVC_ISA {
 
-constexpr int kFloatLanes = sizeof(Floats) / sizeof(float);
+constexpr int kFloatLanes = kLanesOf<Floats>;
+using Words = Vector<std::int16_t, 2 * kFloatLanes>;
 
 NVC_INLINE Floats splat(float value) { return Math<Floats>::splat(value); }
 NVC_INLINE Floats load_floats(const float* from) { return load_vector<Floats>(from); }

@@ -39,6 +39,7 @@ NVC_INLINE void store_low_bytes(void* to, Floats a, Floats b, Floats c, Floats d
   store_vector(to, vuzp1q_u8(uint8x16_t(vuzp1q_u16(uint16x8_t(a), uint16x8_t(b))),
                              uint8x16_t(vuzp1q_u16(uint16x8_t(c), uint16x8_t(d)))));
 }
+NVC_INLINE Floats limit_magnitude(Floats values, float limit) { return clamp_float(values, -limit, limit); }
 NVC_INLINE Floats larger_magnitude(Floats peak, Floats values) { return vmaxq_f32(peak, vabsq_f32(values)); }
 NVC_INLINE Floats larger_of_neighbours(Floats low, Floats high) { return vpmaxq_f32(low, high); }
 NVC_INLINE std::uint32_t bytes_other_than(const std::uint8_t* bytes, std::uint8_t value) {

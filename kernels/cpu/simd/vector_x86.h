@@ -67,14 +67,15 @@ NVC_INLINE void store_bf16(Bf16* to, Floats values) {
   store_vector(to, _mm512_cvtepi32_epi16(__m512i(round_bits_to_bf16(Bits(values)))));
 }
 NVC_INLINE void store_bf16(Bf16* to, Floats low, Floats high) {
-  const auto round = [](Floats values) {
-    const auto below_tie = __m512i(Bits(values) + 0x7FFF);
-    const __mmask16 odd = _mm512_test_epi32_mask(__m512i(values), _mm512_set1_epi32(0x10000));
-    return _mm512_mask_add_epi32(below_tie, odd, below_tie, _mm512_set1_epi32(1));
-  };
-  const auto upper_halves =
-      __m512i(Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x40004 + 0x30001);
-  store_vector(to, _mm512_permutex2var_epi16(round(low), upper_halves, round(high)));
+  // Both vectors are rounded at once, as 16-bit halves: their lanes alternate until the last step.
+  const auto swap = __m512i(Ints{0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3} * 0x04040404 + 0x01000302);
+  const __m512i kept = _mm512_mask_shuffle_epi8(__m512i(high), 0x3333333333333333, __m512i(low), swap);
+  const __m512i dropped = _mm512_mask_shuffle_epi8(__m512i(low), 0xCCCCCCCCCCCCCCCC, __m512i(high), swap);
+  const __m512i one = _mm512_set1_epi16(1);
+  const __mmask32 up = _mm512_cmpgt_epu16_mask(dropped | (kept & one), _mm512_set1_epi16(-0x8000));
+  const auto order =
+      __m512i(Ints{0, 4, 8, 12, 16, 20, 24, 28, 1, 5, 9, 13, 17, 21, 25, 29} * 0x10001 + 0x20000);
+  store_vector(to, _mm512_permutexvar_epi16(order, _mm512_mask_add_epi16(kept, up, kept, one)));
 }
 NVC_INLINE Ints load_int16(const std::int16_t* from) {
   return Ints(_mm512_cvtepi16_epi32(load_vector<__m256i>(from)));
@@ -93,6 +94,9 @@ NVC_INLINE void store_low_bytes(void* to, Floats a, Floats b, Floats c, Floats d
   bytes = _mm512_mask_shuffle_epi8(bytes, 0xF000F000F000F000, __m512i(d), low_bytes);
   const auto order = __m512i(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15});
   store_vector(to, _mm512_permutexvar_epi32(order, bytes));
+}
+NVC_INLINE Floats limit_magnitude(Floats values, float limit) {
+  return _mm512_range_ps(values, _mm512_set1_ps(limit), 0b0010);
 }
 NVC_INLINE Floats larger_magnitude(Floats peak, Floats values) {
   return _mm512_range_ps(peak, values, 0b1011);
@@ -132,6 +136,7 @@ NVC_INLINE void store_low_bytes(void* to, Floats a, Floats b, Floats c, Floats d
       _mm256_packus_epi16(_mm256_packus_epi32(low(a), low(b)), _mm256_packus_epi32(low(c), low(d)));
   store_vector(to, _mm256_permutevar8x32_epi32(bytes, __m256i(Ints{0, 4, 1, 5, 2, 6, 3, 7})));
 }
+NVC_INLINE Floats limit_magnitude(Floats values, float limit) { return clamp_float(values, -limit, limit); }
 NVC_INLINE Floats larger_magnitude(Floats peak, Floats values) {
   return Math<Floats>::max(peak, Math<Floats>::abs(values));
 }

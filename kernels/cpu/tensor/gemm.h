@@ -21,7 +21,6 @@ struct RowBlock {
   int rows = 0;
   const std::uint8_t* values = nullptr;
   std::ptrdiff_t pitch = 0;
-  bool holds_lowest = false;  // an int8 of -128, which `values` has as -127
 };
 
 // Memory that will be wanted soon. The inner kernels ask for a little of it between their steps.
