@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "kernels/picture/layers.h"
+#include "kernels/picture/weights.h"
 #include "kernels/search/lookahead.h"
 #include "kernels/search/skip_costs.h"
 #include "tests/support/tensors.h"
@@ -65,6 +67,29 @@ TEST(Pictures, FramesSurvivePaddingAndCropping) {
   for (const auto& size : {std::pair{1, 1}, {2, 3}, {17, 9}, {64, 48}, {273, 35}}) {
     check_round_trip<std::uint8_t>(size.first, size.second, 8);
     check_round_trip<std::uint16_t>(size.first, size.second, 10);
+  }
+}
+
+TEST(Pictures, LayersAndFadesMatchTheReference) {
+  for (int seed = 0; seed < 8; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const LayerKernels& kernels = trial.kernels().layers;
+      LayeredFrame frame{nullptr, random.between(1, 40), random.between(1, 20), 10};
+      frame.shift_y = 0;
+      frame.shift_x = random.between(0, 1);
+      frame.rgb = frame.shift_x == 0 && random.one_in(2);
+      const PictureView shape{nullptr, padded(frame.width), padded(frame.height)};
+      for (PictureView* layer : {&frame.base, &frame.details[0], &frame.details[1]})
+        *layer = output_picture(trial, shape);
+      const std::ptrdiff_t count = frame.index(kPlanes, 0, 0);
+      frame.samples = trial.input(random.integers<std::uint16_t>(count, 0, 1023));
+      for (const bool makes_details : {false, true}) kernels.split(trial.queue(), {frame, makes_details});
+      frame.samples = trial.output<std::uint16_t>(count);
+      kernels.join(trial.queue(), {frame});
+      kernels.weigh(trial.queue(), {frame.base,
+                                    output_picture(trial, shape),
+                                    {random.between(0, 2 * kUnitGain), random.between(-200, 200)}});
+    });
   }
 }
 

@@ -31,12 +31,14 @@ void read_input(const LinearInput& input, const Run& run, float* to) {
     memcpy(to + row * kInputPitch, rows[minimum(row, run.count - 1)], sizeof(float) * input.tensor.channels);
 }
 
-[[gnu::noinline]] void add_panel(const float* input, int depth, const float* weights, const TileRows totals) {
+[[gnu::noinline]] void add_panel(const float* input, int depth, const float* weights, const TileRows totals,
+                                 Trickle trickle) {
   Floats sums[kPanelRows][2];
 #pragma GCC unroll 12
   for (int row = 0; row < kPanelRows; ++row) totals.load(row, 0, sums[row]);
   int k = 0;
   do {
+    trickle.step();
     const Floats low = load_floats(weights + float_weight_index(0, k, depth));
     const Floats high = load_floats(weights + float_weight_index(kFloatLanes, k, depth));
 #pragma GCC unroll 12
@@ -65,7 +67,9 @@ void run_tile(const LinearArgs& args, const Run& run, Prefetcher& prefetcher, Wo
   const TileRows totals{work.totals.values, outputs};
   const RunStart start(args, run, work.offsets);
   for (int row = 0; row < rows; ++row) copy_row(start, minimum(row, run.count - 1), totals, row, outputs);
-  prefetcher.spread_over(args.input_count * outputs / kPanelColumns * rows / kPanelRows);
+  int columns_in_all = 0;
+  for (int i = 0; i < args.input_count; ++i) columns_in_all += args.inputs[i].tensor.channels;
+  prefetcher.spread_over(columns_in_all * outputs / kPanelColumns * rows / kPanelRows);
   float* columns = work.inputs;
   for (int i = 0; i < args.input_count; ++i) {
     const LinearInput& input = args.inputs[i];
@@ -75,8 +79,8 @@ void run_tile(const LinearArgs& args, const Run& run, Prefetcher& prefetcher, Wo
       const float* weights = static_cast<const float*>(input.matrix.weights) +
                              float_weight_index(args.first_row(run.x, run.y) + n, 0, depth);
       for (int row = 0; row < rows; row += kPanelRows) {
-        prefetcher.step();
-        add_panel(columns + row * kInputPitch, depth, weights, {totals.at(row, n), outputs});
+        add_panel(columns + row * kInputPitch, depth, weights, {totals.at(row, n), outputs},
+                  prefetcher.take(depth));
       }
     }
     columns += depth;

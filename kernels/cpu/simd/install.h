@@ -15,6 +15,7 @@ void install_float_linear(KernelTable& table);
 void install_block(KernelTable& table);
 void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
+void install_layers(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_search(KernelTable& table);

@@ -1,7 +1,6 @@
 // Multiplying a quantised tile by a packed matrix.
 #pragma once
 
-#include "kernels/cpu/simd/prefetcher.h"
 #include "kernels/cpu/simd/quantised_tile.h"
 #include "kernels/cpu/simd/sparse_product.h"
 
@@ -68,7 +67,8 @@ template <class Source, class Sink>
     tiles::clear_square();
     for (int k = 0, row = 0; k < depth; k += tiles::kDepth, row += rows_per_step) {
       tiles::multiply_step(tile.values + k, depth, lines + row_offset(k, kStripRows), strip_bytes(depth));
-      prefetcher.step();
+      const Trickle share = prefetcher.take(1);
+      for (int at = 0; at < share.bytes_per_step; at += 64) __builtin_prefetch(share.next + at, 0, 2);
       if (output > 0 && row < rows) {
         finish_rows(sums + row, tile, row, minimum(rows, row + rows_per_step), weights,
                     output - tiles::kSquare, source, sink);
@@ -83,8 +83,8 @@ struct ProductScope {};
 
 NVC_INLINE constexpr int packed_depth(int depth) { return depth; }
 
-NVC_INLINE constexpr int product_steps(int rows, int /*depth*/, int outputs) {
-  return ceil_div(rows, kProductRows) * ceil_div(outputs, kProductVectors * kFloatLanes);
+NVC_INLINE constexpr int product_steps(int rows, int depth, int outputs) {
+  return ceil_div(rows, kProductRows) * ceil_div(outputs, kProductVectors * kFloatLanes) * (depth / 4);
 }
 
 template <int kVectors, class Source, class Sink>
@@ -101,8 +101,7 @@ NVC_INLINE void multiply_panels(const QuantisedTile& tile, const MatrixRows& wei
 #endif
   Ints sums[kProductRows][kVectors];
   for (int row = 0; row < rows; row += kProductRows) {
-    prefetcher.step();
-    sum(tile.values + row * pitch, pitch, strips, depth, sums);
+    sum(tile.values + row * pitch, pitch, strips, depth, prefetcher.take(depth / 4), sums);
     finish_rows(sums, tile, row, minimum(rows, row + kProductRows), weights, output, source, sink);
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/dot_product.h"
+#include "kernels/cpu/simd/prefetcher.h"
 
 namespace nvc::NVC_ISA {
 
@@ -75,7 +76,7 @@ inline void seal_rows(std::uint8_t* strips, int row, int depth) {
 // It is a function of its own because, next to an epilogue, GCC keeps the sums in memory.
 template <int kVectors>
 [[gnu::noinline]] void sum_panel(const std::uint8_t* activations, std::ptrdiff_t pitch,
-                                 const std::uint8_t* strips, int depth,
+                                 const std::uint8_t* strips, int depth, Trickle trickle,
                                  Ints (&results)[kProductRows][kVectors]) {
   Ints sums[kProductRows][kVectors];
   const auto four = [&](int row, std::ptrdiff_t k) {
@@ -92,6 +93,7 @@ template <int kVectors>
   do {
 #pragma GCC unroll 2
     for (int half = 0; half < 2; ++half, k += 4) {
+      trickle.step();
       Ints weights[kVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) weights[v] = load_vector<Ints>(starts[v] + line_offset(k));

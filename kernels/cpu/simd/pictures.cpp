@@ -1,193 +1,223 @@
-// The picture kernels, on vectors of eight channels: a row of a cell's luma, or two rows of its chroma.
+// The picture kernels, a cell at a time.
+#include "kernels/cpu/simd/cell_vectors.h"
 #include "kernels/cpu/simd/install.h"
-#include "kernels/cpu/simd/vector.h"
 #include "kernels/reference/frame_conversion.h"
 
 namespace nvc::NVC_ISA {
 namespace {
 
-constexpr int kCellVectors = kCellChannels / 8;
-constexpr int kLumaVectors = kCellLumaChannels / 8;
+struct Cell {
+  int x;
+  int y;
+  float steps[kPlanes];  // in samples
+  float inverse_steps[kPlanes];
 
-NVC_INLINE constexpr int plane_of(int vector) {
-  return vector < kLumaVectors ? 0 : 1 + (vector - kLumaVectors) / 2;
-}
-
-NVC_INLINE Sample* first_sample(const PictureView& picture, int x, int y, int vector) {
-  const int plane = plane_of(vector);
-  const int row = plane == 0 ? vector : vector % 2 * 2;
-  return picture.row(plane, y * cell_side(plane) + row) + row_offset(x, cell_side(plane));
-}
-
-NVC_INLINE Floats8 load_samples(const PictureView& picture, int x, int y, int vector) {
-  const Sample* first = first_sample(picture, x, y, vector);
-  if (vector < kLumaVectors) return floats_from_int16(load_vector<__m128i>(first));
-  return floats_from_int16(_mm_set_epi64x(load_vector<std::int64_t>(first + picture.plane_width(1)),
-                                          load_vector<std::int64_t>(first)));
-}
-
-NVC_INLINE void store_samples(const PictureView& picture, int x, int y, int vector, Floats8 values) {
-  Sample* first = first_sample(picture, x, y, vector);
-  const __m128i samples = round_to_int16(values);
-  if (vector < kLumaVectors) {
-    store_vector(first, samples);
-  } else {
-    store_vector(first, _mm_cvtsi128_si64(samples));
-    store_vector(first + picture.plane_width(1), _mm_extract_epi64(samples, 1));
+  [[nodiscard]] NVC_INLINE CellPlane of(const PictureView& picture, int plane) const {
+    return {picture, plane, x, y};
   }
-}
+};
 
-NVC_INLINE Cross<Floats8> load_crosses(const PictureView& picture, int x, int y) {
-  const auto at = [&](int column, int row) {
-    return floats_from_int16(load_vector<__m128i>(picture.row(0, row) + column));
-  };
-  const Floats8 centre = at(x, y);
-  return {
-      centre, x > 0 ? at(x - 1, y) : __builtin_shufflevector(centre, centre, 0, 0, 1, 2, 3, 4, 5, 6),
-      x + 8 < picture.width ? at(x + 1, y) : __builtin_shufflevector(centre, centre, 1, 2, 3, 4, 5, 6, 7, 7),
-      at(x, maximum(y - 1, 0)), at(x, minimum(y + 1, picture.height - 1))};
-}
+// Both references around one plane of a cell.
+class Surroundings {
+ public:
+  using Copies = SurroundedPlane::Copy[2];
 
-NVC_INLINE Bases<Floats8> load_bases(const Prediction& prediction, int cell_x, int cell_y, int row) {
-  const int x = cell_x * kCellSize;
-  const int y = cell_y * kCellSize + row;
-  return {load_crosses(prediction.l0, x, y), load_crosses(prediction.l1, x, y)};
-}
+  NVC_INLINE Surroundings(const Prediction& prediction, int plane, const Cell& cell, Copies& copies)
+      : l0_(prediction.l0, plane, cell.x, cell.y, copies[0]),
+        l1_(prediction.l1, plane, cell.x, cell.y, copies[1]) {}
 
-// Of two rows of a cell's chroma, from (x, y).
-NVC_INLINE Cross<Floats8> load_chroma_crosses(const PictureView& picture, int plane, int x, int y) {
-  const auto at = [&](int column, int upper, int lower) {
-    return floats_from_int16(_mm_set_epi64x(load_vector<std::int64_t>(picture.row(plane, lower) + column),
-                                            load_vector<std::int64_t>(picture.row(plane, upper) + column)));
-  };
-  const Floats8 centre = at(x, y, y + 1);
-  return {
-      centre, x > 0 ? at(x - 1, y, y + 1) : __builtin_shufflevector(centre, centre, 0, 0, 1, 2, 4, 4, 5, 6),
-      x + 4 < picture.plane_width(plane) ? at(x + 1, y, y + 1)
-                                         : __builtin_shufflevector(centre, centre, 1, 2, 3, 3, 5, 6, 7, 7),
-      at(x, maximum(y - 1, 0), y), at(x, y + 1, minimum(y + 2, picture.plane_height(plane) - 1))};
-}
-
-// Every lane gets its half's (0 + 1) + (2 + 3).
-NVC_INLINE Floats8 sum_halves(Floats8 values) {
-  values += __builtin_shufflevector(values, values, 1, 0, 3, 2, 5, 4, 7, 6);
-  return values + __builtin_shufflevector(values, values, 2, 3, 0, 1, 6, 7, 4, 5);
-}
-
-// Exact for a cell's samples.
-NVC_INLINE int sum_lanes(Floats8 values) {
-  const Floats8 halves = sum_halves(values);
-  return static_cast<int>(halves[0] + halves[4]);
-}
-
-void cell_features(const FeatureArgs& args, const float (&inverses)[3], int x, int y) {
-  Floats8 means[kCellVectors];
-  Floats8 totals[3] = {};
-  Floats8 spreads[3] = {};
-  const std::ptrdiff_t at = args.detail.index(x, y);
-#pragma GCC unroll 12
-  for (int v = 0; v < kCellVectors; ++v) {
-    const Floats8 l0 = load_samples(args.prediction.l0, x, y, v);
-    const Floats8 l1 = load_samples(args.prediction.l1, x, y, v);
-    means[v] = predicted(l0, l1);
-    totals[plane_of(v)] += l0 + l1;
-    spreads[plane_of(v)] += Math<Floats8>::abs(l0 - l1);
-    store_bf16(args.difference.halves() + at + 8 * v, (l0 - l1) * inverses[plane_of(v)]);
+  template <class Where>
+  [[nodiscard]] NVC_INLINE Bases<Floats> bases(const Where& lanes) const {
+    return {lanes.cross(l0_), lanes.cross(l1_)};
   }
+
+ private:
+  SurroundedPlane l0_;
+  SurroundedPlane l1_;
+};
+
+// A cell has more rows than a processor's own prefetcher follows. Each cell asks for a share of the lines
+// that later ones will read, down to the row below them.
+NVC_INLINE void prefetch_ahead(const PictureView& picture, const Cell& cell) {
+  constexpr int kAhead = 96;  // samples
+  const auto ask = [&](int plane, int row) {
+    const CellPlane samples = cell.of(picture, plane);
+    __builtin_prefetch(samples.first + (row + 1) * samples.pitch + kAhead);
+  };
+  ask(0, cell.x & 3);
+  ask(0, 4 + (cell.x & 3));
+  ask(1 + (cell.x >> 2 & 1), cell.x & 3);
+}
+
+// The same for a tensor, of which a cell has kBytes.
+template <int kBytes>
+NVC_INLINE void prefetch_ahead(const TensorView& tensor, const Cell& cell) {
+  constexpr int kAhead = 8;  // cells
+  const char* const first =
+      static_cast<const char*>(tensor.data) + row_offset(cell.y * tensor.width + cell.x + kAhead, kBytes);
+  for (int at = 0; at < kBytes; at += 64) __builtin_prefetch(first + at);
+}
+
+template <int kCount>
+NVC_INLINE void store_all_bf16(Bf16* to, const Floats (&vectors)[kCount]) {
+  for (int v = 0; v < kCount; v += 2) store_bf16(to + row_offset(v, kFloatLanes), vectors[v], vectors[v + 1]);
+}
+
+// One plane's features. Sums of a cell's samples are exact, in any order.
+template <class Where, int kVectors>
+NVC_INLINE void plane_features(const Prediction& prediction, const Cell& cell, int plane, CellSums& sums,
+                               Floats* details, Floats* differences) {
+  Floats total{};
+  Floats spread{};
+#pragma GCC unroll 16
+  for (int v = 0; v < kVectors; ++v) {
+    const Floats l0 = Where::nth(v).load(cell.of(prediction.l0, plane));
+    const Floats l1 = Where::nth(v).load(cell.of(prediction.l1, plane));
+    details[v] = predicted(l0, l1);
+    differences[v] = (l0 - l1) * cell.inverse_steps[plane];
+    total += l0 + l1;
+    spread += Math<Floats>::abs(l0 - l1);
+  }
+  const auto add = [](auto a, auto b) { return a + b; };
+  sums.total[plane] = static_cast<int>(fold_lanes(total, add));
+  sums.spread[plane] = static_cast<int>(fold_lanes(spread, add));
+  for (int v = 0; v < kVectors; ++v) details[v] = (details[v] - sums.mean(plane)) * cell.inverse_steps[plane];
+}
+
+NVC_INLINE void cell_features(const FeatureArgs& args, const Cell& cell) {
+  prefetch_ahead<kCellChannels * sizeof(Bf16)>(args.detail, cell);
+  prefetch_ahead<kCellChannels * sizeof(Bf16)>(args.difference, cell);
+  prefetch_ahead<kSideChannels * sizeof(Bf16)>(args.side, cell);
+  Floats details[kCellChannels / kFloatLanes];
+  Floats differences[kCellChannels / kFloatLanes];
   CellSums sums;
-  for (int plane = 0; plane < kPlanes; ++plane) {
-    sums.total[plane] = sum_lanes(totals[plane]);
-    sums.spread[plane] = sum_lanes(spreads[plane]);
+  plane_features<LumaLanes, kLumaVectors>(args.prediction, cell, 0, sums, details, differences);
+#pragma GCC unroll 2
+  for (int plane = 1; plane < kPlanes; ++plane) {
+    const int first = first_cell_channel(plane) / kFloatLanes;
+    plane_features<ChromaLanes, kChromaVectors>(args.prediction, cell, plane, sums, details + first,
+                                                differences + first);
   }
-#pragma GCC unroll 12
-  for (int v = 0; v < kCellVectors; ++v) {
-    store_bf16(args.detail.halves() + at + 8 * v,
-               (means[v] - sums.mean(plane_of(v))) * inverses[plane_of(v)]);
-  }
-  float side[kUsedSideChannels];
-  side_features(args, x, y, sums, side);
-  Bf16* side_channels = args.side.halves() + args.side.index(x, y);
-  memset(side_channels, 0, sizeof(Bf16) * kSideChannels);
-  for (int c = 0; c < kUsedSideChannels; c += 8)
-    store_bf16(side_channels + c, load_vector<Floats8>(side + c));
+  store_all_bf16(args.detail.halves() + args.detail.index(cell.x, cell.y), details);
+  store_all_bf16(args.difference.halves() + args.difference.index(cell.x, cell.y), differences);
+  float used[kUsedSideChannels];
+  side_features(args, cell.x, cell.y, sums, used);
+  Floats side[kSideChannels / kFloatLanes] = {};
+  memcpy(side, used, sizeof used);
+  store_all_bf16(args.side.halves() + args.side.index(cell.x, cell.y), side);
 }
 
-void cell_residual(const ResidualArgs& args, const float (&inverses)[3], int x, int y) {
+template <int kDistance>
+constexpr int lane_beside(int lane) {
+  return lane ^ kDistance;
+}
+
+// Every lane gets its four's (0 + 1) + (2 + 3).
+NVC_INLINE Floats sum_fours(Floats values) {
+  values += shuffle<kFloatLanes, lane_beside<1>>(values, values);
+  return values + shuffle<kFloatLanes, lane_beside<2>>(values, values);
+}
+
+NVC_INLINE void cell_residual(const ResidualArgs& args, const Cell& cell) {
   const Prediction& prediction = args.prediction;
-  float* residual = args.residual.floats() + args.residual.index(x, y);
-  Bf16* fit = args.fit.halves() + args.fit.index(x, y);
-  memset(fit, 0, sizeof(Bf16) * kGateChannels);
-  for (int half = 0; half < 2; ++half) {
-    FitSums<Floats8> sums;
-    for (int row = 4 * half; row < 4 * half + 4; ++row) {
-      const Bases<Floats8> bases = load_bases(prediction, x, y, row);
-      const Floats8 error = load_samples(args.source, x, y, row) - bases.prediction;
+  prefetch_ahead(args.source, cell);
+  prefetch_ahead<kCellChannels * sizeof(float)>(args.residual, cell);
+  float* const residual = args.residual.floats() + args.residual.index(cell.x, cell.y);
+  Surroundings::Copies copies;
+  const Surroundings luma(prediction, 0, cell, copies);
+  float fits[kGateChannels] = {};
+  for (int quarter = 0; quarter < 4; quarter += kQuartersInVector) {
+    FitSums<Floats> sums;
+    for (int row = 0; row < 4; ++row) {
+      const auto lanes = quarter_rows(quarter, row);
+      const Bases<Floats> bases = luma.bases(lanes);
+      const Floats error = lanes.load(cell.of(args.source, 0)) - bases.prediction;
       sums.add(bases, error);
-      store_vector(residual + 8 * row, error * inverses[0]);
+      lanes.store(residual, error * cell.inverse_steps[0]);
     }
     for (int b = 0; b < kBases; ++b) {
-      const Floats8 gates = fitted_gate(sum_halves(sums.products[b]), sum_halves(sums.energies[b]),
-                                        prediction.step_at(x, y, 0));
-      fit[4 * b + 2 * half] = to_bf16(gates[0]);
-      fit[4 * b + 2 * half + 1] = to_bf16(gates[4]);
+      const Floats gates =
+          fitted_gate(sum_fours(sums.products[b]), sum_fours(sums.energies[b]), cell.steps[0]);
+      for (int i = 0; i < kQuartersInVector; ++i) fits[gate_channel(b, quarter + i)] = gates[4 * i];
     }
   }
-  for (int v = kLumaVectors; v < kCellVectors; ++v) {
-    const Floats8 mean =
-        predicted(load_samples(prediction.l0, x, y, v), load_samples(prediction.l1, x, y, v));
-    store_vector(residual + 8 * v, (load_samples(args.source, x, y, v) - mean) * inverses[plane_of(v)]);
+  Floats fit[kGateChannels / kFloatLanes];
+  memcpy(fit, fits, sizeof fits);
+  store_all_bf16(args.fit.halves() + args.fit.index(cell.x, cell.y), fit);
+  for (int plane = 1; plane < kPlanes; ++plane) {
+    for (int v = 0; v < kChromaVectors; ++v) {
+      const auto lanes = ChromaLanes::nth(v);
+      const auto load = [&](const PictureView& picture) { return lanes.load(cell.of(picture, plane)); };
+      lanes.store(residual + first_cell_channel(plane),
+                  (load(args.source) - predicted(load(prediction.l0), load(prediction.l1))) *
+                      cell.inverse_steps[plane]);
+    }
   }
 }
 
-void reconstruct_cell(const ReconstructArgs& args, int x, int y) {
-  const Prediction& prediction = args.prediction;
-  const float* residual = args.residual.floats() + args.residual.index(x, y);
-  const auto finish = [&](int v, Floats8 mixed, float step) {
-    store_samples(args.output, x, y, v, add_residual(mixed, load_vector<Floats8>(residual + 8 * v), step));
+constexpr int quarter_of_lane(int lane) { return lane / 4; }
+
+NVC_INLINE void reconstruct_cell(const ReconstructArgs& args, const Cell& cell) {
+  prefetch_ahead(args.output, cell);
+  prefetch_ahead<kCellChannels * sizeof(float)>(args.residual, cell);
+  prefetch_ahead<kGateChannels * sizeof(float)>(args.gates, cell);
+  const float* const residual = args.residual.floats() + args.residual.index(cell.x, cell.y);
+  float limited[kGateChannels];
+  for (int c = 0; c < kGateChannels; c += kFloatLanes)
+    store_vector(limited + c,
+                 limit_gate(load_floats(args.gates.floats() + args.gates.index(cell.x, cell.y) + c)));
+  Floats gates[kBases];
+  const auto rebuilt = [&](const Surroundings& references, int plane, const auto& lanes) {
+    return add_residual(references.bases(lanes).mix(gates), lanes.load(residual + first_cell_channel(plane)),
+                        cell.steps[plane]);
   };
-  for (int half = 0; half < 2; ++half) {
-    Floats8 gates[kBases];
+
+  Surroundings::Copies copies;
+  const Surroundings luma(args.prediction, 0, cell, copies);
+  for (int quarter = 0; quarter < 4; quarter += kQuartersInVector) {
     for (int b = 0; b < kBases; ++b) {
-      const float* pair = args.gates.floats() + args.gates.index(x, y) + 4 * b + 2 * half;
-      gates[b] = limit_gate<Floats8>(_mm256_set_m128(_mm_set1_ps(pair[1]), _mm_set1_ps(pair[0])));
+      const Floats fours = load_runs<kFloatLanes, 4>(limited + gate_channel(b, 0) + quarter, 0);
+      gates[b] = shuffle<kFloatLanes, quarter_of_lane>(fours, fours);
     }
-    for (int row = 4 * half; row < 4 * half + 4; ++row) {
-      finish(row, load_bases(prediction, x, y, row).mix(gates), prediction.step_at(x, y, 0));
-    }
+    // With no store between them, the rows share their loads.
+    Floats rows[4];
+#pragma GCC unroll 4
+    for (int row = 0; row < 4; ++row) rows[row] = rebuilt(luma, 0, quarter_rows(quarter, row));
+    for (int row = 0; row < 4; ++row) quarter_rows(quarter, row).store(cell.of(args.output, 0), rows[row]);
   }
-  Floats8 gates[kBases];
-  for (int b = 0; b < kBases; ++b)
-    gates[b] = Math<Floats8>::splat(
-        limit_gate(args.gates.floats()[args.gates.index(x, y) + gate_channel(b, kChromaPatch)]));
-  for (int v = kLumaVectors; v < kCellVectors; ++v) {
-    const auto crosses = [&](const PictureView& picture) {
-      return load_chroma_crosses(picture, plane_of(v), 4 * x, 4 * y + v % 2 * 2);
-    };
-    finish(v, Bases<Floats8>(crosses(prediction.l0), crosses(prediction.l1)).mix(gates),
-           prediction.step_at(x, y, plane_of(v)));
+  for (int b = 0; b < kBases; ++b) gates[b] = splat(limited[gate_channel(b, kChromaPatch)]);
+#pragma GCC unroll 2
+  for (int plane = 1; plane < kPlanes; ++plane) {
+    const Surroundings chroma(args.prediction, plane, cell, copies);
+    for (int v = 0; v < kChromaVectors; ++v)
+      ChromaLanes::nth(v).store(cell.of(args.output, plane), rebuilt(chroma, plane, ChromaLanes::nth(v)));
   }
 }
 
-template <class Args, auto Cell>
-void with_inverse_steps(Queue& queue, const Args& shared_args) {
-  const PictureView& picture = shared_args.prediction.l0;
-  parallel_for(queue, picture.height / kCellSize, [&](int y) {
-    const Args args = shared_args;  // a copy that the stores cannot alias
-    float inverses[3] = {};
-    for (int x = 0; x < picture.width / kCellSize; ++x) {
-      if (x % (kStepBlock / kCellSize) == 0) {
-        for (int plane = 0; plane < kPlanes; ++plane)
-          inverses[plane] = 1 / args.prediction.step_at(x, y, plane);
-      }
-      if (!args.prediction.is_skipped(x, y)) Cell(args, inverses, x, y);
+template <class Args, auto kCompute>
+[[gnu::flatten]] void compute_row(const Args args, int y) {  // a copy that the stores cannot alias
+  const Prediction& prediction = args.prediction;
+  constexpr int kBlockCells = kStepBlock / kCellSize;
+  const int columns = cell_grid(prediction.l0).width;
+  for (int left = 0; left < columns; left += kBlockCells) {
+    if (prediction.is_skipped(left, y)) continue;
+    Cell cell{left, y};
+    for (int plane = 0; plane < kPlanes; ++plane) {
+      cell.steps[plane] = prediction.step_at(left, y, plane);
+      cell.inverse_steps[plane] = 1 / cell.steps[plane];
     }
-  });
+    for (; cell.x < minimum(left + kBlockCells, columns); ++cell.x) {
+      prefetch_ahead(prediction.l0, cell);
+      prefetch_ahead(prediction.l1, cell);
+      kCompute(args, cell);
+    }
+  }
 }
 
-void reconstruct(Queue& queue, const ReconstructArgs& args) {
-  for_each_position(queue, args.residual, [&](int x, int y) {
-    if (!args.prediction.is_skipped(x, y)) reconstruct_cell(args, x, y);
-  });
+template <class Args, auto kCompute>
+void compute_coded_cells(Queue& queue, const Args& args) {
+  parallel_for(queue, cell_grid(args.prediction.l0).height,
+               [&](int y) { compute_row<Args, kCompute>(args, y); });
 }
 
 }  // namespace
@@ -195,9 +225,9 @@ void reconstruct(Queue& queue, const ReconstructArgs& args) {
 void install_pictures(KernelTable& table) {
   table.picture = {.import_frame = import_frame,
                    .export_frame = export_frame,
-                   .features = with_inverse_steps<FeatureArgs, cell_features>,
-                   .residual = with_inverse_steps<ResidualArgs, cell_residual>,
-                   .reconstruct = reconstruct};
+                   .features = compute_coded_cells<FeatureArgs, cell_features>,
+                   .residual = compute_coded_cells<ResidualArgs, cell_residual>,
+                   .reconstruct = compute_coded_cells<ReconstructArgs, reconstruct_cell>};
 }
 
 }  // namespace nvc::NVC_ISA

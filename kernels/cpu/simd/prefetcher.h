@@ -5,7 +5,18 @@
 
 namespace nvc::NVC_ISA {
 
-// It asks for a few lines at each step, because a burst would stall the processor until they arrive.
+// A product's inner loop asks for a little at each of its steps, because a burst would stall the processor
+// until the lines arrive.
+struct Trickle {
+  const char* next = nullptr;
+  std::ptrdiff_t bytes_per_step = 0;
+
+  NVC_INLINE void step() {
+    __builtin_prefetch(next, 0, 2);
+    next += bytes_per_step;
+  }
+};
+
 // The range that was added last comes first.
 class Prefetcher {
  public:
@@ -16,36 +27,33 @@ class Prefetcher {
     count = minimum(count, tensor.positions() - (y * tensor.width + x));
     if (tensor.data == nullptr || count <= 0) return;
     const int bytes = element_bytes(tensor.element);
-    const int lines = count * tensor.channels * bytes / kLine;
-    ranges_[count_++] = {static_cast<const char*>(tensor.data) + tensor.index(x, y) * bytes, lines};
-    lines_ += lines;
+    ranges_[count_++] = {static_cast<const char*>(tensor.data) + tensor.index(x, y) * bytes,
+                         count * tensor.channels * bytes};
+    bytes_ += count * tensor.channels * bytes;
   }
 
-  NVC_INLINE void spread_over(int steps) { lines_per_step_ = ceil_div(lines_, steps); }
+  NVC_INLINE void spread_over(int steps) { bytes_per_step_ = ceil_div(bytes_, steps); }
 
-  NVC_INLINE void step() {
-    for (int wanted = lines_per_step_; wanted > 0 && count_ > 0;) {
-      Range& range = ranges_[count_ - 1];
-      const int lines = minimum(wanted, range.lines);
-      for (int line = 0; line < lines; ++line) __builtin_prefetch(range.next + row_offset(line, kLine), 0, 2);
-      range = {range.next + row_offset(lines, kLine), range.lines - lines};
-      wanted -= lines;
-      if (range.lines == 0) --count_;
-    }
+  // For the next `steps` steps. It may run on past a range's end, where a later tile lies.
+  NVC_INLINE Trickle take(int steps) {
+    if (count_ == 0) return {reinterpret_cast<const char*>(this)};
+    Range& range = ranges_[count_ - 1];
+    const Trickle trickle{range.next, bytes_per_step_};
+    range = {range.next + row_offset(steps, bytes_per_step_), range.bytes - steps * bytes_per_step_};
+    if (2 * range.bytes < steps * bytes_per_step_) --count_;
+    return trickle;
   }
 
  private:
-  static constexpr int kLine = 64;
-
   struct Range {
     const char* next;
-    int lines;
+    int bytes;
   };
 
   Range ranges_[kMaxRanges];
   int count_ = 0;
-  int lines_ = 0;
-  int lines_per_step_ = 0;
+  int bytes_ = 0;
+  int bytes_per_step_ = 0;
 };
 
 }  // namespace nvc::NVC_ISA

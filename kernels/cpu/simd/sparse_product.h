@@ -41,7 +41,7 @@ inline bool pack_sparse_matrix(void* packed, const std::int8_t* weights, int row
 
 // As sum_panel(), for one strip.
 [[gnu::noinline]] inline void sum_sparse_panel(const std::uint8_t* activations, std::ptrdiff_t pitch,
-                                               const std::uint8_t* strip, int depth,
+                                               const std::uint8_t* strip, int depth, Trickle trickle,
                                                Ints (&results)[kProductRows][kProductVectors]) {
   static_assert(kProductVectors * kFloatLanes == kStripRows);
   // Makes eight offset activations signed, and eight their complements.
@@ -53,6 +53,8 @@ inline bool pack_sparse_matrix(void* packed, const std::int8_t* weights, int row
         load_vector<Ints>(strip + i % kProductVectors * sizeof(Ints));
   std::ptrdiff_t k = 0;
   do {
+    trickle.step();
+    trickle.step();
 #pragma GCC unroll 4
     for (int row = 0; row < kProductRows; ++row) {
       const __m256i both_signs =

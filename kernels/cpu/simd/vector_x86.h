@@ -37,22 +37,6 @@ struct Math<Floats16> {
 
 namespace NVC_ISA {
 
-NVC_INLINE void store_bf16(Bf16* to, Floats8 values) {
-  const auto bits = reinterpret_bits<__m256i>(round_bits_to_bf16(reinterpret_bits<Bits8>(values)));
-  store_vector(to, _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1)));
-}
-
-NVC_INLINE Floats8 floats_from_int16(__m128i values) {
-  return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(values));
-}
-
-// Rounds to nearest even, and saturates.
-NVC_INLINE __m128i round_to_int16(Floats8 values) {
-  const __m256i rounded = _mm256_cvtps_epi32(values);
-  return _mm_packs_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
-}
-
-// From here on, the widest vectors.
 #ifdef __AVX512F__
 using Floats = Floats16;
 using Ints = std::int32_t __attribute__((vector_size(64)));
@@ -117,6 +101,10 @@ NVC_INLINE Floats load_bf16(const Bf16* from) {
   const auto sources = __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x01008080);
   return Floats(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_vector<__m128i>(from)), sources));
 }
+NVC_INLINE void store_bf16(Bf16* to, Floats values) {
+  const auto bits = __m256i(round_bits_to_bf16(Bits8(values)));
+  store_vector(to, _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1)));
+}
 NVC_INLINE void store_bf16(Bf16* to, Floats low, Floats high) {
   const __m256i halves =
       _mm256_packus_epi32(__m256i(round_bits_to_bf16(Bits8(low))), __m256i(round_bits_to_bf16(Bits8(high))));
@@ -124,6 +112,10 @@ NVC_INLINE void store_bf16(Bf16* to, Floats low, Floats high) {
 }
 NVC_INLINE Ints load_int16(const std::int16_t* from) {
   return Ints(_mm256_cvtepi16_epi32(load_vector<__m128i>(from)));
+}
+NVC_INLINE __m128i round_to_int16(Floats values) {
+  const __m256i rounded = _mm256_cvtps_epi32(values);
+  return _mm_packs_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
 }
 NVC_INLINE void store_low_bytes(void* to, Floats values) {
   const __m256i bytes = _mm256_shuffle_epi8(__m256i(values), _mm256_set1_epi32(0x0C080400));
