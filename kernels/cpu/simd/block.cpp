@@ -78,10 +78,7 @@ NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count,
     for (int row = 0; row < 3; ++row) sum = Math<Floats>::fma(values[row], taps[column][row], sum);
     return sum;
   };
-  const auto finish = [&](int i, Floats sum) {
-    store_vector(work.hidden.values + row_offset(i, channels) + c, sum);
-    work.peaks.rows[i] = larger_magnitude(work.peaks.rows[i], sum);
-  };
+  const PeakedRows<unchanged> sink{{work.hidden.values, channels}, work.peaks.rows};
   if (x > 0) load_column(-1);
   Floats one_column = add_column(Floats{}, 0);
   load_column(0);
@@ -90,9 +87,9 @@ NVC_INLINE void depthwise(const BlockArgs& args, int x, int y, int c, int count,
     const Floats two_columns = add_column(one_column, 1);
     one_column = add_column(Floats{}, 0);
     load_column(i + 1);
-    finish(i, add_column(two_columns, 2));
+    sink.store(i, c, {add_column(two_columns, 2)});
   }
-  if (with_right_neighbour < count) finish(count - 1, add_column(one_column, 1));
+  if (with_right_neighbour < count) sink.store(count - 1, c, {add_column(one_column, 1)});
 }
 
 template <bool kDepthConv>

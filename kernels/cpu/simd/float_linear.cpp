@@ -67,9 +67,9 @@ void run_tile(const LinearArgs& args, const Run& run, Prefetcher& prefetcher, Wo
   const TileRows totals{work.totals.values, outputs};
   const RunStart start(args, run, work.offsets);
   for (int row = 0; row < rows; ++row) copy_row(start, minimum(row, run.count - 1), totals, row, outputs);
-  int columns_in_all = 0;
-  for (int i = 0; i < args.input_count; ++i) columns_in_all += args.inputs[i].tensor.channels;
-  prefetcher.spread_over(columns_in_all * outputs / kPanelColumns * rows / kPanelRows);
+  int total_depth = 0;
+  for (int i = 0; i < args.input_count; ++i) total_depth += args.inputs[i].tensor.channels;
+  prefetcher.spread_over(total_depth * outputs / kPanelColumns * rows / kPanelRows);
   float* columns = work.inputs;
   for (int i = 0; i < args.input_count; ++i) {
     const LinearInput& input = args.inputs[i];

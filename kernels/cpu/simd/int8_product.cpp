@@ -14,7 +14,7 @@ void pack_matrix(void* packed, const std::int8_t* weights, int rows, int depth) 
     std::uint8_t* const to = strips + strip_offset(row, packed_depth(depth)) + place_in_strip(row);
     for (int k = 0; k < depth; k += 4) memcpy(to + line_offset(k), weights + row_offset(row, depth) + k, 4);
   }
-  // AMX starts its sums from zero, and never reads these.
+  // AMX starts its sums from zero, and ignores what this writes.
   for (int row = 0; row < rows; row += kFloatLanes) seal_rows(strips, row, packed_depth(depth));
 }
 

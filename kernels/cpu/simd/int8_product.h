@@ -48,7 +48,7 @@ struct ProductScope {
 
 NVC_INLINE constexpr int packed_depth(int depth) { return round_up(depth, tiles::kDepth); }
 
-// How often multiply_tile() steps its prefetcher.
+// How many steps multiply_tile() takes of its prefetcher.
 NVC_INLINE constexpr int product_steps(int /*rows*/, int depth, int outputs) {
   return outputs / tiles::kSquare * packed_depth(depth) / tiles::kDepth;
 }

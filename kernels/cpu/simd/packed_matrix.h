@@ -18,11 +18,11 @@ NVC_INLINE constexpr std::ptrdiff_t line_offset(std::ptrdiff_t column) {
 NVC_INLINE constexpr int place_in_strip(int row) { return row % kStripRows * 4; }
 
 #ifdef NVC_PAIRED_PRODUCT
-// A pair of weights cannot saturate if its sum lies within this.
+// A pair of weights cannot saturate if its sum lies within this: 255 x 128 fits 16 bits.
 constexpr int kPairLimit = 128;
 
 // A vector of weights with a larger pair gives up the first of each pair, which take a step of their own.
-// Trellis-coded matrices have few of these, and those of 7 bits have none.
+// That is half the vectors of a trained 8-bit matrix, and none of one within 64.
 struct Spill {
   std::int32_t column;  // -1 ends a list
   std::int8_t weights[sizeof(Ints)];

@@ -8,7 +8,7 @@ namespace nvc::NVC_ISA {
 // A product's inner loop asks for a little at each of its steps, because a burst would stall the processor
 // until the lines arrive.
 struct Trickle {
-  const char* next = nullptr;
+  const char* next = "";  // a null pointer would cost a walk of the page tables
   std::ptrdiff_t bytes_per_step = 0;
 
   NVC_INLINE void step() {
@@ -36,7 +36,7 @@ class Prefetcher {
 
   // For the next `steps` steps. It may run on past a range's end, where a later tile lies.
   NVC_INLINE Trickle take(int steps) {
-    if (count_ == 0) return {reinterpret_cast<const char*>(this)};
+    if (count_ == 0) return {};
     Range& range = ranges_[count_ - 1];
     const Trickle trickle{range.next, bytes_per_step_};
     range = {range.next + row_offset(steps, bytes_per_step_), range.bytes - steps * bytes_per_step_};

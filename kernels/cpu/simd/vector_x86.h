@@ -8,7 +8,6 @@
 namespace nvc {
 
 using Floats8 = float __attribute__((vector_size(32)));
-using Ints8 = std::int32_t __attribute__((vector_size(32)));
 using Bits8 = std::uint32_t __attribute__((vector_size(32)));
 
 template <>
@@ -95,7 +94,7 @@ NVC_INLINE std::uint32_t bytes_other_than(const std::uint8_t* bytes, std::uint8_
 }
 #else
 using Floats = Floats8;
-using Ints = Ints8;
+using Ints = std::int32_t __attribute__((vector_size(32)));
 
 NVC_INLINE Floats load_bf16(const Bf16* from) {
   const auto sources = __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x01008080);

@@ -56,11 +56,10 @@ template <int kVectors>
 NVC_INLINE void sum_into(const std::uint8_t* rows, std::ptrdiff_t pitch, const std::uint8_t* strips,
                          int depth, SumRow* sums, int first) {
   if constexpr (kVectors == kPanelVectors) {
-    sum_panel(rows, pitch, strips, depth, {reinterpret_cast<const char*>(rows)},
-              *reinterpret_cast<Ints(*)[kProductRows][kVectors]>(sums));
+    sum_panel(rows, pitch, strips, depth, {}, *reinterpret_cast<Ints(*)[kProductRows][kVectors]>(sums));
   } else {
     Ints part[kProductRows][kVectors];
-    sum_panel(rows, pitch, strips, depth, {reinterpret_cast<const char*>(rows)}, part);
+    sum_panel(rows, pitch, strips, depth, {}, part);
     for (int row = 0; row < kProductRows; ++row) memcpy(&sums[row][first], part[row], sizeof part[row]);
   }
 }
