@@ -139,31 +139,30 @@ void run_depth_conv_tile(const BlockArgs& args, int x, int y, int count, Prefetc
   }
 }
 
+void run_row(const BlockArgs& args, int y, bool follows_row_above, Workspace& work) {
+  const TensorView& input = args.input;
+  const bool is_depth_conv = args.is_depth_conv();
+  const int products = is_depth_conv ? 3 * args.groups + 1 : 2 * args.groups;
+  for (int x = 0; x < input.width; x += kTileRows) {
+    const int count = minimum(kTileRows, input.width - x);
+    Prefetcher prefetcher;
+    prefetcher.add(args.output, x + count, y, kTileRows);
+    if (is_depth_conv) prefetcher.add(input, x + count, y, kTileRows);
+    for (int row = follows_row_above ? y + 1 : maximum(y - 1, 0); row <= y + 1; ++row)
+      prefetcher.add(is_depth_conv ? args.mixed : input, x + count + 1, row, kTileRows);
+    prefetcher.spread_over(products * product_steps(count, input.channels, input.channels));
+    (is_depth_conv ? run_depth_conv_tile : run_tile)(args, x, y, count, prefetcher, work);
+  }
+}
+
 void block(Queue& queue, const BlockArgs& args) {
-  const int width = args.input.width;
-  const int height = args.input.height;
-  const int columns = ceil_div(width, kTileRows);
-  // A task walks down one column of tiles, and so reads most inputs from its own cache.
-  const int task_rows = args.input.channels > 128 ? 4 : 8;
-  parallel_for(queue, columns * ceil_div(height, task_rows), [&](int task) {
+  // The second row of a task finds most of its inputs in the thread's own cache.
+  constexpr int kTaskRows = 2;
+  parallel_for(queue, ceil_div(args.input.height, kTaskRows), [&](int task) {
     [[maybe_unused]] const ProductScope scope;
     auto& work = *static_cast<Workspace*>(thread_scratch(sizeof(Workspace)));
-    const int x = task % columns * kTileRows;
-    const int count = minimum(kTileRows, width - x);
-    const int top = task / columns * task_rows;
-    const int bottom = minimum(top + task_rows, height);
-    for (int y = top; y < bottom; ++y) {
-      Prefetcher prefetcher;
-      if (y + 1 < bottom) {
-        prefetcher.add(args.output, x, y + 1, count);
-        prefetcher.add(args.is_depth_conv() ? args.mixed : args.input, maximum(x - 1, 0), y + 2, count + 2);
-        if (args.is_depth_conv()) prefetcher.add(args.input, x, y + 1, count);
-      }
-      if (y == top) prefetcher.add(args.output, x, y, count);
-      prefetcher.spread_over((args.is_depth_conv() ? 3 * args.groups + 1 : 2 * args.groups) *
-                             product_steps(count, args.input.channels, args.input.channels));
-      (args.is_depth_conv() ? run_depth_conv_tile : run_tile)(args, x, y, count, prefetcher, work);
-    }
+    const int top = task * kTaskRows;
+    for (int y = top; y < minimum(top + kTaskRows, args.input.height); ++y) run_row(args, y, y > top, work);
   });
 }
 

@@ -74,10 +74,10 @@ class LinearTasks {
     for (int left = 0; left < width; left += kTileRows * stride_) {
       for (int y = top; y < minimum(top + rows_, args_.output.height); ++y) {
         for (int x = left; x < minimum(left + stride_, width); ++x) {
-          // Each run fetches its share of the next span of columns.
+          // Each run fetches its share of the next span of columns, or of the next row.
           const int next = left + kTileRows * (stride_ + x - left);
           Prefetcher prefetcher;
-          if (next < width) prefetch(prefetcher, next, y, minimum(kTileRows, width - next));
+          prefetch(prefetcher, next, y, kTileRows);
           body(Run{x, y, stride_, minimum(kTileRows, ceil_div(width - x, stride_)), x > left || y > top},
                prefetcher);
         }
