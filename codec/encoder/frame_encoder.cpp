@@ -192,6 +192,10 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
     return networks_.code(job, {}, [] {});
   const CodedFrame blank = job.coded;
   code_mixed(job, frames, map, memory);
+  // Text that the networks have coded once teaches the palette model nothing, and is coded again when it is
+  // copied. So a choice of the palette model stands until much of the picture is new.
+  const bool is_much = map.count(ExactMode::kPalette) * 4 > std::ssize(map.blocks);
+  if (memory.prefers_palette.value_or(job.is_drawn) && !is_much && !job.coded.is_intra()) return;
   // Their motion says a pan in fewer bytes, and where they run anyway, so may their skip blocks what is
   // copied.
   const bool tries_whole = job.coded.has_network || is_pan(map);
@@ -199,7 +203,7 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
   if (tries_whole ? bytes < 16 : map.count(ExactMode::kPalette) == 0 || bytes < 100) return;
 
   // What the palette model learns serves later frames too, so some of its bits do not count.
-  constexpr double kInvestedShare = 0.25;
+  constexpr double kInvestedShare = 0.5;
   const double cost = cost_of(job, frames) - kInvestedShare * 8 * static_cast<double>(bytes);
   Attempt first(job, blank);
   for (ExactBlock& block : map.blocks) {
@@ -207,7 +211,8 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
       block = {ExactMode::kNetwork};
   }
   tries_whole || is_mostly_network() ? networks_.code(job, {}, [] {}) : code_mixed(job, frames, map, memory);
-  if (cost <= cost_of(job, frames)) first.restore(job);
+  memory.prefers_palette = cost <= cost_of(job, frames);
+  if (*memory.prefers_palette) first.restore(job);
 }
 
 void FrameEncoder::code_mixed(Job& job, const ExactFrames& frames, const ExactMap& map, ExactMemory& memory) {
@@ -267,9 +272,9 @@ void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup gr
     job.coded.header.long_term = static_cast<int>(job.place.index - job.place.long_term);
 }
 
-// In bits, with its errors at their price.
+// In bits, with its errors at their price. What is drawn tends to stay, so that is at least a keyframe's.
 double FrameEncoder::cost_of(const Job& job, const ExactFrames& frames) const {
-  const double step = minimum(engine_.model().step(job.coded.header.qp_code), 2 * palette_step(job));
+  const double step = minimum(engine_.model().step(job.coded.header.qp_code), palette_step(job));
   const double error =
       squared_error(planes_of(job.original, kColour), frames.pictures(kColour, {})[ExactSource::kOwn],
                     layout_.chroma == ChromaFormat::kRgb);

@@ -12,6 +12,7 @@ namespace nvc {
 struct ExactMemory {
   Frame original;
   std::array<PaletteQuantiser, kPlaneGroups> quantisers;
+  std::optional<bool> prefers_palette;  // over the networks, when both were last tried
 };
 
 class FrameEncoder {

@@ -99,11 +99,18 @@ class ModeChoice {
     return vector.y <= -kCellSize && block / map_.columns * kExactBlock + vector.y >= slice_top_;
   }
 
-  // Whether the originals are the same in every plane.
+  // A lossy copy takes the nearest samples there.
+  [[nodiscard]] bool is_approximate(const HostPlane& plane, const ExactVector& vector) const {
+    return sources_.tolerance > 0 && vector.source != ExactSource::kOwn &&
+           falls_between_samples(vector, plane);
+  }
+
+  // Whether the originals are the same in every plane that can be.
   [[nodiscard]] bool is_equal(int block, const ExactVector& vector) const {
     if (!is_usable(block, vector)) return false;
     for (std::size_t index = 0; index < sources_.own().size(); ++index) {
       const HostPlane& plane = sources_.own()[index];
+      if (is_approximate(plane, vector)) continue;
       const BlockArea area(plane, map_, block);
       const int x = area.x + (vector.x >> plane.shift_x);
       const int y = area.y + (vector.y >> plane.shift_y);
@@ -128,6 +135,8 @@ class ModeChoice {
       const HostPlane& plane = sources_.own()[index];
       const BlockArea area(plane, map_, block);
       samples += area.width * area.height;
+      // Coding only such a plane anew is cheap.
+      const int weight = is_approximate(plane, vector) ? 16 : 1;
       for (int y = area.y; y < area.y + area.height; ++y) {
         BlockRow wanted;
         BlockRow copied;
@@ -137,7 +146,7 @@ class ModeChoice {
         for (int x = 0; x < area.width; ++x) {
           const std::int64_t difference = wanted[x] - copied[x];
           if (difference != 0 && sources_.must_keep(wanted[x])) return false;
-          error += difference * difference;
+          error += weight * difference * difference;
         }
       }
     }

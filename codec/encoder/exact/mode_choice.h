@@ -33,6 +33,11 @@ struct BlockArea {
   int height;
 };
 
+// A subsampled plane has no sample where an odd vector points.
+[[nodiscard]] inline bool falls_between_samples(const ExactVector& vector, const HostPlane& plane) {
+  return ((vector.x & plane.shift_x) | (vector.y & plane.shift_y)) != 0;
+}
+
 // Blocks that are neither copies nor drawn get the mode `otherwise`. Without `searches`, all vectors are
 // zero.
 [[nodiscard]] ExactMap choose_exact_modes(const ExactSources& sources, ExactMode otherwise, bool searches);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "codec/encoder/bit_price.h"
+#include "codec/syntax/exact/strip.h"
 
 namespace nvc {
 namespace {
@@ -84,16 +85,14 @@ void pin_plain_values(const ValueCounts& counts, double price, std::vector<std::
   }
 }
 
-// What a reference decoded for the same original, if that is close enough. With `approximates`, failing that,
-// what one decoded for any original.
+// What a reference decoded for the same original, if that is close enough.
 std::optional<int> known_sample(const ExactSources& sources, std::size_t index, const ExactVector& guide,
-                                int x, int y, bool approximates) {
+                                int x, int y) {
   const HostPlane& plane = sources.own()[index];
   const int value = plane.at(x, y);
-  std::optional<int> near;
   for (const ExactVector& vector : {ExactVector{ExactSource::kL0}, ExactVector{ExactSource::kL1}, guide}) {
     const auto source = static_cast<int>(vector.source);
-    if (sources.decoded.at(source).empty()) continue;
+    if (sources.decoded.at(source).empty() || falls_between_samples(vector, plane)) continue;
     const int from_x = x + (vector.x >> plane.shift_x);
     const int from_y = y + (vector.y >> plane.shift_y);
     const int decoded = sources.decoded.at(source)[index].nearest(from_x, from_y);
@@ -101,19 +100,48 @@ std::optional<int> known_sample(const ExactSources& sources, std::size_t index, 
     if (error <= 4 * sources.tolerance &&
         sources.originals.at(source)[index].nearest(from_x, from_y) == value)
       return decoded;
-    if (approximates && !near && error <= 2 * sources.tolerance) near = decoded;
   }
-  return near;
+  return std::nullopt;
 }
 
-// Whether all that is coded is one small thing that has moved. Its soft edge differs wherever it goes, and
-// nobody sees if that is a little off.
-bool is_pointer(const ExactMap& map) {
+// Of the values that the palette model will be offered, the one with the lowest rate-distortion cost. `to`
+// has the block's samples so far.
+int cheapest_sample(const ExactSources& sources, std::size_t index, const ExactVector& guide, int x, int y,
+                    const HostPlane& to) {
+  const int value = sources.own()[index].at(x, y);
+  // Prices are in tolerances, and tuned on generated pointers. A new value is the dearest.
+  std::pair<float, int> best{32 * sources.tolerance, value};
+  const auto offer = [&](int offered, float price) {
+    best = std::min(
+        best,
+        {static_cast<float>((offered - value) * (offered - value)) + price * sources.tolerance, offered});
+  };
+  offer(sources.decoded[0][index].at(x, y), 0);
+  offer(sources.decoded[1][index].at(x, y), 1);
+  if (const HostPlanes& from = sources.decoded.at(static_cast<int>(guide.source)); !from.empty()) {
+    Guide moved;
+    moved.fetch(from[index], x * kFine + (guide.x * kFine >> to.shift_x),
+                y * kFine + (guide.y * kFine >> to.shift_y));
+    offer((moved.row(0)[0] + kFine / 2) >> kFineBits, index > 0 ? 8 : 3);
+  }
+  if (x % (kExactBlock >> to.shift_x) > 0) offer(to.at(x - 1, y), 8);
+  if (y % (kExactBlock >> to.shift_y) > 0) offer(to.at(x, y - 1), 8);
+  return best.second;
+}
+
+// Whether all that is coded is one small thing that has moved over a photo. Its edge differs wherever it
+// goes, and nobody sees if that is a little off. Text, which must stay sharp, has a plain background.
+bool is_pointer_over_photo(const ExactSources& sources, const ExactMap& map) {
   constexpr int kMostBlocks = 24;
-  return map.count(ExactMode::kPalette) <= kMostBlocks &&
-         std::ranges::any_of(map.blocks, [](const ExactBlock& block) {
-           return block.mode == ExactMode::kPalette && (block.vector.x != 0 || block.vector.y != 0);
-         });
+  const auto has_moved = [](const ExactBlock& block) {
+    return block.mode == ExactMode::kPalette && block.vector.source != ExactSource::kOwn &&
+           (block.vector.x != 0 || block.vector.y != 0);
+  };
+  if (map.count(ExactMode::kPalette) > kMostBlocks || sources.decoded[0].empty() ||
+      sources.decoded[1].empty() || std::ranges::none_of(map.blocks, has_moved))
+    return false;
+  const std::vector<double> counts = ValueCounts(sources.own()[0], map).all;
+  return 2 * std::ranges::max(counts) < std::accumulate(counts.begin(), counts.end(), 0.0);
 }
 
 }  // namespace
@@ -137,7 +165,7 @@ void PaletteQuantiser::adapt(const ExactSources& sources, const ExactMap& map, f
 
 void PaletteQuantiser::quantise(const ExactSources& sources, const ExactMap& map,
                                 const HostPlanes& to) const {
-  const bool has_pointer = is_pointer(map);
+  const bool has_pointer = is_pointer_over_photo(sources, map);
   for (int block = 0; block < std::ssize(map.blocks); ++block) {
     for (std::size_t index = 0; index < to.size() && map.blocks[block].mode == ExactMode::kPalette; ++index) {
       const BlockArea area(to[index], map, block);
@@ -146,8 +174,9 @@ void PaletteQuantiser::quantise(const ExactSources& sources, const ExactMap& map
         const int y = area.y + at / area.width;
         const int value = sources.own()[index].at(x, y);
         const ExactVector& guide = map.blocks[block].vector;
-        const bool is_moved = has_pointer && (guide.x != 0 || guide.y != 0);
-        const std::optional<int> known = known_sample(sources, index, guide, x, y, is_moved);
+        std::optional<int> known = known_sample(sources, index, guide, x, y);
+        if (has_pointer && (!known || index > 0))
+          known = cheapest_sample(sources, index, guide, x, y, to[index]);
         to[index].set(x, y, sources.must_keep(value) ? value : known.value_or(levels_[index][value]));
       }
     }
