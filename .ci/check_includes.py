@@ -50,7 +50,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "io/": (
         *(f"codec/common/{name}.h" for name in ("frame", "packet_spool", "track")),
         "codec/container/trim.h",
-        "kernels/runtime/error.h",
+        *RUNTIME,
     ),
     "apps/common/": (*RUNTIME, "codec/common/", "codec/encoder/", "io/"),
     "apps/eval/": (*RUNTIME, "codec/common/", "codec/decoder/", "codec/encoder/", "codec/container/", "io/"),

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "io/file_error.h"
 #include "io/pipe.h"
@@ -22,10 +23,15 @@ int open_input(const std::string& path) {
   return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 }
 
+bool becomes_readable(int descriptor, int milliseconds) {
+  pollfd request{.fd = descriptor, .events = POLLIN};
+  return poll(&request, 1, milliseconds) > 0;
+}
+
 }  // namespace
 
-InputFile::InputFile(const std::string& path, const std::atomic<bool>* cancel)
-    : name_(input_name(path)), cancel_(cancel), descriptor_(open_input(path)) {
+InputFile::InputFile(const std::string& path, const std::atomic<bool>* cancel, std::stop_token stop)
+    : name_(input_name(path)), cancel_(cancel), stop_(std::move(stop)), descriptor_(open_input(path)) {
   if (descriptor_ < 0) throw errno_error(name_, "open");
   struct stat status {};
   if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && lseek(descriptor_, 0, SEEK_CUR) == 0)
@@ -70,6 +76,14 @@ std::string_view InputFile::peek(std::size_t count) {
   return std::string_view(buffer_).substr(consumed_, count);
 }
 
+bool InputFile::would_wait() const {
+  return !size_ && consumed_ == buffer_.size() && !becomes_readable(descriptor_, 0);
+}
+
+bool InputFile::read_at(std::int64_t position, std::span<std::uint8_t> bytes) const {
+  return pread(descriptor_, bytes.data(), bytes.size(), position) == std::ssize(bytes);
+}
+
 void InputFile::seek(std::int64_t position) {
   if (lseek(descriptor_, position, SEEK_SET) < 0) throw errno_error(name_, "seek");
   buffer_.clear();
@@ -81,9 +95,8 @@ std::size_t InputFile::read_descriptor(void* bytes, std::size_t count) {
   for (;;) {
     if (!size_) {
       // Any thread may get the signal that cancels, so a blocked read cannot count on EINTR.
-      if (cancel_ != nullptr && *cancel_) return 0;
-      pollfd request{.fd = descriptor_, .events = POLLIN};
-      if (poll(&request, 1, kCancelPollMilliseconds) <= 0) continue;
+      if ((cancel_ != nullptr && *cancel_) || stop_.stop_requested()) return 0;
+      if (!becomes_readable(descriptor_, kCancelPollMilliseconds)) continue;
     }
     const ssize_t result = ::read(descriptor_, bytes, count);
     if (result >= 0) return result;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -16,8 +17,10 @@ namespace nvc {
 
 class InputFile {
  public:
-  // "-" is standard input. Once `*cancel` is set, a wait for more input ends as if the input had.
-  explicit InputFile(const std::string& path, const std::atomic<bool>* cancel = nullptr);
+  // "-" is standard input. Once `*cancel` is set or `stop` is requested, a wait for more input ends as if the
+  // input had.
+  explicit InputFile(const std::string& path, const std::atomic<bool>* cancel = nullptr,
+                     std::stop_token stop = {});
   ~InputFile();
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -34,14 +37,18 @@ class InputFile {
   std::size_t read_available(std::span<std::uint8_t> bytes);
   // The next `count` bytes, or all that are left, without consuming them. Valid until the next call.
   [[nodiscard]] std::string_view peek(std::size_t count);
-  // Needs a regular file.
+  // Whether a pipe has nothing to read just now.
+  [[nodiscard]] bool would_wait() const;
+  // These need a regular file. Many threads may call the second, which says whether it filled `bytes`.
   void seek(std::int64_t position);
+  [[nodiscard]] bool read_at(std::int64_t position, std::span<std::uint8_t> bytes) const;
 
  private:
   std::size_t read_descriptor(void* bytes, std::size_t count);
 
   std::string name_;
   const std::atomic<bool>* cancel_;
+  std::stop_token stop_;
   int descriptor_;
   std::optional<std::int64_t> size_;
   std::int64_t position_ = 0;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <utility>
 
@@ -10,6 +11,8 @@
 #include "io/parse.h"
 #include "io/pixel_format.h"
 #include "io/y4m_header.h"
+#include "kernels/runtime/limits.h"
+#include "kernels/runtime/thread_pool.h"
 
 namespace nvc {
 namespace {
@@ -17,6 +20,9 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "deep samples are read and written in place");
 
 constexpr std::size_t kMaxLineBytes = 4096;
+// One thread copies about a thousand 1080p frames a second out of the page cache, and a GPU takes more.
+constexpr int kMostReadThreads = 6;
+constexpr std::size_t kReadPieceBytes = 256 << 10;
 
 // Nothing if the input ends or the line is too long.
 std::optional<std::string> read_line(InputFile& file) {
@@ -61,6 +67,9 @@ class RawSource final : public FrameSource {
     }
     const std::size_t stride = stored_bytes() + (framing == Framing::kY4m ? kY4mFrameMark.size() + 1 : 0);
     if (const auto size = file_->size()) expected_frames_ = (*size - file_->position()) / stride;
+    if (file_->size() && stored_bytes() >= 4 * kReadPieceBytes)
+      readers_.emplace(
+          std::min(options.threads > 0 ? options.threads : usable_processors(), kMostReadThreads));
   }
 
   [[nodiscard]] const VideoFormat& format() const override { return format_; }
@@ -111,7 +120,22 @@ class RawSource final : public FrameSource {
     return false;
   }
 
+  // After any failure it has consumed nothing, and a plain read finds the cause.
+  bool read_in_pieces(ThreadPool& threads, std::span<std::uint8_t> samples) {
+    const std::int64_t start = file_->position();
+    std::atomic<bool> is_whole = true;
+    threads.for_each(static_cast<int>(ceil_div(samples.size(), kReadPieceBytes)), [&](int piece) {
+      const std::size_t offset = piece * kReadPieceBytes;
+      if (!file_->read_at(start + static_cast<std::int64_t>(offset),
+                          samples.subspan(offset, std::min(kReadPieceBytes, samples.size() - offset))))
+        is_whole = false;
+    });
+    if (is_whole) file_->seek(start + std::ssize(samples));
+    return is_whole;
+  }
+
   bool read_samples(std::span<std::uint8_t> samples) {
+    if (readers_ && read_in_pieces(*readers_, samples)) return true;
     const std::size_t count = file_->read(samples);
     if (count == samples.size()) return true;
     if (framing_ == Framing::kY4m) {
@@ -130,6 +154,7 @@ class RawSource final : public FrameSource {
   NoticeSink on_notice_;
   bool is_lossless_;
   RawConverter converter_;
+  std::optional<ThreadPool> readers_;
   std::vector<std::uint8_t> skipped_;
   std::optional<std::int64_t> expected_frames_;
   std::int64_t frames_ = 0;

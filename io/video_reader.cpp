@@ -41,9 +41,9 @@ bool starts_like_container(InputFile& file) {
 }
 
 std::unique_ptr<FrameSource> open_source(const std::string& path, const std::vector<std::string>& files,
-                                         const ReaderOptions& options) {
+                                         const ReaderOptions& options, std::stop_token stop) {
   if (files.front() != path) return open_libav_source(path, nullptr, files, options);
-  auto file = std::make_unique<InputFile>(path, options.cancel);
+  auto file = std::make_unique<InputFile>(path, options.cancel, std::move(stop));
   if (file->peek(1).empty()) throw file_error(file->name(), "is empty");
 
   const bool y4m = file->peek(kY4mMagic.size()) == kY4mMagic;
@@ -94,7 +94,7 @@ VideoReader::VideoReader(const std::string& path, const ReaderOptions& options)
     : name_(input_name(path)),
       options_(with_times_as_frames(options)),
       files_(input_files(path)),
-      source_(open_source(path, files_, before_filter(options_))),
+      source_(open_source(path, files_, before_filter(options_), stop_.get_token())),
       format_(source_->format()),
       allocate_(make_recycling_allocator()),
       metadata_(source_->metadata()) {
@@ -148,7 +148,9 @@ std::int64_t VideoReader::last_duration() const {
   return filter_ ? filter_->last_duration() : source_duration();
 }
 
-bool VideoReader::cancelled() const { return options_.cancel != nullptr && *options_.cancel; }
+bool VideoReader::cancelled() const {
+  return (options_.cancel != nullptr && *options_.cancel) || stop_.stop_requested();
+}
 
 std::optional<Frame> VideoReader::read() {
   if (!filter_) return read_range(allocate_);

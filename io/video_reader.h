@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -47,7 +48,7 @@ struct ReaderOptions {
   bool drop_metadata = false;
   // Like FFmpeg's -map, in order: "a:1" takes streams, "-s" leaves them out, "s?" may match none.
   std::vector<std::string> maps;
-  int threads = 0;  // for libav; 0 lets it choose
+  int threads = 0;  // for libav and large raw frames; 0 lets them choose
   // Like `first_frame` and `max_frames`, and counted from that frame if there is no start.
   TimeRange times;
   // An FFmpeg filter graph. It gets the range's frames, turned as they are shown.
@@ -97,6 +98,9 @@ class VideoReader {
   // that go with the frames. Call it until it gives none.
   [[nodiscard]] std::vector<TrackPacket> take_packets();
 
+  // From any thread: a wait for more input ends, and no frames follow.
+  void abandon() { stop_.request_stop(); }
+
   // Replaces the reader's own recycled buffers, for instance by memory that a GPU copies faster.
   void set_allocator(FrameAllocator allocate) { allocate_ = std::move(allocate); }
 
@@ -114,6 +118,7 @@ class VideoReader {
   std::string name_;
   ReaderOptions options_;
   std::vector<std::string> files_;
+  std::stop_source stop_;
   std::unique_ptr<FrameSource> source_;
   VideoFormat format_;  // before the filter
   FrameAllocator allocate_;

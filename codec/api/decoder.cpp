@@ -31,6 +31,8 @@ struct nvc_decoder {
     if (!own.hidden) packet_times_.emplace(time, packet.timestamp);
     if (packet_times_.size() > kMostPacketTimes) packet_times_.erase(packet_times_.begin());
     decoder.send(own, packet.number != 0 || has_restarted ? std::optional(number) : std::nullopt);
+    // A player's first picture must not wait for the frames in flight behind it.
+    if (coded) decoder.flush();
   }
 
   nvc_status receive(nvc_frame* frame) {

@@ -192,7 +192,7 @@ struct nvc_reader {
 
   FrameIndex& index() {
     require_seeking();
-    return index_ ? *index_ : index_.emplace(file_.open());
+    return index_ ? *index_ : index_.emplace(index_reader_.emplace(file_.open()));
   }
 
   void restart() {
@@ -245,6 +245,7 @@ struct nvc_reader {
   std::vector<std::int64_t> track_numbers_;  // of the stream's tracks among those; -1 if they are not offered
   std::optional<std::int64_t> decoded_duration_;
   std::optional<StreamPacket> lent_;
+  std::optional<ContainerReader> index_reader_;
   std::optional<FrameIndex> index_;
   std::optional<FramePosition> start_;  // after a seek by time
   std::unique_ptr<Selection> selection_;

@@ -30,7 +30,8 @@ class GopTimes {
     for (const auto& [index, frame] : frames_) {
       origin -= frame.hidden ? 1 : 0;
       if (frame.hidden || (!shown.empty() && origin + index <= shown.back().number)) continue;
-      shown.push_back({origin + index, frame.time, 0, keyframe_, frames_.begin()->second.time});
+      shown.push_back(
+          {origin + index, frame.time, 0, keyframe_, frames_.begin()->second.time, keyframe_ + index});
     }
   }
 
@@ -55,7 +56,7 @@ std::optional<StreamPacket> read_past_damage(ContainerReader& reader) {
   return packet;
 }
 
-FrameIndex::FrameIndex(ContainerReader reader) : reader_(std::move(reader)), entries_(1) {
+FrameIndex::FrameIndex(ContainerReader& reader) : reader_(reader), entries_(1) {
   if (!reader_.end()) return;
   for (const KeyframeEntry& entry : reader_.end()->index) {
     // Seeking goes to the last of the keyframes that have equally many shown frames before them.
@@ -114,9 +115,22 @@ std::optional<FramePosition> FrameIndex::find(std::size_t entry, std::int64_t Fr
   return std::nullopt;
 }
 
+std::size_t FrameIndex::entry_of(std::int64_t number) const {
+  return std::ranges::upper_bound(entries_.begin() + 1, entries_.end(), number, {}, first_number) -
+         entries_.begin() - 1;
+}
+
 std::optional<FramePosition> FrameIndex::at_number(std::int64_t number) {
-  const auto after = std::ranges::upper_bound(entries_.begin() + 1, entries_.end(), number, {}, first_number);
-  return find(after - entries_.begin() - 1, &FramePosition::number, number);
+  return find(entry_of(number), &FramePosition::number, number);
+}
+
+std::optional<FramePosition> FrameIndex::from_number(std::int64_t number) {
+  for (std::size_t entry = entry_of(number); entry < entries_.size(); ++entry) {
+    const Span& span = span_of(entry);
+    const auto found = std::ranges::lower_bound(span, number, {}, &FramePosition::number);
+    if (found != span.end()) return with_duration(entry, found - span.begin());
+  }
+  return std::nullopt;
 }
 
 std::optional<FramePosition> FrameIndex::at_time(std::int64_t timestamp) {

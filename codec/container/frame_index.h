@@ -16,22 +16,26 @@ struct FramePosition {
   std::int64_t duration = 0;
   std::int64_t keyframe = 0;  // how many packets stand before its keyframe
   std::int64_t keyframe_time = 0;
+  std::int64_t place = 0;  // hidden frames count too
 };
 
 // It reads only the GOPs that it is asked about, and remembers them. A frame whose packet is lost is not
 // found: the one before it is, and lasts longer.
 class FrameIndex {
  public:
-  // The reader has random access, and is the index's own.
-  explicit FrameIndex(ContainerReader reader);
+  // The reader has random access, and each look-up moves it.
+  explicit FrameIndex(ContainerReader& reader);
 
   // The last frame that is not after this, or else the first. Nothing if the stream shows none.
   [[nodiscard]] std::optional<FramePosition> at_number(std::int64_t number);
   [[nodiscard]] std::optional<FramePosition> at_time(std::int64_t timestamp);
+  // The first frame that is not before this.
+  [[nodiscard]] std::optional<FramePosition> from_number(std::int64_t number);
 
  private:
   using Span = std::vector<FramePosition>;  // from one entry of the index to the next
 
+  [[nodiscard]] std::size_t entry_of(std::int64_t number) const;
   void go_to(std::size_t entry);
   [[nodiscard]] std::int64_t time_of(std::size_t entry);
   [[nodiscard]] const Span& span_of(std::size_t entry);
@@ -39,7 +43,7 @@ class FrameIndex {
                                                   std::int64_t value);
   [[nodiscard]] FramePosition with_duration(std::size_t entry, std::size_t offset);
 
-  ContainerReader reader_;
+  ContainerReader& reader_;
   std::vector<KeyframeEntry> entries_;
   std::map<std::size_t, Span> spans_;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codec/container/frame_index.h"
 #include "codec/container/packet_clock.h"
 #include "codec/container/trim.h"
 #include "codec/decoder/decoder.h"
@@ -10,17 +9,6 @@
 
 namespace nvc {
 namespace {
-
-// The index has no times, so this bisects it by the keyframes' own.
-std::int64_t keyframe_before(ContainerReader& reader, std::int64_t time) {
-  const std::vector<KeyframeEntry> index = reader.end().value_or(StreamEnd{}).index;
-  const auto later = std::ranges::partition_point(index, [&](const KeyframeEntry& entry) {
-    reader.seek(entry.frame - entry.hidden_before);
-    const std::optional<StreamPacket> packet = read_past_damage(reader);
-    return packet && packet->keyframe && PacketClock(reader.header().format).add(*packet) <= time;
-  });
-  return later == index.begin() ? 0 : later[-1].frame - later[-1].hidden_before;
-}
 
 class StreamCutter {
  public:
@@ -89,28 +77,15 @@ class StreamCutter {
 
 }  // namespace
 
-FrameMark find_frame(ContainerReader& reader, std::int64_t number, std::int64_t time) {
-  FrameMark mark{.number = std::max(number, time == -kMaxTime ? 0 : keyframe_before(reader, time))};
-  reader.seek(mark.number);
-  std::int64_t place = 0;
-  std::int64_t next_number = -1;
-  PacketClock clock(reader.header().format, [&](std::int64_t own_number, std::int64_t own_time, bool hidden) {
-    const std::int64_t own_place = place++;
-    if (hidden || mark.time != kMaxTime) return;
-    if (own_number < number || own_time < time) {
-      next_number = own_number + 1;
-    } else {
-      mark = {next_number < 0 ? own_number : std::max(number, next_number), own_time, own_place,
-              mark.keyframe};
-    }
-  });
-  while (mark.time == kMaxTime) {
-    const std::optional<StreamPacket> packet = read_past_damage(reader);
-    if (!packet) return {.number = std::max<std::int64_t>(next_number, 0)};
-    if (packet->keyframe) mark.keyframe = place = packet->number;
-    clock.add(*packet);
+FrameMark find_frame(FrameIndex& index, std::int64_t number, std::int64_t time) {
+  if (time > -kMaxTime) {
+    if (const auto before = index.at_time(time - 1); before && before->timestamp < time)
+      number = std::max(number, before->number + 1);
   }
-  return mark;
+  if (const auto frame = index.from_number(number))
+    return {number, frame->timestamp, frame->place, frame->keyframe};
+  const auto last = index.at_number(number);
+  return {.number = last ? last->number + 1 : 0};
 }
 
 std::int64_t cut_stream(ContainerReader& reader, const FrameMark& first, const FrameMark& end,

@@ -2,7 +2,7 @@
 // seek.
 #pragma once
 
-#include "codec/container/container.h"
+#include "codec/container/frame_index.h"
 
 namespace nvc {
 
@@ -15,8 +15,7 @@ struct FrameMark {
 
 // The first shown frame that is before neither. If frames just before it are lost, it has the first one's
 // number.
-[[nodiscard]] FrameMark find_frame(ContainerReader& reader, std::int64_t number,
-                                   std::int64_t time = -kMaxTime);
+[[nodiscard]] FrameMark find_frame(FrameIndex& index, std::int64_t number, std::int64_t time = -kMaxTime);
 
 // Gives the packets that the frames from `first` up to `end` need, with all other frames hidden, and the
 // other tracks trimmed to them. Returns the last frame's duration. Damage near the range throws

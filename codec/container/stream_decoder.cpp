@@ -109,6 +109,9 @@ class StreamDecoder::Impl {
   std::optional<std::int64_t> step() {
     if (std::optional<StreamPacket> packet = frames_read_ < range_.end ? read() : std::nullopt) {
       take(std::move(*packet));
+      // A live source may keep its next packet for long, and a player must have its pictures meanwhile.
+      if ((!last_time_ && !reader_.can_seek()) || (sinks_.is_starved && sinks_.is_starved()))
+        frames_.decoder().flush();
       return std::nullopt;
     }
     const std::int64_t last_duration = finish();
@@ -125,7 +128,7 @@ class StreamDecoder::Impl {
     if (!held_.empty()) frames_.decoder().skip_to(next_packet_);
     pass_on(std::exchange(damage_, {}));
     // A cancelled source looks cut short.
-    is_cancelled() ? frames_.decoder().stop()
+    is_cancelled() ? frames_.decoder().flush()
                    : frames_.decoder().finish(at_end ? std::optional(reader_.frames_passed()) : std::nullopt);
     return last_time_ ? end_last_frame(*last_time_) : 0;
   }

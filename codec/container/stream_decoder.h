@@ -22,6 +22,8 @@ struct StreamSinks {
   TrackSink on_track;
   // Optional. Once it is true, what has been read is delivered and the rest does not count as lost.
   std::function<bool()> is_cancelled;
+  // Optional. Whether the next read would have to wait; the frames in flight are then delivered first.
+  std::function<bool()> is_starved;
 };
 
 // Seeks to the range, or reads up to it, and decodes only its frames and their ancestors. Throws

@@ -88,13 +88,13 @@ class RecoveringDecoder::Impl {
   }
 
   void finish(std::optional<std::int64_t> frames) {
-    stop();
+    flush();
     const InputNotes notes = std::exchange(notes_, {});
     output_.allow_concealing(notes.concealable_frames);
     output_.finish(frames.value_or(std::max(counted_, order_.end())), frames.has_value(), notes.damage);
   }
 
-  void stop() {
+  void flush() {
     scheduler_.drain();
     settle(std::exchange(passed_.front(), {}));
   }
@@ -235,6 +235,6 @@ void RecoveringDecoder::note_damage(const std::string& cause, std::size_t skippe
 
 void RecoveringDecoder::finish(std::optional<std::int64_t> frames) { impl_->finish(frames); }
 
-void RecoveringDecoder::stop() { impl_->stop(); }
+void RecoveringDecoder::flush() { impl_->flush(); }
 
 }  // namespace nvc

@@ -45,8 +45,8 @@ class RecoveringDecoder {
   void note_damage(const std::string& cause, std::size_t skipped_bytes = 0);
   // `frames` is the stream's length, if that is known.
   void finish(std::optional<std::int64_t> frames);
-  // In place of finish(), when the rest is not wanted: delivers what needs no further packet.
-  void stop();
+  // Delivers what needs no further packet. It takes the place of finish() when the rest is not wanted.
+  void flush();
 
  private:
   class Impl;

@@ -268,6 +268,9 @@ void Muxer::write(Lane& lane, const TrackPacket& packet) {
   if (stream.index == 0) {
     checked(result);
     ++frames_;
+    // A player is waiting for it, and Matroska would hold it back until its cluster is full.
+    if (coded.codec_id == AV_CODEC_ID_RAWVIDEO && !file_.seekable())
+      checked(av_write_frame(context_.get(), nullptr));
   } else if (result != AVERROR_INVALIDDATA) {
     checked(result, "write one of the tracks (--no-audio or --map leaves it out)");
   } else {

@@ -16,6 +16,25 @@ TEST_F(Api, ThreadsShareAnEngineAndCodeAsTheCoreDoes) {
   EXPECT_EQ(losses_, "");
 }
 
+TEST_F(Api, TheFirstPictureNeedsOnlyItsOwnPacket) {
+  const Encoding encoding = encode(fastest_engine(), clip_);
+  const auto decoder = make_decoder();
+  const nvc_packet keyframe = view_of(encoding.packets[0]);
+  nvc_frame frame{.struct_size = sizeof frame};
+  ASSERT_EQ(nvc_decoder_send(decoder.get(), &keyframe), NVC_OK);
+  ASSERT_EQ(nvc_decoder_receive(decoder.get(), &frame), NVC_OK);
+  EXPECT_TRUE(copy_of(frame, clip_.format.layout) == encoding.pictures[0]);
+
+  MemoryFile file = write_file(encoding.packets, nullptr);
+  nvc_io io = file.io();
+  io.seek = nullptr;
+  const auto reader = make_reader(io);
+  ASSERT_EQ(nvc_reader_select(reader.get(), engine_.get(), nullptr, 0, nullptr), NVC_OK);
+  ASSERT_EQ(nvc_reader_receive(reader.get(), &frame), NVC_OK);
+  EXPECT_FALSE(
+      std::ranges::search(std::span(file.bytes).subspan(file.position), encoding.packets[1].bytes).empty());
+}
+
 TEST_F(Api, RateOptionsReachTheEncoder) {
   const EncoderOptions options{
       .preset = Preset::kFast, .bitrate = 30000, .max_bitrate = 40000, .buffer_bits = 9000};

@@ -1,4 +1,5 @@
 #include "codec/container/container.h"
+#include "io/video_reader.h"
 #include "tests/cli/cli.h"
 
 namespace nvc::test {
@@ -74,6 +75,16 @@ TEST_F(Cli, FailedWritesNameTheFileAndSpareTheOlderOne) {
   succeeds("nvc decode a.nvc --frames 2 -o - | cmp - a.partial.y4m");
 }
 
+TEST_F(Cli, AFailedWriteDoesNotWaitForASilentInput) {
+  write("three.y4m", y4m_text(kClipLayout, 3));
+  // The shell holds the pipe open, so the reader's thread waits for a fourth frame.
+  fails(
+      "ln -s /dev/full full.yuv; mkfifo live; exec 3<>live; cat three.y4m >&3\n"
+      "timeout -s KILL 60 nvc encode live --keyint 1 --preset fast --maxrate 1M --bufsize 1M -o a.nvc "
+      "--recon full.yuv",
+      1, "cannot write");
+}
+
 TEST_F(Cli, WrongModelShowsBothHashesBeforeAnyOutput) {
   succeeds("nvc encode in.y4m -o a.nvc");
   write("b.nvc", with_model_hash(read("a.nvc"), 0xABCDEF));
@@ -85,6 +96,31 @@ TEST_F(Cli, CutInputGivesAValidShorterStream) {
   fails("head -c -100 in.y4m | nvc encode - -o a.nvc --recon r.yuv", 3, "9 frames kept in a.nvc");
   succeeds("nvc decode a.nvc -o a.yuv; cmp a.yuv r.yuv");
   EXPECT_EQ(read("a.yuv").size(), 9 * kClipLayout.bytes());
+}
+
+TEST_F(Cli, APlayerGetsItsFirstPictureWhileTheRestOfTheMiniGopIsAwaited) {
+  succeeds("nvc encode in.y4m -o a.nvc --recon r.yuv");
+  const std::string stream = read("a.nvc");
+  ContainerReader reader(memory_source(bytes_of(stream)));
+  // The keyframe, and the second picture with its ancestors.
+  for (int packet = 0; packet < 5; ++packet) ASSERT_TRUE(reader.read());
+  write("start.nvc", stream.substr(0, reader.bytes_read()));
+  const std::string first = read("r.yuv").substr(0, kClipLayout.bytes());
+  write("first.yuv", first);
+  const auto shows_it = [&](const std::string& format) {
+    const ShellResult result = run(
+        ": > seen; rm -f live; mkfifo live; exec 3<>live; cat start.nvc >&3\n"
+        "nvc decode live --quiet -o - --format " +
+        format +
+        " > seen 3>&- &\n"
+        "for i in $(seq 600); do tail -c $(stat -c %s first.yuv) seen > last; cmp -s last first.yuv && break;"
+        " cmp -s -n $(stat -c %s first.yuv) seen first.yuv && break; sleep 0.1; done\n"
+        "cp seen early; exec 3>&-; wait $! || true");
+    return result.code == 0 && read("early").find(first) != std::string::npos;
+  };
+  EXPECT_TRUE(shows_it("yuv"));
+  // This is what `play` writes.
+  EXPECT_TRUE(!libav_version() || shows_it("mkv --codec raw"));
 }
 
 TEST_F(Cli, CutStreamsKeepTheirGoodFrames) {

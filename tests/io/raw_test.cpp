@@ -53,6 +53,19 @@ TEST(Y4m, SkipsUnknownTagsAndFrameParameters) {
   EXPECT_THAT(video.notices, HasSubstr("25 fps"));
 }
 
+TEST(Y4m, SeveralThreadsReadALargeFrame) {
+  const FrameLayout layout{1001, 703};
+  std::string samples(2 * layout.bytes(), '\0');
+  for (std::size_t at = 0; at < samples.size(); ++at) samples[at] = static_cast<char>(at % 251);
+  const std::string first = samples.substr(0, layout.bytes());
+  const std::string second = samples.substr(layout.bytes());
+  const Video video = read_text(
+      "cut.y4m", y4m_text(layout, 0) + "FRAME\n" + first + "FRAME X\n" + second + "FRAME\n" + first.substr(1),
+      {.threads = 3});
+  EXPECT_TRUE(video.samples == (std::vector{first, second}));
+  EXPECT_THAT(video.damage, HasSubstr("cut short: frame 2"));
+}
+
 TEST(Y4m, CutFileKeepsWholeFrames) {
   const std::string text = y4m_text(kLayout, 3);
   for (const std::size_t missing : {std::size_t{1}, kLayout.bytes(), kLayout.bytes() + 3}) {

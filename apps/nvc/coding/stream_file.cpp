@@ -6,6 +6,7 @@
 
 #include "apps/common/console.h"
 #include "apps/common/interrupt.h"
+#include "apps/common/task_queue.h"
 #include "io/file_error.h"
 #include "io/frame_rate.h"
 #include "nn/model.h"
@@ -47,10 +48,11 @@ void StreamFile::with_name(const std::function<void()>& body, const std::string&
 std::pair<FrameMark, FrameMark> StreamFile::locate(const Range& range) {
   const TimeRange& times = range.times;
   const Rational base = header().format.time_base;
+  FrameIndex index(*container_);
   // Times count from the first frame, or from the one that is named.
-  const FrameMark origin = find_frame(*container_, range.first_frame);
+  const FrameMark origin = find_frame(index, range.first_frame);
   const FrameMark first = times.start > 0 && origin.time != kMaxTime
-                              ? find_frame(*container_, 0, origin.time + first_tick_at(times.start, base))
+                              ? find_frame(index, 0, origin.time + first_tick_at(times.start, base))
                               : origin;
   throw_if_interrupted();
   if (first.time == kMaxTime) {
@@ -58,10 +60,10 @@ std::pair<FrameMark, FrameMark> StreamFile::locate(const Range& range) {
                                             : fmt::format("has no frame {}; its last is {}",
                                                           range.first_frame, first.number - 1));
   }
-  FrameMark end = find_frame(*container_, first.number + range.max_frames.value_or(kMaxTime));
+  FrameMark end = find_frame(index, first.number + range.max_frames.value_or(kMaxTime));
   if (times.duration) {
-    const FrameMark timed = find_frame(*container_, first.number + 1,
-                                       origin.time + first_tick_at(times.start + *times.duration, base));
+    const FrameMark timed =
+        find_frame(index, first.number + 1, origin.time + first_tick_at(times.start + *times.duration, base));
     if (timed.number < end.number) end = timed;
   }
   return {first, end};
@@ -98,10 +100,11 @@ DecodeResult StreamFile::decode(const Engine& engine, const FrameRange& range, c
   const std::int64_t end = std::min(range.end, known ? known->shown_frames() : range.end);
   Progress progress("decoding", end != FrameRange().end ? std::optional(end - range.first) : std::nullopt);
   DecodeResult result;
+  TaskQueue output(queued_frames(engine.device(), header().format.layout));
   bool is_in_sink = false;
   const auto deliver = [&](const auto& sink, auto value) {
     is_in_sink = true;
-    sink(std::move(value));
+    output.post([&sink, value = std::move(value)]() mutable { sink(std::move(value)); });
     is_in_sink = false;
   };
   StreamSinks sinks{.on_frame =
@@ -115,7 +118,8 @@ DecodeResult StreamFile::decode(const Engine& engine, const FrameRange& range, c
                           if (result.damage) report_error(*result.damage);
                           result.damage = name_ + ": " + loss.describe();
                         },
-                    .is_cancelled = interrupted};
+                    .is_cancelled = interrupted,
+                    .is_starved = [this] { return file_ && file_->would_wait(); }};
   if (on_track) sinks.on_track = [&](TrackPacket packet) { deliver(on_track, std::move(packet)); };
   try {
     result.last_duration = decode_stream(engine, *container_, range, sinks, {.conceal = true});
@@ -123,6 +127,7 @@ DecodeResult StreamFile::decode(const Engine& engine, const FrameRange& range, c
     if (is_in_sink) throw;
     with_name([] { throw; });
   }
+  output.drain();
   result.seconds = progress.seconds();
   return result;
 }

@@ -44,7 +44,8 @@ class StreamFile {
 
   // With --model if it is given, or else the embedded or a built-in model. Refuses a wrong one.
   [[nodiscard]] Engine open_engine(const EngineArguments& arguments) const;
-  // Shows progress, and conceals lost frames. Errors of the sinks pass through as they are.
+  // Shows progress, and conceals lost frames. The sinks run in order on another thread, and their errors pass
+  // through as they are.
   DecodeResult decode(const Engine& engine, const FrameRange& range, const FrameSink& on_frame,
                       const TrackSink& on_track = {});
 

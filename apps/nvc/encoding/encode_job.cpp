@@ -8,7 +8,7 @@
 
 #include "apps/common/interrupt.h"
 #include "apps/eval/metrics/metrics.h"
-#include "codec/common/damage.h"
+#include "apps/nvc/encoding/read_ahead.h"
 #include "io/file_error.h"
 #include "io/video_files.h"
 
@@ -185,37 +185,46 @@ void EncodeJob::run_pass(bool is_first_pass) {
     progress.update(writer_->container().frames_written(),
                     kilobits_per_second(video_bytes_, writer_->seconds()));
   };
+  // A target is steered by the meter, which then must not lag.
+  TaskQueue measuring(psnr_target_ ? 0 : queued_frames(engine_->device(), reader_->format().layout));
   const auto measure = [&](const Frame& frame) {
-    meter_.add_result(frame);
-    if (recon_) recon_->write(frame);
+    measuring.post([this, frame] {
+      meter_.add_result(frame);
+      if (recon_) recon_->write(frame);
+    });
   };
   Encoder encoder(*engine_, reader_->format(), options_, write, is_first_pass ? FrameSink() : measure);
   read_into_host_memory_of(engine_->device(), *reader_);
   progress.start_at(first);
-  code_frames(encoder, first, is_first_pass);
+  code_frames(encoder, first, is_first_pass ? nullptr : &measuring);
   if (coded_frames_ == 0 && !interrupted())
     throw file_error(input_, "has fewer frames than in the earlier run");
   if (coded_frames_ == 0 || (interrupted() && !may_be_shorter())) throw Interrupted();
   if (interrupted() && first + coded_frames_ > writer_->container().frames_written())
     notice("finishing the frames already read; interrupt again to quit at once");
   encoder.finish();
+  measuring.drain();
   if (interrupted() && !may_be_shorter()) throw Interrupted();
   if (is_first_pass) options_.first_pass = encoder.first_pass();
   writer_->finish(reader_->last_duration());
 }
 
-void EncodeJob::code_frames(Encoder& encoder, std::int64_t first, bool is_first_pass) {
+void EncodeJob::code_frames(Encoder& encoder, std::int64_t first, TaskQueue* measuring) {
   // Copied packets are as far behind the reader as new ones, so that the other tracks fall into the same
   // places.
   const std::int64_t delay = options_.low_delay ? 0 : 64;
   EncoderOptions steered = options_;
+  // Frames that waited would add to a live source's delay.
+  ReadAhead input(*reader_,
+                  options_.low_delay ? 0 : queued_frames(engine_->device(), reader_->format().layout));
   for (std::int64_t index = 0;; ++index) {
-    std::optional<Frame> frame;
-    damage_ = damage_in([&] { frame = reader_->read(); });
-    for (std::vector<TrackPacket> batch; !(batch = reader_->take_packets()).empty();) {
-      for (TrackPacket& packet : batch) writer_->add(std::move(packet));
+    Arrival arrival;
+    while (!(arrival = input.next()).packets.empty()) {
+      for (TrackPacket& packet : arrival.packets) writer_->add(std::move(packet));
     }
-    if (!frame) return;
+    damage_ = arrival.damage;
+    if (!arrival.frame) return;
+    const Frame& frame = *arrival.frame;
     if (resumption_) video_bytes_ += resumption_->copy_until(index + 1 - delay, *writer_);
     if (index < first) continue;
     if (psnr_target_ && tries_ == 1) {
@@ -223,8 +232,8 @@ void EncodeJob::code_frames(Encoder& encoder, std::int64_t first, bool is_first_
       encoder.retarget(steered);
     }
     if (settings_.keyframe_every > 0 && index % settings_.keyframe_every == 0) encoder.force_keyframe();
-    if (!is_first_pass) meter_.add_source(*frame);
-    encoder.send(*frame);
+    if (measuring != nullptr) measuring->post([this, frame] { meter_.add_source(frame); });
+    encoder.send(frame);
     ++coded_frames_;
     quality_sum_ += steered.quality;
   }

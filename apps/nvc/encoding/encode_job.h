@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "apps/common/task_queue.h"
 #include "apps/nvc/encoding/psnr_meter.h"
 #include "apps/nvc/encoding/psnr_target.h"
 #include "apps/nvc/encoding/resumption.h"
@@ -53,7 +54,7 @@ class EncodeJob {
   void run_first_pass();
   void prepare_resumption();
   void run_pass(bool is_first_pass);
-  void code_frames(Encoder& encoder, std::int64_t first, bool is_first_pass);
+  void code_frames(Encoder& encoder, std::int64_t first, TaskQueue* measuring);
   bool needs_another_try();
   [[noreturn]] void keep_coded_frames(const Error& failure);
   [[nodiscard]] bool may_be_shorter() const { return batch_ == nullptr && settings_.target_bytes == 0; }
