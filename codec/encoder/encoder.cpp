@@ -169,8 +169,7 @@ class Encoder::Impl {
     if (!job.is_screen && plan.kind != FrameKind::kIntra && !options_.lossless && !layout_.alpha)
       job.original = {};
     job.lossless = options_.lossless;
-    // Coarser levels would wipe text out, and save little.
-    job.palette_qp_code = usual_qp_code(minimum(decision.base, base_qp_code(0)), {});
+    job.palette_qp_code = usual_qp_code(minimum(decision.base, kCoarsestDrawnBase), {});
     job.effort = frame_effort(options_, plan);
     job.search_start = std::move(frame.search_result);
     job.max_bytes = decision.max_bytes;
@@ -179,7 +178,9 @@ class Encoder::Impl {
 
   void emit(FrameEncoder::Job& job) {
     const Packet packet = write_packet(job.coded);
-    if (rate_.is_active()) rate_.report(packet, job.raised_by);
+    std::size_t exact_bytes = 0;
+    for (const auto& layer : job.coded.exact) exact_bytes += layer ? layer->size() : 0;
+    if (rate_.is_active()) rate_.report(packet, exact_bytes, job.raised_by);
     on_packet_(packet);
     if (!on_reconstruction_) return;
     waiting_[job.place.index] = std::move(job.output);

@@ -19,8 +19,9 @@ constexpr std::int64_t kMaxBitrate = 100'000'000'000;
 // What an encode has learnt about its frames.
 struct FirstPass {
   struct Frame {
-    double cost = 0;  // its bits, scaled to a QP code of zero
+    double cost = 0;  // the networks' bits, scaled to a QP code of zero
     double seconds = 0;
+    double exact_cost = 0;  // the same of its exact layers
   };
   std::vector<Frame> frames;  // in coding order
 };
@@ -33,7 +34,7 @@ struct EncoderOptions {
   // In bits a second, by the frames' timestamps. If set, it replaces the quality.
   std::int64_t bitrate = 0;
   // Set both or neither. A decoder's buffer of this size, which starts nine tenths full and fills at this
-  // rate, never runs dry, as long as packets with nothing in them fit.
+  // rate, never runs dry, as long as packets with nothing in them fit. Alpha that does not fit is an error.
   std::int64_t max_bitrate = 0;
   std::int64_t buffer_bits = 0;
   // With a bitrate: keep Encoder::first_pass(), or use that of an earlier encode of the same frames to hold

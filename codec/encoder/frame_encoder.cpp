@@ -10,8 +10,8 @@
 namespace nvc {
 namespace {
 
-// Raises the QP by enough to fit, unless the size falls unusually slowly. Past the highest, the frame is
-// skipped.
+// Raises the QP by enough to fit, unless the size falls unusually slowly. Past the highest, the frame's
+// colour is skipped.
 void coarsen(FrameJob& job, std::size_t packet_bytes) {
   int& qp_code = job.coded.header.qp_code;
   job.effort.skips_all = qp_code == kQpCodes - 1;
@@ -225,23 +225,11 @@ void FrameEncoder::code_mixed(Job& job, const ExactFrames& frames, const ExactMa
 
 void FrameEncoder::code_alpha(Job& job, const ExactFrames& frames, ExactMemory& memory) {
   clock_.enter("exact search");
-  ExactSources sources = sources_of(job, frames, kAlpha);
-  ExactMap map(layout_.width, layout_.height);
-  if (!job.effort.skips_all) {
-    map = choose_exact_modes(sources, job.lossless ? ExactMode::kLinear : ExactMode::kPalette, true);
-    if (!job.lossless && job.coded.has_network) leave_soft_blocks(sources, map);
-    if (map.count(ExactMode::kNetwork) > 0)
-      networks_.code_soft_alpha(job, unneeded_blocks(map), field_of(job));
-    return code_exact(job, frames, kAlpha, map, job.lossless ? nullptr : &memory.quantisers[kAlpha]);
-  }
-  // The smallest packet keeps L0's alpha, or is opaque.
-  const Frame opaque = networks_.converter().duplicate(job.original);
-  const HostPlane plane = planes_of(opaque, kAlpha)[0];
-  for (int at = 0; at < plane.width * plane.height; ++at) plane.set(at, 0, plane.max_value());
-  if (job.coded.is_intra()) std::ranges::fill(map.blocks, ExactBlock{ExactMode::kPalette});
-  job.coded.exact[kAlpha] =
-      encode_exact_layer(map, {plane}, frames.pictures(kAlpha, {}), job.references.own->exact[kAlpha],
-                         slice_threads(engine_, *queue_));
+  const ExactSources sources = sources_of(job, frames, kAlpha);
+  ExactMap map = choose_exact_modes(sources, job.lossless ? ExactMode::kLinear : ExactMode::kPalette, true);
+  if (!job.lossless && job.coded.has_network) leave_soft_blocks(sources, map);
+  if (map.count(ExactMode::kNetwork) > 0) networks_.code_soft_alpha(job, unneeded_blocks(map), field_of(job));
+  code_exact(job, frames, kAlpha, map, job.lossless ? nullptr : &memory.quantisers[kAlpha]);
 }
 
 // From its bytes, since the last search may have been another attempt's.

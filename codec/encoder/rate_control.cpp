@@ -1,7 +1,12 @@
 #include "codec/encoder/rate_control.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "kernels/runtime/error.h"
 #include "kernels/runtime/float_environment.h"
 #include "nn/model.h"
 
@@ -15,6 +20,10 @@ constexpr std::size_t kFeedbackLag = 8;
 // this much more. That keeps either under a tenth of the stream from ten seconds on.
 constexpr double kShortestHorizonSeconds = 0.8;
 constexpr double kHorizonShareOfElapsed = 0.05;
+// A screen's bits come in bursts, so its horizon is a usual keyframe interval.
+constexpr double kScreenHorizonSeconds = 10;
+// What a screen's inter frames are first expected to take of the bitrate, at the default quality.
+constexpr double kScreenInterShare = 0.7;
 // A frame may exceed its forecast by half, and by this many seconds of the bitrate. Beyond that it is coded
 // again.
 constexpr double kExcessSeconds = 0.15;
@@ -58,15 +67,20 @@ RateControl::RateControl(const VideoFormat& format, const EncoderOptions& option
       max_bitrate_(static_cast<double>(options.max_bitrate)),
       buffer_size_(static_cast<double>(options.buffer_bits)),
       buffer_level_(0.9 * buffer_size_),
+      has_alpha_(format.layout.alpha),
       low_delay_(options.low_delay),
       lag_(low_delay_ || max_bitrate_ > 0 ? 0 : kFeedbackLag),
       keeps_record_(options.record_first_pass),
       likely_base_(base_qp_code(options.quality)),
-      first_pass_rest_(options.first_pass.frames.size() + 1) {
+      screen_base_(base_qp_code(EncoderOptions().quality)),
+      first_pass_rest_(options.first_pass.frames.size() + 1),
+      screens_(bitrate_ * kScreenInterShare, static_cast<int>(screen_base_)) {
   const DefaultFloatEnvironment environment;
   for (std::size_t at = options.first_pass.frames.size(); at-- > 0;) {
-    const auto [cost, seconds] = options.first_pass.frames[at];
-    first_pass_rest_[at] = {first_pass_rest_[at + 1].cost + cost, first_pass_rest_[at + 1].seconds + seconds};
+    const FirstPass::Frame& own = options.first_pass.frames[at];
+    const FirstPass::Frame& rest = first_pass_rest_[at + 1];
+    first_pass_rest_[at] = {rest.cost + own.cost, rest.seconds + own.seconds,
+                            rest.exact_cost + own.exact_cost};
   }
 }
 
@@ -128,7 +142,16 @@ int RateControl::base_for_bitrate(std::span<const FrameForecast> upcoming, bool 
   if (!ends && knows_rest) {
     const FirstPass::Frame& rest = first_pass_rest_[first_unseen];
     times = static_cast<double>(first_pass_rest_.size() - 1 - first_unseen);
-    unseen = {{.frame_class = kLastLimitedClass, .cost = rest.cost / times, .seconds = rest.seconds / times}};
+    unseen = {{.frame_class = kLastLimitedClass,
+               .cost = rest.cost / times,
+               .seconds = rest.seconds / times,
+               .exact_cost = rest.exact_cost / times}};
+  } else if (!ends && upcoming.front().is_screen) {
+    unseen = {{.frame_class = 1,
+               .seconds = seconds_of(upcoming) / static_cast<double>(upcoming.size()),
+               .is_screen = true}};
+    screens_.apply(unseen.front());
+    times = maximum(kScreenHorizonSeconds - seconds_of(upcoming), 0.0) / seconds_of(unseen);
   } else if (!ends) {
     unseen = typical_frames(upcoming);
     times = std::max({kShortestHorizonSeconds, kHorizonShareOfElapsed * elapsed_, held_seconds_}) /
@@ -181,6 +204,23 @@ RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> u
   return {base, static_cast<std::size_t>(minimum(limit / 8, double{UINT32_MAX}))};
 }
 
+// A new base costs bits of its own: the palette model learns its letters anew, or the whole screen is
+// refined. So between keyframes it moves slowly, and only at anchors. No frame has a limit, since a burst
+// that is held back is still to be coded.
+int RateControl::base_for_screen(std::span<const FrameForecast> upcoming, bool ends) {
+  const FrameForecast& frame = upcoming.front();
+  is_descending_ = is_keyframe(frame);
+  if (low_delay_ || frame.frame_class <= 1) {
+    const int wanted = minimum(base_for_bitrate(upcoming, ends, 0), kCoarsestDrawnBase);
+    const double seconds = elapsed_ - std::exchange(screen_seconds_, elapsed_);
+    // A low-pass filter. A debt is certain, but the next burst may take a surplus.
+    const double settling_seconds = wanted > screen_base_ ? 4 : 12;
+    screen_base_ +=
+        (wanted - screen_base_) * (is_keyframe(frame) ? 1 : seconds / (seconds + settling_seconds));
+  }
+  return likely_base_ = anchor_base_ = static_cast<int>(std::lround(screen_base_));
+}
+
 bool RateControl::fits_buffer(std::span<const FrameForecast> upcoming, int base) const {
   double level = buffer_level_;
   for (const FrameForecast& frame : upcoming) {
@@ -195,18 +235,33 @@ bool RateControl::fits_buffer(std::span<const FrameForecast> upcoming, int base)
   return true;
 }
 
-RateControl::Decision RateControl::decide(std::span<const FrameForecast> upcoming, bool ends) {
+std::vector<FrameForecast> RateControl::refined(std::span<const FrameForecast> upcoming) const {
   std::vector<FrameForecast> frames(upcoming.begin(), upcoming.end());
-  // A first pass knows the costs better than any forecast.
-  for (std::size_t i = 0, at = decided_; i < frames.size() && at + 1 < first_pass_rest_.size(); ++i, ++at) {
-    frames[i].cost = first_pass_rest_[at].cost - first_pass_rest_[at + 1].cost;
-    frames[i].knee = 0;
+  std::size_t at = decided_;
+  bool is_screen = !recent_.empty() && recent_.back().is_screen;
+  for (FrameForecast& frame : frames) {
+    frame.is_screen = is_screen = frame.is_drawn || (frame.is_screen && is_screen);
+    if (++at < first_pass_rest_.size()) {
+      // A first pass knows the costs better than any forecast.
+      frame.cost = first_pass_rest_[at - 1].cost - first_pass_rest_[at].cost;
+      frame.exact_cost = first_pass_rest_[at - 1].exact_cost - first_pass_rest_[at].exact_cost;
+      frame.knee = 0;
+    } else if (frame.is_screen) {
+      screens_.apply(frame);
+    }
   }
+  return frames;
+}
+
+RateControl::Decision RateControl::decide(std::span<const FrameForecast> upcoming, bool ends) {
   for (; outstanding_.size() > (needs_all_reports(ends) ? 0 : lag_); outstanding_.pop_front(), --reported_)
     learn(outstanding_.front());
 
+  const std::vector<FrameForecast> frames = refined(upcoming);
   const FrameForecast& frame = frames.front();
-  Decision decision = bitrate_ > 0 ? meet_bitrate(frames, ends) : Decision{likely_base_};
+  Decision decision{likely_base_};
+  if (bitrate_ > 0)
+    decision = frame.is_screen ? Decision{base_for_screen(frames, ends)} : meet_bitrate(frames, ends);
   if (max_bitrate_ > 0) {
     if (decided_ > 0) buffer_level_ = minimum(buffer_size_, buffer_level_ + max_bitrate_ * frame.seconds);
     decision.base = lowest_base(decision.base, [&](int base) { return fits_buffer(frames, base); });
@@ -223,15 +278,23 @@ RateControl::Decision RateControl::decide(std::span<const FrameForecast> upcomin
   return decision;
 }
 
-void RateControl::report(const Packet& packet, int raised_by) {
+void RateControl::report(const Packet& packet, std::size_t exact_bytes, int raised_by) {
   Outstanding& frame = outstanding_.at(reported_++);
   const auto bytes = static_cast<double>(packet.bytes.size());
   frame.bits = 8 * (bytes + framing_bytes(bytes, packet.keyframe));
   frame.raised_by = raised_by;
-  if (!keeps_record_) return;
-  record_.frames.push_back(
-      {maximum(frame.bits - kEmptyPacketBits, 1.0) / relative_size(frame.base + raised_by),
-       frame.forecast.seconds});
+  if (has_alpha_ && max_bitrate_ > 0 && frame.bits > buffer_level_) {
+    throw Error(
+        ErrorKind::kFailed,
+        fmt::format("a frame needs {:.0f} bits to keep its alpha's opaque and clear areas, but the decoder's "
+                    "buffer has {:.0f}; raise the maximum rate or the buffer size, or leave the alpha out",
+                    frame.bits, buffer_level_));
+  }
+  const double exact_bits = 8 * static_cast<double>(exact_bytes);
+  const int base = frame.base + raised_by;
+  frame.costs = {maximum(frame.bits - exact_bits - kEmptyPacketBits, 1.0) / relative_size(base),
+                 frame.forecast.seconds, exact_bits / relative_exact_size(base)};
+  if (keeps_record_) record_.frames.push_back(frame.costs);
 }
 
 void RateControl::learn(const Outstanding& frame) {
@@ -240,6 +303,7 @@ void RateControl::learn(const Outstanding& frame) {
   // Only packets with nothing in them can overdraw it.
   buffer_level_ = maximum(buffer_level_ - frame.bits, 0.0);
   correction_.learn(frame.forecast, base, frame.bits);
+  if (frame.forecast.is_screen && !is_keyframe(frame.forecast)) screens_.learn(frame.costs);
   if (frame.raised_by == 0) return;
   floor_ = maximum(floor_, base);
   if (frame.forecast.frame_class <= 1) anchor_base_ = base;

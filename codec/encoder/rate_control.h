@@ -38,8 +38,9 @@ class RateControl {
 
   // `upcoming` starts with the frame to decide on, in coding order. With `ends`, no other frames follow.
   [[nodiscard]] Decision decide(std::span<const FrameForecast> upcoming, bool ends);
-  // In coding order. `raised_by` is how many QP codes the frame gave up to fit.
-  void report(const Packet& packet, int raised_by);
+  // In coding order. `raised_by` is how many QP codes the frame gave up to fit. Throws if its alpha
+  // empties the buffer.
+  void report(const Packet& packet, std::size_t exact_bytes, int raised_by);
 
   [[nodiscard]] const FirstPass& record() const { return record_; }
 
@@ -49,8 +50,11 @@ class RateControl {
     int base;
     int raised_by = 0;
     double bits = 0;
+    FirstPass::Frame costs;
   };
 
+  [[nodiscard]] bool has_first_pass() const { return decided_ + 1 < first_pass_rest_.size(); }
+  [[nodiscard]] std::vector<FrameForecast> refined(std::span<const FrameForecast> upcoming) const;
   void learn(const Outstanding& frame);
   [[nodiscard]] double bits_of(std::span<const FrameForecast> frames, int base) const;
   [[nodiscard]] double surplus() const;
@@ -58,6 +62,7 @@ class RateControl {
   [[nodiscard]] int base_for_bitrate(std::span<const FrameForecast> upcoming, bool ends,
                                      double tolerance) const;
   [[nodiscard]] Decision meet_bitrate(std::span<const FrameForecast> upcoming, bool ends);
+  [[nodiscard]] int base_for_screen(std::span<const FrameForecast> upcoming, bool ends);
   [[nodiscard]] bool fits_buffer(std::span<const FrameForecast> upcoming, int base) const;
 
   double pixels_;
@@ -65,11 +70,14 @@ class RateControl {
   double max_bitrate_;
   double buffer_size_;   // in bits
   double buffer_level_;  // just after the last packet that was learnt from
+  bool has_alpha_;
   bool low_delay_;
   std::size_t lag_;
   bool keeps_record_;
   int likely_base_;
   int anchor_base_ = 0;
+  double screen_base_;
+  double screen_seconds_ = 0;  // when it last moved
   // Before the end came into sight: a base that looks about as good as the frames then did, and the time.
   int steady_base_ = 0;
   double steady_seconds_ = 0;
@@ -84,6 +92,7 @@ class RateControl {
   std::size_t reported_ = 0;  // of those
   std::deque<FrameForecast> recent_;
   ForecastCorrection correction_;
+  ScreenForecast screens_;
   FirstPass record_;
 };
 

@@ -3,24 +3,34 @@
 #include <cmath>
 
 #include "codec/encoder/qp_choice.h"
-#include "nn/model.h"
 
 namespace nvc {
+namespace {
 
-double relative_size(int qp_code) {
-  // Sizes halve about every five QPs. Products, unlike std::pow, are the same on every machine.
-  static constexpr auto kSizes = [] {
-    std::array<double, kQpCodes> sizes{1};
-    for (int code = 1; code < kQpCodes; ++code) sizes[code] = sizes[code - 1] * 0.955;
-    return sizes;
-  }();
-  return kSizes[clamped(qp_code, 0, kQpCodes - 1)];
+// Products, unlike std::pow, are the same on every machine.
+constexpr std::array<double, kQpCodes> powers_of(double ratio) {
+  std::array<double, kQpCodes> powers{1};
+  for (int code = 1; code < kQpCodes; ++code) powers[code] = powers[code - 1] * ratio;
+  return powers;
+}
+
+// The networks' sizes halve about every five QPs, and those of recorded screens every 25.
+constexpr auto kNetworkSizes = powers_of(0.955);
+constexpr auto kExactSizes = powers_of(0.991);
+
+}  // namespace
+
+double relative_size(int qp_code) { return kNetworkSizes[clamped(qp_code, 0, kQpCodes - 1)]; }
+
+double relative_exact_size(int base) {
+  return kExactSizes[clamped(base, base_qp_code(90), kCoarsestDrawnBase)];
 }
 
 // Solves bits * (1 + bits / knee) = linear. IEEE 754 rounds a square root exactly.
 double FrameForecast::bits(int base) const {
   const double linear = cost * relative_size(base);
-  return knee > 0 ? 2 * linear / (1 + std::sqrt(1 + 4 * linear / knee)) : linear;
+  return (knee > 0 ? 2 * linear / (1 + std::sqrt(1 + 4 * linear / knee)) : linear) +
+         exact_cost * relative_exact_size(base);
 }
 
 FrameForecast forecast(const SourceFrame& frame, int base) {
@@ -34,16 +44,44 @@ FrameForecast forecast(const SourceFrame& frame, int base) {
   for (int cell = 0; cell < cells; ++cell) sixteenths += frame.estimated_bits(cell);
   const double bits = kTruthOverEstimate.at(frame_class) * static_cast<double>(sixteenths) / 16;
   const double knee = kKneeBitsPerCell * cells;
-  return {frame_class,
-          bits * (1 + bits / knee) * relative_size(choose_qps(base, frame).qp_code) /
-              relative_size(frame.measured_qp_code) / relative_size(base),
-          knee};
+  return {.frame_class = frame_class,
+          .cost = bits * (1 + bits / knee) * relative_size(choose_qps(base, frame).qp_code) /
+                  relative_size(frame.measured_qp_code) / relative_size(base),
+          .knee = knee,
+          .is_screen = frame.traits.is_screen(),
+          .is_drawn = frame.traits.is_drawn};
+}
+
+ScreenForecast::ScreenForecast(double bitrate, int base) {
+  constexpr double kTrustedSeconds = 6;
+  sums_ = {.seconds = kTrustedSeconds, .exact_cost = kTrustedSeconds * bitrate / relative_exact_size(base)};
+}
+
+void ScreenForecast::apply(FrameForecast& frame) const {
+  if (frame.frame_class == 0) {
+    // Of what the networks would take.
+    constexpr double kKeyframeShare = 0.5;
+    frame.cost *= kKeyframeShare;
+    frame.knee *= kKeyframeShare;
+    return;
+  }
+  frame.cost = sums_.cost * frame.seconds / sums_.seconds;
+  frame.exact_cost = sums_.exact_cost * frame.seconds / sums_.seconds;
+  frame.knee = 0;
+}
+
+void ScreenForecast::learn(const FirstPass::Frame& frame) {
+  constexpr double kMemorySeconds = 20;
+  const double kept = kMemorySeconds / (kMemorySeconds + frame.seconds);
+  sums_ = {sums_.cost * kept + frame.cost, sums_.seconds * kept + frame.seconds,
+           sums_.exact_cost * kept + frame.exact_cost};
 }
 
 double ForecastCorrection::bits(const FrameForecast& frame, int base) const {
   // A class that has seen little leans on all classes together, and those on the forecast itself. So what was
   // learnt from nearly empty frames has no say on a full one.
   const double forecast = frame.bits(base);
+  if (frame.is_screen) return kEmptyPacketBits + forecast;
   const double prior = forecast / 4 + 1;
   const double overall = (overall_.actual + prior) / (overall_.forecast + prior);
   const Sums& own = classes_.at(frame.frame_class);
@@ -57,6 +95,7 @@ double ForecastCorrection::bits(const FrameForecast& frame, int base) const {
 }
 
 void ForecastCorrection::learn(const FrameForecast& frame, int base, double true_bits) {
+  if (frame.is_screen) return;
   const auto update = [&](Sums& sums, double memory) {
     sums = {sums.actual * memory + maximum(true_bits - kEmptyPacketBits, 0.0),
             sums.forecast * memory + frame.bits(base), sums.bases * memory + frame.bits(base) * base};

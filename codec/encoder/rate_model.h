@@ -4,6 +4,7 @@
 #include <array>
 
 #include "codec/encoder/source_frame.h"
+#include "nn/model.h"
 
 namespace nvc {
 
@@ -12,14 +13,22 @@ constexpr int kFrameClasses = 7;
 // What a packet with nothing in it takes, framing included. No QP changes that.
 constexpr double kEmptyPacketBits = 80;
 
+// That of the lowest quality. Coarser levels would wipe text out, and save little.
+constexpr int kCoarsestDrawnBase = qp_code_of(55);
+
 // What coding at this QP code costs, relative to a code of zero, as long as sizes are small.
 [[nodiscard]] double relative_size(int qp_code);
+// The same for an exact layer, whose size follows the base far less.
+[[nodiscard]] double relative_exact_size(int base);
 
 struct FrameForecast {
   int frame_class = 0;
-  double cost = 0;     // its bits at a base of zero, if they rose as relative_size() does
-  double knee = 0;     // in bits: from here on they rise only half as fast; 0: they never do
-  double seconds = 0;  // from the packet before it, by their decode times
+  double cost = 0;         // its bits at a base of zero, if they rose as relative_size() does
+  double knee = 0;         // in bits: from here on they rise only half as fast; 0: they never do
+  double seconds = 0;      // from the packet before it, by their decode times
+  double exact_cost = 0;   // like `cost`, by relative_exact_size()
+  bool is_screen = false;  // perhaps, until rate control has settled it
+  bool is_drawn = false;   // surely
 
   // Beyond an empty packet's, and only in proportion to the truth.
   [[nodiscard]] double bits(int base) const;
@@ -28,7 +37,21 @@ struct FrameForecast {
 // From the lookahead's measurements. `base` is the likely one.
 [[nodiscard]] FrameForecast forecast(const SourceFrame& frame, int base);
 
-// Learns true bits over forecast bits, for each class, with a fading memory.
+// No measurement foresees what exact layers take, so a screen is taken to go on as it has on average.
+class ScreenForecast {
+ public:
+  // Until it has learnt much, it expects this many bits a second at this base.
+  ScreenForecast(double bitrate, int base);
+
+  // Gives an inter frame the costs of its seconds, and scales a keyframe's own.
+  void apply(FrameForecast& frame) const;
+  void learn(const FirstPass::Frame& frame);
+
+ private:
+  FirstPass::Frame sums_;  // with a fading memory
+};
+
+// Learns true bits over forecast bits, for each class, with a fading memory. It leaves screens alone.
 class ForecastCorrection {
  public:
   // With the empty packet's.

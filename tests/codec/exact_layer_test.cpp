@@ -218,6 +218,34 @@ TEST(Screens, AWindowThatComesBackIsALongTermReference) {
                          [&] { decode(one_thread_engine(), clip.format, packets); }));
 }
 
+TEST(Screens, ABitrateHoldsNoBurstBack) {
+  const Page page(8);
+  Clip clip = draw_clip({64, 48, 8, kGrey}, 40,
+                        [&](int frame, int, int x, int y) { return page.at(x, y + frame / 10 * 48); });
+  clip.format.frame_rate = {4, 1};
+  clip.format.time_base = {1, 4};
+  for (const bool low_delay : {false, true}) {
+    const Encoding steady = round_trip(clip, {.quality = 25, .low_delay = low_delay});
+    ASSERT_TRUE(is_lossless(clip, steady.pictures));
+    const auto bitrate = static_cast<std::int64_t>(8 * steady.stream().size() / 10);
+    const Encoding rated = round_trip(clip, {.low_delay = low_delay, .bitrate = bitrate});
+    EXPECT_TRUE(is_lossless(clip, rated.pictures));
+    EXPECT_LT(rated.stream().size(), steady.stream().size() * 11 / 10);
+  }
+}
+
+TEST(Screens, AnOddScrollCopiesColourThatIsSubsampled) {
+  const Page page(9);
+  const auto bytes = [&](int rows) {
+    const Clip clip = draw_clip({96, 96}, 2, [&](int frame, int plane, int x, int y) {
+      return plane == 0 ? page.at(x, y + rows * frame)
+                        : 90 + (page.at(x, y + rows * frame / 2) > 99 ? 1 : 0) + (2 * y + rows * frame) / 3;
+    });
+    return round_trip(clip, {.low_delay = true}).packets[1].bytes.size();
+  };
+  EXPECT_LE(bytes(1), bytes(2) + 8);
+}
+
 TEST(Screens, AnEncodeThatStartsAtAKeyframeGivesTheSamePackets) {
   Random random(5);
   Clip clip = make_scene(random, {32, 16}, 1, 3);

@@ -95,23 +95,28 @@ TEST(Formats, TheNetworksRunAtMostTwiceOverNoisy444) {
   EXPECT_LT(inspect(encoding.packets[1]).network_share, 1.8);
 }
 
+// How many opaque or clear samples have another value.
+int lost_alpha(const Clip& clip, const std::vector<ShownFrame>& pictures) {
+  const FrameLayout& layout = clip.format.layout;
+  int wrong = 0;
+  for (std::size_t index = 0; index < clip.frames.size(); ++index) {
+    for (int at = 0; at < layout.width * layout.height; ++at) {
+      const int alpha = sample_of(layout, clip.frames[index].data(), 3, at, 0);
+      if (alpha % layout.max_value() == 0 &&
+          alpha != sample_of(layout, pictures.at(index).samples.data(), 3, at, 0))
+        ++wrong;
+    }
+  }
+  return wrong;
+}
+
 TEST(Formats, OpaqueAndClearAlphaIsExactAtAnyQuality) {
   Random random(4);
   for (const int quality : {0, 50}) {
-    const FrameLayout layout{40, 24, quality == 0 ? 8 : 10, k420, true};
-    const Clip clip = make_scene(random, layout, 5);
+    const Clip clip = make_scene(random, {40, 24, quality == 0 ? 8 : 10, k420, true}, 5);
     const auto pictures = decode(one_thread_engine(), clip.format,
                                  encode(one_thread_engine(), clip, {.quality = quality}).packets);
-    int wrong = 0;
-    for (int index = 0; index < 5; ++index) {
-      for (int at = 0; at < layout.width * layout.height; ++at) {
-        const int alpha = sample_of(layout, clip.frames[index].data(), 3, at, 0);
-        if (alpha % layout.max_value() == 0 &&
-            alpha != sample_of(layout, pictures[index].samples.data(), 3, at, 0))
-          ++wrong;
-      }
-    }
-    EXPECT_EQ(wrong, 0);
+    EXPECT_EQ(lost_alpha(clip, pictures), 0);
     EXPECT_LT(plane_error(clip, pictures, 3), quality == 0 ? 20 : 3);
   }
 }
@@ -135,13 +140,19 @@ TEST(Formats, SoftAlphaGoesThroughTheNetworks) {
 TEST(Formats, ABufferHoldsWithAlphaAndDetails) {
   Random random(5);
   const Clip clip = make_scene(random, {32, 32, 8, k444, true}, 4, 30);
-  for (const int bytes : {60, 600}) {
-    const Encoding encoding =
-        encode(one_thread_engine(), clip,
-               {.quality = 90, .low_delay = true, .max_bitrate = 25 * 8 * bytes, .buffer_bits = 8 * bytes});
+  const auto within = [&](int bytes) {
+    return encode(
+        one_thread_engine(), clip,
+        {.quality = 90, .low_delay = true, .max_bitrate = 25 * 8 * bytes, .buffer_bits = 8 * bytes});
+  };
+  for (const int bytes : {100, 600}) {
+    const Encoding encoding = within(bytes);
     for (const Packet& packet : encoding.packets) EXPECT_LE(packet.bytes.size(), bytes);
     EXPECT_TRUE(decode(one_thread_engine(), clip.format, encoding.packets) == encoding.pictures);
+    EXPECT_EQ(lost_alpha(clip, encoding.pictures), 0);
   }
+  EXPECT_TRUE(fails_with(ErrorKind::kFailed, "to keep its alpha", [&] { within(30); }));
+  EXPECT_EQ(lost_alpha(clip, encode(one_thread_engine(), clip, {.bitrate = 100}).pictures), 0);
 }
 
 TEST(Formats, ALostKeyframeIsConcealedAsOpaqueBlack) {
