@@ -25,6 +25,7 @@ struct KernelTable {
   LatentKernels latent;
   RansKernels rans;
   MotionKernels motion;
+  DerivationKernels derivation;
   SearchKernels search;
   AnalysisKernels analysis;
   ops::TensorKernels tensor;  // entered by ops::Context, so that the codec alone does not link them

@@ -18,7 +18,8 @@ void FrameDecoder::parse_motion(const Engine& engine, const FrameLayout& layout,
   const FieldFormat format = job.coded.field_format(layout);
   const std::size_t cells = row_offset(format.rows, format.columns);
   Buffer field = engine.device().allocate_host(cells * sizeof(MotionCell));
-  decode_motion(job.coded.motion, format, {field.data<MotionCell>(), cells}, engine.host_threads());
+  job.derivation =
+      decode_motion(job.coded.motion, format, {field.data<MotionCell>(), cells}, engine.host_threads());
   job.parsed_motion = std::move(field);
 }
 
@@ -58,12 +59,16 @@ void FrameDecoder::run_networks(Job& job) {
   } else if (!job.coded.is_intra()) {
     queue_->copy(reconstructor_.field(), job.parsed_motion.data(), job.parsed_motion.size());
   }
-  decode_layers(job.coded, references);
+  decode_layers(job.coded, references, job.derivation);
 }
 
 void FrameDecoder::decode_exact_layers(Job& job) {
   clock_.enter("exact layers");
   const CodedFrame& coded = job.coded;
+  if (const Buffer& resolved = job.references.own->field; resolved.size() > 0) {
+    queue_->copy(job.parsed_motion.data(), resolved.data(), resolved.size());
+    queue_->wait();
+  }
   const std::span field(job.parsed_motion.data<const MotionCell>(),
                         job.parsed_motion.size() / sizeof(MotionCell));
   const ExactFrames frames(reconstructor_.converter(), job.references);
@@ -90,10 +95,15 @@ void FrameDecoder::decode_soft_alpha(Job& job) {
   queue_->wait();
 }
 
-void FrameDecoder::decode_layers(const CodedFrame& coded, const References& references) {
+void FrameDecoder::decode_layers(const CodedFrame& coded, const References& references,
+                                 const Derivation& derivation) {
   const int width = reconstructor_.width();
   const int height = reconstructor_.height();
   reconstructor_.start(coded, references);
+  if (!coded.is_intra()) {
+    reconstructor_.derive_motion(coded, references, derivation);
+    reconstructor_.resolve_motion();
+  }
   blocks_ = coded.block_map ? decode_block_map(*coded.block_map, width, height) : BlockMap(width, height);
   decode_layer(coded, 0, {});
   for (int layer = 1; layer < reconstructor_.converter().layer_count(); ++layer) {

@@ -24,6 +24,7 @@ class FrameDecoder {
     References references;
     InputNotes notes;
     Buffer parsed_motion;  // in host memory
+    Derivation derivation;
     Frame output;
     std::uint64_t output_hash = 0;
 
@@ -42,7 +43,8 @@ class FrameDecoder {
 
  private:
   void run_networks(Job& job);
-  void decode_layers(const CodedFrame& coded, const References& references);
+  void decode_layers(const CodedFrame& coded, const References& references,
+                     const Derivation& derivation = {});
   void decode_layer(const CodedFrame& coded, int layer, const CodedDetail& detail);
   void decode_soft_alpha(Job& job);
   void decode_exact_layers(Job& job);

@@ -26,7 +26,8 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       steps_(engine.device().allocate(host_steps_.size())),
       host_conditions_(engine.device().allocate_host(sizeof(float) * condition_count(engine.model()))),
       conditions_(engine.device().allocate(host_conditions_.size())),
-      converter_(engine.device(), layout, queue) {}
+      converter_(engine.device(), layout, queue),
+      deriver_(engine.device(), queue, cell_grid(from_l0_.view)) {}
 
 GraphSet& Reconstructor::graphs() {
   return graphs_ ? *graphs_ : graphs_.emplace(engine_, direction_, FrameLayout{width_, height_});
@@ -105,6 +106,12 @@ void Reconstructor::start_alpha(const References& references, DecodedPicture& re
   references_ = {Layers{{}, converter_.split_alpha(references.l0->frame)},
                  Layers{{}, converter_.split_alpha(references.l1->frame)}};
   reference_qp_codes_ = references.l0->qp_code + references.l1->qp_code;
+}
+
+const DerivedFields& Reconstructor::derive_motion(const CodedFrame& coded, const References& references,
+                                                  const Derivation& derivation) {
+  clock_.enter("motion derivation");
+  return deriver_.derive(derivation, references, coded.reference_count() == 2, reference(0), reference(1));
 }
 
 const Prediction& Reconstructor::predict(const CodedFrame& coded, int layer, const CodedDetail& detail,

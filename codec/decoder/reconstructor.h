@@ -6,7 +6,7 @@
 #include "codec/common/engine.h"
 #include "codec/decoder/active_blocks.h"
 #include "codec/decoder/graph_set.h"
-#include "codec/decoder/reference_buffer.h"
+#include "codec/decoder/motion_deriver.h"
 #include "nn/conditions.h"
 
 namespace nvc {
@@ -34,6 +34,10 @@ class Reconstructor {
   void start_alpha(const References& references, DecodedPicture& result);
   // The base layer of L0 or L1, weighted.
   [[nodiscard]] const PictureView& reference(int side) const { return references_.at(side)[0].view; }
+  // A P or B frame needs these two. The second makes field()'s vectors count from zero, and keeps them.
+  const DerivedFields& derive_motion(const CodedFrame& coded, const References& references,
+                                     const Derivation& derivation);
+  void resolve_motion() { own_->field = deriver_.resolve(field()); }
   // Starts one of its layers, and makes room for that picture. Those above 0 have a `detail`. The later steps
   // read `blocks` again.
   const Prediction& predict(const CodedFrame& coded, int layer, const CodedDetail& detail,
@@ -78,6 +82,7 @@ class Reconstructor {
   Buffer host_conditions_;
   Buffer conditions_;
   LayerConverter converter_;
+  MotionDeriver deriver_;
 
   // Of the frame in hand.
   DecodedPicture* own_ = nullptr;

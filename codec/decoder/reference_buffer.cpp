@@ -20,6 +20,7 @@ std::shared_ptr<ReferencePicture> ReferenceBuffer::find(std::int64_t index) cons
 
 References ReferenceBuffer::add(FrameKind kind, const FramePlace& place) {
   References references{.own = std::make_shared<ReferencePicture>()};
+  references.own->place = place;
   if (kind == FrameKind::kIntra) {
     pictures_.clear();
     long_term_.fill(-1);

@@ -15,7 +15,8 @@ struct ExactMemory;
 // It has its layers, its frame or both. What reads it converts one to the other where it needs to.
 struct DecodedPicture {
   Layers layers;
-  Frame frame;  // in host memory
+  Frame frame;   // in host memory
+  Buffer field;  // on the device: the motion by which the networks' layers were predicted, if any
   int qp_code = 0;
   KeyframeParameters keyframe;  // of the last keyframe
   std::array<ExactState, kPlaneGroups> exact;
@@ -26,6 +27,7 @@ struct ReferencePicture : DecodedPicture {
   enum class State { kPending, kReady, kLost };
 
   State state = State::kPending;  // the frame scheduler's lock guards it
+  FramePlace place;
 };
 
 // What one frame reads and writes. An intra frame reads nothing, or else its own hidden layer.

@@ -232,12 +232,17 @@ void FrameEncoder::code_alpha(Job& job, const ExactFrames& frames, ExactMemory& 
   code_exact(job, frames, kAlpha, map, job.lossless ? nullptr : &memory.quantisers[kAlpha]);
 }
 
-// From its bytes, since the last search may have been another attempt's.
+// From its picture or its bytes, since the last search may have been another attempt's.
 std::vector<MotionCell> FrameEncoder::field_of(const Job& job) const {
   if (!job.coded.has_motion()) return {};
   const FieldFormat format = job.coded.field_format(layout_);
   std::vector<MotionCell> field(row_offset(format.rows, format.columns));
-  decode_motion(job.coded.motion, format, field, engine_.host_threads());
+  if (const Buffer& resolved = job.references.own->field; resolved.size() > 0) {
+    queue_->copy(field.data(), resolved.data(), resolved.size());
+    queue_->wait();
+  } else {
+    decode_motion(job.coded.motion, format, field, engine_.host_threads());
+  }
   return field;
 }
 

@@ -75,7 +75,10 @@ struct FrameEffort {
   bool seeks_skips = false;      // after the network has run
   float least_coded_energy = 0;  // if set, blocks with less are skipped before the network runs
   float detail_share = 1;        // the most of a detail layer that the network may run over
-  bool skips_all = false;        // with zero vectors: the smallest packet that there is
+  bool projects_motion = false;  // into a temporal field
+  bool seeks_global_motion = false;
+  bool matches_references = false;  // for the temporal field, which costs a decoder time
+  bool skips_all = false;           // with zero vectors: the smallest packet that there is
 };
 
 [[nodiscard]] FrameEffort frame_effort(const EncoderOptions& options, const PlannedFrame& frame);

@@ -83,17 +83,16 @@ MotionSearch::MotionSearch(Device& device, int width, int height, int count)
 
 void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
                           const PictureView& l0, const PictureView& l1, bool two_references, float step,
-                          MotionCell* field, const MotionCell* start) {
-  const SearchBatch batch{.count = count_,
-                          .shared = {.step = step, .two_references = two_references ? 1 : 0}};
-  run(queue, plan, {batch, source, l0, l1, planes_}, field, start);
-  if (!plan.rd_refine.empty()) rd_refine(queue, plan, batch.shared, field);
+                          MotionCell* field) {
+  load(queue, {.shared = {.step = step, .two_references = two_references ? 1 : 0}}, source, l0, l1);
+  find(queue, plan, field);
 }
 
 void MotionSearch::search(Queue& queue, const MotionPlan& plan, const PictureView& source,
                           const PictureView& l0, const PictureView& l1, const SearchSettings* settings,
                           MotionCell* field) {
-  run(queue, plan, {{.count = count_, .individual = settings}, source, l0, l1, planes_}, field, nullptr);
+  load(queue, {.individual = settings}, source, l0, l1);
+  find(queue, plan, field);
 }
 
 std::size_t MotionSearch::cells_in(const BlockField& field) const {
@@ -113,47 +112,52 @@ void MotionSearch::save_result(Queue& queue, MotionCell* result) const {
   }
 }
 
-void MotionSearch::run(Queue& queue, const MotionPlan& plan, const InterpolateArgs& pictures,
-                       MotionCell* field, const MotionCell* start) {
-  check_plan(plan, count_);
-  for (const PictureView& view : {pictures.source, pictures.l0, pictures.l1}) {
+void MotionSearch::load(Queue& queue, const SearchBatch& batch, const PictureView& source,
+                        const PictureView& l0, const PictureView& l1) {
+  for (const PictureView& view : {source, l0, l1}) {
     if (view.width != planes_.width || view.height != planes_.height) {
       throw Error(ErrorKind::kUsage, "a picture differs in size from what its motion search was made for");
     }
   }
-  kernels_.interpolate(queue, pictures);
-  if (start == nullptr) propose(queue, pictures.batch);
+  batch_ = batch;
+  batch_.count = count_;
+  kernels_.interpolate(queue, {batch_, source, l0, l1, planes_});
+}
+
+void MotionSearch::find(Queue& queue, const MotionPlan& plan, MotionCell* field, const MotionCell* hints,
+                        const DerivedFields& derived) {
+  check_plan(plan, count_);
+  if (hints == nullptr) propose(queue);
   fields_.back().cells = field;
-  RefineArgs args{.batch = pictures.batch,
+  RefineArgs args{.batch = batch_,
                   .planes = planes_,
-                  .proposals = start == nullptr ? pyramid_.front().proposals : nullptr,
+                  .proposals = hints == nullptr ? pyramid_.front().proposals : nullptr,
                   .states = states_,
                   .rate_weight = plan.rate_weight,
-                  .lasting_sixteenths = plan.lasting_sixteenths};
+                  .lasting_sixteenths = plan.lasting_sixteenths,
+                  .hints = hints,
+                  .derived = derived};
   for (std::size_t depth = 0; depth < fields_.size(); ++depth) {
     args.parents = std::exchange(args.blocks, fields_[depth]);
     args.block_size = kLargestMotionBlock >> depth;
-    if (start == nullptr) {
-      kernels_.inherit(queue, {args.batch, args.parents, args.blocks});
-    } else {
-      queue.copy(args.blocks.cells, start, cells_in(args.blocks) * sizeof(MotionCell));
-      start += cells_in(args.blocks);
-    }
+    kernels_.inherit(queue, {batch_, args.parents, args.blocks});
     refine(queue, args, plan.reaches.at(depth));
+    if (hints != nullptr) args.hints += cells_in(args.blocks);
   }
+  if (!plan.rd_refine.empty()) rd_refine(queue, plan, field, derived);
 }
 
-void MotionSearch::propose(Queue& queue, const SearchBatch& batch) {
+void MotionSearch::propose(Queue& queue) {
   SearchPlanes larger = planes_;
   for (const PyramidLevel& level : pyramid_) {
-    kernels_.shrink(queue, {batch, std::exchange(larger, level.planes), level.planes});
+    kernels_.shrink(queue, {batch_, std::exchange(larger, level.planes), level.planes});
   }
   const Proposal* parents = nullptr;
   const int top_radius = pyramid_.back().planes.width <= 32 ? 8 : 14;
   for (std::size_t index = pyramid_.size(); index-- > 0;) {
     const PyramidLevel& level = pyramid_[index];
     kernels_.propose(queue,
-                     {batch, level.planes, parents, parents == nullptr ? top_radius : 1, level.proposals});
+                     {batch_, level.planes, parents, parents == nullptr ? top_radius : 1, level.proposals});
     parents = level.proposals;
   }
 }
@@ -167,9 +171,10 @@ void MotionSearch::refine(Queue& queue, RefineArgs args, const std::vector<int>&
   }
 }
 
-void MotionSearch::rd_refine(Queue& queue, const MotionPlan& plan, const SearchSettings& settings,
-                             MotionCell* field) const {
-  RdRefineArgs args{planes_, field, tree_, choices_, settings.step, settings.two_references != 0};
+void MotionSearch::rd_refine(Queue& queue, const MotionPlan& plan, MotionCell* field,
+                             const DerivedFields& derived) const {
+  RdRefineArgs args{planes_, field, tree_, choices_, batch_.shared.step, batch_.shared.two_references != 0};
+  args.derived = derived;
   kernels_.update_tree(queue, args);
   for (const MotionPlan::RdPass& pass : plan.rd_refine) {
     args.size = pass.size;

@@ -40,15 +40,21 @@ class MotionSearch {
   MotionSearch(Device& device, int width, int height, int count = 1);
 
   // `step` is the quantiser's, in 8-bit values. `field` is device memory for height / 8 rows of width / 8
-  // cells. With `start`, it only improves that result of another search.
+  // cells.
   void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& l0,
-              const PictureView& l1, bool two_references, float step, MotionCell* field,
-              const MotionCell* start = nullptr);
+              const PictureView& l1, bool two_references, float step, MotionCell* field);
   // The same, with each picture's settings in device memory.
   void search(Queue& queue, const MotionPlan& plan, const PictureView& source, const PictureView& l0,
               const PictureView& l1, const SearchSettings* settings, MotionCell* field);
 
-  // The last search's blocks of every size, in device memory.
+  // The two halves of a search. The second may be repeated. For a single picture, it may take the result of
+  // another search as `hints`, in place of proposals, and make vectors count from derived fields.
+  void load(Queue& queue, const SearchBatch& batch, const PictureView& source, const PictureView& l0,
+            const PictureView& l1);
+  void find(Queue& queue, const MotionPlan& plan, MotionCell* field, const MotionCell* hints = nullptr,
+            const DerivedFields& derived = {});
+
+  // The last search's blocks of every size, in device memory. The smallest come last.
   [[nodiscard]] std::size_t result_bytes() const;
   void save_result(Queue& queue, MotionCell* result) const;
 
@@ -60,16 +66,14 @@ class MotionSearch {
 
   template <class T>
   T* allocate(Device& device, std::ptrdiff_t per_picture);
-  void run(Queue& queue, const MotionPlan& plan, const InterpolateArgs& pictures, MotionCell* field,
-           const MotionCell* start);
   [[nodiscard]] std::size_t cells_in(const BlockField& field) const;
-  void propose(Queue& queue, const SearchBatch& batch);
+  void propose(Queue& queue);
   void refine(Queue& queue, RefineArgs args, const std::vector<int>& reaches) const;
-  void rd_refine(Queue& queue, const MotionPlan& plan, const SearchSettings& settings,
-                 MotionCell* field) const;
+  void rd_refine(Queue& queue, const MotionPlan& plan, MotionCell* field, const DerivedFields& derived) const;
 
   const SearchKernels& kernels_;
   int count_;
+  SearchBatch batch_;
   std::vector<Buffer> memory_;
   SearchPlanes planes_;
   std::vector<PyramidLevel> pyramid_;  // from half size down

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "codec/encoder/bit_price.h"
+#include "codec/encoder/global_motion.h"
 #include "codec/encoder/skip_decision.h"
 #include "kernels/search/skip_costs.h"
 #include "kernels/table.h"
@@ -33,6 +34,7 @@ void NetworkEncoder::code(FrameJob& job, std::span<const std::uint8_t> unneeded,
       is_needed = [&](int x, int y) { return unneeded[step_block_of(job.source[0].view, x, y)] == 0; };
     search_motion(job, reconstructor_.reference(0), reconstructor_.reference(1),
                   engine_.model().step(coded.header.qp_code), is_needed);
+    reconstructor_.resolve_motion();
   }
   reconstruct_base(job);
   if (job.source.size() == 1) on_layers();
@@ -85,11 +87,11 @@ void NetworkEncoder::search_motion(const FrameJob& job, const PictureView& l0, c
   clock_.enter("motion search");
   const std::span<MotionCell> host_field = reconstructor_.host_field();
   const bool two_references = job.coded.reference_count() == 2;
+  derivation_ = {};
   if (job.effort.skips_all) {
     std::ranges::fill(host_field, still_cell(two_references));
   } else {
-    search_.search(queue_, job.effort.motion, job.source[0].view, l0, l1, two_references, step,
-                   reconstructor_.field(), job.search_start.data<MotionCell>());
+    find_motion(job, l0, l1, step);
     queue_.copy(host_field.data(), reconstructor_.field(), host_field.size_bytes());
     if (!is_needed) return;
     queue_.wait();
@@ -101,10 +103,39 @@ void NetworkEncoder::search_motion(const FrameJob& job, const PictureView& l0, c
   queue_.copy(reconstructor_.field(), host_field.data(), host_field.size_bytes());
 }
 
+void NetworkEncoder::find_motion(const FrameJob& job, const PictureView& l0, const PictureView& l1,
+                                 float step) {
+  const FrameEffort& effort = job.effort;
+  const PictureView& source = job.source[0].view;
+  const bool two_references = job.coded.reference_count() == 2;
+  search_.load(queue_, {.shared = {step, two_references ? 1 : 0}}, source, l0, l1);
+  Buffer hints = job.search_start;
+  if (effort.seeks_global_motion) {
+    if (hints.size() == 0) {
+      search_.find(queue_, MotionPlan::quick(), reconstructor_.field());
+      if (own_hints_.size() == 0) own_hints_ = engine_.device().allocate(search_.result_bytes());
+      hints = own_hints_;
+      search_.save_result(queue_, hints.data<MotionCell>());
+    }
+    const MotionCell* const cells =
+        hints.data<MotionCell>() + hints.size() / sizeof(MotionCell) - cell_grid(source).size();
+    derivation_.global =
+        estimate_global_motion(engine_.device(), queue_, cells, source, l0, l1, two_references);
+  }
+  DerivedFields derived;
+  if (job.coded.has_network) {
+    derivation_.temporal = effort.projects_motion && MotionDeriver::has_temporal_field(job.references);
+    derivation_.matches = effort.matches_references;
+    derived = reconstructor_.derive_motion(job.coded, job.references, derivation_);
+    clock_.enter("motion search");
+  }
+  search_.find(queue_, effort.motion, reconstructor_.field(), hints.data<MotionCell>(), derived);
+}
+
 void NetworkEncoder::code_motion(FrameJob& job) {
   clock_.enter("motion coding");
-  job.coded.motion =
-      encode_motion(reconstructor_.host_field(), job.coded.field_format(layout_), engine_.host_threads());
+  job.coded.motion = encode_motion(reconstructor_.host_field(), job.coded.field_format(layout_),
+                                   engine_.host_threads(), derivation_);
 }
 
 // Where nothing is needed the source becomes the prediction, which costs no bits.

@@ -25,6 +25,7 @@ class NetworkEncoder {
  private:
   void search_motion(const FrameJob& job, const PictureView& l0, const PictureView& l1, float step,
                      const std::function<bool(int x, int y)>& is_needed);
+  void find_motion(const FrameJob& job, const PictureView& l0, const PictureView& l1, float step);
   void code_motion(FrameJob& job);
   [[nodiscard]] PictureView without_unneeded(const Prediction& prediction, const Picture& source);
   void reconstruct_base(const FrameJob& job);
@@ -41,6 +42,8 @@ class NetworkEncoder {
   Reconstructor reconstructor_;
   std::optional<SymbolEncoder> symbols_;  // made on demand
   MotionSearch search_;
+  Buffer own_hints_;  // made on demand
+  Derivation derivation_;
   // For each cell: its coded energy before the network runs, or its coding gain afterwards.
   Buffer cell_figures_;
   Buffer host_cell_figures_;

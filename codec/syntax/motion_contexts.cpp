@@ -59,7 +59,13 @@ constexpr auto kTable = std::to_array<std::int8_t>(
      // longer_by_mode
      5, -3, 3, 8, 10, 6, -4, 7, 8, 2, -4, 6,
      // top_bit
-     -6, -7, -8, -7});
+     -6, -7, -8, -7,
+     // pass_origin
+     0, 12, 16, -12, 0, -1, -25, -7, 0, 4, 18, 26, -13, 3, 7, -15, 0, 0,
+     // global_by_term
+     32, 6, 3, 23, 1, -2,
+     // global_by_before
+     24, 20, 15, 10, 22, 15, 14, 6, 5, -15, 35, 22, 17, 8, 3, -4, -6, -9, -11, -18});
 static_assert(kTable.size() == kCount);
 
 }  // namespace

@@ -29,6 +29,11 @@ struct MotionContexts {
   LogOdds longer_by_spread[2][6][5];  // second vector, length of the distance to the rival
   LogOdds longer_by_mode[3][2][2];    // mode, whether it differs from the predictor's
   LogOdds top_bit[4];                 // bits that follow it
+
+  // Version 1 has none of the rest.
+  LogOdds pass_origin[2][3][3];     // origin; whether no, some or the first candidate has it; and a later one
+  LogOdds global_by_term[2][3];     // reference, degree
+  LogOdds global_by_before[2][10];  // whether a term came before, the length so far less that one's
 };
 
 // Every frame starts from these.

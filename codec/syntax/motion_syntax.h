@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "codec/syntax/motion_coding.h"
 #include "codec/syntax/motion_vector_syntax.h"
 
 namespace nvc {
@@ -50,13 +51,14 @@ class MotionSyntax {
   using Cell = std::conditional_t<Coder::kWrites, const MotionCell, MotionCell>;
 
   MotionSyntax(Coder& coder, MotionContexts& contexts, std::span<Cell> field, int columns, int rows,
-               bool two_references)
+               bool two_references, const Derivation& derivation)
       : coder_(coder),
         contexts_(contexts),
         field_(field),
         columns_(columns),
         rows_(rows),
         two_references_(two_references),
+        derivation_(derivation),
         owners_(row_offset(rows + kRootCells + 1, columns + kRootCells + 1)) {}
 
   void code() {
@@ -153,6 +155,18 @@ class MotionSyntax {
     }
   }
 
+  [[nodiscard]] MotionKey still_key(MotionOrigin origin) const {
+    return key_of(still_cell(two_references_, origin));
+  }
+
+  // Of those that the frame offers.
+  [[nodiscard]] std::optional<MotionOrigin> next_origin(MotionOrigin after) const {
+    for (const MotionOrigin origin : {MotionOrigin::kTemporal, MotionOrigin::kGlobal}) {
+      if (origin > after && derivation_.offers(origin)) return origin;
+    }
+    return std::nullopt;
+  }
+
   Candidates candidates_of(const Node& node) {
     const int x = node.x;
     const int y = node.y;
@@ -167,18 +181,20 @@ class MotionSyntax {
       candidates.spots[candidates.keys.append_if_missing(leaves_[owners[spot]].key)] |=
           (1 << spot) % (1 << kTellingSpots);
     }
-    if (candidates.keys.size() == 0) candidates.keys.append_if_missing(key_of(still_cell(two_references_)));
+    if (candidates.keys.size() == 0)
+      candidates.keys.append_if_missing(
+          still_key(next_origin(MotionOrigin::kZero).value_or(MotionOrigin::kZero)));
     return candidates;
   }
 
   [[nodiscard]] MotionKey wanted_key(const Node& node) const {
     if constexpr (!Coder::kWrites) return 0;
     const MotionCell& cell = *cells_at(node.x, node.y);
-    const MotionCell regular = make_cell(cell.mode, cell.l0_x, cell.l0_y, cell.l1_x, cell.l1_y);
     const bool allowed =
         cell.mode == MotionMode::kL0 ||
         (two_references_ && (cell.mode == MotionMode::kBoth || cell.mode == MotionMode::kL1));
-    if (!allowed || cell != regular || cell.padding != 0 || !within_vector_range(cell)) {
+    if (!allowed || cell != in_mode(cell, cell.mode) || !derivation_.offers(cell.origin) ||
+        !within_vector_range(cell)) {
       throw Error(ErrorKind::kUsage, "a motion field holds a cell that cannot be coded");
     }
     return key_of(cell);
@@ -213,7 +229,39 @@ class MotionSyntax {
     throw Error(ErrorKind::kDamaged, "a motion vector repeats one that does not exist");
   }
 
-  MotionCell code_new(const MotionCell& wanted, const KeyList<kSpots>& keys) {
+  MotionOrigin code_origin(MotionOrigin wanted, const KeyList<kSpots>& candidates) {
+    MotionOrigin origin = MotionOrigin::kZero;
+    while (const auto next = next_origin(origin)) {
+      int own = 0;
+      int later = 0;
+      for (int k = 0; k < candidates.size(); ++k) {
+        const MotionOrigin other = cell_of(candidates[k]).origin;
+        if (other >= origin) (other == origin ? own : later) |= k == 0 ? 2 : 1;
+      }
+      if (!code_adaptive(
+              coder_, wanted != origin,
+              contexts_.pass_origin[static_cast<int>(origin)][std::min(own, 2)][std::min(later, 2)]))
+        break;
+      origin = *next;
+    }
+    return origin;
+  }
+
+  // Only vectors of the same origin can predict each other.
+  [[nodiscard]] KeyList<kSpots> predictors_of(MotionOrigin origin, const KeyList<kSpots>& candidates) const {
+    KeyList<kSpots> keys;
+    for (int k = 0; k < candidates.size(); ++k) {
+      if (cell_of(candidates[k]).origin == origin) keys.append_if_missing(candidates[k]);
+    }
+    for (int k = 0; keys.size() == 0 && origin == MotionOrigin::kZero && k < recent_.size(); ++k) {
+      if (cell_of(recent_[k]).origin == origin) keys.append_if_missing(recent_[k]);
+    }
+    if (keys.size() == 0) keys.append_if_missing(still_key(origin));
+    return keys;
+  }
+
+  MotionCell code_new(const MotionCell& wanted, const KeyList<kSpots>& candidates) {
+    const KeyList<kSpots> keys = predictors_of(code_origin(wanted.origin, candidates), candidates);
     const int count = std::min(keys.size(), kPredictors);
     std::array<int, kPredictors> rates{};
     for (int k = 0; Coder::kWrites && k < count; ++k)
@@ -232,6 +280,7 @@ class MotionSyntax {
   int columns_;
   int rows_;
   bool two_references_;
+  const Derivation& derivation_;
   std::vector<int> owners_;
   // The first stands for what is not coded; no cell has its key.
   std::vector<Leaf> leaves_{{.key = kNoKey, .depth = -1}};

@@ -15,7 +15,29 @@ inline int bit_length(int value, int limit) {
   return std::min(static_cast<int>(std::bit_width(static_cast<unsigned>(std::abs(value)))), limit);
 }
 
+// A number starts with its count of bits, in unary. `code_bit` is given each bit, and the count so far.
 // A decoder's `wanted` values are arbitrary: its coder ignores the bits that it is given.
+template <class CodeBit>
+int code_length(int wanted, const CodeBit& code_bit) {
+  constexpr int kLongest = 16;
+  int length = 0;
+  while (length < kLongest && code_bit(std::abs(wanted) >> length != 0, length)) ++length;
+  return length;
+}
+
+template <class Coder>
+int code_number(Coder& coder, MotionContexts& contexts, int length, int wanted) {
+  if (length == 0) return 0;
+  int magnitude = 1;
+  for (int rest = length - 2; rest >= 0; --rest) {
+    const bool bit = (std::abs(wanted) >> rest & 1) != 0;
+    const bool coded = magnitude == 1 ? code_adaptive(coder, bit, contexts.top_bit[std::min(rest, 3)])
+                                      : coder.code(bit, kEvenChance);
+    magnitude = 2 * magnitude + (coded ? 1 : 0);
+  }
+  return coder.code(wanted < 0, kEvenChance) ? -magnitude : magnitude;
+}
+
 template <class Coder>
 class VectorSyntax {
  public:
@@ -29,8 +51,9 @@ class VectorSyntax {
     const Offset first = code_offset(mode_ == MotionMode::kBoth ? kFirstOfTwo : kOnly,
                                      offset(wanted, l1_first), offset(rival_, l1_first), 0);
     const Offset second = mode_ == MotionMode::kBoth ? code_second(offset(wanted, true), first) : first;
-    const MotionCell cell = make_cell(mode_, predictor_.l0_x + first.x, predictor_.l0_y + first.y,
-                                      predictor_.l1_x + second.x, predictor_.l1_y + second.y);
+    const MotionCell cell =
+        make_cell(mode_, predictor_.l0_x + first.x, predictor_.l0_y + first.y, predictor_.l1_x + second.x,
+                  predictor_.l1_y + second.y, predictor_.origin);
     if (!within_vector_range(cell)) throw Error(ErrorKind::kDamaged, "a motion vector is out of range");
     return cell;
   }
@@ -51,7 +74,6 @@ class VectorSyntax {
   static constexpr Kinds kFirstOfTwo{0, 2, 0};
   static constexpr Kinds kSecond{3, 4, 1};
   static constexpr Kinds kSecondMirrored{5, 6, 1};
-  static constexpr int kLongest = 16;
 
   [[nodiscard]] Offset offset(const MotionCell& cell, bool l1) const {
     if (l1) return {cell.l1_x - predictor_.l1_x, cell.l1_y - predictor_.l1_y};
@@ -83,35 +105,21 @@ class VectorSyntax {
   }
 
   Offset code_offset(const Kinds& kinds, Offset wanted, Offset rival, int before) {
-    const int x = code_number(code_length(wanted.x, kinds.x, kinds.second, before, rival.x), wanted.x);
+    const int x = code_component(wanted.x, kinds.x, kinds.second, before, rival.x);
     const int before_y = 2 * std::abs(x) + std::min(before, 1);
-    return {x, code_number(code_length(wanted.y, kinds.y, kinds.second, before_y, rival.y), wanted.y)};
+    return {x, code_component(wanted.y, kinds.y, kinds.second, before_y, rival.y)};
   }
 
-  int code_length(int wanted, int kind, int second, int before, int rival) {
+  int code_component(int wanted, int kind, int second, int before, int rival) {
     auto& by_before = contexts_.longer_by_before[kind][bit_length(before, 5)];
     auto& by_spread = contexts_.longer_by_spread[second][bit_length(rival, 5)];
     auto& by_mode = contexts_.longer_by_mode[static_cast<int>(mode_)][mode_changed()];
-    int length = 0;
-    while (length < kLongest &&
-           code_adaptive(coder_, std::abs(wanted) >> length != 0,
-                         contexts_.longer_by_kind[kind][std::min(length, 7)], by_before[std::min(length, 2)],
-                         by_spread[std::min(length, 4)], by_mode[std::min(length, 1)])) {
-      ++length;
-    }
-    return length;
-  }
-
-  int code_number(int length, int wanted) {
-    if (length == 0) return 0;
-    int magnitude = 1;
-    for (int rest = length - 2; rest >= 0; --rest) {
-      const bool bit = (std::abs(wanted) >> rest & 1) != 0;
-      const bool coded = magnitude == 1 ? code_adaptive(coder_, bit, contexts_.top_bit[std::min(rest, 3)])
-                                        : coder_.code(bit, kEvenChance);
-      magnitude = 2 * magnitude + (coded ? 1 : 0);
-    }
-    return coder_.code(wanted < 0, kEvenChance) ? -magnitude : magnitude;
+    const int length = code_length(wanted, [&](bool longer, int so_far) {
+      return code_adaptive(coder_, longer, contexts_.longer_by_kind[kind][std::min(so_far, 7)],
+                           by_before[std::min(so_far, 2)], by_spread[std::min(so_far, 4)],
+                           by_mode[std::min(so_far, 1)]);
+    });
+    return code_number(coder_, contexts_, length, wanted);
   }
 
   Coder& coder_;

@@ -283,7 +283,7 @@ CodedFrame parse_frame(std::span<const std::uint8_t> bytes, bool keyframe, bool 
 
 FieldFormat CodedFrame::field_format(const FrameLayout& layout) const {
   return {padded(layout.width) / kCellSize, padded(layout.height) / kCellSize, reference_count() == 2,
-          header.motion_slices};
+          header.motion_slices, header.version > 1 && has_network};
 }
 
 Packet write_packet(const CodedFrame& frame) {

@@ -3,6 +3,7 @@
 #include "kernels/cuda/launch.cuh"
 #include "kernels/picture/layers.h"
 #include "kernels/picture/weights.h"
+#include "kernels/search/global_flow.h"
 #include "kernels/search/lookahead.h"
 #include "kernels/search/skip_costs.h"
 
@@ -32,7 +33,13 @@ void install_cells(KernelTable& table) {
                     .uncoded_residual = compute_cells,
                     .correct = compute_cells,
                     .coded_energy = compute_cells,
-                    .coding_gain = compute_cells};
+                    .coding_gain = compute_cells,
+                    .global_flow = compute_cells};
+  table.derivation = {.project = compute_cells,
+                      .match = compute_cells,
+                      .smooth = compute_cells,
+                      .global_field = compute_cells,
+                      .resolve = compute_cells};
 }
 
 }  // namespace nvc::cuda

@@ -128,6 +128,7 @@ class Meter {
 
   __device__ __forceinline__ Meter(const RefineArgs& args, const BlockPlace& block, bool exists)
       : planes_(args.planes),
+        derived_(args.derived),
         picture_(block.picture),
         first_byte_(planes_.first_byte(picture_)),
         x_(block.column * kBlockSize + threadIdx.x % kPairsAcross * kPairWidth),
@@ -148,10 +149,11 @@ class Meter {
     int sum = 0;
     if (wanted && inside_) {
       Patch residual[2] = {source_[0], source_[1]};
+      const MotionCell own = derived_.resolved(cell, cell_index(planes_, x_, y_));
 #pragma unroll
       for (const bool l1_side : {false, true}) {
         add_transformed_rows(first_byte_,
-                             PredictionWindows(planes_, picture_, cell, l1_side).offset(planes_, x_, y_),
+                             PredictionWindows(planes_, picture_, own, l1_side).offset(planes_, x_, y_),
                              planes_.stride(), residual);
       }
       sum = transformed_rows_distortion(residual[0], gain_) + transformed_rows_distortion(residual[1], gain_);
@@ -168,6 +170,7 @@ class Meter {
 
  private:
   const SearchPlanes& planes_;
+  const DerivedFields& derived_;
   int picture_;
   const std::uint8_t* first_byte_;
   int x_;

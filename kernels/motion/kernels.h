@@ -23,4 +23,19 @@ struct MotionKernels {
   void (*compensate)(Queue&, const CompensateArgs&);
 };
 
+// In derivation.h, so that only their users compile their arithmetic.
+struct ProjectArgs;
+struct MatchArgs;
+struct SmoothArgs;
+struct GlobalFieldArgs;
+struct ResolveArgs;
+
+struct DerivationKernels {
+  void (*project)(Queue&, const ProjectArgs&);
+  void (*match)(Queue&, const MatchArgs&);
+  void (*smooth)(Queue&, const SmoothArgs&);
+  void (*global_field)(Queue&, const GlobalFieldArgs&);
+  void (*resolve)(Queue&, const ResolveArgs&);
+};
+
 }  // namespace nvc

@@ -22,7 +22,8 @@ NVC_INLINE int component_rate(int difference) {
 NVC_INLINE int vector_rate(int x, int y) { return component_rate(x) + component_rate(y); }
 
 // A second vector's difference may be coded as it is, or against the mirror image of the first's.
-NVC_INLINE int difference_rate(const MotionCell& cell, const MotionCell& predictor) {
+NVC_INLINE int difference_rate(const MotionCell& cell, const MotionCell& neighbour) {
+  const MotionCell predictor = neighbour.origin == cell.origin ? neighbour : MotionCell{};
   const int l0_x = cell.l0_x - predictor.l0_x;
   const int l0_y = cell.l0_y - predictor.l0_y;
   const int l1_x = cell.l1_x - predictor.l1_x;

@@ -1,8 +1,9 @@
-// Kernels that take a cell at a time. They are a small part of the work, so every CPU back end uses these.
+// Kernels that take a cell at a time. They are a small part of the work, so CPU back ends share most.
 #include "kernels/picture/layers.h"
 #include "kernels/picture/weights.h"
 #include "kernels/reference/install.h"
 #include "kernels/runtime/parallel.h"
+#include "kernels/search/global_flow.h"
 #include "kernels/search/lookahead.h"
 #include "kernels/search/skip_costs.h"
 
@@ -23,7 +24,13 @@ void install_cells(KernelTable& table) {
                     .uncoded_residual = compute_cells,
                     .correct = compute_cells,
                     .coded_energy = compute_cells,
-                    .coding_gain = compute_cells};
+                    .coding_gain = compute_cells,
+                    .global_flow = compute_cells};
+  table.derivation = {.project = compute_cells,
+                      .match = compute_cells,
+                      .smooth = compute_cells,
+                      .global_field = compute_cells,
+                      .resolve = compute_cells};
 }
 
 }  // namespace nvc::reference

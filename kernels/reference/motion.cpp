@@ -68,13 +68,14 @@ class Meter {
  public:
   Meter(const SearchPlanes& planes, const BlockArea& area) : planes_(planes), area_(area) {}
 
-  [[nodiscard]] int distortion(const PredictionWindows& first, const PredictionWindows& second) const {
+  template <class Predictions>
+  [[nodiscard]] int distortion(const Predictions& predictions) const {
     const std::uint8_t* const source = planes_.origin(area_.picture, SearchRole::kSource);
     int sum = 0;
     for (int y = area_.top; y < area_.bottom; y += kPatch) {
       for (int x = area_.left; x < area_.right; x += kPatch) {
-        sum += patch_distortion(source + planes_.window(x, y), first.at(planes_, x, y),
-                                second.at(planes_, x, y));
+        const auto [first, second] = predictions.at(x, y);
+        sum += patch_distortion(source + planes_.window(x, y), first, second);
       }
     }
     return sum;

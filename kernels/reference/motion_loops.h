@@ -45,18 +45,51 @@ struct BlockArea {
   float gain;
 };
 
-// A Meter is made from the planes and a BlockArea, and has `distortion(first, second)` of two predictions'
-// mean. This gives it what BlockRefinement needs.
+struct PredictionPair {
+  const std::uint8_t* first;
+  const std::uint8_t* second;
+};
+
+// The two predictions of a block whose cells all have the same vectors.
+struct UniformPrediction {
+  static constexpr bool kVaries = false;
+  const SearchPlanes& planes;
+  PredictionWindows first;
+  PredictionWindows second;
+
+  NVC_INLINE UniformPrediction(const SearchPlanes& searched, int picture, const MotionCell& cell)
+      : planes(searched), first(planes, picture, cell, false), second(planes, picture, cell, true) {}
+
+  [[nodiscard]] NVC_INLINE PredictionPair at(int x, int y) const {
+    return {first.at(planes, x, y), second.at(planes, x, y)};
+  }
+};
+
+// And of one that follows a derived field. A result only holds to the end of its cell.
+struct DerivedPrediction {
+  static constexpr bool kVaries = true;
+  const RefineArgs& args;
+  MotionCell cell;
+
+  [[nodiscard]] NVC_INLINE PredictionPair at(int x, int y) const {
+    return UniformPrediction(args.planes, 0, args.derived.resolved(cell, cell_index(args.planes, x, y)))
+        .at(x, y);
+  }
+};
+
+// A Meter is made from the planes and a BlockArea, and has the `distortion` of the mean of either of those.
+// This gives it what BlockRefinement needs.
 template <class Meter>
 class LoneBlock {
  public:
   NVC_INLINE LoneBlock(const RefineArgs& args, const BlockPlace& block)
-      : planes_(args.planes), picture_(block.picture), meter_(planes_, area_of(args, block)) {}
+      : args_(args), picture_(block.picture), meter_(args.planes, area_of(args, block)) {}
 
   static NVC_INLINE bool any(bool condition) { return condition; }
   [[nodiscard]] NVC_INLINE int distortion(const MotionCell& cell, bool /*wanted*/) const {
-    return meter_.distortion(PredictionWindows(planes_, picture_, cell, false),
-                             PredictionWindows(planes_, picture_, cell, true));
+    return cell.origin == MotionOrigin::kZero
+               ? meter_.distortion(UniformPrediction(args_.planes, picture_, cell))
+               : meter_.distortion(DerivedPrediction{args_, cell});
   }
 
  private:
@@ -71,7 +104,7 @@ class LoneBlock {
             coefficient_gain(args.batch.settings(block.picture).step)};
   }
 
-  const SearchPlanes& planes_;
+  const RefineArgs& args_;
   int picture_;
   Meter meter_;
 };

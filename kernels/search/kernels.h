@@ -106,6 +106,9 @@ struct RefineArgs {
   int lasting_sixteenths;  // of a block's distortion, that steps are not expected to remove
   bool first_pass;         // `states` holds nothing yet
   bool skip_settled;       // the last pass tried all that this one would, unless something changed
+  // Only a single picture may have these.
+  const MotionCell* hints = nullptr;  // another search's blocks of this size
+  DerivedFields derived;
 };
 
 // One picture's field, as the leaves of its quadtrees.
@@ -140,6 +143,7 @@ struct RdRefineArgs {
   int size = 0;     // in cells; 0 for the first update
   int colour = 0;   // the place in a square of four nodes
   int strides = 0;  // how many lengths of step to try, halving down to a quarter pel
+  DerivedFields derived;
 
   [[nodiscard]] NVC_INLINE CellGrid nodes() const {
     return {ceil_div(field.columns, 2 * size), ceil_div(field.rows, 2 * size)};
@@ -159,12 +163,13 @@ struct SearchKernels {
   void (*update_tree)(Queue&, const RdRefineArgs&);
 };
 
-// In lookahead.h and skip_costs.h, so that only their users compile their arithmetic.
+// In lookahead.h, skip_costs.h and global_flow.h, so that only their users compile their arithmetic.
 struct MeasureArgs;
 struct UncodedResidualArgs;
 struct CorrectArgs;
 struct CodedEnergyArgs;
 struct CodingGainArgs;
+struct GlobalFlowArgs;
 
 struct AnalysisKernels {
   void (*measure)(Queue&, const MeasureArgs&);
@@ -172,6 +177,7 @@ struct AnalysisKernels {
   void (*correct)(Queue&, const CorrectArgs&);
   void (*coded_energy)(Queue&, const CodedEnergyArgs&);
   void (*coding_gain)(Queue&, const CodingGainArgs&);
+  void (*global_flow)(Queue&, const GlobalFlowArgs&);
 };
 
 }  // namespace nvc

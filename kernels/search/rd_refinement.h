@@ -228,7 +228,7 @@ class OverlapMeter {
       : args_(args), node_(node), gain_(coefficient_gain(args.step) / 4) {
     for_each_piece([&](int slot, int x, int y, unsigned inside) {
       rest_[slot].load_source(args.planes, x, y);
-      subtract_field(rest_[slot], x, y, 0xFU & ~inside);
+      subtract_field(rest_[slot], x, y, 0xFU & ~inside, kNoKey);
     });
   }
 
@@ -238,8 +238,8 @@ class OverlapMeter {
     int sum = 0;
     for_each_piece([&](int slot, int x, int y, unsigned inside) {
       Error error = rest_[slot];
-      if (key == kNoKey) {
-        subtract_field(error, x, y, inside);
+      if (key == kNoKey || cell.origin != MotionOrigin::kZero) {
+        subtract_field(error, x, y, inside, key);
       } else {
         error.subtract(args_.planes, x, y, cell, inside);
       }
@@ -276,13 +276,17 @@ class OverlapMeter {
     }
   }
 
-  // Corners that move alike share one prediction.
-  NVC_INLINE void subtract_field(Error& error, int x, int y, unsigned pending) const {
+  // Corners that move alike share one prediction. Unless it is kNoKey, they all hold `leaf`.
+  NVC_INLINE void subtract_field(Error& error, int x, int y, unsigned pending, MotionKey leaf) const {
     const TreeField& field = args_.field;
     MotionKey keys[4];
     NVC_UNROLL
-    for (int k = 0; k < 4; ++k)
-      keys[k] = field.keys[field.index(corner_of(x, k % 2, field.columns), corner_of(y, k / 2, field.rows))];
+    for (int k = 0; k < 4; ++k) {
+      const int at = field.index(corner_of(x, k % 2, field.columns), corner_of(y, k / 2, field.rows));
+      keys[k] = (pending >> k & 1U) == 0
+                    ? kNoKey
+                    : key_of(args_.derived.resolved(cell_of(leaf != kNoKey ? leaf : field.keys[at]), at));
+    }
     while (pending != 0) {
       MotionKey key = keys[0];
       for (int k = 1; k < 4; ++k) key = (pending >> k & 1U) != 0 ? keys[k] : key;
@@ -303,9 +307,7 @@ class OverlapMeter {
 NVC_INLINE MotionKey varied_key(const RdRefineArgs& args, MotionKey best, int change) {
   MotionCell cell = cell_of(best);
   if (change < kMotionModes) {
-    return args.two_references ? key_of(make_cell(static_cast<MotionMode>(change), cell.l0_x, cell.l0_y,
-                                                  cell.l1_x, cell.l1_y))
-                               : kNoKey;
+    return args.two_references ? key_of(in_mode(cell, static_cast<MotionMode>(change))) : kNoKey;
   }
   const int step = change - kMotionModes;
   const bool exists = step_cell(cell, step % kStepKinds, 1 << (args.strides - 1 - step / kStepKinds)) &&

@@ -22,6 +22,11 @@ NVC_INLINE int checkerboard_column(const RefineArgs& args, int nth, int row) {
   return 2 * nth + ((row + args.parity) & 1);
 }
 
+// Of the cell that a sample lies in.
+NVC_INLINE int cell_index(const SearchPlanes& planes, int x, int y) {
+  return y / kCellSize * (planes.width / kCellSize) + x / kCellSize;
+}
+
 // Finishes the transform of twice a patch's residual, whose rows are done, and prices it.
 NVC_INLINE int transformed_rows_distortion(Patch& patch, float gain) {
   int sum = 0;
@@ -75,7 +80,8 @@ NVC_INLINE bool step_cell(MotionCell& cell, int kind, int stride) {
   const int length = kind % 2 == 0 ? stride : -stride;
   const int x = kind % 4 < 2 ? length : 0;
   const int y = length - x;
-  cell = make_cell(cell.mode, cell.l0_x + l0 * x, cell.l0_y + l0 * y, cell.l1_x - l1 * x, cell.l1_y - l1 * y);
+  cell = make_cell(cell.mode, cell.l0_x + l0 * x, cell.l0_y + l0 * y, cell.l1_x - l1 * x, cell.l1_y - l1 * y,
+                   cell.origin);
   return true;
 }
 
@@ -140,21 +146,24 @@ class BlockRefinement {
   }
 
  private:
-  // The turns: cells that are known, the proposal and then the best in each mode, and twelve steps a stride.
+  // The turns: cells that are known, the derived fields as they are, the hint from each origin, the proposal
+  // and then the best in each mode, and twelve steps a stride.
   static constexpr int kOwn = 0;
   static constexpr int kLeft = 1;
   static constexpr int kAbove = 2;
   static constexpr int kRight = 3;
   static constexpr int kBelow = 4;
   static constexpr int kParent = 5;
-  static constexpr int kProposals = 6;
+  static constexpr int kDerived = 6;
+  static constexpr int kHints = kDerived + kMotionOrigins - 1;
+  static constexpr int kProposals = kHints + kMotionOrigins;
   static constexpr int kModes = kProposals + kMotionModes;
   static constexpr int kSteps = kModes + kMotionModes;
 
   // For each neighbour that differs, for leaving the parent, and for a vector that no neighbour has.
-  static constexpr int kNeighbourRate = kRateBit * 4 / 5;
-  static constexpr int kSplitRate = 4 * kRateBit;
-  static constexpr int kNewRate = kRateBit * 5 / 2;
+  static constexpr int kNeighbourRate = 400;
+  static constexpr int kSplitRate = 850;
+  static constexpr int kNewRate = 750;
 
   // At an edge, the neighbour opposite stands in for the missing one.
   static NVC_INLINE int reflected(int position, int size) {
@@ -188,7 +197,7 @@ class BlockRefinement {
   // Turns the best cell into this turn's candidate. False if there is none, or one that was judged before.
   NVC_INLINE bool offer(int turn, int stride, MotionCell& cell) const {
     MotionKey key = 0;
-    if (turn < kProposals) {
+    if (turn < kDerived) {
       // An index would move the keys out of a GPU's registers.
       for (int k = kOwn; k <= kParent; ++k) key |= known_[k] & (k == turn ? kNoKey : 0);
       cell = cell_of(key);
@@ -196,11 +205,35 @@ class BlockRefinement {
       for (int k = kOwn; k < kParent; ++k) repeated = repeated || (k < turn && key == known_[k]);
       return !repeated;
     }
-    const bool exists = turn < kSteps ? change_mode(turn, cell) : step_cell(cell, turn - kSteps, stride);
+    const bool exists = turn < kProposals ? suggest(turn, cell)
+                        : turn < kSteps   ? change_mode(turn, cell)
+                                          : step_cell(cell, turn - kSteps, stride);
     key = key_of(cell);
     bool repeated = key == best_ || key == beaten_;
     for (const MotionKey known : known_) repeated = repeated || key == known;
     return exists && within_vector_range(cell) && !repeated;
+  }
+
+  // Without hints, the best so far stands in.
+  NVC_INLINE bool suggest(int turn, MotionCell& cell) const {
+    const auto origin = static_cast<MotionOrigin>(turn < kHints ? turn - kDerived + 1 : turn - kHints);
+    if (!args_.first_pass || (origin != MotionOrigin::kZero && args_.derived.of(origin) == nullptr))
+      return false;
+    if (turn < kHints) {
+      cell = still_cell(two_references_, origin);
+      return true;
+    }
+    const auto middle = [&](int position, int samples) {
+      return minimum(position * args_.block_size + args_.block_size / 2, samples - 1);
+    };
+    const int at = cell_index(args_.planes, middle(block_.column, args_.planes.width),
+                              middle(block_.row, args_.planes.height));
+    const MotionCell hint =
+        args_.hints != nullptr ? args_.hints[known_index(kOwn)] : args_.derived.resolved(cell, at);
+    const MotionCell from = origin == MotionOrigin::kZero ? MotionCell() : args_.derived.of(origin)[at];
+    cell = make_cell(hint.mode, hint.l0_x - from.l0_x, hint.l0_y - from.l0_y, hint.l1_x - from.l1_x,
+                     hint.l1_y - from.l1_y, origin);
+    return true;
   }
 
   NVC_INLINE void judge(MotionKey key, int distortion) {
@@ -216,7 +249,7 @@ class BlockRefinement {
     const auto mode = static_cast<MotionMode>((turn - kProposals) % kMotionModes);
     if (!two_references_ && mode != MotionMode::kL0) return false;
     if (turn >= kModes) {
-      cell = make_cell(mode, cell.l0_x, cell.l0_y, cell.l1_x, cell.l1_y);
+      cell = in_mode(cell, mode);
       return true;
     }
     if (args_.proposals == nullptr) return false;

@@ -36,7 +36,7 @@ void expect_compression(const Clip& clip, const EncoderOptions& options, double 
 TEST(Compression, HoldsOnFootage) {
   const Clip clip = make_footage();
   expect_compression(clip, {.preset = Preset::kFast}, 2684, 36.618);
-  expect_compression(clip, {.preset = Preset::kMedium}, 2463, 36.653);
+  expect_compression(clip, {.preset = Preset::kMedium}, 2402, 36.706);
   expect_compression(clip, {.preset = Preset::kSlow}, 2428, 36.709);
   expect_compression(clip, {.quality = 75}, 12740, 43.176);
   expect_compression(clip, {.low_delay = true, .preset = Preset::kFast}, 3904, 37.637);

@@ -22,7 +22,7 @@ Numbers range(std::int64_t first, std::int64_t end) {
   return numbers;
 }
 
-// The same frames, as release 0.1.0 spelt them. They have no second references.
+// The same frames, as release 0.1.0 spelt them. They have no second references or derived motion.
 std::vector<Packet> as_version_1(const Encoding& encoding, const VideoFormat& format) {
   std::vector<Packet> packets;
   FrameOrder order(format);
@@ -37,7 +37,14 @@ std::vector<Packet> as_version_1(const Encoding& encoding, const VideoFormat& fo
       std::ranges::copy(encoding.pictures[hashed].samples, picture.data());
       hash = picture_check(hash, picture_hash(picture));
     }
+    const FieldFormat newer = frame.field_format(format.layout);
     frame.header.version = 1;
+    if (frame.has_motion()) {
+      std::vector<MotionCell> field(row_offset(newer.rows, newer.columns));
+      ThreadPool& threads = one_thread_engine().host_threads();
+      decode_motion(frame.motion, newer, field, threads);
+      frame.motion = encode_motion(field, frame.field_format(format.layout), threads);
+    }
     frame.picture_check.reset();
     if (place.is_next_in_output()) frame.picture_check = static_cast<std::uint16_t>(hash);
     packets.push_back(write_packet(frame));
@@ -163,6 +170,7 @@ TEST_F(Damage, GoodFramesKeepUnevenTimesAndHeldOnesRise) {
 }
 
 TEST_F(Damage, Version1LosesTheRestOfTheIntervalAndJoinsVersion2) {
+  record({.keyint = 8, .preset = Preset::kPlain});
   std::vector<Packet> packets = as_version_1(good_, clip_.format);
   for (const int dropped : {0, 3, 6}) {
     const Result result = play(packets, {dropped});
@@ -175,9 +183,9 @@ TEST_F(Damage, Version1LosesTheRestOfTheIntervalAndJoinsVersion2) {
   EXPECT_TRUE(decode(one_thread_engine(), clip_.format, packets) == good_.pictures);
 }
 
-TEST_F(Damage, Version2AddsAtMostTwoBytesAFrame) {
-  record({.preset = Preset::kFast}, 33);
-  EXPECT_LE(good_.stream().size(), Encoding{as_version_1(good_, clip_.format)}.stream().size() + 2 * 33);
+TEST_F(Damage, Version2AddsAtMostTwoBytesAndThreeBitsAFrame) {
+  record({.preset = Preset::kPlain}, 33);
+  EXPECT_LE(good_.stream().size(), Encoding{as_version_1(good_, clip_.format)}.stream().size() + 33 * 19 / 8);
 }
 
 TEST_F(Damage, NeverGivesAWrongPicture) {

@@ -1,10 +1,12 @@
 #include "tests/support/motion.h"
 
+#include "codec/encoder/global_motion.h"
 #include "codec/encoder/motion_search.h"
-#include "codec/syntax/motion_coding.h"
+#include "codec/syntax/packet_syntax.h"
+#include "kernels/motion/derivation.h"
 #include "kernels/runtime/error.h"
 #include "kernels/runtime/thread_pool.h"
-#include "tests/support/harness.h"
+#include "tests/support/coding.h"
 
 namespace nvc::test {
 namespace {
@@ -108,15 +110,39 @@ TEST(MotionSearch, ABatchGivesEachPictureItsOwnField) {
 TEST(MotionSearch, RefusesBadRequests) {
   Device& device = *all_devices().front();
   EXPECT_THROW(MotionSearch(device, 24, 16), Error);
-  const auto search_with = [&](const MotionPlan& plan, int side) {
-    const PictureView picture{nullptr, side, side};
-    MotionSearch(device, 16, 16)
-        .search(*device.make_queue(), plan, picture, picture, picture, true, 1, nullptr);
-  };
-  EXPECT_THROW(search_with({.reaches = {{{-1}}}}, 16), Error);
-  EXPECT_THROW(search_with({.lasting_sixteenths = 17}, 16), Error);
-  EXPECT_THROW(search_with({.rd_refine = {{3, 1}}}, 16), Error);
-  EXPECT_THROW(search_with({}, 32), Error);
+  MotionSearch search(device, 16, 16);
+  const auto queue = device.make_queue();
+  EXPECT_THROW(search.find(*queue, {.reaches = {{{-1}}}}, nullptr), Error);
+  EXPECT_THROW(search.find(*queue, {.lasting_sixteenths = 17}, nullptr), Error);
+  EXPECT_THROW(search.find(*queue, {.rd_refine = {{3, 1}}}, nullptr), Error);
+  const PictureView picture{nullptr, 32, 32};
+  EXPECT_THROW(search.load(*queue, {}, picture, picture, picture), Error);
+}
+
+TEST(GlobalMotion, FitsAZoomAndIgnoresAnObject) {
+  check_all_backends(6, [](Trial& trial, Random& random) {
+    constexpr double kSpread = 0.03;
+    const Texture texture(random);
+    const Pictures pictures{texture.picture(kWidth, kHeight, -9, -7, kSpread),
+                            texture.picture(kWidth, kHeight, 0, 0), texture.picture(kWidth, kHeight, 0, 0)};
+    std::vector<MotionCell> field = search(trial, pictures, {{16, 0}}, MotionPlan::quick());
+    std::fill_n(field.begin() + row_offset(6, kColumns), 3 * kColumns,
+                make_cell(MotionMode::kL0, -70, 55, 0, 0));
+    const PictureView reference{trial.input(pictures.l0), kWidth, kHeight};
+    const GlobalMotion motion =
+        estimate_global_motion(trial.device(), trial.queue(), trial.input(field),
+                               {trial.input(pictures.source), kWidth, kHeight}, reference, reference, false)
+            .value_or(GlobalMotion());
+    for (int at = 0; at < kColumns * kRows; ++at) {
+      const MotionCell cell = global_cell(motion, false, {kColumns, kRows}, at % kColumns, at / kColumns);
+      const auto spread = [](int position) { return 4 * kSpread * (kCellSize * position + 3.5); };
+      ASSERT_NEAR(cell.l0_x, spread(at % kColumns) - 9, 1);
+      ASSERT_NEAR(cell.l0_y, spread(at / kColumns) - 7, 1);
+    }
+    std::ranges::fill(field, field[0]);
+    EXPECT_FALSE(estimate_global_motion(trial.device(), trial.queue(), trial.input(field), reference,
+                                        reference, reference, false));
+  });
 }
 
 ThreadPool& threads(int count) {
@@ -127,7 +153,8 @@ ThreadPool& threads(int count) {
 
 std::vector<MotionCell> parse_field(std::span<const std::uint8_t> bytes, const FieldFormat& format,
                                     int thread_count) {
-  std::vector<MotionCell> field(row_offset(format.rows, format.columns), {1, 2, 3, 4, MotionMode::kL1, 5});
+  std::vector<MotionCell> field(row_offset(format.rows, format.columns),
+                                {1, 2, 3, 4, MotionMode::kL1, MotionOrigin::kGlobal});
   decode_motion(bytes, format, field, threads(thread_count));
   return field;
 }
@@ -138,19 +165,51 @@ TEST(MotionCoding, RoundTrips) {
     const int columns = random.between(1, 27);
     const int rows = random.between(1, 19);
     const bool two = !random.one_in(3);
+    const int origins = random.between(1, kMotionOrigins);
     const std::vector<MotionCell> field =
-        random_field(random, columns, rows, two, random.pick({1, 20, kMaxVector}));
-    const FieldFormat format{columns, rows, two, random.pick({1, 1, 2, 3, 16})};
+        random_field(random, columns, rows, two, random.pick({1, 20, kMaxVector}), origins);
+    const FieldFormat format{columns, rows, two, random.pick({1, 1, 2, 3, 16}),
+                             origins > 1 || random.one_in(2)};
     const std::vector<MotionCell> decoded =
-        parse_field(encode_motion(field, format, threads(random.pick({1, 3}))), format, random.pick({1, 3}));
+        parse_field(encode_motion(field, format, threads(random.pick({1, 3})), {true, false, GlobalMotion()}),
+                    format, random.pick({1, 3}));
     ASSERT_EQ(std::memcmp(decoded.data(), field.data(), field.size() * sizeof(MotionCell)), 0)
         << "trial " << trial;
   }
 }
 
+TEST(MotionCoding, CarriesJustTheDerivedFieldsThatAreUsed) {
+  constexpr FieldFormat kFormat{1, 1, true, 1, true};
+  Derivation offered{true, true,
+                     GlobalMotion{{{1, -2, 300}, {}, {GlobalMotion::kLargest}, {0, 0, 0, 0, 0, -7}}}};
+  for (const MotionOrigin origin : {MotionOrigin::kZero, MotionOrigin::kTemporal, MotionOrigin::kGlobal}) {
+    std::vector field{still_cell(true, origin)};
+    const Derivation parsed =
+        decode_motion(encode_motion(field, kFormat, threads(1), offered), kFormat, field, threads(1));
+    EXPECT_EQ(parsed.temporal && parsed.matches, origin == MotionOrigin::kTemporal);
+    EXPECT_TRUE(parsed.global == (origin == MotionOrigin::kGlobal ? offered.global : std::nullopt));
+  }
+  EXPECT_THROW((void)encode_motion(std::vector{still_cell(true, MotionOrigin::kGlobal)}, kFormat, threads(1)),
+               Error);
+}
+
 TEST(MotionCoding, AStillFieldTakesNoBytes) {
   for (const bool two : {false, true})
-    EXPECT_TRUE(encode_motion(std::vector(240 * 136, still_cell(two)), {240, 136, two}, threads(1)).empty());
+    EXPECT_TRUE(
+        encode_motion(std::vector(240 * 136, still_cell(two)), {240, 136, two, 1, true}, threads(1)).empty());
+}
+
+TEST(MotionCoding, AZoomFollowsTheDerivedFields) {
+  Random random(9);
+  const Clip clip = make_clip(random, {96, 64}, 9, 0, 0.02);
+  const Encoding encoding = encode(one_thread_engine(), clip);
+  for (const Packet& packet : std::span(encoding.packets).subspan(1)) {
+    const CodedFrame frame = parse_packet(packet);
+    const std::vector<MotionCell> field =
+        parse_field(frame.motion, frame.field_format(clip.format.layout), 1);
+    EXPECT_LT(std::ranges::count(field, MotionOrigin::kZero, &MotionCell::origin), std::ssize(field) / 2);
+  }
+  EXPECT_TRUE(decode(one_thread_engine(), clip.format, encoding.packets) == encoding.pictures);
 }
 
 TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
@@ -161,9 +220,10 @@ TEST(MotionCoding, AnyBytesGiveAValidFieldOrAnError) {
     const bool two = random.one_in(2);
     try {
       const auto bytes = random.integers<std::uint8_t>(random.between(0, 300), random.pick({0, 0, 255}), 255);
-      for (const MotionCell& cell : parse_field(bytes, {18, 10, two, random.between(1, 2)}, 3)) {
+      for (const MotionCell& cell :
+           parse_field(bytes, {18, 10, two, random.between(1, 2), trial % 2 == 0}, 3)) {
         ASSERT_TRUE(within_vector_range(cell) && (two || cell.mode == MotionMode::kL0));
-        ASSERT_TRUE(cell == make_cell(cell.mode, cell.l0_x, cell.l0_y, cell.l1_x, cell.l1_y));
+        ASSERT_TRUE(cell == in_mode(cell, cell.mode));
       }
     } catch (const Error& error) {
       ASSERT_EQ(error.kind(), ErrorKind::kDamaged);

@@ -7,6 +7,7 @@
 #include "codec/syntax/exact/exact_map.h"
 #include "codec/syntax/packet_syntax.h"
 #include "entropy/bytes.h"
+#include "kernels/runtime/thread_pool.h"
 #include "tests/golden/digest.h"
 
 namespace nvc::test {
@@ -69,6 +70,26 @@ TEST(Golden, TheStreamsCoverTheExactLayers) {
   for (const auto& entry : expected_digests()) note_exact_maps(entry.first, seen);
   EXPECT_THAT(seen, testing::IsSupersetOf(
                         {"slices", "copy", "palette", "linear", "network", "long-term", "own", "vector"}));
+}
+
+TEST(Golden, TheStreamsCoverTheDerivedFields) {
+  std::set<std::string> seen;
+  ThreadPool threads(1);
+  for (const char* const name : {"v2_zoom.nvc", "v2_zoom_low_delay.nvc"}) {
+    const Bytes stream = read_golden(name);
+    ContainerReader reader(memory_source(stream));
+    while (const auto packet = reader.read()) {
+      const CodedFrame frame = parse_packet(*packet);
+      const FieldFormat format = frame.field_format(reader.header().format.layout);
+      std::vector<MotionCell> field(row_offset(format.rows, format.columns));
+      const Derivation derivation = decode_motion(frame.motion, format, field, threads);
+      const std::string kind = frame.header.kind == FrameKind::kBidirectional ? "B" : "P";
+      if (derivation.temporal)
+        seen.insert(kind + (derivation.matches && kind == "B" ? " matched" : " temporal"));
+      if (derivation.global) seen.insert(kind + " global");
+    }
+  }
+  EXPECT_THAT(seen, testing::IsSupersetOf({"B matched", "P temporal", "B global", "P global"}));
 }
 
 TEST(Golden, TheStreamsCoverTheSyntax) {

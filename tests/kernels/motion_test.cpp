@@ -163,6 +163,9 @@ class SearchStages {
                     .proposals = propose(half, propose(quarter, top, 1), 2),
                     .rate_weight = 256,
                     .lasting_sixteenths = random_.pick({0, 13})};
+    if (batch_.count == 1)
+      args.derived = derived_ = {some_field(width_ / kCellSize, height_ / kCellSize),
+                                 some_field(width_ / kCellSize, height_ / kCellSize)};
     for (args.block_size = kLargestMotionBlock; args.block_size >= kCellSize; args.block_size /= 2)
       refine(args);
     rd_refine(args.blocks);
@@ -174,6 +177,10 @@ class SearchStages {
   PictureView noise() {
     const std::size_t size = batch_.count * picture_samples(width_, height_);
     return {trial_.input(random_.integers<Sample>(size, 0, kSampleMax)), width_, height_};
+  }
+
+  const MotionCell* some_field(int columns, int rows) {
+    return trial_.input(random_field(random_, columns, rows, true, random_.pick({3, 60, kMaxVector})));
   }
 
   SearchPlanes make_planes(int width, int height, int phases) {
@@ -200,6 +207,8 @@ class SearchStages {
     args.blocks = {nullptr, ceil_div(width_, args.block_size), ceil_div(height_, args.block_size)};
     const int blocks = batch_.count * args.blocks.columns * args.blocks.rows;
     args.blocks.cells = trial_.output<MotionCell>(blocks);
+    args.hints =
+        batch_.count == 1 && random_.one_in(2) ? some_field(args.blocks.columns, args.blocks.rows) : nullptr;
     args.states = trial_.output<BlockState>(blocks);
     kernels().inherit(trial_.queue(), {batch_, args.parents, args.blocks});
     if (random_.one_in(3)) {
@@ -219,15 +228,16 @@ class SearchStages {
     const int cells = blocks.columns * blocks.rows;
     const bool two_references = random_.one_in(2);
     // L1's planes may not have been written, but all back ends have the same poison there.
-    RdRefineArgs args{
-        .planes = planes_,
-        .cells = trial_.input_and_output(random_field(random_, blocks.columns, blocks.rows, two_references,
-                                                      random_.pick({3, 60, kMaxVector}))),
-        .field = {trial_.output<MotionKey>(cells), trial_.output<std::uint8_t>(cells), blocks.columns,
-                  blocks.rows},
-        .choices = trial_.output<MotionKey>(cells),
-        .step = random_.pick({0.0F, 2.0F, 30.0F, 1e30F}),
-        .two_references = two_references};
+    RdRefineArgs args{.planes = planes_,
+                      .cells = trial_.input_and_output(random_field(
+                          random_, blocks.columns, blocks.rows, two_references,
+                          random_.pick({3, 60, kMaxVector}), batch_.count == 1 ? kMotionOrigins : 1)),
+                      .field = {trial_.output<MotionKey>(cells), trial_.output<std::uint8_t>(cells),
+                                blocks.columns, blocks.rows},
+                      .choices = trial_.output<MotionKey>(cells),
+                      .step = random_.pick({0.0F, 2.0F, 30.0F, 1e30F}),
+                      .two_references = two_references,
+                      .derived = derived_};
     kernels().update_tree(trial_.queue(), args);
     for (const int size : {1, 2, 4, 8, 1}) {
       args.size = size;
@@ -245,6 +255,7 @@ class SearchStages {
   int height_;
   SearchBatch batch_;
   SearchPlanes planes_;
+  DerivedFields derived_;
 };
 
 TEST(MotionSearchStages, AreTheSameOnEveryBackEnd) {

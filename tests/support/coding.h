@@ -17,14 +17,15 @@ struct Clip {
   std::vector<Frame> frames;
 };
 
-// A drifting texture with `noise` 8-bit levels of noise.
-inline Clip make_clip(Random& random, const FrameLayout& layout, int frames, int noise = 0) {
+// A drifting texture with `noise` 8-bit levels of noise. It shrinks by `zoom` of its size a frame.
+inline Clip make_clip(Random& random, const FrameLayout& layout, int frames, int noise = 0, double zoom = 0) {
   Clip clip{{.layout = layout}};
   const Texture texture(random);
   const int speed = random.between(-9, 9);
   PictureView view{nullptr, round_up(layout.width, 2), round_up(layout.height, 2)};
   for (int index = 0; index < frames; ++index) {
-    std::vector<Sample> samples = texture.picture(view.width, view.height, speed * index, 3 * index);
+    std::vector<Sample> samples =
+        texture.picture(view.width, view.height, speed * index, 3 * index, zoom * index);
     view.samples = samples.data();
     Frame& frame = clip.frames.emplace_back(Frame::allocate(layout));
     frame.timestamp = index;

@@ -28,16 +28,17 @@ class Texture {
     }
   }
 
-  // The picture that the vector (x, y), in quarter pels, predicts from the one at (0, 0).
-  [[nodiscard]] std::vector<Sample> picture(int width, int height, int x, int y) const {
+  // The picture that the vector (x, y), in quarter pels, predicts from the one at (0, 0). The vectors grow by
+  // `spread` pixels for each pixel across and down, as in a zoom.
+  [[nodiscard]] std::vector<Sample> picture(int width, int height, int x, int y, double spread = 0) const {
     std::vector<Sample> samples(picture_samples(width, height));
     const PictureView view{samples.data(), width, height};
     for (int plane = 0; plane < 3; ++plane) {
       const int scale = plane == 0 ? 1 : 2;
       for (int row = 0; row < view.plane_height(plane); ++row) {
         for (int column = 0; column < view.plane_width(plane); ++column) {
-          view.row(plane, row)[column] =
-              at(column + x / (4.0 * scale) + 1000 * plane, row + y / (4.0 * scale));
+          view.row(plane, row)[column] = at(column * (1 + spread) + x / (4.0 * scale) + 1000 * plane,
+                                            row * (1 + spread) + y / (4.0 * scale));
         }
       }
     }
@@ -63,13 +64,16 @@ class Texture {
 
 // Squares of many sizes, painted over each other from a few vectors and from new ones.
 inline std::vector<MotionCell> random_field(Random& random, int columns, int rows, bool two_references,
-                                            int range) {
+                                            int range, int origins = 1) {
   std::vector<MotionCell> field(row_offset(rows, columns), still_cell(two_references));
   for (int square = random.between(0, columns * rows); square > 0; --square) {
     const std::vector<int> v = random.integers<int>(4, -range, range);
     const auto mode = two_references ? static_cast<MotionMode>(random.between(0, 2)) : MotionMode::kL0;
-    const MotionCell cell = random.one_in(3) ? field[random.between(0, columns * rows - 1)]
-                                             : make_cell(mode, v[0], v[1], v[2], v[3]);
+    const MotionCell cell =
+        random.one_in(3)
+            ? field[random.between(0, columns * rows - 1)]
+            : make_cell(mode, v[0], v[1], v[2], v[3],
+                        static_cast<MotionOrigin>(origins > 1 ? random.between(0, origins - 1) : 0));
     const int size = random.pick({1, 1, 1, 1, 2, 2, 4, 8});
     const int left = random.between(0, columns - 1) / size * size;
     const int top = random.between(0, rows - 1) / size * size;

@@ -18,6 +18,7 @@ void install_pictures(KernelTable& table);
 void install_layers(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
+void install_motion_matching(KernelTable& table);
 void install_motion_search(KernelTable& table);
 void install_rd_refinement(KernelTable& table);
 

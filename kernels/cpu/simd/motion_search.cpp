@@ -54,6 +54,20 @@ struct Matcher : SingleLane {
   }
 };
 
+// A tile's bytes lie in one piece, or each of its cells has a place of its own.
+template <bool kInPieces>
+struct TileRows {
+  const std::uint8_t* cells[kInPieces ? 4 : 1];
+  std::ptrdiff_t stride;
+
+  [[nodiscard]] NVC_INLINE const std::uint8_t* start(int y, int column = 0) const {
+    return kInPieces ? cells[y / kCellSize * 2 + column] + y % kCellSize * stride : cells[0] + y * stride;
+  }
+  [[nodiscard]] NVC_INLINE __m128i load(int y) const {
+    return kInPieces ? load_8_and_8(start(y), start(y, 1)) : load_16(start(y));
+  }
+};
+
 // A tile is measured in four vectors of bytes. Each holds one row of every 4x4 patch.
 struct Tile8x8 {
   static constexpr int kWidth = 8;
@@ -62,8 +76,9 @@ struct Tile8x8 {
   using Ints = std::int32_t __attribute__((vector_size(16)));
   using Floats = float __attribute__((vector_size(16)));
 
-  static Words load(const std::uint8_t* row, std::ptrdiff_t patch_stride) {
-    return Words(load_8_and_8(row, row + patch_stride));
+  template <class Rows>
+  static NVC_INLINE Words load(const Rows& from, int y) {
+    return Words(load_8_and_8(from.start(y), from.start(y + kPatch)));
   }
   static Words byte_pairs(Words bytes, Words signs) {
     return Words(_mm_maddubs_epi16(__m128i(bytes), __m128i(signs)));
@@ -81,11 +96,12 @@ struct WideTile {
   using Ints = std::int32_t __attribute__((vector_size(64)));
   using Floats = float __attribute__((vector_size(64)));
 
-  static Words load(const std::uint8_t* row, std::ptrdiff_t patch_stride) {
-    __m512i rows = _mm512_zextsi128_si512(load_16(row));
-    rows = _mm512_inserti32x4(rows, load_16(row + patch_stride), 1);
-    rows = _mm512_inserti32x4(rows, load_16(row + 2 * patch_stride), 2);
-    return Words(_mm512_inserti32x4(rows, load_16(row + 3 * patch_stride), 3));
+  template <class Rows>
+  static NVC_INLINE Words load(const Rows& from, int y) {
+    __m512i rows = _mm512_zextsi128_si512(from.load(y));
+    rows = _mm512_inserti32x4(rows, from.load(y + kPatch), 1);
+    rows = _mm512_inserti32x4(rows, from.load(y + 2 * kPatch), 2);
+    return Words(_mm512_inserti32x4(rows, from.load(y + 3 * kPatch), 3));
   }
   static Words byte_pairs(Words bytes, Words signs) {
     return Words(_mm512_maddubs_epi16(__m512i(bytes), __m512i(signs)));
@@ -102,8 +118,9 @@ struct WideTile {
   using Ints = StripSums;
   using Floats = float __attribute__((vector_size(32)));
 
-  static Words load(const std::uint8_t* row, std::ptrdiff_t patch_stride) {
-    return Words(_mm256_set_m128i(load_16(row + patch_stride), load_16(row)));
+  template <class Rows>
+  static NVC_INLINE Words load(const Rows& from, int y) {
+    return Words(_mm256_set_m128i(from.load(y + kPatch), from.load(y)));
   }
   static Words byte_pairs(Words bytes, Words signs) {
     return Words(_mm256_maddubs_epi16(__m256i(bytes), __m256i(signs)));
@@ -119,15 +136,24 @@ class Meter {
   Meter(const SearchPlanes& planes, const BlockArea& area) : planes_(planes), area_(area) {
     const std::uint8_t* const source = planes.origin(area.picture, SearchRole::kSource);
     for_each_tile([&](int tile, int x, int y) {
-      const std::uint8_t* const samples = source + planes.window(x, y);
+      const TileRows<false> samples{{source + planes.window(x, y)}, planes.stride()};
       source_[tile] = pair_up(samples, samples);
     });
   }
 
-  [[nodiscard]] int distortion(const PredictionWindows& first, const PredictionWindows& second) const {
+  template <class Predictions>
+  [[nodiscard]] int distortion(const Predictions& predictions) const {
     Ints sums{};
     for_each_tile([&](int tile, int x, int y) {
-      const Pairs prediction = pair_up(first.at(planes_, x, y), second.at(planes_, x, y));
+      constexpr bool kInPieces = Predictions::kVaries && Tile::kWidth > kCellSize;
+      TileRows<kInPieces> first{{}, planes_.stride()};
+      TileRows<kInPieces> second = first;
+      for (int k = 0; k < (kInPieces ? 2 * Tile::kHeight / kCellSize : 1); ++k) {
+        const PredictionPair pair = predictions.at(x + k % 2 * kCellSize, y + k / 2 * kCellSize);
+        first.cells[k] = pair.first;
+        second.cells[k] = pair.second;
+      }
+      const Pairs prediction = pair_up(first, second);
       sums += half_distortion(prediction.sums, source_[tile].sums) +
               half_distortion(prediction.differences, source_[tile].differences);
     });
@@ -156,14 +182,14 @@ class Meter {
   }
 
   // Of the sum of two tiles.
-  [[nodiscard]] NVC_INLINE Pairs pair_up(const std::uint8_t* first, const std::uint8_t* second) const {
-    const std::ptrdiff_t stride = planes_.stride();
+  template <class Rows>
+  static NVC_INLINE Pairs pair_up(const Rows& first, const Rows& second) {
     const Words plus_plus = Words{} + 0x0101;
     const Words plus_minus = Words{} + (1 - 0x0100);
     Pairs pairs;
     for (int y = 0; y < kPatch; ++y) {
-      const Words a = Tile::load(first + y * stride, kPatch * stride);
-      const Words b = Tile::load(second + y * stride, kPatch * stride);
+      const Words a = Tile::load(first, y);
+      const Words b = Tile::load(second, y);
       pairs.sums[y] = Tile::byte_pairs(a, plus_plus) + Tile::byte_pairs(b, plus_plus);
       pairs.differences[y] = Tile::byte_pairs(a, plus_minus) + Tile::byte_pairs(b, plus_minus);
     }

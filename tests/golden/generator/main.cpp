@@ -34,6 +34,10 @@ Clip scene(Random& random, const Recipe& recipe) {
   return make_scene(random, recipe.layout, recipe.frames, recipe.noise);
 }
 
+Clip zoom(Random& random, const Recipe& recipe) {
+  return make_clip(random, recipe.layout, recipe.frames, recipe.noise, 0.02);
+}
+
 // It fades to black, and its alpha is soft but for a strip.
 Clip fade(Random& random, const Recipe& recipe) {
   const Clip clip = scene(random, recipe);
@@ -97,6 +101,12 @@ std::vector<Recipe> recipes() {
        .options = {.quality = 70},
        .noise = 2,
        .has_depth_conv = true},
+      {.name = "v2_zoom.nvc", .layout = {80, 64}, .frames = 12, .options = {.quality = 35}, .make = zoom},
+      {.name = "v2_zoom_low_delay.nvc",
+       .layout = {64, 48},
+       .frames = 11,
+       .options = {.quality = 35, .low_delay = true},
+       .make = zoom},
       {.name = "v2_grey.nvc", .layout = {19, 17, 12, kGrey, true}, .frames = 3, .make = scene},
       {.name = "v2_422.nvc",
        .layout = {35, 18, 10, k422},
@@ -172,9 +182,9 @@ Packet with_motion_in_bands(const Packet& packet, const FrameLayout& layout, Thr
   CodedFrame coded = parse_packet(packet);
   const FieldFormat whole = coded.field_format(layout);
   std::vector<MotionCell> field(row_offset(whole.rows, whole.columns));
-  decode_motion(coded.motion, whole, field, threads);
+  const Derivation derivation = decode_motion(coded.motion, whole, field, threads);
   coded.header.motion_slices = 2;
-  coded.motion = encode_motion(field, coded.field_format(layout), threads);
+  coded.motion = encode_motion(field, coded.field_format(layout), threads, derivation);
   return write_packet(coded);
 }
 

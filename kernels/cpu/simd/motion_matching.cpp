@@ -1,0 +1,103 @@
+// The windows of kernels/motion/bilateral.h, a row to a vector.
+#include "kernels/cpu/simd/install.h"
+#include "kernels/cpu/simd/motion_strip.h"
+#include "kernels/runtime/parallel.h"
+#include "kernels/search/global_flow.h"
+
+namespace nvc::NVC_ISA {
+namespace {
+
+class RowWindows {
+ public:
+  NVC_INLINE RowWindows(const PictureView& first, const PictureView& second, int x, int y,
+                        const MotionCell& cell) {
+    load(plane_of(first, 0, 0), x, y, cell.l0_x, cell.l0_y, first_);
+    load(plane_of(second, 0, 0), x, y, cell.l1_x, cell.l1_y, second_);
+  }
+
+  [[nodiscard]] NVC_INLINE int absolute_difference() const {
+    StripRow sums{};
+    for (int y = 0; y < kWindowSide; ++y) sums += StripRow(_mm256_abs_epi16(__m256i(first_[y] - second_[y])));
+    return total(pair_products(sums, StripRow{1, 1, 1, 1, 1, 1, 1, 1, 1, 1}));
+  }
+
+  [[nodiscard]] NVC_INLINE FlowSums flow_sums() const {
+    StripRow both[kWindowSide];
+    StripRow differences[kWindowSide];
+    for (int y = 0; y < kWindowSide; ++y) {
+      both[y] = first_[y] + second_[y];
+      differences[y] = first_[y] - second_[y];
+    }
+    FlowTerms<StripSums> sums{};
+    StripSums squares{};
+    for (int y = 1; y <= kCellSize; y += 2) {
+      const StripRow across = two_rows(both + y, 2) - two_rows(both + y, 0);
+      const StripRow down = two_rows(both + y + 1, 1) - two_rows(both + y - 1, 1);
+      const StripRow difference = two_rows(differences + y, 1);
+      sums.xx += pair_products(across, across);
+      sums.xy += pair_products(across, down);
+      sums.yy += pair_products(down, down);
+      sums.x += pair_products(across, difference);
+      sums.y += pair_products(down, difference);
+      squares += pair_products(difference, difference);
+    }
+    return {{total(sums.xx), total(sums.xy), total(sums.yy), total(sums.x), total(sums.y)}, total(squares)};
+  }
+
+ private:
+  static NVC_INLINE int total(StripSums sums) {
+    __m128i half =
+        _mm_add_epi32(_mm256_castsi256_si128(__m256i(sums)), _mm256_extracti128_si256(__m256i(sums), 1));
+    half = _mm_add_epi32(half, _mm_shuffle_epi32(half, 0x4E));
+    return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_shuffle_epi32(half, 0xB1)));
+  }
+
+  // Eight samples of each, from `x` on.
+  static NVC_INLINE StripRow two_rows(const StripRow* rows, int x) {
+    const auto at = [&](int y) {
+      return reinterpret_cast<const __m128i*>(reinterpret_cast<const Sample*>(rows + y) + x);
+    };
+    return StripRow(_mm256_loadu2_m128i(at(1), at(0)));
+  }
+
+  // Only a row's first kWindowSide lanes mean anything.
+  static NVC_INLINE void load(const SamplePlane& plane, int cell_x, int cell_y, int vector_x, int vector_y,
+                              StripRow* window) {
+    const int left = window_start(cell_x, vector_x);
+    const bool is_inside = left >= 0 && left + kStripLanes < plane.width;
+    const auto fraction_x = static_cast<Sample>(fraction_of<LumaFilter>(vector_x));
+    const auto fraction_y = static_cast<Sample>(fraction_of<LumaFilter>(vector_y));
+    Sample copy[kStripLanes + 1] = {};
+    StripRow above{};
+    for (int y = 0; y <= kWindowSide; ++y) {
+      const Sample* const row = plane.clamped_row(window_start(cell_y, vector_y) + y);
+      for (int x = 0; !is_inside && x <= kWindowSide; ++x)
+        copy[x] = row[clamped(left + x, 0, plane.width - 1)];
+      const auto from = [&](int x) {
+        return StripRow(_mm256_loadu_si256(
+                   reinterpret_cast<const __m256i*>((is_inside ? row + left : copy) + x))) >>
+               kWindowShift;
+      };
+      const StripRow across = between(from(0), from(1), fraction_x);
+      if (y > 0) window[y - 1] = between(above, across, fraction_y) >> 4;
+      above = across;
+    }
+  }
+
+  StripRow first_[kWindowSide];
+  StripRow second_[kWindowSide];
+};
+
+template <class Args>
+void compute_with_windows(Queue& queue, const Args& args) {
+  for_each_position(queue, args.grid(), [&](int x, int y) { args.template compute<RowWindows>(x, y); });
+}
+
+}  // namespace
+
+void install_motion_matching(KernelTable& table) {
+  table.derivation.match = compute_with_windows;
+  table.analysis.global_flow = compute_with_windows;
+}
+
+}  // namespace nvc::NVC_ISA
