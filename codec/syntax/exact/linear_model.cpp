@@ -199,11 +199,12 @@ int LinearModel::code_rank(BitCoder& coder, Plane& model, const Forecast& foreca
   return coded;
 }
 
-void LinearModel::code(BitCoder& coder, const SampleRun& run) {
+// With the count of inputs known, the loops over them are unrolled.
+template <int kPlane, bool kIsGuided>
+[[gnu::flatten]] void LinearModel::code_run(BitCoder& coder, const SampleRun& run) {
   PlaneStrip& strip = run.planes.back();
-  Plane& model = planes_[run.planes.size() - 1];
+  Plane& model = planes_[kPlane];
   const int stride = strip.values.stride();
-  const bool guided = run.guides[1].exists();
   for (int i = 0; i < run.count; ++i) {
     int* const at = strip.values.row(run.y) + run.x + i;
     int* const error = strip.errors.row(run.y) + run.x + i;
@@ -217,12 +218,12 @@ void LinearModel::code(BitCoder& coder, const SampleRun& run) {
                             (at[-1] == at[-2] ? 4 : 0) + (at[-stride] == at[1 - stride] ? 8 : 0);
     LinearInputs inputs;
     int earlier_error = 2 * (std::abs(error[-1]) + std::abs(error[-stride])) / 4;
-    for (const PlaneStrip& earlier : run.planes.first(run.planes.size() - 1))
-      earlier_error = inputs.add_earlier_plane(earlier, strip.plane, run.x + i, run.y);
+    for (int earlier = 0; earlier < kPlane; ++earlier)
+      earlier_error = inputs.add_earlier_plane(run.planes[earlier], strip.plane, run.x + i, run.y);
     forecast.hints[1] = ratio_step(kFine * earlier_error, step);
-    inputs.add_neighbours(at, stride, !guided || run.planes.size() == 1);
+    inputs.add_neighbours(at, stride, !kIsGuided || kPlane == 0);
     int kind = forecast.hints[0] > 7 ? 1 : 0;
-    if (guided) {
+    if (kIsGuided) {
       const int* const l0 = run.guides[1].row(run.y) + i;
       const int* const l1 = run.guides[2].row(run.y) + i;
       forecast.rivals[2] = (l0[0] + kFine / 2) >> kFineBits;
@@ -246,6 +247,13 @@ void LinearModel::code(BitCoder& coder, const SampleRun& run) {
     inputs.values.back() = *at * kFine - base;
     predictor.learn(inputs.values, inputs.count, spread / kFine + 2);
   }
+}
+
+void LinearModel::code(BitCoder& coder, const SampleRun& run) {
+  static constexpr std::array kCoders = {&LinearModel::code_run<0, false>, &LinearModel::code_run<0, true>,
+                                         &LinearModel::code_run<1, false>, &LinearModel::code_run<1, true>,
+                                         &LinearModel::code_run<2, false>, &LinearModel::code_run<2, true>};
+  (this->*kCoders.at(2 * (run.planes.size() - 1) + (run.guides[1].exists() ? 1 : 0)))(coder, run);
 }
 
 }  // namespace nvc

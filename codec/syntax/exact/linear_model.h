@@ -61,6 +61,8 @@ class LinearModel {
     std::array<int, 2> agreement;
   };
 
+  template <int kPlane, bool kIsGuided>
+  void code_run(BitCoder& coder, const SampleRun& run);
   static int code_rank(BitCoder& coder, Plane& model, const Forecast& forecast, int rank);
   static int code_value(BitCoder& coder, Plane& model, Forecast forecast, int wanted, int max_value);
 
