@@ -53,7 +53,6 @@ class RateControl {
     FirstPass::Frame costs;
   };
 
-  [[nodiscard]] bool has_first_pass() const { return decided_ + 1 < first_pass_rest_.size(); }
   [[nodiscard]] std::vector<FrameForecast> refined(std::span<const FrameForecast> upcoming) const;
   void learn(const Outstanding& frame);
   [[nodiscard]] double bits_of(std::span<const FrameForecast> frames, int base) const;

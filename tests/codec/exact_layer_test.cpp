@@ -246,6 +246,17 @@ TEST(Screens, AnOddScrollCopiesColourThatIsSubsampled) {
   EXPECT_LE(bytes(1), bytes(2) + 8);
 }
 
+TEST(Screens, ADrawnClipIsNoLargerThanItsLosslessStream) {
+  for (const bool is_ramp : {false, true}) {
+    const Clip clip = draw_clip({64, 48, 8, kGrey}, 5, [&](int frame, int, int x, int y) {
+      return is_ramp ? 2 * x + 3 * frame : ((x + frame) / 2 + y / 2) % 2 * 200;
+    });
+    const std::size_t lossless = round_trip(clip, {.lossless = true}).stream().size();
+    for (const int quality : {50, 100})
+      EXPECT_LE(round_trip(clip, {.quality = quality}).stream().size(), lossless);
+  }
+}
+
 TEST(Screens, AnEncodeThatStartsAtAKeyframeGivesTheSamePackets) {
   Random random(5);
   Clip clip = make_scene(random, {32, 16}, 1, 3);

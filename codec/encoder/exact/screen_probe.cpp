@@ -54,14 +54,20 @@ ScreenTraits ScreenProbe::probe(const Frame& frame) {
     edges.add(row, 24 << (rows_.bit_depth - 8));
     for (int x = 0; x + kProbedRun <= rows_.width; x += kProbedRun) traits.runs.push_back(run_hash(&row[x]));
   }
-  traits.seems_drawn = edges.clean * 28 > edges.sharp;
-  traits.is_drawn = edges.clean * 10 > edges.sharp;
+  const std::vector<std::uint32_t>& runs = traits.runs;
+  const std::size_t columns = rows_.width / kProbedRun;
   int detailed = 0;
   int repeated = 0;
-  for (std::size_t at = 0; at < last_runs_.size(); ++at) {
-    detailed += traits.runs[at] != 0 ? 1 : 0;
-    repeated += traits.runs[at] != 0 && traits.runs[at] == last_runs_[at] ? 1 : 0;
+  int echoed = 0;  // by a neighbour, as in a pattern or a gradient
+  for (std::size_t at = 0; at < runs.size(); ++at) {
+    if (runs[at] == 0) continue;
+    ++detailed;
+    repeated += !last_runs_.empty() && runs[at] == last_runs_[at] ? 1 : 0;
+    echoed +=
+        (at > 0 && runs[at] == runs[at - 1]) || (at >= columns && runs[at] == runs[at - columns]) ? 1 : 0;
   }
+  traits.seems_drawn = edges.clean * 28 > edges.sharp || echoed * 2 > detailed;
+  traits.is_drawn = edges.clean * 10 > edges.sharp;
   traits.repeats = repeats_ = repeated * 10 > detailed * 9 ? minimum(repeats_ + 1, 2) : 0;
   last_runs_ = traits.runs;
   return traits;
