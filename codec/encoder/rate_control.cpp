@@ -22,8 +22,10 @@ constexpr double kShortestHorizonSeconds = 0.8;
 constexpr double kHorizonShareOfElapsed = 0.05;
 // A screen's bits come in bursts, so its horizon is a usual keyframe interval.
 constexpr double kScreenHorizonSeconds = 10;
-// What a screen's inter frames are first expected to take of the bitrate, at the default quality.
-constexpr double kScreenInterShare = 0.7;
+// A screen on which the networks lead by this many seconds of the rate is controlled as a camera's video is.
+constexpr double kVideoLeadSeconds = 0.25;
+// What a screen's keyframe or anchor takes of what the networks would.
+constexpr double kDrawnShare = 0.5;
 // A frame may exceed its forecast by half, and by this many seconds of the bitrate. Beyond that it is coded
 // again.
 constexpr double kExcessSeconds = 0.15;
@@ -74,7 +76,7 @@ RateControl::RateControl(const VideoFormat& format, const EncoderOptions& option
       likely_base_(base_qp_code(options.quality)),
       screen_base_(base_qp_code(EncoderOptions().quality)),
       first_pass_rest_(options.first_pass.frames.size() + 1),
-      screens_(bitrate_ * kScreenInterShare, static_cast<int>(screen_base_)) {
+      screens_(bitrate_, static_cast<int>(screen_base_)) {
   const DefaultFloatEnvironment environment;
   for (std::size_t at = options.first_pass.frames.size(); at-- > 0;) {
     const FirstPass::Frame& own = options.first_pass.frames[at];
@@ -147,9 +149,7 @@ int RateControl::base_for_bitrate(std::span<const FrameForecast> upcoming, bool 
                .seconds = rest.seconds / times,
                .exact_cost = rest.exact_cost / times}};
   } else if (!ends && upcoming.front().is_screen) {
-    unseen = {{.frame_class = 1,
-               .seconds = seconds_of(upcoming) / static_cast<double>(upcoming.size()),
-               .is_screen = true}};
+    unseen = {{.seconds = seconds_of(upcoming) / static_cast<double>(upcoming.size()), .is_screen = true}};
     screens_.apply(unseen.front());
     times = maximum(kScreenHorizonSeconds - seconds_of(upcoming), 0.0) / seconds_of(unseen);
   } else if (!ends) {
@@ -171,7 +171,6 @@ int RateControl::base_for_bitrate(std::span<const FrameForecast> upcoming, bool 
 
 RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> upcoming, bool ends) {
   const FrameForecast& frame = upcoming.front();
-  const bool is_anchor = low_delay_ || frame.frame_class <= 1;
   constexpr int kFloorDecay = 2;
   floor_ = is_keyframe(frame) ? 0 : maximum(floor_ - kFloorDecay, 0);
   int wanted = base_for_bitrate(upcoming, ends, 0);
@@ -184,7 +183,7 @@ RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> u
   // B frames that are much finer than their references waste bits, but the last ones have no other use for
   // them.
   constexpr int kLeeway = 4 * kCodesPerQp;
-  if (is_anchor) anchor_base_ = base;
+  if (is_anchor(frame)) anchor_base_ = base;
   if (!ends) base = maximum(base, anchor_base_ - kLeeway);
   // Frames that cannot use the rate at any QP, such as black ones, say nothing of those that will follow.
   if (wanted > 0) likely_base_ = base;
@@ -192,15 +191,13 @@ RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> u
     steady_base_ = likely_base_ + kLeeway / 2;
     steady_seconds_ = elapsed_;
   }
-  is_descending_ =
-      is_anchor || (is_descending_ && upcoming.size() > 1 && upcoming[1].frame_class > frame.frame_class);
   if (frame.frame_class > kLastLimitedClass && !ends) return {base};
 
   // No forecast sees what it costs to refine a still picture, so an anchor may take what the others leave.
   const double spare = surplus() + bitrate_ * seconds_of(upcoming) - bits_of(upcoming, base);
   const double excess = kExcessSeconds * bitrate_;
   const double limit = 1.5 * correction_.bits(frame, base) +
-                       maximum(excess / 4, excess + (is_anchor || ends ? spare : minimum(spare, 0.0)));
+                       maximum(excess / 4, excess + (is_anchor(frame) || ends ? spare : minimum(spare, 0.0)));
   return {base, static_cast<std::size_t>(minimum(limit / 8, double{UINT32_MAX}))};
 }
 
@@ -209,14 +206,17 @@ RateControl::Decision RateControl::meet_bitrate(std::span<const FrameForecast> u
 // that is held back is still to be coded.
 int RateControl::base_for_screen(std::span<const FrameForecast> upcoming, bool ends) {
   const FrameForecast& frame = upcoming.front();
-  is_descending_ = is_keyframe(frame);
-  if (low_delay_ || frame.frame_class <= 1) {
+  if (is_anchor(frame)) {
     const int wanted = minimum(base_for_bitrate(upcoming, ends, 0), kCoarsestDrawnBase);
-    const double seconds = elapsed_ - std::exchange(screen_seconds_, elapsed_);
     // A low-pass filter. A debt is certain, but the next burst may take a surplus.
-    const double settling_seconds = wanted > screen_base_ ? 4 : 12;
-    screen_base_ +=
-        (wanted - screen_base_) * (is_keyframe(frame) ? 1 : seconds / (seconds + settling_seconds));
+    const double seconds = elapsed_ - std::exchange(screen_seconds_, elapsed_);
+    screen_base_ += (wanted - screen_base_) * seconds / (seconds + (wanted > screen_base_ ? 4 : 12));
+    // A blank start says nothing of what follows, so without a first pass it is no finer than footage would
+    // be.
+    if (is_keyframe(frame))
+      screen_base_ = first_pass_rest_.size() > 1
+                         ? wanted
+                         : maximum<double>(wanted, minimum<double>(screen_base_, likely_base_));
   }
   return likely_base_ = anchor_base_ = static_cast<int>(std::lround(screen_base_));
 }
@@ -238,14 +238,19 @@ bool RateControl::fits_buffer(std::span<const FrameForecast> upcoming, int base)
 std::vector<FrameForecast> RateControl::refined(std::span<const FrameForecast> upcoming) const {
   std::vector<FrameForecast> frames(upcoming.begin(), upcoming.end());
   std::size_t at = decided_;
-  bool is_screen = !recent_.empty() && recent_.back().is_screen;
+  const bool has_video = screens_.network_lead() > kVideoLeadSeconds * maximum(bitrate_, max_bitrate_);
+  bool is_drawn = !recent_.empty() && recent_.back().is_drawn;
   for (FrameForecast& frame : frames) {
-    frame.is_screen = is_screen = frame.is_drawn || (frame.is_screen && is_screen);
+    frame.is_drawn = is_drawn = frame.is_drawn || (frame.is_screen && is_drawn);
+    frame.is_screen = is_drawn && !has_video;
     if (++at < first_pass_rest_.size()) {
       // A first pass knows the costs better than any forecast.
       frame.cost = first_pass_rest_[at - 1].cost - first_pass_rest_[at].cost;
       frame.exact_cost = first_pass_rest_[at - 1].exact_cost - first_pass_rest_[at].exact_cost;
       frame.knee = 0;
+    } else if (frame.is_screen && frame.frame_class <= (low_delay_ ? 0 : 1)) {
+      frame.cost *= kDrawnShare;
+      frame.knee *= kDrawnShare;
     } else if (frame.is_screen) {
       screens_.apply(frame);
     }
@@ -269,6 +274,8 @@ RateControl::Decision RateControl::decide(std::span<const FrameForecast> upcomin
         buffer_level_ / 8 - framing_bytes(buffer_level_ / 8, is_keyframe(frame)) - kFramingMarginBytes;
     decision.max_bytes = minimum(decision.max_bytes, static_cast<std::size_t>(maximum(room, 0.0)));
   }
+  is_descending_ =
+      is_anchor(frame) || (is_descending_ && frames.size() > 1 && frames[1].frame_class > frame.frame_class);
   outstanding_.push_back({frame, decision.base});
   recent_.push_back(frame);
   if (recent_.size() > kMaxMiniGop) recent_.pop_front();
@@ -303,7 +310,7 @@ void RateControl::learn(const Outstanding& frame) {
   // Only packets with nothing in them can overdraw it.
   buffer_level_ = maximum(buffer_level_ - frame.bits, 0.0);
   correction_.learn(frame.forecast, base, frame.bits);
-  if (frame.forecast.is_screen && !is_keyframe(frame.forecast)) screens_.learn(frame.costs);
+  if (frame.forecast.is_drawn && !is_keyframe(frame.forecast)) screens_.learn(frame.costs, base);
   if (frame.raised_by == 0) return;
   floor_ = maximum(floor_, base);
   if (frame.forecast.frame_class <= 1) anchor_base_ = base;

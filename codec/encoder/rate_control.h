@@ -53,6 +53,9 @@ class RateControl {
     FirstPass::Frame costs;
   };
 
+  [[nodiscard]] bool is_anchor(const FrameForecast& frame) const {
+    return low_delay_ || frame.frame_class <= 1;
+  }
   [[nodiscard]] std::vector<FrameForecast> refined(std::span<const FrameForecast> upcoming) const;
   void learn(const Outstanding& frame);
   [[nodiscard]] double bits_of(std::span<const FrameForecast> frames, int base) const;

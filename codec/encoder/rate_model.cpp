@@ -54,27 +54,24 @@ FrameForecast forecast(const SourceFrame& frame, int base) {
 
 ScreenForecast::ScreenForecast(double bitrate, int base) {
   constexpr double kTrustedSeconds = 6;
-  sums_ = {.seconds = kTrustedSeconds, .exact_cost = kTrustedSeconds * bitrate / relative_exact_size(base)};
+  constexpr double kInterShare = 0.7;
+  sums_ = {.seconds = kTrustedSeconds,
+           .exact_cost = kTrustedSeconds * kInterShare * bitrate / relative_exact_size(base)};
 }
 
 void ScreenForecast::apply(FrameForecast& frame) const {
-  if (frame.frame_class == 0) {
-    // Of what the networks would take.
-    constexpr double kKeyframeShare = 0.5;
-    frame.cost *= kKeyframeShare;
-    frame.knee *= kKeyframeShare;
-    return;
-  }
   frame.cost = sums_.cost * frame.seconds / sums_.seconds;
   frame.exact_cost = sums_.exact_cost * frame.seconds / sums_.seconds;
   frame.knee = 0;
 }
 
-void ScreenForecast::learn(const FirstPass::Frame& frame) {
+void ScreenForecast::learn(const FirstPass::Frame& costs, int base) {
   constexpr double kMemorySeconds = 20;
-  const double kept = kMemorySeconds / (kMemorySeconds + frame.seconds);
-  sums_ = {sums_.cost * kept + frame.cost, sums_.seconds * kept + frame.seconds,
-           sums_.exact_cost * kept + frame.exact_cost};
+  const double kept = kMemorySeconds / (kMemorySeconds + costs.seconds);
+  sums_ = {sums_.cost * kept + costs.cost, sums_.seconds * kept + costs.seconds,
+           sums_.exact_cost * kept + costs.exact_cost};
+  network_lead_ =
+      network_lead_ * kept + costs.cost * relative_size(base) - costs.exact_cost * relative_exact_size(base);
 }
 
 double ForecastCorrection::bits(const FrameForecast& frame, int base) const {

@@ -23,12 +23,13 @@ constexpr int kCoarsestDrawnBase = qp_code_of(55);
 
 struct FrameForecast {
   int frame_class = 0;
-  double cost = 0;         // its bits at a base of zero, if they rose as relative_size() does
-  double knee = 0;         // in bits: from here on they rise only half as fast; 0: they never do
-  double seconds = 0;      // from the packet before it, by their decode times
-  double exact_cost = 0;   // like `cost`, by relative_exact_size()
-  bool is_screen = false;  // perhaps, until rate control has settled it
-  bool is_drawn = false;   // surely
+  double cost = 0;        // its bits at a base of zero, if they rose as relative_size() does
+  double knee = 0;        // in bits: from here on they rise only half as fast; 0: they never do
+  double seconds = 0;     // from the packet before it, by their decode times
+  double exact_cost = 0;  // like `cost`, by relative_exact_size()
+  // As in ScreenTraits, until rate control settles them: then a screen is drawn, and has little video in it.
+  bool is_screen = false;
+  bool is_drawn = false;
 
   // Beyond an empty packet's, and only in proportion to the truth.
   [[nodiscard]] double bits(int base) const;
@@ -40,15 +41,20 @@ struct FrameForecast {
 // No measurement foresees what exact layers take, so a screen is taken to go on as it has on average.
 class ScreenForecast {
  public:
-  // Until it has learnt much, it expects this many bits a second at this base.
+  // Until it has learnt much, it expects most of the bitrate to go at this base.
   ScreenForecast(double bitrate, int base);
 
-  // Gives an inter frame the costs of its seconds, and scales a keyframe's own.
+  // Gives the frame the costs of its seconds.
   void apply(FrameForecast& frame) const;
-  void learn(const FirstPass::Frame& frame);
+  // Of an inter frame that is drawn.
+  void learn(const FirstPass::Frame& costs, int base);
+  // By how many bits the networks have lately outspent the exact layers, as for a video in a window.
+  [[nodiscard]] double network_lead() const { return network_lead_; }
 
  private:
-  FirstPass::Frame sums_;  // with a fading memory
+  // With a fading memory.
+  FirstPass::Frame sums_;
+  double network_lead_ = 0;
 };
 
 // Learns true bits over forecast bits, for each class, with a fading memory. It leaves screens alone.
