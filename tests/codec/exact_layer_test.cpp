@@ -201,6 +201,16 @@ TEST(Screens, AVideoInAWindowGoesToTheNetworks) {
   EXPECT_TRUE(encode(fastest_engine(), clip).stream() == encoding.stream());
 }
 
+TEST(Screens, TheNoiseOfASmoothVideoIsNotDrawn) {
+  Random random(6);
+  const Page page(6);
+  const Clip clip = draw_clip({128, 96, 8, kGrey}, 4, [&](int, int, int x, int y) {
+    return x >= 8 && x < 56 && y >= 8 && y < 56 ? 100 + x / 8 + (random.one_in(5) ? 2 : 0) : page.at(x, y);
+  });
+  const auto frames = inspect_all(clip, round_trip(clip, {.quality = 60, .low_delay = true}));
+  EXPECT_LT(frames.back().bytes, 60);
+}
+
 TEST(Screens, AWindowThatComesBackIsALongTermReference) {
   const std::array pages = {Page(5), Page(6), Page(7), Page(6)};
   const Clip clip = draw_clip({64, 48, 8, kGrey}, 40,

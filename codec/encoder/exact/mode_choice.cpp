@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <optional>
+#include <span>
 
 #include "codec/encoder/exact/hash_search.h"
 #include "kernels/picture/view.h"
@@ -169,6 +170,28 @@ class ModeChoice {
     return mask;
   }
 
+  // Drawing changes samples by much, and even smooth or still video changes some by little. Nothing if the
+  // block is not such video.
+  [[nodiscard]] std::optional<ExactBlock> choose_for_video(int block) const {
+    constexpr int kFewSamples = 24;
+    const BlockArea area(first_, map_, block);
+    const int little = 6 << (first_.bit_depth - 8);
+    for (const ExactVector& vector : std::span(kUnmovedVectors).first(2)) {
+      if (!is_usable(block, vector)) continue;
+      int gentle = 0;
+      int abrupt = 0;
+      for (int at = 0; at < area.width * area.height; ++at) {
+        const int x = area.x + at % area.width;
+        const int y = area.y + at / area.width;
+        const int change = std::abs(first_.at(x, y) - original(vector)[0].at(x, y));
+        if (change > 0) ++(change <= little ? gentle : abrupt);
+      }
+      if (gentle >= kFewSamples && 2 * gentle > abrupt) return ExactBlock{ExactMode::kNetwork};
+      if (abrupt == 0 && is_faithful(block, vector)) return ExactBlock{ExactMode::kCopy, vector};
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] ExactBlock choose(int block) const {
     const ExactBlock left = block % map_.columns > 0 ? map_.blocks[block - 1] : ExactBlock();
     const ExactBlock above = block >= map_.columns ? map_.blocks[block - map_.columns] : ExactBlock();
@@ -219,6 +242,10 @@ class ModeChoice {
     }
     const bool is_mostly_known =
         static_cast<int>(unexplained) * 100 < texture.samples * (searches_ ? 50 : 10);
+    const bool has_moved = is_mostly_known && (best.x != 0 || best.y != 0);
+    if (otherwise_ == ExactMode::kNetwork && !has_moved) {
+      if (const auto video = choose_for_video(block)) return *video;
+    }
     if (otherwise_ == ExactMode::kPalette || is_mostly_known || texture.is_drawn(searches_))
       return {ExactMode::kPalette, best};
     return {otherwise_};
