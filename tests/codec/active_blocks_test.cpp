@@ -19,11 +19,11 @@ Clip make_flashing_clip(const std::vector<int>& spots) {
   Clip clip = make_clip(random, kPackedLayout, 3);
   for (int index = 1; index < 3; ++index)
     std::memcpy(clip.frames[index].data(), clip.frames[0].data(), kPackedLayout.bytes());
-  // Exact repeats would go to the tools for screens.
+  // Exact repeats, or flat spots, would go to the tools for screens.
   for (int at = 0; at < kPackedLayout.width * kPackedLayout.height; at += 16) clip.frames[1].data()[at] ^= 1;
   for (const int spot : spots) {
-    for (int y = 0; y < kSpot; ++y)
-      std::memset(clip.frames[1].data() + spot + y * kPackedLayout.width, 250, kSpot);
+    for (int at = 0; at < kSpot * kSpot; ++at)
+      clip.frames[1].data()[spot + at / kSpot * kPackedLayout.width + at % kSpot] = 250 + at % 2;
   }
   return clip;
 }
