@@ -45,10 +45,14 @@ Tensor random_operand(Bench& bench, DType type, const Shape& shape) {
 void time_layers(Bench& bench, const CaseOptions& choices) {
   Context& context = bench.context();
   const bool gpu = context.device().is_gpu();
-  // A 1080p frame has 32400 positions at 1/8 size and 8160 at 1/16.
-  for (const auto& [m, n, k] : {std::array{32400, 128, 128},
+  // A 1080p frame has 129600 positions at 1/4 size, 32400 at 1/8 and 8160 at 1/16.
+  for (const auto& [m, n, k] : {std::array{129600, 64, 64},
+                                {129600, 128, 128},
+                                {32400, 96, 128},
+                                {32400, 128, 128},
                                 {32400, 256, 128},
                                 {32400, 128, 256},
+                                {8160, 384, 128},
                                 {8160, 256, 256},
                                 {8160, 512, 256},
                                 {8160, 256, 512}}) {

@@ -101,7 +101,7 @@ NVC_INLINE void multiply_panels(const QuantisedTile& tile, const MatrixRows& wei
 #endif
   Ints sums[kProductRows][kVectors];
   for (int row = 0; row < rows; row += kProductRows) {
-    sum(tile.values + row * pitch, pitch, strips, depth, prefetcher.take(depth / 4), sums);
+    sum(tile.values + row * pitch, pitch, strips, depth, prefetcher.take(depth / 4), sums[0]);
     finish_rows(sums, tile, row, minimum(rows, row + kProductRows), weights, output, source, sink);
   }
 }

@@ -73,11 +73,11 @@ inline void seal_rows(std::uint8_t* strips, int row, int depth) {
 }
 
 // The sums of kProductRows positions, `pitch` bytes apart, by the first kVectors vectors of rows of `strips`.
-// It is a function of its own because, next to an epilogue, GCC keeps the sums in memory.
-template <int kVectors>
+// Rows of `results` are kResultPitch vectors apart. It is a function of its own because, next to an epilogue,
+// GCC keeps the sums in memory.
+template <int kVectors, int kResultPitch = kVectors>
 [[gnu::noinline]] void sum_panel(const std::uint8_t* activations, std::ptrdiff_t pitch,
-                                 const std::uint8_t* strips, int depth, Trickle trickle,
-                                 Ints (&results)[kProductRows][kVectors]) {
+                                 const std::uint8_t* strips, int depth, Trickle trickle, Ints* results) {
   Ints sums[kProductRows][kVectors];
   const auto four = [&](int row, std::ptrdiff_t k) {
     return Ints{} + load_vector<std::int32_t>(activations + row * pitch + k);
@@ -120,7 +120,7 @@ template <int kVectors>
 #endif
 #pragma GCC unroll 24
   for (int i = 0; i < kProductRows * kVectors; ++i)
-    results[i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
+    results[i / kVectors * kResultPitch + i % kVectors] = sums[i / kVectors][i % kVectors];
 }
 
 }  // namespace nvc::NVC_ISA

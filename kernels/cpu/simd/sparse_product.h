@@ -42,7 +42,7 @@ inline bool pack_sparse_matrix(void* packed, const std::int8_t* weights, int row
 // As sum_panel(), for one strip.
 [[gnu::noinline]] inline void sum_sparse_panel(const std::uint8_t* activations, std::ptrdiff_t pitch,
                                                const std::uint8_t* strip, int depth, Trickle trickle,
-                                               Ints (&results)[kProductRows][kProductVectors]) {
+                                               Ints* results) {
   static_assert(kProductVectors * kFloatLanes == kStripRows);
   // Makes eight offset activations signed, and eight their complements.
   const auto flips = __m256i(Ints{0, 0, -1, -1, 0, 0, -1, -1}) ^ _mm256_set1_epi8(-kActivationOffset);
@@ -71,7 +71,7 @@ inline bool pack_sparse_matrix(void* packed, const std::int8_t* weights, int row
   } while (k < depth);
 #pragma GCC unroll 8
   for (int i = 0; i < kProductRows * kProductVectors; ++i)
-    results[i / kProductVectors][i % kProductVectors] = sums[i / kProductVectors][i % kProductVectors];
+    results[i] = sums[i / kProductVectors][i % kProductVectors];
 }
 
 }  // namespace nvc::NVC_ISA

@@ -62,12 +62,13 @@ void finish_any_rows(const Epilogue epilogue, bool integers, const RowBlock bloc
 
 // The requantising layer, whose loop has no choices left in it.
 template <Activation kActivation>
-void finish_int8_layer(const Epilogue& epilogue, const RowBlock& block, int left, const SumRow* sums) {
+void finish_int8_layer(const Epilogue& epilogue, const RowBlock& block, int left, int columns,
+                       const SumRow* sums) {
   PanelRow scales;
   PanelRow bias;
   for (int v = 0; v < kPanelVectors; ++v) {
-    scales[v] = read_or(epilogue.column_scales, left + v * kFloatLanes, kFloatLanes, 1);
-    bias[v] = read_or(epilogue.column_bias, left + v * kFloatLanes, kFloatLanes, 0);
+    scales[v] = read_or(epilogue.column_scales, left + v * kFloatLanes, columns - v * kFloatLanes, 1);
+    bias[v] = read_or(epilogue.column_bias, left + v * kFloatLanes, columns - v * kFloatLanes, 0);
   }
   const Floats alpha = splat(epilogue.alpha);
   const Floats output_scale = splat(epilogue.output_scale);
@@ -79,7 +80,9 @@ void finish_int8_layer(const Epilogue& epilogue, const RowBlock& block, int left
       values[v] = add_product(bias[v], to_floats(sums[row][v]), alpha, scales[v]);
     activate(kActivation, values);
     for (Floats& value : values) value *= output_scale;
-    store_int8(to + row * pitch, values);
+    std::uint8_t part[kPanelColumns];
+    store_int8(columns == kPanelColumns ? to + row * pitch : part, values);
+    if (columns < kPanelColumns) memcpy(to + row * pitch, part, columns);
   }
 }
 
@@ -92,15 +95,14 @@ void finish_panel(const GemmArgs& args, const RowBlock& block, int left, const S
   const bool plain =
       epilogue.row_scales == nullptr && epilogue.row_bias == nullptr && epilogue.addend.data == nullptr;
   const bool integers = args.b.type == DType::kI8;
-  if (plain && integers && epilogue.out.type == DType::kI8 && epilogue.out.column_stride == 1 &&
-      columns == kPanelColumns) {
+  if (plain && integers && epilogue.out.type == DType::kI8 && epilogue.out.column_stride == 1) {
     switch (epilogue.activation) {
       case Activation::kIdentity:
-        return finish_int8_layer<Activation::kIdentity>(epilogue, block, left, sums);
+        return finish_int8_layer<Activation::kIdentity>(epilogue, block, left, columns, sums);
       case Activation::kRelu:
-        return finish_int8_layer<Activation::kRelu>(epilogue, block, left, sums);
+        return finish_int8_layer<Activation::kRelu>(epilogue, block, left, columns, sums);
       case Activation::kHardswish:
-        return finish_int8_layer<Activation::kHardswish>(epilogue, block, left, sums);
+        return finish_int8_layer<Activation::kHardswish>(epilogue, block, left, columns, sums);
       default:
         break;
     }

@@ -60,7 +60,7 @@ NVC_INLINE void multiply_registers(const float* a, std::ptrdiff_t pitch, const f
                  sums[i / kFloatVectors][i % kFloatVectors]);
 }
 
-void multiply_floats(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+void multiply_floats(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, int /*columns*/,
                      const Upcoming& upcoming, Backlog& backlog) {
   PanelSums& sums = backlog.sums();
   for (int v = 0; v < kPanelVectors; v += kFloatVectors) {

@@ -38,7 +38,8 @@ void multiply_block(const GemmArgs& args, const PanelProduct& product, RowBlock 
         args.a.address(block.batch, block.top + block.rows, 0) + row_offset(panel - first_panel, share),
         args.a.row_stride * bytes_of(args.a.type), share,
         out.address(block.batch, block.top, panel * kPanelColumns), out.row_stride * bytes_of(out.type)};
-    product.multiply(args, block, packed + panel * panel_size, upcoming, backlog);
+    product.multiply(args, block, packed + panel * panel_size,
+                     minimum(kPanelColumns, args.n - panel * kPanelColumns), upcoming, backlog);
     backlog.add(block, panel * kPanelColumns);
   }
 }

@@ -82,8 +82,8 @@ struct PanelProduct {
   std::ptrdiff_t (*panel_bytes)(int depth);
   void (*pack_panel)(const GemmArgs& args, int batch, int left, std::uint8_t* panel);
   void (*prepare_rows)(const GemmArgs& args, RowBlock& block);
-  // May fill further rows of the sums with rubbish.
-  void (*multiply)(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+  // Of the panel's first `columns`. May fill further rows and columns of the sums with rubbish.
+  void (*multiply)(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, int columns,
                    const Upcoming& upcoming, Backlog& backlog);
   void (*begin_task)() = [] {};
   void (*end_task)() = [] {};

@@ -44,35 +44,28 @@ void copy_rows(const GemmArgs& args, RowBlock& block) {
   auto* values = static_cast<std::uint8_t*>(thread_scratch(kBlockRows * block.pitch));
   const int depth = args.k;
   for (int row = 0; row < block.rows; ++row) {
-    const std::uint8_t* __restrict from = args.a.address(block.batch, block.top + row, 0);
-    std::uint8_t* __restrict to = values + row * block.pitch;
-    for (int k = 0; k < depth; ++k) to[k] = static_cast<std::uint8_t>(from[k] + kOffset);
+    const std::uint8_t* from = args.a.address(block.batch, block.top + row, 0);
+    std::uint8_t* to = values + row * block.pitch;
+    int k = 0;
+    for (; k + 4 * kFloatLanes <= depth; k += 4 * kFloatLanes)
+      store_vector(to + k,
+                   load_vector<Vector<std::uint8_t, 4 * kFloatLanes>>(from + k) + std::uint8_t{kOffset});
+    for (; k < depth; ++k) to[k] = static_cast<std::uint8_t>(from[k] + kOffset);
   }
   block.values = values;
 }
 
-// The codec's inner product, into kVectors columns of the sums.
-template <int kVectors>
-NVC_INLINE void sum_into(const std::uint8_t* rows, std::ptrdiff_t pitch, const std::uint8_t* strips,
-                         int depth, SumRow* sums, int first) {
-  if constexpr (kVectors == kPanelVectors) {
-    sum_panel(rows, pitch, strips, depth, {}, *reinterpret_cast<Ints(*)[kProductRows][kVectors]>(sums));
-  } else {
-    Ints part[kProductRows][kVectors];
-    sum_panel(rows, pitch, strips, depth, {}, part);
-    for (int row = 0; row < kProductRows; ++row) memcpy(&sums[row][first], part[row], sizeof part[row]);
-  }
-}
-
-void multiply_int8(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+void multiply_int8(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, int columns,
                    const Upcoming& upcoming, Backlog& backlog) {
   PanelSums& sums = backlog.sums();
   const int depth = padded_depth(args.k);
-  for (int v = 0; v < kPanelVectors; v += kProductVectors) {
+  for (int v = 0; v * kFloatLanes < columns; v += kProductVectors) {
+    const auto sum = columns <= (v + 2) * kFloatLanes ? sum_panel<2, kPanelVectors>
+                                                      : sum_panel<kProductVectors, kPanelVectors>;
     for (int row = 0; row < block.rows; row += kProductRows) {
       if (v == 0) upcoming.prefetch(row, kProductRows);
-      sum_into<kProductVectors>(block.values + row * block.pitch, block.pitch,
-                                panel + strip_offset(v * kFloatLanes, depth), depth, sums + row, v);
+      sum(block.values + row * block.pitch, block.pitch, panel + strip_offset(v * kFloatLanes, depth), depth,
+          {}, &sums[row][v]);
     }
   }
 }
@@ -85,13 +78,13 @@ void prepare_tile_rows(const GemmArgs& args, RowBlock& block) {
   if (block.rows % tiles::kSquare != 0 || args.k % tiles::kDepth != 0) copy_rows<0>(args, block);
 }
 
-void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel,
+void multiply_tiles(const GemmArgs& args, const RowBlock& block, const std::uint8_t* panel, int columns,
                     const Upcoming& upcoming, Backlog& backlog) {
   PanelSums& sums = backlog.sums();
   const int depth = padded_depth(args.k);
   const int rows_per_step = ceil_div(tiles::kSquare, kPanelVectors / 2 * depth / tiles::kDepth);
   int prefetched = 0;
-  for (int v = 0; v < kPanelVectors; v += 2) {
+  for (int v = 0; v * kFloatLanes < columns; v += 2) {
     const std::uint8_t* lines = panel + strip_offset(v * kFloatLanes, depth) + kStripLine;
     tiles::clear_square();
     for (int k = 0; k < depth; k += tiles::kDepth) {
