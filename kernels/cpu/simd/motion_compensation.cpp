@@ -64,7 +64,7 @@ struct LaneWeights {
 template <class Filter>
 StripRow lane_weights(unsigned cells) {
   static constexpr LaneWeights<Filter> kWeights;
-  return StripRow(_mm256_load_si256(reinterpret_cast<const __m256i*>(kWeights.at[cells % (1 << kSide)])));
+  return load_vector<StripRow>(kWeights.at[cells % (1 << kSide)]);
 }
 
 // One side's prediction of a square: its luma, or both its chroma planes.

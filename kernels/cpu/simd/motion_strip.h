@@ -1,32 +1,16 @@
 // The interpolation filters of kernels/motion/filter.h on strips of 16 samples a row.
 #pragma once
 
-#include <immintrin.h>
-
+#include "kernels/cpu/simd/strip_row.h"
 #include "kernels/motion/filter.h"
 
 namespace nvc::NVC_ISA {
-
-// Sixteen samples of luma, or eight of U and then the same eight of V.
-using StripRow = std::int16_t __attribute__((vector_size(32)));
-// Sums for half of them.
-using StripSums = std::int32_t __attribute__((vector_size(32)));
-
-constexpr int kStripLanes = 16;
 
 // Strips are as high as they are wide, or less.
 template <class Filter>
 constexpr int kStripSide = 2 * Filter::kCell;
 template <class Filter>
 constexpr int kStripPlanes = kStripLanes / kStripSide<Filter>;
-
-NVC_INLINE StripSums pair_products(StripRow a, StripRow b) {
-  return StripSums(_mm256_madd_epi16(__m256i(a), __m256i(b)));
-}
-
-NVC_INLINE StripRow merge_even_and_odd(StripSums even, StripSums odd) {
-  return StripRow(_mm256_blend_epi16(__m256i(even), _mm256_slli_epi32(__m256i(odd), 16), 0xAA));
-}
 
 // The samples under a strip's taps: in the plane itself, or a copy if they pass its edges.
 template <class Filter>
@@ -55,12 +39,7 @@ class StripWindow {
 
   [[nodiscard]] NVC_INLINE StripRow load(int x, int y) const {
     const Sample* const at = first_ + y * stride_ + x;
-    if constexpr (kStripPlanes<Filter> == 1) {
-      return StripRow(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(at)));
-    } else {
-      return StripRow(_mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(at + next_plane_),
-                                          reinterpret_cast<const __m128i*>(at)));
-    }
+    return kStripPlanes<Filter> == 1 ? load_vector<StripRow>(at) : load_halves(at, at + next_plane_);
   }
 
   // Strips are walked to the right, in more rows at once than the processor follows by itself.
@@ -82,7 +61,7 @@ template <class Filter>
 struct TapPairs {
   NVC_INLINE explicit TapPairs(int fraction) {
     for (int k = 0; k < Filter::kTaps / 2; ++k) {
-      pairs[k] = StripRow(_mm256_broadcastd_epi32(_mm_loadu_si32(Filter::taps(fraction) + 2 * k)));
+      pairs[k] = StripRow(StripSums{} + load_vector<std::int32_t>(Filter::taps(fraction) + 2 * k));
     }
   }
 
@@ -114,8 +93,8 @@ class FilteredStrip {
                                             taps.apply([&](int tap) { return window.load(tap + 1, y); }));
     }
     for (int y = 0; all_rows && y + 1 < end; ++y) {
-      low_[y] = StripRow(_mm256_unpacklo_epi16(__m256i(across_[y]), __m256i(across_[y + 1])));
-      high_[y] = StripRow(_mm256_unpackhi_epi16(__m256i(across_[y]), __m256i(across_[y + 1])));
+      low_[y] = interleave_low(across_[y], across_[y + 1]);
+      high_[y] = interleave_high(across_[y], across_[y + 1]);
     }
   }
 
@@ -126,10 +105,10 @@ class FilteredStrip {
     for (int y = 0; y < rows_; ++y) {
       StripRow row = across_[y + kCentre];
       if (fraction != 0) {
-        row = StripRow(_mm256_packs_epi32(__m256i(taps.apply([&](int tap) { return low_[y + tap]; })),
-                                          __m256i(taps.apply([&](int tap) { return high_[y + tap]; }))));
+        row = pack_sums(taps.apply([&](int tap) { return low_[y + tap]; }),
+                        taps.apply([&](int tap) { return high_[y + tap]; }));
       }
-      take(y, clamped(row, StripRow{}, StripRow{} + kSampleMax));
+      take(y, limit_samples(row));
     }
   }
 
