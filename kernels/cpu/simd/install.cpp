@@ -9,9 +9,9 @@ void install(CpuBackend& backend) {
   install_latents(backend.kernels);
   install_pictures(backend.kernels);
   install_layers(backend.kernels);
-#ifdef __x86_64__
   install_motion_compensation(backend.kernels);
   install_motion_matching(backend.kernels);
+#ifdef __x86_64__
   install_motion_search(backend.kernels);
   install_rd_refinement(backend.kernels);
 #endif

@@ -1,6 +1,6 @@
 // The windows of kernels/motion/bilateral.h, a row to a vector.
 #include "kernels/cpu/simd/install.h"
-#include "kernels/cpu/simd/motion_strip.h"
+#include "kernels/cpu/simd/strip_row.h"
 #include "kernels/runtime/parallel.h"
 #include "kernels/search/global_flow.h"
 
@@ -17,7 +17,7 @@ class RowWindows {
 
   [[nodiscard]] NVC_INLINE int absolute_difference() const {
     StripRow sums{};
-    for (int y = 0; y < kWindowSide; ++y) sums += StripRow(_mm256_abs_epi16(__m256i(first_[y] - second_[y])));
+    for (int y = 0; y < kWindowSide; ++y) sums += absolute_differences(first_[y], second_[y]);
     return total(pair_products(sums, StripRow{1, 1, 1, 1, 1, 1, 1, 1, 1, 1}));
   }
 
@@ -46,18 +46,13 @@ class RowWindows {
 
  private:
   static NVC_INLINE int total(StripSums sums) {
-    __m128i half =
-        _mm_add_epi32(_mm256_castsi256_si128(__m256i(sums)), _mm256_extracti128_si256(__m256i(sums), 1));
-    half = _mm_add_epi32(half, _mm_shuffle_epi32(half, 0x4E));
-    return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_shuffle_epi32(half, 0xB1)));
+    return fold_lanes(sums, [](auto a, auto b) { return a + b; });
   }
 
   // Eight samples of each, from `x` on.
   static NVC_INLINE StripRow two_rows(const StripRow* rows, int x) {
-    const auto at = [&](int y) {
-      return reinterpret_cast<const __m128i*>(reinterpret_cast<const Sample*>(rows + y) + x);
-    };
-    return StripRow(_mm256_loadu2_m128i(at(1), at(0)));
+    const Sample* const first = reinterpret_cast<const Sample*>(rows) + x;
+    return load_halves(first, first + kStripLanes);
   }
 
   // Only a row's first kWindowSide lanes mean anything.
@@ -74,9 +69,7 @@ class RowWindows {
       for (int x = 0; !is_inside && x <= kWindowSide; ++x)
         copy[x] = row[clamped(left + x, 0, plane.width - 1)];
       const auto from = [&](int x) {
-        return StripRow(_mm256_loadu_si256(
-                   reinterpret_cast<const __m256i*>((is_inside ? row + left : copy) + x))) >>
-               kWindowShift;
+        return load_vector<StripRow>((is_inside ? row + left : copy) + x) >> kWindowShift;
       };
       const StripRow across = between(from(0), from(1), fraction_x);
       if (y > 0) window[y - 1] = between(above, across, fraction_y) >> 4;

@@ -57,6 +57,9 @@ NVC_INLINE StripRow limit_samples(StripRow row) {
     return clamped(x, int16x8_t{}, most);
   });
 }
+NVC_INLINE StripRow absolute_differences(StripRow a, StripRow b) {
+  return on_halves<StripRow, int16x8x2_t>(a, b, [](int16x8_t x, int16x8_t y) { return vabdq_s16(x, y); });
+}
 #else
 NVC_INLINE StripRow load_halves(const Sample* low, const Sample* high) {
   return StripRow(_mm256_set_m128i(load_vector<__m128i>(high), load_vector<__m128i>(low)));
@@ -77,6 +80,9 @@ NVC_INLINE StripRow pack_sums(StripSums low, StripSums high) {
   return StripRow(_mm256_packs_epi32(__m256i(low), __m256i(high)));
 }
 NVC_INLINE StripRow limit_samples(StripRow row) { return clamped(row, StripRow{}, StripRow{} + kSampleMax); }
+NVC_INLINE StripRow absolute_differences(StripRow a, StripRow b) {
+  return StripRow(_mm256_abs_epi16(__m256i(a - b)));
+}
 #endif
 
 }  // namespace nvc::NVC_ISA
