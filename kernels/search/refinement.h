@@ -118,18 +118,18 @@ class BlockRefinement {
     const int least_new_rate =
         weighted_rate(4 * kNeighbourRate + (has_parent() ? kSplitRate : 0) + kNewRate + vector_rate(0, 0),
                       args_.rate_weight);
-    const int end = args_.reach > 0 ? kSteps + kStepKinds : kProposals;
+    const int end = args_.reach > 0 ? kSteps + kStepKinds : args_.first_pass ? kProposals : kDerived;
     int stride = args_.reach;
     for (int turn = args_.first_pass ? kOwn : kLeft; turn < end; ++turn) {
       // A small change of the best leaves most of its distortion.
       const int likely_distortion = turn >= kModes ? (best_distortion_ >> 4) * args_.lasting_sixteenths : 0;
-      const bool hopeful = is_open_ && (turn < kProposals || likely_distortion + least_new_rate < best_cost_);
+      const bool hopeful = is_open_ && (turn < kDerived || likely_distortion + least_new_rate < best_cost_);
       if (!Meter::any(hopeful)) return;
       MotionCell cell = cell_of(best_);
       const bool offered = offer(turn, stride, cell) && hopeful;
       if (Meter::any(offered)) {
         const int distortion = meter.distortion(cell, offered);
-        if (offered && distortion + (turn < kProposals ? 0 : least_new_rate) < best_cost_)
+        if (offered && distortion + (turn < kDerived ? 0 : least_new_rate) < best_cost_)
           judge(key_of(cell), distortion);
       }
       if (turn + 1 == end && stride > 1) {
