@@ -46,7 +46,9 @@ FrameEffort lossy_effort(Preset preset, bool low_delay, const PlannedFrame& fram
     plan.rd_refine.push_back({2, 1});
   } else if (!low_delay) {
     plan.reaches = MotionPlan::moderate().reaches;
-    if (!is_near_leaves(frame, 1)) plan.rd_refine = {{4, 1}, {2, 1}, {1, 0}, {2, 1}, {4, 1}, {8, 1}};
+    plan.lasting_sixteenths = 12;
+    // These few frames hold most of the bits.
+    if (!is_near_leaves(frame, 2)) plan.rd_refine = {{4, 1}, {2, 1}, {1, 0}, {2, 1}, {4, 1}, {8, 1}};
   }
   return {plan, true};
 }
@@ -161,8 +163,8 @@ FrameEffort frame_effort(const EncoderOptions& options, const PlannedFrame& fram
   if (options.preset != Preset::kPlain) {
     effort.projects_motion = true;
     effort.matches_references = options.preset != Preset::kFast;
-    effort.seeks_global_motion =
-        options.low_delay ? frame.layer == 0 || options.preset == Preset::kSlow : !is_near_leaves(frame, 1);
+    // The frames between inherit it through their temporal fields.
+    effort.seeks_global_motion = options.low_delay ? frame.layer == 0 : !is_near_leaves(frame, 1);
   }
   // This keeps 4:4:4 within twice the time of 4:2:0.
   if (frame.layer > 0) effort.detail_share = 0.3F;

@@ -71,7 +71,7 @@ class FramePlanner {
 [[nodiscard]] MotionPlan lookahead_plan(Preset preset);
 
 struct FrameEffort {
-  MotionPlan motion;             // against the real references, from the lookahead's result if any
+  MotionPlan motion;             // against the real references, with the lookahead's as hints
   bool seeks_skips = false;      // after the network has run
   float least_coded_energy = 0;  // if set, blocks with less are skipped before the network runs
   float detail_share = 1;        // the most of a detail layer that the network may run over

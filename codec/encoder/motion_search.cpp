@@ -112,6 +112,10 @@ void MotionSearch::save_result(Queue& queue, MotionCell* result) const {
   }
 }
 
+const MotionCell* MotionSearch::cells_of(const MotionCell* result) const {
+  return result + result_bytes() / sizeof(MotionCell) - cells_in(fields_.back());
+}
+
 void MotionSearch::load(Queue& queue, const SearchBatch& batch, const PictureView& source,
                         const PictureView& l0, const PictureView& l1) {
   for (const PictureView& view : {source, l0, l1}) {

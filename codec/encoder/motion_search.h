@@ -54,9 +54,11 @@ class MotionSearch {
   void find(Queue& queue, const MotionPlan& plan, MotionCell* field, const MotionCell* hints = nullptr,
             const DerivedFields& derived = {});
 
-  // The last search's blocks of every size, in device memory. The smallest come last.
+  // The last search's blocks of every size, in device memory.
   [[nodiscard]] std::size_t result_bytes() const;
   void save_result(Queue& queue, MotionCell* result) const;
+  // The smallest blocks of such a result, which are its field.
+  [[nodiscard]] const MotionCell* cells_of(const MotionCell* result) const;
 
  private:
   struct PyramidLevel {

@@ -117,10 +117,8 @@ void NetworkEncoder::find_motion(const FrameJob& job, const PictureView& l0, con
       hints = own_hints_;
       search_.save_result(queue_, hints.data<MotionCell>());
     }
-    const MotionCell* const cells =
-        hints.data<MotionCell>() + hints.size() / sizeof(MotionCell) - cell_grid(source).size();
-    derivation_.global =
-        estimate_global_motion(engine_.device(), queue_, cells, source, l0, l1, two_references);
+    derivation_.global = estimate_global_motion(
+        engine_.device(), queue_, search_.cells_of(hints.data<MotionCell>()), source, l0, l1, two_references);
   }
   DerivedFields derived;
   if (job.coded.has_network) {
