@@ -5,9 +5,6 @@
 namespace nvc {
 namespace {
 
-constexpr int kCellBits = 5;  // of a quarter-pel position
-constexpr int kCellSpan = 1 << kCellBits;
-
 // In 256ths. The way back is only approximate, so a reference never takes on all of a residual.
 constexpr float kFullGain = 205;
 
@@ -33,8 +30,8 @@ std::vector<Receipt> scatter(const SourceFrame& frame, float boost, bool to_l1) 
     const float weight = frame.tpl_weights[at] * boost * (cell.mode == MotionMode::kBoth ? 0.5F : 1);
     const float inherited = frame.cells()[at].inherited * (1.0F / 65535);
     for (int corner = 0; corner < 4; ++corner) {
-      const int column = (x >> kCellBits) + corner % 2;
-      const int row = (y >> kCellBits) + corner / 2;
+      const int column = (x >> kCellSpanBits) + corner % 2;
+      const int row = (y >> kCellSpanBits) + corner / 2;
       if (column < 0 || column >= grid.width || row < 0 || row >= grid.height) continue;
       const int area =
           (kCellSpan - std::abs(column * kCellSpan - x)) * (kCellSpan - std::abs(row * kCellSpan - y));

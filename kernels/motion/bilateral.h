@@ -20,7 +20,6 @@ NVC_INLINE int clamped_index(const CellGrid& grid, int x, int y) {
 // Bit 0 for the L0 vector and bit 1 for L1's, if it takes the cell over a pixel outside the picture.
 NVC_INLINE unsigned leaves_picture(const CellGrid& grid, int x, int y, const MotionCell& cell) {
   const auto leaves = [](int position, int vector, int cells) {
-    constexpr int kCellSpan = kCellSize << LumaFilter::kFractionBits;
     const int start = position * kCellSpan + vector;
     return start < -4 || start > (cells - 1) * kCellSpan + 4;
   };

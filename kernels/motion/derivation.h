@@ -33,9 +33,11 @@ struct ProjectArgs {
     MotionCell cell = still_cell(two_references);
     // A fixed-point iteration finds the parent's cell that moves here, so there are no holes to fill.
     for (int round = 0; parent != nullptr && round < 3; ++round) {
+      const auto cells = [&](int l0, int l1) {
+        return rounding_shift(parent_is_l1 ? l1 : l0, kCellSpanBits);
+      };
       cell = scaled(
-          parent[clamped_index(grid(), x + rounding_shift<int>(parent_is_l1 ? cell.l1_x : cell.l0_x, 5),
-                               y + rounding_shift<int>(parent_is_l1 ? cell.l1_y : cell.l0_y, 5))]);
+          parent[clamped_index(grid(), x + cells(cell.l0_x, cell.l1_x), y + cells(cell.l0_y, cell.l1_y))]);
     }
     output.at(x, y) = {cell};
   }
@@ -81,6 +83,7 @@ struct MatchArgs {
         continue;
       last = cell;
       const Windows windows(l0, l1, x, y, cell);
+      // Its own vectors have a head start.
       const int cost = windows.absolute_difference() * (k == 0 ? 15 : 16);
       if (cost >= least) continue;
       least = cost;
@@ -142,6 +145,7 @@ struct SmoothArgs {
       sum_x += weight * along_x;
       sum_y += weight * along_y;
     }
+    // The stiffness keeps the determinant above zero.
     const auto cross = [](std::int64_t a, int b, std::int64_t c, int d) { return a * b - c * d; };
     const std::int64_t determinant = cross(total.xx, total.yy, total.xy, total.xy);
     // In eighths of a quarter pel.

@@ -25,6 +25,10 @@ struct alignas(4) MotionCell {
 };
 static_assert(sizeof(MotionCell) == 12);
 
+// A cell's side in quarter pels.
+constexpr int kCellSpanBits = 5;
+constexpr int kCellSpan = 1 << kCellSpanBits;
+
 // Vectors that are searched or coded lie within this many quarter pels of zero.
 constexpr int kMaxVector = (1 << 14) - 1;
 
