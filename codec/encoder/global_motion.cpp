@@ -102,6 +102,15 @@ Polynomials fit_to_field(std::span<const LatticePoint> points, const MotionCell*
   return fit;
 }
 
+// Too few to repay the coefficients. A new vector shows as a cell that differs from those to the left and
+// above.
+bool has_few_vectors(const MotionCell* field, const CellGrid& grid) {
+  int corners = 0;
+  for (int at = grid.width; at < grid.size(); ++at)
+    corners += field[at] != field[at - 1] && field[at] != field[at - grid.width] ? 1 : 0;
+  return corners < minimum(70, grid.size() / 16);
+}
+
 bool is_nearly_constant(const Polynomials& fit) {
   constexpr double kLeastEnergy = 12;
   double energy = 0;
@@ -156,6 +165,7 @@ std::optional<GlobalMotion> estimate_global_motion(Device& device, Queue& queue,
   const int sides = two_references ? 2 : 1;
   std::array<Polynomials, 2> fits{};
   const Buffer field = download(searched, sizeof(MotionCell) * lattice.cells.size());
+  if (has_few_vectors(field.data<MotionCell>(), lattice.cells)) return std::nullopt;
   for (int side = 0; side < sides; ++side)
     fits[side] = fit_to_field(points, field.data<MotionCell>(), side == 1);
   if (is_nearly_constant(fits[0]) && is_nearly_constant(fits[1])) return std::nullopt;

@@ -10,7 +10,7 @@
 namespace nvc {
 
 // It fits most of `searched`, a field in device memory whose vectors count from zero, and then improves on
-// that by optical flow. It gives nothing if one leaf would do as well. It waits for the queue.
+// that by optical flow. It gives nothing where leaves would do as well. It waits for the queue.
 [[nodiscard]] std::optional<GlobalMotion> estimate_global_motion(Device& device, Queue& queue,
                                                                  const MotionCell* searched,
                                                                  const PictureView& source,

@@ -162,7 +162,9 @@ FrameEffort frame_effort(const EncoderOptions& options, const PlannedFrame& fram
   FrameEffort effort = lossy_effort(options.preset, options.low_delay, frame);
   if (options.preset != Preset::kPlain) {
     effort.projects_motion = true;
-    effort.matches_references = options.preset != Preset::kFast;
+    // The highest layer is half of the decoder's matching, for a quarter of its gain.
+    effort.matches_references =
+        options.preset == Preset::kSlow || (options.preset == Preset::kMedium && !is_near_leaves(frame, 0));
     // The frames between inherit it through their temporal fields.
     effort.seeks_global_motion = options.low_delay ? frame.layer == 0 : !is_near_leaves(frame, 1);
   }

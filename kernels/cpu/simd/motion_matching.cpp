@@ -59,18 +59,27 @@ class RowWindows {
   static NVC_INLINE void load(const SamplePlane& plane, int cell_x, int cell_y, int vector_x, int vector_y,
                               StripRow* window) {
     const int left = window_start(cell_x, vector_x);
-    const bool is_inside = left >= 0 && left + kStripLanes < plane.width;
+    const int top = window_start(cell_y, vector_y);
     const auto fraction_x = static_cast<Sample>(fraction_of<LumaFilter>(vector_x));
     const auto fraction_y = static_cast<Sample>(fraction_of<LumaFilter>(vector_y));
-    Sample copy[kStripLanes + 1] = {};
+    // Rows of the copy overlap in the lanes that mean nothing.
+    constexpr int kSpan = kWindowSide + 1;
+    Sample copy[kSpan * kSpan + kStripLanes];
+    const Sample* row = copy;
+    int stride = kSpan;
+    if (left >= 0 && left + kStripLanes < plane.width && top >= 0 && top + kSpan <= plane.height) {
+      row = plane.clamped_row(top) + left;
+      stride = plane.width;
+    } else {
+      for (int y = 0; y < kSpan; ++y) {
+        for (int x = 0; x < kSpan; ++x)
+          copy[y * kSpan + x] = plane.clamped_row(top + y)[clamped(left + x, 0, plane.width - 1)];
+      }
+      __builtin_memset(copy + kSpan * kSpan, 0, kStripLanes * sizeof(Sample));
+    }
     StripRow above{};
-    for (int y = 0; y <= kWindowSide; ++y) {
-      const Sample* const row = plane.clamped_row(window_start(cell_y, vector_y) + y);
-      for (int x = 0; !is_inside && x <= kWindowSide; ++x)
-        copy[x] = row[clamped(left + x, 0, plane.width - 1)];
-      const auto from = [&](int x) {
-        return load_vector<StripRow>((is_inside ? row + left : copy) + x) >> kWindowShift;
-      };
+    for (int y = 0; y < kSpan; ++y, row += stride) {
+      const auto from = [&](int x) { return load_vector<StripRow>(row + x) >> kWindowShift; };
       const StripRow across = between(from(0), from(1), fraction_x);
       if (y > 0) window[y - 1] = between(above, across, fraction_y) >> 4;
       above = across;
