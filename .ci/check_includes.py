@@ -10,11 +10,11 @@ RUNTIME = ("kernels/runtime/",)
 PICTURES = ("kernels/picture/", "kernels/motion/")
 FAMILIES = (*RUNTIME, "kernels/gemm/", "kernels/latent/", *PICTURES)
 TABLE = (*FAMILIES, "kernels/table.h")
-BACK_END = (*TABLE, "kernels/search/", "kernels/tensor/")
+BACK_END = (*TABLE, "kernels/search/", "kernels/gradient/", "kernels/tensor/")
 NETWORK = (*TABLE, "kernels/trellis_format.h", "nn/")
 SYNTAX = (*TABLE, "entropy/", "codec/common/", "codec/syntax/")
 DECODER = (*SYNTAX, *NETWORK, "codec/decoder/")
-CORE = ("kernels/", "nn/", "nn/layers/", "nn/compress/", "entropy/", "codec/")
+CORE = ("kernels/", "nn/", "nn/backward/", "nn/layers/", "nn/compress/", "entropy/", "codec/")
 
 # What each folder may use besides itself. The longest row that starts a path is its folder. An entry
 # that is no row stands for every path that starts with it.
@@ -25,6 +25,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "kernels/picture/": FAMILIES,
     "kernels/motion/": FAMILIES,
     "kernels/search/": FAMILIES,
+    "kernels/gradient/": FAMILIES,
     "kernels/trellis_format.h": (*RUNTIME, "kernels/gemm/", "kernels/tensor/elements.h"),
     "kernels/tensor/": (*TABLE, "kernels/trellis_format.h"),
     "kernels/table.h": BACK_END,
@@ -35,12 +36,13 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "kernels/ops/": (*TABLE, "kernels/tensor/"),
     "entropy/": TABLE,
     "nn/": NETWORK,
+    "nn/backward/": (*NETWORK, "kernels/gradient/"),
     "nn/layers/": (*NETWORK, "kernels/ops/"),
     "nn/compress/": (*NETWORK, "kernels/ops/", "nn/layers/"),
     "codec/common/": (*NETWORK, "entropy/"),
     "codec/syntax/": SYNTAX,
     "codec/decoder/": DECODER,
-    "codec/encoder/": (*DECODER, "kernels/search/"),
+    "codec/encoder/": (*DECODER, "kernels/search/", "kernels/gradient/", "nn/backward/"),
     "codec/container/": DECODER,
     "codec/api/": (*SYNTAX, "codec/decoder/", "codec/container/"),
     "codec/api/encoder.cpp": (*RUNTIME, "codec/api/", "codec/common/", "codec/container/", "codec/encoder/"),

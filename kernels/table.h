@@ -3,6 +3,7 @@
 
 #include "kernels/gemm/kernels.h"
 #include "kernels/gemm/mix.h"
+#include "kernels/gradient/kernels.h"
 #include "kernels/latent/kernels.h"
 #include "kernels/latent/rans_kernels.h"
 #include "kernels/motion/kernels.h"
@@ -28,6 +29,7 @@ struct KernelTable {
   DerivationKernels derivation;
   SearchKernels search;
   AnalysisKernels analysis;
+  GradientKernels gradient;
   ops::TensorKernels tensor;  // entered by ops::Context, so that the codec alone does not link them
 };
 

@@ -62,44 +62,48 @@ MergeArgs Executor::merge_args(const MergeOp& op) const {
   return args;
 }
 
+void Executor::run_node(Queue& queue, int index, const float* conditions, const SymbolSource& symbols,
+                        StageClock& clock) const {
+  const KernelTable& kernels = model_.device().kernels();
+  const Node& node = graph_.nodes[index];
+  const NodeWeights& weights = *weights_[index];
+  const TensorView& output = tensors_[node.output];
+  const auto linear = [&](const LinearOp& op) {
+    clock.enter(op.float_weights ? "transforms" : "linear layers");
+    LinearArgs args = linear_args(op, weights, conditions);
+    args.output = output;
+    (op.float_weights ? kernels.network.float_linear : kernels.network.linear)(queue, args);
+  };
+  const auto pool = [&](const PoolOp& op) {
+    clock.enter("linear layers");
+    kernels.network.pool(queue, {tensors_[op.input], output,
+                                 1 << (graph_.tensors[node.output].level - graph_.tensors[op.input].level)});
+  };
+  const auto latent = [&](const LatentOp& op) {
+    const LatentPass pass =
+        symbols(tensors_[op.parameters],
+                direction_ == Direction::kEncode ? tensors_[op.latent] : TensorView{}, op.mask);
+    clock.enter("latents");
+    kernels.latent.restore(queue, {pass, output, tensors_[op.magnitudes]});
+  };
+  const auto merge = [&](const MergeOp& op) {
+    clock.enter("latents");
+    MergeArgs args = merge_args(op);
+    args.output = output;
+    kernels.latent.merge(queue, args);
+  };
+  const auto compound = [&](const auto& op) {
+    clock.enter("blocks");
+    run_compound({kernels, queue, tensors_, output, weights, scratch_}, op);
+  };
+  std::visit(Overloaded{linear, pool, latent, merge, compound}, node.op);
+}
+
 void Executor::run(Queue& queue, const float* conditions, const SymbolSource& symbols, StageClock& clock,
                    const std::function<void(const Node&)>& on_node) const {
-  const KernelTable& kernels = model_.device().kernels();
   for (const int index : schedule_) {
-    const Node& node = graph_.nodes[index];
-    const NodeWeights& weights = *weights_[index];
-    const TensorView& output = tensors_[node.output];
-    const auto linear = [&](const LinearOp& op) {
-      clock.enter(op.float_weights ? "transforms" : "linear layers");
-      LinearArgs args = linear_args(op, weights, conditions);
-      args.output = output;
-      (op.float_weights ? kernels.network.float_linear : kernels.network.linear)(queue, args);
-    };
-    const auto pool = [&](const PoolOp& op) {
-      clock.enter("linear layers");
-      kernels.network.pool(queue,
-                           {tensors_[op.input], output,
-                            1 << (graph_.tensors[node.output].level - graph_.tensors[op.input].level)});
-    };
-    const auto latent = [&](const LatentOp& op) {
-      const LatentPass pass =
-          symbols(tensors_[op.parameters],
-                  direction_ == Direction::kEncode ? tensors_[op.latent] : TensorView{}, op.mask);
-      clock.enter("latents");
-      kernels.latent.restore(queue, {pass, output, tensors_[op.magnitudes]});
-    };
-    const auto merge = [&](const MergeOp& op) {
-      clock.enter("latents");
-      MergeArgs args = merge_args(op);
-      args.output = output;
-      kernels.latent.merge(queue, args);
-    };
-    const auto compound = [&](const auto& op) {
-      clock.enter("blocks");
-      run_compound({kernels, queue, tensors_, output, weights, scratch_}, op);
-    };
-    std::visit(Overloaded{linear, pool, latent, merge, compound}, node.op);
-    if (on_node) on_node(node);
+    run_node(queue, index, conditions, symbols, clock);
+    if (on_node) on_node(graph_.nodes[index]);
   }
 }
 

@@ -35,6 +35,9 @@ class Executor {
   // `conditions` is device memory. `on_node`, if set, is called once each node is queued.
   void run(Queue& queue, const float* conditions, const SymbolSource& symbols, StageClock& clock,
            const std::function<void(const Node&)>& on_node = {}) const;
+  // Just one of the graph's nodes, whose inputs must still be there.
+  void run_node(Queue& queue, int index, const float* conditions, const SymbolSource& symbols,
+                StageClock& clock) const;
 
  private:
   [[nodiscard]] LinearArgs linear_args(const LinearOp& op, const NodeWeights& weights,

@@ -187,4 +187,13 @@ std::vector<std::int8_t> TrellisArray::decode() const {
   return weights;
 }
 
+float quantise_row(std::span<const float> values, std::int8_t* to) {
+  float peak = 0;
+  for (const float value : values) peak = maximum(peak, Math<float>::abs(value));
+  const RowQuantiser quantiser(peak);
+  const float inverse = quantiser.inverse();
+  for (const float value : values) *to++ = static_cast<std::int8_t>(round_to_int(value * inverse));
+  return quantiser.scale();
+}
+
 }  // namespace nvc

@@ -54,4 +54,7 @@ struct TrellisArray {
 [[nodiscard]] std::vector<std::uint8_t> unpack_values(std::span<const std::uint8_t> packed, std::size_t count,
                                                       int bits);
 
+// Rounds a row of weights to int8, and returns their scale.
+float quantise_row(std::span<const float> values, std::int8_t* to);
+
 }  // namespace nvc

@@ -28,10 +28,8 @@ std::optional<DeviceChoice> parse_device(const std::string& text) {
 }
 
 std::optional<Preset> parse_preset(const std::string& text) {
-  if (text == "fast") return Preset::kFast;
-  if (text == "medium") return Preset::kMedium;
-  if (text == "slow") return Preset::kSlow;
-  return std::nullopt;
+  const auto found = named_presets().find(text);
+  return found == named_presets().end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<int> parse_keyint(const std::string& text) {
@@ -73,9 +71,9 @@ void declare_quality(Arguments& arguments, EncoderOptions& options) {
 }
 
 void declare_coding(Arguments& arguments, EncoderOptions& options) {
-  arguments.value("--preset", "fast|medium|slow", "Slower gives smaller files (default: medium)",
+  arguments.value("--preset", "fast|medium|slow|slower", "Slower gives smaller files (default: medium)",
                   [&options](const std::string& text) {
-                    options.preset = valid(parse_preset(text), "fast, medium or slow");
+                    options.preset = valid(parse_preset(text), "fast, medium, slow or slower");
                   });
   arguments.flag("--low-delay", "Code each frame as it comes, without reordering", options.low_delay);
   arguments.value("--keyint", "N",

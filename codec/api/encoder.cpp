@@ -16,13 +16,11 @@ namespace {
 EncoderOptions parse_encoder_options(const char* text) {
   EncoderOptions options;
   std::optional<int> quality;
-  const std::map<std::string, Preset> presets{
-      {"fast", Preset::kFast}, {"medium", Preset::kMedium}, {"slow", Preset::kSlow}};
   parse_options(text, {{"quality", number_into(quality, 0, kMaxQuality)},
                        {"bitrate", number_into(options.bitrate, 1, kMaxBitrate)},
                        {"maxrate", number_into(options.max_bitrate, 0, kMaxBitrate)},
                        {"bufsize", number_into(options.buffer_bits, 0, kMaxBitrate)},
-                       {"preset", choice_into(options.preset, presets)},
+                       {"preset", choice_into(options.preset, named_presets())},
                        {"keyint", number_into(options.keyint, -1, INT32_MAX)},
                        {"low-delay", number_into(options.low_delay, 0, 1)},
                        {"lossless", number_into(options.lossless, 0, 1)},

@@ -51,6 +51,10 @@ class Reconstructor {
   // Lets go of the references, once the queue has been waited for.
   void finish() { references_ = {}; }
 
+  // Of the layer in hand.
+  [[nodiscard]] const Executor& executor() const { return *executor_; }
+  [[nodiscard]] const FrameConditions& conditions() const { return frame_; }
+
   [[nodiscard]] GraphSet& graphs();
   [[nodiscard]] LayerConverter& converter() { return converter_; }
 

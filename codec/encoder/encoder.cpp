@@ -53,6 +53,8 @@ class Encoder::Impl {
         layout_(format.layout),
         options_{.low_delay = options.low_delay, .preset = options.preset, .lossless = options.lossless},
         motion_slices_(motion_slices(layout_, options)),
+        refinement_(frame_effort(options, {}).refinement > 0 ? std::make_unique<RefinementModel>(engine)
+                                                             : nullptr),
         clock_(format),
         rate_(format, options),
         order_(format),
@@ -99,7 +101,9 @@ class Encoder::Impl {
   [[nodiscard]] FramesInFlight limits(const Device& device, const EncoderOptions& options) const {
     if (options.low_delay || options.profile != nullptr) return {};
     FramesInFlight limits = FramesInFlight::for_device(
-        device, layout_, kEncoderBytesPerPixel + GraphSet::bytes_per_pixel(model_, Direction::kEncode),
+        device, layout_,
+        kEncoderBytesPerPixel + GraphSet::bytes_per_pixel(model_, Direction::kEncode) +
+            (refinement_ ? refinement_->bytes_per_pixel() : 0),
         lookahead_.device_bytes());
     if (rate_.is_active()) limits.window = minimum(limits.window, rate_.lag());
     return limits;
@@ -171,6 +175,7 @@ class Encoder::Impl {
     job.lossless = options_.lossless;
     job.palette_qp_code = usual_qp_code(minimum(decision.base, kCoarsestDrawnBase), {});
     job.effort = frame_effort(options_, plan);
+    job.refinement = refinement_.get();
     job.search_start = std::move(frame.search_result);
     job.max_bytes = decision.max_bytes;
     return job;
@@ -192,6 +197,7 @@ class Encoder::Impl {
   FrameLayout layout_;
   EncoderOptions options_;  // those that shape each frame
   int motion_slices_;
+  std::unique_ptr<const RefinementModel> refinement_;
   FrameClock clock_;
   // In seconds, before each frame that has no QP yet. In coding order they are the steps of the decode time.
   std::deque<double> intervals_;
@@ -207,6 +213,14 @@ class Encoder::Impl {
   Lookahead lookahead_;
   FrameScheduler<FrameEncoder> scheduler_;
 };
+
+const std::map<std::string, Preset>& named_presets() {
+  static const std::map<std::string, Preset> presets{{"fast", Preset::kFast},
+                                                     {"medium", Preset::kMedium},
+                                                     {"slow", Preset::kSlow},
+                                                     {"slower", Preset::kSlower}};
+  return presets;
+}
 
 Encoder::Encoder(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
                  PacketSink on_packet, FrameSink on_reconstruction)

@@ -12,7 +12,10 @@ namespace nvc {
 constexpr int kMaxQuality = 100;
 
 // kPlain is for nvc-train: it uses only the tools that the trainer imitates.
-enum class Preset { kFast, kMedium, kSlow, kPlain };
+enum class Preset { kFast, kMedium, kSlow, kSlower, kPlain };
+
+// By the names that users give.
+[[nodiscard]] const std::map<std::string, Preset>& named_presets();
 
 constexpr std::int64_t kMaxBitrate = 100'000'000'000;
 

@@ -7,6 +7,8 @@
 
 namespace nvc {
 
+struct RefinementModel;
+
 struct FrameJob {
   CodedFrame coded;  // its header is given
   FramePlace place;
@@ -19,7 +21,8 @@ struct FrameJob {
   bool lossless = false;
   int palette_qp_code = 0;  // what is drawn tends to stay, so this is a keyframe's
   FrameEffort effort;
-  Buffer search_start;               // the lookahead's motion, if there is any
+  const RefinementModel* refinement = nullptr;  // if the effort asks for it
+  Buffer search_start;                          // the lookahead's motion, if there is any
   std::size_t max_bytes = SIZE_MAX;  // the frame is coarsened, and at last skipped, until its packet fits
   int raised_by = 0;                 // in QP codes
   Frame output;

@@ -25,6 +25,15 @@ bool is_near_leaves(const PlannedFrame& frame, int layers) {
   return frame.kind == FrameKind::kBidirectional && frame.l1 - frame.l0 <= 2 << layers;
 }
 
+// 0 for a keyframe or an anchor, 1 for a middle frame and 2 for a leaf.
+int class_rank(const PlannedFrame& frame) {
+  // Only in low delay do P frames lie above layer 0.
+  if (frame.kind != FrameKind::kBidirectional) return frame.layer;
+  return is_near_leaves(frame, 1) ? 2 : is_near_leaves(frame, 3) ? 1 : 0;
+}
+
+bool is_slow(Preset preset) { return preset == Preset::kSlow || preset == Preset::kSlower; }
+
 // The time goes to the few frames that the others inherit from. The numbers are tuned on held-out clips.
 FrameEffort fast_effort(const PlannedFrame& frame) {
   if (!is_near_leaves(frame, 3)) return {{MotionPlan::thorough().reaches, kRateWeight, 12}};
@@ -38,7 +47,7 @@ FrameEffort lossy_effort(Preset preset, bool low_delay, const PlannedFrame& fram
   if (preset == Preset::kPlain || (preset == Preset::kFast && low_delay)) return {MotionPlan::quick()};
   if (preset == Preset::kFast) return fast_effort(frame);
   MotionPlan plan{MotionPlan::thorough().reaches, kRateWeight};
-  if (preset == Preset::kSlow) {
+  if (is_slow(preset)) {
     // Down and up the trees: splits make room for merges.
     plan.rd_refine = {{8, 2}, {4, 2}, {2, 2}};
     for (int sweep = 0; sweep < 2; ++sweep)
@@ -50,7 +59,11 @@ FrameEffort lossy_effort(Preset preset, bool low_delay, const PlannedFrame& fram
     // These few frames hold most of the bits.
     if (!is_near_leaves(frame, 2)) plan.rd_refine = {{4, 1}, {2, 1}, {1, 0}, {2, 1}, {4, 1}, {8, 1}};
   }
-  return {plan, true};
+  FrameEffort effort{plan, true};
+  if (preset == Preset::kSlower) effort.refinement = std::array{64, 24, 8}.at(class_rank(frame));
+  // Low delay has no time for it.
+  if (preset == Preset::kSlow && !low_delay && class_rank(frame) == 0) effort.refinement = 12;
+  return effort;
 }
 
 }  // namespace
@@ -137,11 +150,7 @@ int usual_qp_code(int base, const PlannedFrame& frame) {
 
 int graph_for(const Model& model, const PlannedFrame& frame, Preset preset) {
   constexpr std::array kInterGraphs = {"anchor", "middle", "leaf", "leaf"};
-  // Only in low delay do P frames lie above layer 0.
-  int rank = frame.layer;
-  if (frame.kind == FrameKind::kBidirectional)
-    rank = is_near_leaves(frame, 1) ? 2 : is_near_leaves(frame, 3) ? 1 : 0;
-  if (preset == Preset::kFast) ++rank;
+  const int rank = class_rank(frame) + (preset == Preset::kFast ? 1 : 0);
   const char* const name = frame.kind == FrameKind::kIntra ? "keyframe" : kInterGraphs.at(rank);
   const auto found = std::ranges::find(model.graphs, name, &Graph::name);
   return found == model.graphs.end() ? 0 : static_cast<int>(found - model.graphs.begin());
@@ -149,11 +158,11 @@ int graph_for(const Model& model, const PlannedFrame& frame, Preset preset) {
 
 bool looks_ahead(const EncoderOptions& options) {
   return !options.low_delay && !options.lossless &&
-         (options.preset == Preset::kMedium || options.preset == Preset::kSlow);
+         (options.preset == Preset::kMedium || is_slow(options.preset));
 }
 
 MotionPlan lookahead_plan(Preset preset) {
-  return {(preset == Preset::kSlow ? MotionPlan::thorough() : MotionPlan::moderate()).reaches, kRateWeight};
+  return {(is_slow(preset) ? MotionPlan::thorough() : MotionPlan::moderate()).reaches, kRateWeight};
 }
 
 FrameEffort frame_effort(const EncoderOptions& options, const PlannedFrame& frame) {
@@ -164,7 +173,7 @@ FrameEffort frame_effort(const EncoderOptions& options, const PlannedFrame& fram
     effort.projects_motion = true;
     // The highest layer is half of the decoder's matching, for a quarter of its gain.
     effort.matches_references =
-        options.preset == Preset::kSlow || (options.preset == Preset::kMedium && !is_near_leaves(frame, 0));
+        options.preset != Preset::kFast && (options.preset != Preset::kMedium || !is_near_leaves(frame, 0));
     // The frames between inherit it through their temporal fields.
     effort.seeks_global_motion = options.low_delay ? frame.layer == 0 : !is_near_leaves(frame, 1);
   }

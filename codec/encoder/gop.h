@@ -78,6 +78,7 @@ struct FrameEffort {
   bool projects_motion = false;  // into a temporal field
   bool seeks_global_motion = false;
   bool matches_references = false;  // for the temporal field, which costs a decoder time
+  int refinement = 0;               // iterations of latent refinement
   bool skips_all = false;           // with zero vectors: the smallest packet that there is
 };
 

@@ -156,14 +156,29 @@ SymbolEncoder& NetworkEncoder::symbols() {
              : symbols_.emplace(engine_.device(), engine_.tables(), reconstructor_.graphs().pass_sizes());
 }
 
-void NetworkEncoder::run_network(const Prediction& prediction, const PictureView& source) {
+void NetworkEncoder::fill_ports(const Prediction& prediction, const PictureView& source) {
   reconstructor_.make_features();
   engine_.device().kernels().picture.residual(
       queue_, {prediction, source, reconstructor_.port(kSourceResidualPort), reconstructor_.port(kFitPort)});
+}
+
+bool NetworkEncoder::refine(const FrameJob& job, const Prediction& prediction, const PictureView& source) {
+  if (job.effort.refinement == 0 || blocks_.packed ||
+      !job.refinement->backward.graphs().contains(job.coded.header.graph))
+    return false;
+  clock_.enter("latent refinement");
+  if (!refiner_)
+    refiner_.emplace(engine_, *job.refinement, queue_, reconstructor_.width(), reconstructor_.height());
+  return refiner_->refine({job.coded.header.graph, reconstructor_.executor(), reconstructor_.conditions(),
+                           prediction, source, job.effort.refinement});
+}
+
+void NetworkEncoder::run_network(bool is_refined) {
   reconstructor_.run_network(
       [&](const TensorView& parameters, const TensorView& latent, const PassMask& mask) {
         clock_.enter("latents");
-        return symbols().quantise(queue_, parameters, latent, mask);
+        return is_refined ? symbols().quantise(queue_, parameters, refiner_->next_latent(), {})
+                          : symbols().quantise(queue_, parameters, latent, mask);
       });
 }
 
@@ -183,7 +198,10 @@ void NetworkEncoder::reconstruct_base(const FrameJob& job) {
     kernels.analysis.coded_energy(queue_, {prediction, source, cell_figures_.data<float>()});
     choose_active_blocks(download_cell_figures(), source, effort.least_coded_energy, blocks_);
   }
-  if (!blocks_.skips_all()) run_network(prediction, source);
+  if (!blocks_.skips_all()) {
+    fill_ports(prediction, source);
+    run_network(refine(job, prediction, source));
+  }
   clock_.enter("reconstruction");
   if (effort.seeks_skips && !blocks_.skips_any()) {
     kernels.analysis.coding_gain(queue_,
@@ -207,7 +225,8 @@ CodedDetail NetworkEncoder::code_detail(const FrameJob& job, int layer, const Pi
     choose_detail_blocks(download_cell_figures(), source, share, blocks_);
   }
   if (!blocks_.skips_all()) {
-    run_network(prediction, source);
+    fill_ports(prediction, source);
+    run_network();
     reconstructor_.predict_skip_blocks();
     kernels.analysis.coding_gain(queue_,
                                  {prediction, source, reconstructor_.picture(), cell_figures_.data<float>()});

@@ -3,6 +3,7 @@
 
 #include "codec/decoder/reconstructor.h"
 #include "codec/encoder/frame_job.h"
+#include "codec/encoder/latent_refiner.h"
 #include "entropy/symbol_encoder.h"
 
 namespace nvc {
@@ -31,7 +32,9 @@ class NetworkEncoder {
   void reconstruct_base(const FrameJob& job);
   [[nodiscard]] CodedDetail code_detail(const FrameJob& job, int layer, const Picture& original, int qp_code,
                                         float share);
-  void run_network(const Prediction& prediction, const PictureView& source);
+  void fill_ports(const Prediction& prediction, const PictureView& source);
+  [[nodiscard]] bool refine(const FrameJob& job, const Prediction& prediction, const PictureView& source);
+  void run_network(bool is_refined = false);
   [[nodiscard]] SymbolEncoder& symbols();
   [[nodiscard]] std::span<const float> download_cell_figures();
 
@@ -40,7 +43,9 @@ class NetworkEncoder {
   Queue& queue_;
   StageClock& clock_;
   Reconstructor reconstructor_;
-  std::optional<SymbolEncoder> symbols_;  // made on demand
+  // Both are made on demand.
+  std::optional<SymbolEncoder> symbols_;
+  std::optional<LatentRefiner> refiner_;
   MotionSearch search_;
   Buffer own_hints_;  // made on demand
   Derivation derivation_;

@@ -1,6 +1,9 @@
 // Each thread takes one cell, by the reference's own code.
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/gradient/blocks.h"
+#include "kernels/gradient/latents.h"
+#include "kernels/gradient/pictures.h"
 #include "kernels/picture/layers.h"
 #include "kernels/picture/weights.h"
 #include "kernels/search/global_flow.h"
@@ -40,6 +43,11 @@ void install_cells(KernelTable& table) {
                       .smooth = compute_cells,
                       .global_field = compute_cells,
                       .resolve = compute_cells};
+  table.gradient = {.depthwise = compute_cells,
+                    .activation_slope = compute_cells,
+                    .soft_round = compute_cells,
+                    .descend = compute_cells,
+                    .picture_error = compute_cells};
 }
 
 }  // namespace nvc::cuda

@@ -1,4 +1,7 @@
 // Kernels that take a cell at a time. They are a small part of the work, so CPU back ends share most.
+#include "kernels/gradient/blocks.h"
+#include "kernels/gradient/latents.h"
+#include "kernels/gradient/pictures.h"
 #include "kernels/picture/layers.h"
 #include "kernels/picture/weights.h"
 #include "kernels/reference/install.h"
@@ -31,6 +34,11 @@ void install_cells(KernelTable& table) {
                       .smooth = compute_cells,
                       .global_field = compute_cells,
                       .resolve = compute_cells};
+  table.gradient = {.depthwise = compute_cells,
+                    .activation_slope = compute_cells,
+                    .soft_round = compute_cells,
+                    .descend = compute_cells,
+                    .picture_error = compute_cells};
 }
 
 }  // namespace nvc::reference

@@ -1,3 +1,4 @@
+#include "kernels/gradient/blocks.h"
 #include "tests/support/tensors.h"
 
 namespace nvc::test {
@@ -203,6 +204,29 @@ TEST(Arithmetic, RoundsTiesToEvenAndKeepsDenormals) {
   EXPECT_EQ(to_bf16(reinterpret_bits<float>(0x3F808000U)), 0x3F80);
   EXPECT_EQ(to_bf16(reinterpret_bits<float>(0x3F818000U)), 0x3F82);
   EXPECT_EQ(to_bf16(reinterpret_bits<float>(0x00018000U)), 0x0002);
+}
+
+TEST(Block, StepsOfTheWayBackAgree) {
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    check_all_backends(seed, [](Trial& trial, Random& random) {
+      const TensorView shape{nullptr, random.between(1, 9), random.between(1, 4), random.pick({32, 64, 256})};
+      const auto maybe = [&] {
+        return random.one_in(2) ? random_tensor(trial, random, shape) : TensorView{};
+      };
+      const TensorView input = random_tensor(trial, random, shape);
+      trial.kernels().gradient.depthwise(
+          trial.queue(),
+          {input, output_tensor(trial, shape), trial.input(random.reals(9 * shape.channels, -1, 1)),
+           random.one_in(2), random.one_in(2), maybe(), maybe()});
+      TensorView expanded = shape;
+      expanded.channels *= random.between(1, 2);
+      std::vector<Bf16> values(expanded.size());
+      std::ranges::generate(values,
+                            [&] { return to_bf16(static_cast<float>(random.between(-64, 64)) / 16); });
+      expanded.data = trial.input_and_output(values);
+      trial.kernels().gradient.activation_slope(trial.queue(), {expanded, input, random.pick({0.5F, 3.0F})});
+    });
+  }
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "apps/train/data/sampler.h"
+#include "nn/backward/backward_pass.h"
 #include "tests/train/plain_network.h"
 
 namespace nvc::train {
@@ -83,6 +84,61 @@ TEST(Gradients, TheFusedFunctionsAgreeWithPlainOperations) {
       expect_plain_agrees(Compute(device, at::kFloat), blocks, blocks == Blocks::kPlain ? 0.004 : 0.01);
       expect_plain_agrees(Compute(device, at::kBFloat16), blocks, 0.03);
     }
+  }
+}
+
+Tensor on_host(const TensorView& view) {
+  return at::from_blob(view.data, {1, view.height, view.width, view.channels},
+                       view.element == Element::kFloat ? at::kFloat : at::kBFloat16);
+}
+
+TEST(Gradients, TheEncodersBackwardPassAgreesWithAutograd) {
+  const Compute compute(training_devices().front());
+  for (const Blocks blocks : {Blocks::kPlain, Blocks::kHard}) {
+    at::manual_seed(3);
+    Model model = lively_model(blocks);
+    // So that a block does as much as its shortcut.
+    for (auto& [name, array] : model.arrays) {
+      if (!name.ends_with(".project.scales") && !name.ends_with(".mix_out.scales")) continue;
+      for (float& scale : std::get<std::vector<float>>(array)) scale *= 5;
+    }
+    const Parameters parameters(compute, model);
+    const Graph& graph = parameters.start().graphs[0];
+    const Settings table(compute, 1);
+    table.assign({setting_for(model, {120, 2, 220})});
+    NetworkRun run(parameters, graph, table, 80, 48);
+    for (TensorId port = 0; port < kResidualPort; ++port) run.tensor(port).normal_();
+    static_cast<void>(run.forward());
+
+    const DeviceModel weights(compute.device(), model);
+    const BackwardModel backward(compute.device(), model);
+    const BackwardGraph& part = backward.graphs().at(0);
+    const Executor executor(weights, part.graph, Direction::kDecode, 80, 48);
+    for (const auto& [name, id] : part.graph.outputs)
+      on_host(executor.tensor(id)).copy_(run.tensor(id).detach());
+    BackwardPass pass(compute.device(), compute.queue(), backward);
+    Tensor loss = at::zeros({});
+    for (const Port port : {kResidualPort, kGatesPort})
+      loss = loss + (run.tensor(port) * on_host(pass.seed(executor, port)).normal_().clone()).sum();
+    std::vector<Tensor> tensors;
+    for (const BackwardNode& step : part.nodes) {
+      const Node& node = graph.nodes[step.index];
+      if (const auto* op = std::get_if<LatentOp>(&node.op))
+        tensors.insert(tensors.begin(), {run.tensor(node.output), run.tensor(op->parameters)});
+    }
+    const Tensors expected = gradients_of(loss, tensors);
+    auto next = expected.begin();
+    pass.run(part, executor, [&](const Node& node, const PassGradients& gradients) {
+      const Tensor& wanted = *next++;
+      Tensor found = at::zeros_like(wanted);
+      if (gradients.values.data != nullptr) found += on_host(gradients.values);
+      if (gradients.merged.data != nullptr)
+        found += PlainNetwork::by_phase(on_host(gradients.merged), wanted.size(3),
+                                        std::get<LatentOp>(node.op).mask);
+      EXPECT_LT(relative_error(found, wanted), 0.05) << graph.tensors[node.output].name;
+      on_host(gradients.parameters).copy_(*next++);
+    });
+    EXPECT_TRUE(next == expected.end());
   }
 }
 

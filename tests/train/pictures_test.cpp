@@ -30,7 +30,7 @@ TEST(Pictures, TheBatchedKernelsGiveTheCodecsBytes) {
     const Tensor steps = uniform(compute, {2, step_blocks(kWidth, kHeight)}, at::kFloat, 2, 30);
     const Tensor gates = uniform(compute, cells(kGateChannels), at::kFloat, -1.2, 1.2);
     const Settings settings(compute, 2);
-    settings.assign({{.gate_gain = 0}, {.chroma_gains = {1.25F, 2}}});
+    settings.assign({{.has_gates = 0}, {.chroma_gains = {1.25F, 2}}});
     const PictureBatch batch{view(0, 0), view(1, 0), view(2, 0), settings.data(), data_of(steps)};
     const Prediction prediction{view(1, 1), view(2, 1), 1, data_of(steps[1]), 1.25F, 2};
 
@@ -45,9 +45,9 @@ TEST(Pictures, TheBatchedKernelsGiveTheCodecsBytes) {
     const auto their = [&](Port port) { return second_of(theirs[port]); };
     compute.run(Describe{batch, data_of<MotionCell>(motion), our(kDetailPort), our(kDifferencePort),
                          our(kSidePort), our(kSourceResidualPort), our(kFitPort)});
-    const Tensor errors = compute.empty(cells(kCellPatches));
+    const Tensor errors = compute.empty(cells(kGatedPatches));
     compute.run(Reconstruct{batch, our(kSourceResidualPort), data_of(gates), view(3, 0), data_of(errors),
-                            our(kResidualPort), data_of(ours[kGatesPort])});
+                            data_of(ours[kResidualPort]), data_of(ours[kGatesPort])});
     const PictureKernels& codec = device->kernels().picture;
     codec.features(compute.queue(), {prediction, data_of<MotionCell>(motion[1]), their(kDetailPort),
                                      their(kDifferencePort), their(kSidePort)});

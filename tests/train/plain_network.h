@@ -36,6 +36,17 @@ class PlainNetwork {
   [[nodiscard]] const Tensor& bits() const { return bits_; }
   [[nodiscard]] Tensor gradients() const { return values_.grad(); }
 
+  // Keeps, at each position, the group of channels that its phase names.
+  static Tensor by_phase(const Tensor& all, std::int64_t channels, const PassMask& mask) {
+    const Tensor phases =
+        at::arange(all.size(1)).remainder(2).unsqueeze(1) * 2 + at::arange(all.size(2)).remainder(2);
+    Tensor chosen = at::zeros({});
+    for (int phase = 0; phase < 4; ++phase)
+      chosen =
+          chosen + all.narrow(3, mask.groups[phase] * channels, channels) * (phases == phase).unsqueeze(2);
+    return chosen;
+  }
+
  private:
   static Tensor rounded(const Tensor& x) {
     const Tensor scale = x.detach().abs().amax(-1, true).clamp_min(0x1p-20) / 127;
@@ -57,17 +68,6 @@ class PlainNetwork {
   }
   [[nodiscard]] Tensor dense(const std::string& name, const Tensor& inputs) const {
     return at::mm(inputs, named(name + ".weights")) + named(name + ".bias");
-  }
-
-  // Keeps, at each position, the group of channels that its phase names.
-  static Tensor by_phase(const Tensor& all, std::int64_t channels, const PassMask& mask) {
-    const Tensor phases =
-        at::arange(all.size(1)).remainder(2).unsqueeze(1) * 2 + at::arange(all.size(2)).remainder(2);
-    Tensor chosen = at::zeros({});
-    for (int phase = 0; phase < 4; ++phase)
-      chosen =
-          chosen + all.narrow(3, mask.groups[phase] * channels, channels) * (phases == phase).unsqueeze(2);
-    return chosen;
   }
 
   [[nodiscard]] Tensor sampled(const LinearOp::Input& input, const Tensor& output) const {

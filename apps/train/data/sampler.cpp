@@ -49,7 +49,7 @@ FrameSetting setting_for(const Model& model, const FrameConditions& frame) {
   FrameSetting setting{.search = {model.step(frame.qp_code), frame.references == 2 ? 1 : 0},
                        .conditions = {qp / 8, clamped(gap, limits[2], limits[3]) / 4, 0, 0, 0, qp * qp / 144},
                        .references = frame.references,
-                       .gate_gain = uses_gates(model, frame.qp_code) ? 1.0F : 0.0F};
+                       .has_gates = uses_gates(model, frame.qp_code) ? 1 : 0};
   setting.conditions[2 + frame.references] = 1;
   return setting;
 }

@@ -12,7 +12,7 @@ struct FrameSetting {
   SearchSettings search;
   float conditions[kConditionInputs] = {};
   std::int32_t references = 0;
-  float gate_gain = 1;  // 0 in a frame without gates
+  std::int32_t has_gates = 1;
   float chroma_gains[2] = {1, 1};
   // Slots in the store of reconstructions.
   std::int32_t l0 = 0;

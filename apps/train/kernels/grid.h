@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/gemm/kernels.h"
+#include "kernels/runtime/scramble.h"
 
 namespace nvc::train {
 
@@ -165,14 +166,6 @@ NVC_INLINE void round_row(const Team& team, int channels, const Value& value, co
   round_rows<kMostChannels, 1>(
       team, channels, [&](int c, Quad* quads) { quads[0] = value(c); },
       [&](int /*row*/, int c, const Quad& quad) { store(c, quad); });
-}
-
-// Random numbers that any thread can compute by itself.
-NVC_INLINE std::uint32_t scramble(std::uint32_t seed, std::uint32_t index) {
-  std::uint32_t bits = seed + index * 0x9E3779B9U;
-  bits = (bits ^ bits >> 16U) * 0x7FEB352DU;
-  bits = (bits ^ bits >> 15U) * 0x846CA68BU;
-  return bits ^ bits >> 16U;
 }
 
 // From 0 up to 1.

@@ -31,13 +31,8 @@ T* row_of(Model& model, const std::string& name, int row, int columns) {
 }
 
 void write_int8_row(std::span<const float> values, Model& model, const std::string& array, int row) {
-  float peak = 0;
-  for (const float value : values) peak = std::max(peak, std::abs(value));
-  const RowQuantiser quantiser(peak);
-  *row_of<float>(model, array + ".scales", row, 1) = quantiser.scale();
-  auto* to = row_of<std::int8_t>(model, array + ".weights", row, static_cast<int>(values.size()));
-  for (const float value : values)
-    *to++ = static_cast<std::int8_t>(RowQuantiser::quantise(value, quantiser.inverse()));
+  *row_of<float>(model, array + ".scales", row, 1) = quantise_row(
+      values, row_of<std::int8_t>(model, array + ".weights", row, static_cast<int>(values.size())));
 }
 
 void write_scale(std::span<const float> values, Model& model, const std::string& array, int row) {

@@ -210,11 +210,11 @@ Tensor merge_passes(const Compute& compute, const Tensors& passes, const std::ve
 Tensor reconstruct(const Compute& compute, const PictureBatch& batch, const Tensor& residual,
                    const Tensor& gates, const PictureView& pictures) {
   const Tensor by_patch =
-      compute.empty({residual.size(0), residual.size(1) * residual.size(2) * kCellPatches});
+      compute.empty({residual.size(0), residual.size(1) * residual.size(2) * kGatedPatches});
   // The kernel finds the errors' slopes on its way.
   const Tensors slopes{at::empty_like(residual), at::zeros_like(gates)};
   compute.run(Reconstruct{batch, grid_of(residual), data_of(gates), pictures, data_of(by_patch),
-                          grid_of(slopes[0]), data_of(slopes[1])});
+                          data_of(slopes[0]), data_of(slopes[1])});
   Tensor errors = by_patch.sum(1);
   record_function({residual, gates}, {errors}, [slopes](const Tensors& from) {
     const Tensor weights = from[0].view({-1, 1, 1, 1});

@@ -72,7 +72,7 @@ class VideoEncoder:
         *,
         quality: int | None = None,
         bitrate: int | None = None,
-        preset: Literal["fast", "medium", "slow"] = "medium",
+        preset: Literal["fast", "medium", "slow", "slower"] = "medium",
         keyint: int = 0,
         low_delay: bool = False,
         lossless: bool = False,
@@ -98,7 +98,7 @@ class VideoEncoder:
             "low-delay": low_delay,
             "lossless": lossless,
         }
-        self._options = f"preset={one_of('preset', preset, ('fast', 'medium', 'slow'))} "
+        self._options = f"preset={one_of('preset', preset, ('fast', 'medium', 'slow', 'slower'))} "
         self._options += " ".join(f"{name}={value:d}" for name, value in numbers.items() if value is not None)
         self._lossless = lossless
         self._pixel_format = one_of("pixel_format", pixel_format, (None, *_formats.PIXEL_FORMATS))

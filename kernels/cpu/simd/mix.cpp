@@ -1,6 +1,7 @@
 // Channel-wise steps and pooling, a vector of channels at a time.
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/vector.h"
+#include "kernels/gradient/blocks.h"
 #include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
@@ -31,11 +32,29 @@ void pool(Queue& queue, const PoolArgs& args) {
   });
 }
 
+struct VectorLanes {
+  static NVC_INLINE Floats load(const float* from) { return load_floats(from); }
+  static NVC_INLINE Floats load(const Bf16* from) { return load_bf16(from); }
+  static NVC_INLINE void store(Bf16* to, Floats values) { store_bf16(to, limit_activation(values)); }
+};
+
+template <class Args>
+void compute_channels(Queue& queue, const Args& args) {
+  parallel_for(queue, args.output.height, [&](int y) {
+    const Args own = args;  // which stores through its pointers cannot change
+    for (int x = 0; x < own.output.width; ++x) {
+      for (int c = 0; c < own.output.channels; c += kFloatLanes) own.template compute<VectorLanes>(x, y, c);
+    }
+  });
+}
+
 }  // namespace
 
 void install_mix(KernelTable& table) {
   table.mix = mix;
   table.network.pool = pool;
+  table.gradient.depthwise = compute_channels;
+  table.gradient.activation_slope = compute_channels;
 }
 
 }  // namespace nvc::NVC_ISA
