@@ -193,7 +193,7 @@ TEST_F(Api, CancellingEndsEveryCall) {
 
 TEST_F(Api, MistakesAreNamedAndChangeNothing) {
   nvc_encoder* none = nullptr;
-  for (const char* option : {"quality=101", "quality=5x", "quality", "speed=1", "preset=slower"})
+  for (const char* option : {"quality=101", "quality=5x", "quality", "speed=1", "preset=placebo"})
     EXPECT_TRUE(is_error(nvc_encoder_create(engine_.get(), &format_, option, nullptr, &none), NVC_ERROR_USAGE,
                          option));
   EXPECT_TRUE(

@@ -203,12 +203,13 @@ TEST(MotionCoding, AZoomFollowsTheDerivedFields) {
   Random random(9);
   const Clip clip = make_clip(random, {96, 64}, 9, 0, 0.02);
   const Encoding encoding = encode(one_thread_engine(), clip);
+  std::vector<MotionCell> cells;
   for (const Packet& packet : std::span(encoding.packets).subspan(1)) {
     const CodedFrame frame = parse_packet(packet);
-    const std::vector<MotionCell> field =
-        parse_field(frame.motion, frame.field_format(clip.format.layout), 1);
-    EXPECT_LT(std::ranges::count(field, MotionOrigin::kZero, &MotionCell::origin), std::ssize(field) / 2);
+    std::ranges::copy(parse_field(frame.motion, frame.field_format(clip.format.layout), 1),
+                      std::back_inserter(cells));
   }
+  EXPECT_LT(std::ranges::count(cells, MotionOrigin::kZero, &MotionCell::origin), std::ssize(cells) / 4);
   EXPECT_TRUE(decode(one_thread_engine(), clip.format, encoding.packets) == encoding.pictures);
 }
 

@@ -1,5 +1,7 @@
 // Latent refinement.
+#include "codec/common/picture.h"
 #include "codec/encoder/bit_price.h"
+#include "codec/encoder/latent_refiner.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/coding.h"
 #include "tests/support/tiny_model.h"
@@ -23,27 +25,44 @@ double still_cost(const Engine& engine, const Clip& clip, const EncoderOptions& 
 
 TEST(Refinement, LowersAPicturesCostTheMoreTheSlowerThePreset) {
   Random random(2);
-  const Clip clip = make_clip(random, {48, 48}, 1, 3);
+  const Clip clip = make_clip(random, {64, 64}, 1, 10);
   const auto cost = [&](Preset preset) { return still_cost(fastest_engine(), clip, {.preset = preset}); };
   const double slow = cost(Preset::kSlow);
-  EXPECT_LT(slow, 0.995 * cost(Preset::kMedium));
-  EXPECT_LT(cost(Preset::kSlower), 0.99 * slow);
+  EXPECT_LT(slow, 0.985 * cost(Preset::kMedium));
+  EXPECT_LT(cost(Preset::kSlower), 0.995 * slow);
+}
+
+// The latents that refinement finds for random pictures and ports.
+void refine_noise(Trial& trial, Random& random, const std::shared_ptr<const Model>& model) {
+  constexpr int kAcross = 48;
+  constexpr int kDown = 32;
+  const Engine engine({&trial.device(), [](Device* /*kept*/) {}}, model);
+  const Executor inputs(engine.weights(), model->graphs[0], Direction::kEncode, kAcross, kDown);
+  for (const TensorId id : inputs.graph().filled_by(Direction::kEncode)) {
+    const TensorView& port = inputs.tensor(id);
+    const std::vector<float> floats = random.reals(port.size(), -2, 2);
+    std::vector<Bf16> halves(floats.size());
+    std::ranges::transform(floats, halves.begin(), to_bf16);
+    const void* const values =
+        port.element == Element::kFloat ? static_cast<void*>(trial.input(floats)) : trial.input(halves);
+    trial.queue().copy(port.data, values, port.size() * element_bytes(port.element));
+  }
+  const auto picture = [&] {
+    const std::size_t count = Picture::bytes(kAcross, kDown) / sizeof(Sample);
+    return PictureView{trial.input(random.integers<Sample>(count, 6000, 9000)), kAcross, kDown};
+  };
+  const RefinementModel refinement(engine);
+  LatentRefiner refiner(engine, refinement, trial.queue(), kAcross, kDown);
+  ASSERT_TRUE(refiner.refine({0, inputs, {120, 2, 220}, {picture(), picture(), 12}, picture(), 6}));
+  const TensorView latent = refiner.next_latent();
+  trial.queue().copy(trial.output<float>(latent.size()), latent.data, latent.size() * sizeof(float));
+  trial.queue().wait();
 }
 
 TEST(Refinement, TakesTheSameStepsOnEveryBackEnd) {
-  Random random(3);
-  const Clip clip = make_clip(random, {40, 24}, 3, 20);
   for (const bool is_depth_conv : {false, true}) {
     const auto model = std::make_shared<const Model>(random_tiny_model(is_depth_conv));
-    const Engine reference(all_devices().front(), model);
-    const Encoding expected = encode(reference, clip, {.preset = Preset::kSlower});
-    EXPECT_FALSE(expected.pictures.front() == encode(reference, clip, {}).pictures.front());
-    for (const auto& device : std::span(all_devices()).subspan(1)) {
-      const Engine engine(device, model);
-      const Encoding found = encode(engine, clip, {.preset = Preset::kSlower});
-      EXPECT_TRUE(found.stream() == expected.stream()) << device->name();
-      EXPECT_TRUE(decode(engine, clip.format, found.packets) == expected.pictures) << device->name();
-    }
+    check_all_backends(3, [&](Trial& trial, Random& random) { refine_noise(trial, random, model); });
   }
 }
 

@@ -99,7 +99,7 @@ TEST(Training, CompoundOperationsLearnAndPredictTheRealCodec) {
 TEST(Training, EachClassOfFramesLearnsItsOwnGraphAndPredictsTheRealCodec) {
   const Model start = new_model(tiny_classes(), 1);
   const test::ScratchFolder folder;
-  folder.write("in.y4m", noisy_clip({160, 96}, 9));
+  folder.write("in.y4m", noisy_clip({384, 256}, 9));
   for (const auto& device : training_devices()) {
     std::shared_ptr<const Model> end;
     {
