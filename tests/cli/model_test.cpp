@@ -45,6 +45,18 @@ TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {
   fails("nvc model info in.y4m", 1, "not an nvc model file");
 }
 
+TEST_F(Cli, ModelInfoWeighsEachGraphByItsFrames) {
+  const std::vector<std::uint8_t> file = serialise_model(*with_second_graph("leaf"));
+  write("m.nvm", {file.begin(), file.end()});
+  const auto info = nlohmann::json::parse(output_of("nvc model info --json m.nvm"));
+  const auto work = [](const nlohmann::json& item) {
+    return item["decode_multiply_adds_per_pixel"].get<double>();
+  };
+  ASSERT_LT(work(info["graphs"][1]), work(info["graphs"][0]));
+  EXPECT_NEAR(work(info["total"]), (65 * work(info["graphs"][0]) + 192 * work(info["graphs"][1])) / 257,
+              1e-6);
+}
+
 TEST_F(Cli, ACompressedModelMeetsItsGoalsAndCodes) {
   const std::vector<std::uint8_t> file = serialise_model(random_tiny_model());
   write("m.nvm", {file.begin(), file.end()});

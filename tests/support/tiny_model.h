@@ -4,7 +4,7 @@
 #include "codec/common/engine.h"
 #include "nn/conditions.h"
 #include "nn/frame_ports.h"
-#include "nn/model.h"
+#include "nn/model_file.h"
 #include "tests/support/random.h"
 
 namespace nvc::test {
@@ -81,5 +81,18 @@ class TinyModelBuilder {
 };
 
 inline Model random_tiny_model(bool depth_conv = false) { return TinyModelBuilder(depth_conv).build(); }
+
+// The second graph shares all its layers with the first, but has no gates, and only the inputs that it reads.
+inline std::shared_ptr<const Model> with_second_graph(const std::string& name) {
+  Model model = random_tiny_model();
+  Graph second = model.graphs[0];
+  second.name = name;
+  second.nodes.pop_back();
+  second.outputs.erase("gates");
+  second.inputs = {{"detail", kDetailPort}};
+  second.encoder_inputs.erase("fit");
+  model.graphs.push_back(second);
+  return load_model(serialise_model(model));
+}
 
 }  // namespace nvc::test

@@ -3,6 +3,7 @@
 #include "apps/common/options.h"
 #include "apps/nvc/commands.h"
 #include "apps/nvc/json.h"
+#include "apps/nvc/model/frame_shares.h"
 #include "apps/nvc/model/model_compress.h"
 #include "io/output_file.h"
 #include "nn/graph_json.h"
@@ -21,11 +22,12 @@ struct Size {
   double decode = 0;
   StoredForm form;  // of its last matrix
 
-  void operator+=(const Size& other) {
+  // `share` is of the frames that run it.
+  void add(const Size& other, double share = 1) {
     weights += other.weights;
     bits += other.bits;
-    encode += other.encode;
-    decode += other.decode;
+    encode += share * other.encode;
+    decode += share * other.decode;
   }
 
   [[nodiscard]] Json after(Json fields) const {
@@ -60,11 +62,12 @@ std::string kind_of(const StoredForm& form) {
 Json describe(const Model& model) {
   Json layers = Json::array();
   std::map<std::string, Size> kinds;
+  std::map<std::string, double> shares = frame_shares(model);
   const auto add = [&](const std::string& name, const std::string& operation, const Size& size) {
     const std::string kind = kind_of(size.form);
     layers.push_back(size.after(
         {{"name", name}, {"operation", operation}, {"kind", kind}, {"value_bits", size.form.bits}}));
-    kinds[kind] += size;
+    kinds[kind].add(size, shares[name]);
   };
   add("condition", "conditions", stored_size(model, "condition."));
   for (const Layer& layer : model.layers()) {
@@ -86,7 +89,7 @@ Json describe(const Model& model) {
   Size total;
   for (const auto& [kind, size] : kinds) {
     by_kind.push_back(size.after({{"kind", kind}}));
-    total += size;
+    total.add(size);
   }
   return {{"hash", hash_text(model.hash)},
           {"graphs", graphs},
@@ -122,7 +125,7 @@ std::string layer_table(const Json& description) {
   };
   return text + row(description["total"], "total") +
          "\n'In the file' is bits a weight, with scales, biases and taps. Encode and decode are "
-         "multiply-adds a pixel.\n" +
+         "multiply-adds a pixel;\nthe totals are means over the frames.\n" +
          fmt::format(
              "{:.1f}% of the decode is in 2:4 layers, and {:.1f}% of the weights are trellis-coded. The hash "
              "is {}.\n",

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "apps/common/console.h"
+#include "apps/nvc/model/frame_shares.h"
 #include "apps/nvc/model/model_trial.h"
 #include "nn/compress/compression_plan.h"
 
@@ -48,16 +49,20 @@ double count_weights(const Model& model) {
 class Compressor {
  public:
   Compressor(std::shared_ptr<Device> device, const Model& original, const CompressOptions& options)
-      : device_(std::move(device)), options_(options), model_(std::make_shared<Model>(original)) {
+      : device_(std::move(device)),
+        options_(options),
+        model_(std::make_shared<Model>(original)),
+        shares_(frame_shares(original)) {
     ops::halve_floats(*model_);
-    double multiply_adds = 0;  // to decode, with each layer counted once
+    double multiply_adds = 0;  // to decode a mean frame
     for (const Layer& layer : model_->layers()) {
       const std::vector<std::string> matrices = ops::compressible_matrices(layer);
       const std::size_t count =
           std::holds_alternative<BlockOp>(layer.node->op) ? ops::kSparseMatrices : matrices.size();
       for (std::size_t first = 0; first < matrices.size(); first += count)
         add_layer({layer, {matrices.data() + first, matrices.data() + first + count}, first});
-      if (is_decoded(layer)) multiply_adds += layer.graph->multiply_adds(*layer.node, kSide, kSide);
+      if (is_decoded(layer))
+        multiply_adds += shares_.at(layer.name()) * layer.graph->multiply_adds(*layer.node, kSide, kSide);
     }
     fixed_bytes_ += static_cast<double>(serialise_model(*model_).size());
     goals_ = {1000.0 * options.most_kilobytes - fixed_bytes_, multiply_adds * options.sparse_percent / 100,
@@ -98,8 +103,8 @@ class Compressor {
     const TensorId output = layer.node->output;
     if (std::holds_alternative<BlockOp>(layer.node->op) && layer.first == 0 && is_decoded(layer) &&
         options_.sparse_percent > 0) {
-      choices.decode_multiply_adds =
-          choices.weights * layer.graph->tensors[output].shape(kSide, kSide).positions();
+      choices.decode_multiply_adds = shares_.at(layer.name()) * choices.weights *
+                                     layer.graph->tensors[output].shape(kSide, kSide).positions();
       const std::size_t bytes =
           WeightPacking{.sparse = true}.bytes(static_cast<std::size_t>(choices.weights));
       choices.forms.push_back({Packing::kSparse, 8, static_cast<double>(bytes)});
@@ -188,6 +193,7 @@ class Compressor {
   std::shared_ptr<Device> device_;
   const CompressOptions& options_;
   std::shared_ptr<Model> model_;
+  std::map<std::string, double> shares_;
   std::vector<Candidate> layers_;
   std::vector<ops::LayerChoices> choices_;  // for each layer
   double fixed_bytes_ = 0;                  // of all but the layers' int8 weights
