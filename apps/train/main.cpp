@@ -124,6 +124,7 @@ class Train final : public cli::Command {
     const Model baseline = resumes ? *resumed_model() : new_model(read_architecture(config_), seed);
     Model start =
         resumes && !config_.empty() ? grow_model(baseline, read_architecture(config_), seed) : baseline;
+    if (resume_.empty()) options_.forms = Forms::kFreed;
 
     auto device = open_training_device(device_);
     Schedule& schedule = options_.schedule = choose_schedule(start, resumes, *device);

@@ -46,7 +46,7 @@ std::vector<Clip> hold_out(std::vector<Clip>& clips) {
 class Session {
  public:
   Session(const Compute& compute, Model start, const SessionOptions& options)
-      : compute_(compute), options_(options), parameters_(compute, std::move(start)) {}
+      : compute_(compute), options_(options), parameters_(compute, std::move(start), options.forms) {}
 
   void run(const Model& baseline) {
     // An output that cannot be written is found now, not after the first minutes.

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "apps/train/model/weights.h"
 #include "apps/train/optimiser/schedule.h"
 #include "codec/encoder/encoder.h"
 #include "io/video_reader.h"
@@ -16,6 +17,7 @@ struct SessionOptions {
   std::string output;
   bool overwrite = false;
   Schedule schedule;
+  Forms forms = Forms::kKept;
   // This run stops at whichever comes first, and leaves a checkpoint that goes on with the schedule.
   std::optional<double> pause_seconds;
   std::optional<std::int64_t> pause_steps;

@@ -32,6 +32,13 @@ TEST_F(TrainCli, TrainsATinyModelThatCodesAClipAndResumes) {
       "; if cmp -s a.nvm data/a.nvm; then exit 1; fi");
 }
 
+TEST_F(TrainCli, TheBuiltInModelLearnsWithAllItsWeights) {
+  write("data/in.y4m", y4m_text({32, 32}, 1));
+  succeeds(train("data --steps 2 --learning-rate 0.01 -o a.nvm"));
+  EXPECT_THAT(output_of("nvc model info a.nvm"),
+              HasSubstr("\n0.0% of the decode is in 2:4 layers, and 0.0% of the weights"));
+}
+
 TEST_F(TrainCli, OneScheduleCanBeCutIntoSeveralRuns) {
   EXPECT_THAT(run(train("data --config tiny.json --steps 10 --pause-steps 4 -o a.nvm")).err,
               HasSubstr("goes on from 40%"));

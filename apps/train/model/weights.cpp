@@ -74,11 +74,11 @@ WeightLayout::WeightLayout(const std::vector<Layer>& layers, int condition_width
   }
 }
 
-WeightLayout::WeightLayout(const Model& model)
+WeightLayout::WeightLayout(const Model& model, Forms forms)
     : WeightLayout(model.layers(), static_cast<int>(model.array<float>("condition.hidden.bias").size()),
                    static_cast<int>(model.array<float>("condition.output.bias").size())) {
   for (auto& [name, parameter] : parameters_) {
-    if (parameter.kind != ParameterKind::kInt8Matrix) continue;
+    if (parameter.kind != ParameterKind::kInt8Matrix || forms == Forms::kFreed) continue;
     for (Parameter::Piece& piece : parameter.pieces) {
       piece.form = form_of(model, piece.array);
       compressed_ = compressed_ || piece.form != WeightForm::kDense;

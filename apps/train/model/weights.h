@@ -43,12 +43,14 @@ struct Parameter {
   return ("." + name + ".").find("." + part + ".") != std::string::npos;
 }
 
+// What training does with a model's 2:4 and trellis-coded matrices.
+enum class Forms { kKept, kFreed };
+
 class WeightLayout {
  public:
   // The conditions' network has `condition_width` hidden units and `condition_count` outputs.
   WeightLayout(const std::vector<Layer>& layers, int condition_width, int condition_count);
-  // Its 2:4 and trellis-coded matrices keep those forms.
-  explicit WeightLayout(const Model& model);
+  explicit WeightLayout(const Model& model, Forms forms = Forms::kKept);
 
   [[nodiscard]] const std::map<std::string, Parameter>& parameters() const { return parameters_; }
   [[nodiscard]] const Parameter& at(const std::string& name) const { return parameters_.at(name); }

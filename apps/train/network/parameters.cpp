@@ -2,10 +2,10 @@
 
 namespace nvc::train {
 
-Parameters::Parameters(const Compute& compute, Model model)
+Parameters::Parameters(const Compute& compute, Model model, Forms forms)
     : compute_(compute),
       start_(std::move(model)),
-      layout_(start_),
+      layout_(start_, forms),
       values_(compute.upload(layout_.read(start_), at::kFloat)),
       runs_(compute.upload(layout_.int8_runs(), at::kInt)),
       patterns_(compute.upload(layout_.patterns(start_), at::kChar)),

@@ -9,7 +9,7 @@ namespace nvc::train {
 
 class Parameters {
  public:
-  Parameters(const Compute& compute, Model model);
+  Parameters(const Compute& compute, Model model, Forms forms = Forms::kKept);
 
   [[nodiscard]] const Compute& compute() const { return compute_; }
   [[nodiscard]] const WeightLayout& layout() const { return layout_; }
