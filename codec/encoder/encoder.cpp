@@ -7,6 +7,7 @@
 #include "codec/encoder/exact/long_term_choice.h"
 #include "codec/encoder/frame_clock.h"
 #include "codec/encoder/frame_encoder.h"
+#include "codec/encoder/graph_choice.h"
 #include "codec/encoder/lookahead.h"
 #include "codec/encoder/qp_choice.h"
 #include "codec/encoder/rate_control.h"
@@ -132,6 +133,7 @@ class Encoder::Impl {
     }
     rate_.set_held_seconds(
         std::accumulate(intervals_.begin() + std::ssize(forecasts), intervals_.end(), 0.0));
+    const std::vector<int> graphs = graphs_of(mini_gop);
     for (std::size_t place = 0; place < mini_gop.size(); ++place) {
       SourceFrame* frame = mini_gop[place];
       if (rate_.needs_all_reports(ends)) scheduler_.drain();
@@ -139,11 +141,23 @@ class Encoder::Impl {
                                                  ? rate_.decide(std::span(forecasts).subspan(place), ends)
                                                  : RateControl::Decision{rate_.likely_base()};
       intervals_.pop_front();
-      scheduler_.submit(make_job(*frame, decision));
+      scheduler_.submit(make_job(*frame, decision, graphs[place]));
     }
   }
 
-  FrameEncoder::Job make_job(SourceFrame& frame, const RateControl::Decision& decision) {
+  [[nodiscard]] std::vector<int> graphs_of(const Lookahead::MiniGop& mini_gop) const {
+    const int base = rate_.likely_base();
+    std::vector<PlannedFrame> plans;
+    std::vector<double> bits;
+    for (const SourceFrame* frame : mini_gop) {
+      plans.push_back(frame->plan);
+      if (looks_ahead(options_) && model_.graphs.size() > 1)
+        bits.push_back(forecast(*frame, base).bits(base));
+    }
+    return choose_graphs(model_, plans, bits, options_.preset);
+  }
+
+  FrameEncoder::Job make_job(SourceFrame& frame, const RateControl::Decision& decision, int graph) {
     const PlannedFrame& plan = frame.plan;
     const bool has_second = plan.kind == FrameKind::kPredicted && plan.references == 2;
     QpChoice qps = options_.lossless ? QpChoice() : choose_qps(decision.base, frame);
@@ -151,7 +165,7 @@ class Encoder::Impl {
     job.coded.header = order_.describe(plan.kind, plan.index,
                                        has_second ? std::optional(plan.l1) : std::nullopt, frame.timestamp);
     job.coded.header.qp_code = qps.qp_code;
-    job.coded.header.graph = graph_for(model_, plan, options_.preset);
+    job.coded.header.graph = graph;
     if (plan.kind != FrameKind::kIntra) job.coded.header.motion_slices = motion_slices_;
     if (plan.kind == FrameKind::kIntra) job.coded.header.layout_code = layout_code_of(layout_);
     if (plan.kind == FrameKind::kIntra) last_keyframe_ = plan.index;

@@ -60,7 +60,7 @@ FrameEffort lossy_effort(Preset preset, bool low_delay, const PlannedFrame& fram
     if (!is_near_leaves(frame, 2)) plan.rd_refine = {{4, 1}, {2, 1}, {1, 0}, {2, 1}, {4, 1}, {8, 1}};
   }
   FrameEffort effort{plan, true};
-  if (preset == Preset::kSlower) effort.refinement = std::array{64, 24, 8}.at(class_rank(frame));
+  if (preset == Preset::kSlower) effort.refinement = std::array{48, 16, 6}.at(class_rank(frame));
   // Low delay has no time for it.
   if (preset == Preset::kSlow && !low_delay && class_rank(frame) == 0) effort.refinement = 12;
   return effort;
@@ -148,9 +148,9 @@ int usual_qp_code(int base, const PlannedFrame& frame) {
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 
-int graph_for(const Model& model, const PlannedFrame& frame, Preset preset) {
-  constexpr std::array kInterGraphs = {"anchor", "middle", "leaf", "leaf"};
-  const int rank = class_rank(frame) + (preset == Preset::kFast ? 1 : 0);
+int graph_for(const Model& model, const PlannedFrame& frame, int heavier_by) {
+  constexpr std::array kInterGraphs = {"anchor", "middle", "leaf"};
+  const int rank = clamped(class_rank(frame) - heavier_by, 0, 2);
   const char* const name = frame.kind == FrameKind::kIntra ? "keyframe" : kInterGraphs.at(rank);
   const auto found = std::ranges::find(model.graphs, name, &Graph::name);
   return found == model.graphs.end() ? 0 : static_cast<int>(found - model.graphs.begin());

@@ -62,9 +62,9 @@ class FramePlanner {
 [[nodiscard]] int base_qp_code(int quality);
 [[nodiscard]] int usual_qp_code(int base, const PlannedFrame& frame);
 
-// The model's graph that is named after the frame's class, or else its first. `fast` moves inter frames down
-// a class.
-[[nodiscard]] int graph_for(const Model& model, const PlannedFrame& frame, Preset preset = Preset::kMedium);
+// The model's graph that is named after the frame's class, or else its first. An inter frame may count as
+// so many classes heavier.
+[[nodiscard]] int graph_for(const Model& model, const PlannedFrame& frame, int heavier_by = 0);
 
 [[nodiscard]] bool looks_ahead(const EncoderOptions& options);
 // The search between source frames.

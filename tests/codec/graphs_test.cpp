@@ -1,6 +1,6 @@
 // A model with a graph for each class of frame.
 #include "codec/decoder/graph_set.h"
-#include "codec/encoder/gop.h"
+#include "codec/encoder/graph_choice.h"
 #include "codec/syntax/packet_syntax.h"
 #include "nn/model_file.h"
 #include "tests/support/coding.h"
@@ -9,19 +9,6 @@
 
 namespace nvc::test {
 namespace {
-
-// The second graph shares all its layers with the first, but has no gates, and only the inputs that it reads.
-std::shared_ptr<const Model> with_second_graph(const std::string& name) {
-  Model model = random_tiny_model();
-  Graph second = model.graphs[0];
-  second.name = name;
-  second.nodes.pop_back();
-  second.outputs.erase("gates");
-  second.inputs = {{"detail", kDetailPort}};
-  second.encoder_inputs.erase("fit");
-  model.graphs.push_back(second);
-  return load_model(serialise_model(model));
-}
 
 TEST(Graphs, EachFrameTakesTheGraphOfItsClassOnEveryBackEnd) {
   Random random(1);
@@ -48,7 +35,7 @@ TEST(Graphs, TheClassFollowsTheReferencesAndFastMovesItDown) {
   for (const char* name : {"keyframe", "anchor", "middle", "leaf"}) model.graphs.emplace_back().name = name;
   const auto graphs = [&](FrameKind kind, int layer, int span) {
     const PlannedFrame frame{.kind = kind, .layer = layer, .l1 = span};
-    return std::pair(graph_for(model, frame), graph_for(model, frame, Preset::kFast));
+    return std::pair(graph_for(model, frame), choose_graphs(model, {&frame, 1}, {}, Preset::kFast).at(0));
   };
   EXPECT_EQ(graphs(FrameKind::kIntra, 0, 0), std::pair(0, 0));
   EXPECT_EQ(graphs(FrameKind::kPredicted, 0, 0), std::pair(1, 2));
@@ -58,6 +45,45 @@ TEST(Graphs, TheClassFollowsTheReferencesAndFastMovesItDown) {
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 16), std::pair(2, 3));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 5), std::pair(2, 3));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 4), std::pair(3, 3));
+}
+
+TEST(Graphs, TheCostliestFramesMoveUpAsFarAsThePresetAllows) {
+  // Its leaves do a quarter of the others' work.
+  Model model{.graphs = {all_ports(), all_ports()}};
+  model.graphs[1].name = "leaf";
+  for (Graph& graph : model.graphs)
+    graph.nodes.assign(graph.name == "leaf" ? 1 : 4, {kResidualPort, LinearOp{{{kDetailPort}}}});
+  FramePlanner planner({}, {});
+  static_cast<void>(planner.take_mini_gop(0));
+  const std::vector<PlannedFrame> mini_gop = planner.take_mini_gop(16);
+  std::vector<double> bits;
+  for (const PlannedFrame& frame : mini_gop)
+    bits.push_back(frame.index < 5 ? 1 : static_cast<double>(100 + frame.index));
+  const auto graphs = [&](Preset preset) {
+    std::string text(mini_gop.size(), '?');
+    auto frame = mini_gop.begin();
+    for (const int graph : choose_graphs(model, mini_gop, bits, preset))
+      text.at(frame++->index - 1) = "#-"[graph];
+    return text;
+  };
+  EXPECT_EQ(graphs(Preset::kMedium), "---#---#---#--##");
+  EXPECT_EQ(graphs(Preset::kSlow), "---#---#--######");
+  EXPECT_EQ(graphs(Preset::kSlower), "---#############");
+}
+
+TEST(Graphs, AnEncoderMovesABusyLeafUp) {
+  Random random(4);
+  Clip clip = make_clip(random, {64, 48}, 5);
+  clip.frames[3] = make_clip(random, {64, 48}, 4, 30).frames[3];
+  const Engine engine(all_devices().back(), with_second_graph("leaf"));
+  const auto inspect = make_packet_inspector(clip.format);
+  std::map<std::int64_t, int> graphs;
+  for (const Packet& packet : encode(engine, clip).packets) {
+    const FrameInfo frame = inspect(packet);
+    graphs[frame.index] = frame.graph;
+  }
+  EXPECT_EQ(graphs.at(1), 1);
+  EXPECT_EQ(graphs.at(3), 0);
 }
 
 TEST(Graphs, ShareOneWorkersMemory) {
