@@ -153,6 +153,7 @@ class Meter {
         first.cells[k] = pair.first;
         second.cells[k] = pair.second;
       }
+      if (x == area_.left) prefetch_later_blocks(first, second);
       const Pairs prediction = pair_up(first, second);
       sums += half_distortion(prediction.sums, source_[tile].sums) +
               half_distortion(prediction.differences, source_[tile].differences);
@@ -166,6 +167,7 @@ class Meter {
   using Words = typename Tile::Words;
   using Ints = typename Tile::Ints;
   using Floats = typename Tile::Floats;
+  static constexpr int kCacheLine = 64;
 
   // Of samples next to each other.
   struct Pairs {
@@ -178,6 +180,16 @@ class Meter {
     int tile = 0;
     for (int y = area_.top; y < area_.bottom; y += Tile::kHeight) {
       for (int x = area_.left; x < area_.right; x += Tile::kWidth) body(tile++, x, y);
+    }
+  }
+
+  // The planes outgrow the caches, and the next blocks of this colour mostly try the same vectors.
+  template <class Rows>
+  NVC_INLINE void prefetch_later_blocks(const Rows& first, const Rows& second) const {
+    const int side = area_.right - area_.left;
+    const int ahead = maximum(2 * side, kCacheLine) + side / 2;
+    for (int y = 0; y < Tile::kHeight; ++y) {
+      for (const Rows* rows : {&first, &second}) __builtin_prefetch(rows->start(y) + ahead, 0, 2);
     }
   }
 
