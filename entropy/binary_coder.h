@@ -1,6 +1,7 @@
 // A binary range coder for short messages whose length the reader knows. See docs/motion.md.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -31,6 +32,11 @@ class BinaryEncoder {
 
   bool code(bool bit, int chance) { return narrow(bit, zero_range(range_, chance)); }
   bool code_fine(bool bit, int chance) { return narrow(bit, fine_zero_range(range_, chance)); }
+  // In 16ths of a bit, give or take two.
+  [[nodiscard]] std::int64_t spent() const {
+    const int octave = static_cast<int>(std::bit_width(range_)) - 1;
+    return 128 * std::ssize(bytes_) + 16 * (33 - octave) - (range_ >> (octave - 4));
+  }
   // The fewest bytes that decode to the same bits. Zero bits alone need none.
   [[nodiscard]] std::vector<std::uint8_t> finish() &&;
 

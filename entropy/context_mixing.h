@@ -103,6 +103,7 @@ class BitCoder {
     while (bits-- > 0) coded = 2 * coded + (code((value >> bits & 1) != 0, 1 << 15) ? 1 : 0);
     return coded;
   }
+  [[nodiscard]] std::int64_t spent() const { return encoder_.spent(); }
   [[nodiscard]] std::vector<std::uint8_t> finish() && { return std::move(encoder_).finish(); }
 
  private:
@@ -118,14 +119,21 @@ class Mixer {
   Mixer() { weights_.fill(kWeightOne * 3 / 2 / kInputs); }
 
   bool code(BitCoder& coder, bool bit, const std::array<Counter*, kInputs>& counters) {
+    return choose(
+        coder, [bit](int /*logit*/) { return bit; }, counters);
+  }
+  // An encoder's bit is bit_for(its logit).
+  template <class Choice>
+  bool choose(BitCoder& coder, const Choice& bit_for, const std::array<Counter*, kInputs>& counters) {
     std::array<int, kInputs> logits;
     std::int64_t sum = 0;
     for (int i = 0; i < kInputs; ++i) {
       logits[i] = counters[i]->logit();
       sum += std::int64_t{logits[i]} * weights_[i];
     }
-    const int chance = squash(static_cast<int>(sum >> 16));
-    bit = coder.code(bit, chance);
+    const int logit = static_cast<int>(sum >> 16);
+    const int chance = squash(logit);
+    const bool bit = coder.code(bit_for(logit), chance);
     const int error = (bit ? 65536 : 0) - chance;
     surprise_ = std::abs(error);
     for (Counter* const counter : counters) counter->update(bit, kCounterMemory);

@@ -4,7 +4,9 @@
 
 #include "codec/decoder/picture_check.h"
 #include "codec/encoder/bit_price.h"
+#include "codec/encoder/exact/motion_hints.h"
 #include "codec/encoder/exact/network_blocks.h"
+#include "codec/encoder/exact/pointer_choice.h"
 #include "codec/encoder/keyframe_analysis.h"
 
 namespace nvc {
@@ -38,16 +40,23 @@ struct Attempt {
   DecodedPicture picture;
 };
 
+void start_without_networks(FrameJob& job) {
+  job.coded.has_network = false;
+  job.coded.header.weights = {};
+  job.references.start(job.coded);
+}
+
 bool is_pan(const ExactMap& map) {
   const auto moves = [](const ExactBlock& block) {
-    return block.vector.source != ExactSource::kOwn && (block.vector.x != 0 || block.vector.y != 0);
+    return block.has_vector() && block.vector.source != ExactSource::kOwn && block.vector.moves();
   };
   return 2 * std::ranges::count_if(map.blocks, moves) > std::ssize(map.blocks);
 }
 
 bool uses_long_term(const ExactMap& map) {
-  return std::ranges::any_of(
-      map.blocks, [](const ExactBlock& block) { return block.vector.source == ExactSource::kLongTerm; });
+  return std::ranges::any_of(map.blocks, [](const ExactBlock& block) {
+    return block.has_vector() && block.vector.source == ExactSource::kLongTerm;
+  });
 }
 
 // In 8-bit values. A plane counts as much as in (6Y + U + V) / 8 if all have the same error.
@@ -110,7 +119,9 @@ void FrameEncoder::code_once(Job& job, const std::function<void()>& publish) {
     ExactMemory memory;
     if (const auto& l0 = job.references.l0; l0 && l0->memory) memory = *l0->memory;
     memory.original = job.original;
+    const CodedFrame blank = job.coded;
     job.lossless ? code_lossless(job, frames) : code_screen(job, frames, memory);
+    try_linear(job, frames, blank);
     own.frame = host_frame(networks_.converter(), own);
     queue_->wait();
     if (layout_.alpha) code_alpha(job, frames, memory);
@@ -131,8 +142,13 @@ float FrameEncoder::palette_step(const Job& job) const {
   return engine_.model().step(minimum(job.palette_qp_code + job.raised_by, kQpCodes - 1));
 }
 
+// What is drawn tends to stay, so its errors have at least a keyframe's price.
+float FrameEncoder::lasting_step(const Job& job) const {
+  return minimum(engine_.model().step(job.coded.header.qp_code), palette_step(job));
+}
+
 ExactSources FrameEncoder::sources_of(const Job& job, const ExactFrames& frames, PlaneGroup group) const {
-  ExactSources sources{.keeps_ends = group == kAlpha};
+  ExactSources sources{.keeps_ends = group == kAlpha, .is_rgb = layout_.chroma == ChromaFormat::kRgb};
   const auto references = job.references.all();
   for (int source = 0; source < std::ssize(references); ++source) {
     if (references.at(source) == nullptr || !references.at(source)->memory) continue;
@@ -177,12 +193,15 @@ void FrameEncoder::code_losslessly(Job& job, const ExactFrames& frames, const Ex
   job.references.own->layers = job.source;
 }
 
-// The modes come from rules of thumb. Where the palette model then takes many bits, the networks get a try
-// too.
+// The modes come from rules of thumb, and then from a trial. Where the palette model still takes many bits,
+// the networks get a try at all its blocks.
 void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory& memory) {
   if (!job.is_screen || job.effort.skips_all) return networks_.code(job, {}, [] {});
   clock_.enter("exact search");
-  ExactMap map = choose_exact_modes(sources_of(job, frames, kColour), ExactMode::kNetwork, true);
+  const ExactSources sources = sources_of(job, frames, kColour);
+  ExactMap map = choose_exact_modes(sources, ExactMode::kNetwork, true);
+  if (follow_pointer(sources, map)) return code_mixed(job, frames, map, memory);
+  hint_motion(job, map);
   align_with_networks(map);
   // With little else, an exact layer is not worth the references' fractional bits.
   const auto is_mostly_network = [&] {
@@ -191,7 +210,10 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
   if (is_mostly_network() && (!job.is_drawn || map.count(ExactMode::kNetwork) == std::ssize(map.blocks)))
     return networks_.code(job, {}, [] {});
   const CodedFrame blank = job.coded;
-  code_mixed(job, frames, map, memory);
+  if (map.count(ExactMode::kPalette) == 0 || !try_palette(job, frames, map, memory.quantisers[kColour])) {
+    job.coded = blank;
+    code_mixed(job, frames, map, memory);
+  }
   // Text that the networks have coded once teaches the palette model nothing, and is coded again when it is
   // copied. So a choice of the palette model stands until much of the picture is new.
   const bool is_much = map.count(ExactMode::kPalette) * 4 > std::ssize(map.blocks);
@@ -215,10 +237,48 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
   if (*memory.prefers_palette) first.restore(job);
 }
 
+// At the finest steps, the networks can take more for a screen's photos than coding them without loss does.
+void FrameEncoder::try_linear(Job& job, const ExactFrames& frames, const CodedFrame& blank) {
+  constexpr float kCoarsestStep = 3;
+  if (!job.coded.has_network || !(job.is_drawn || job.coded.exact[kColour]) || job.effort.skips_all ||
+      lasting_step(job) > kCoarsestStep)
+    return;
+  Attempt first(job, blank);
+  start_without_networks(job);
+  code_exact(job, frames, kColour,
+             choose_exact_modes(sources_of(job, frames, kColour), ExactMode::kLinear, true), nullptr);
+  if (write_packet(first.coded).bytes.size() < write_packet(job.coded).bytes.size()) first.restore(job);
+}
+
+void FrameEncoder::hint_motion(const Job& job, const ExactMap& map) {
+  const Buffer& start = job.search_start;
+  if (job.coded.is_intra() || start.size() == 0) return;
+  std::vector<MotionCell> hints(start.size() / sizeof(MotionCell));
+  queue_->copy(hints.data(), start.data(), start.size());
+  queue_->wait();
+  add_motion_hints(map, hints);
+  queue_->copy(start.data(), hints.data(), start.size());
+  queue_->wait();
+}
+
+// Codes the map with the source in place of the networks' blocks, and gives them what turns out costly. If
+// they have none, that has coded the frame.
+bool FrameEncoder::try_palette(Job& job, const ExactFrames& frames, ExactMap& map,
+                               PaletteQuantiser& quantiser) {
+  start_without_networks(job);
+  job.references.own->frame = networks_.converter().duplicate(job.original);
+  PaletteTrial trial{planes_of(job.references.own->frame, kColour), std::vector<int>(map.blocks.size())};
+  PaletteQuantiser adapted = quantiser;
+  code_exact(job, frames, kColour, map, &adapted, trial.spent);
+  leave_costly_blocks(sources_of(job, frames, kColour), trial, lasting_step(job), map);
+  if (map.count(ExactMode::kNetwork) > 0) return false;
+  quantiser = std::move(adapted);
+  return true;
+}
+
 void FrameEncoder::code_mixed(Job& job, const ExactFrames& frames, const ExactMap& map, ExactMemory& memory) {
-  job.coded.has_network = map.count(ExactMode::kNetwork) > 0;
-  if (!job.coded.has_network) job.coded.header.weights = {};
-  job.coded.has_network ? networks_.code(job, unneeded_blocks(map), [] {}) : job.references.start(job.coded);
+  map.count(ExactMode::kNetwork) > 0 ? networks_.code(job, unneeded_blocks(map), [] {})
+                                     : start_without_networks(job);
   code_exact(job, frames, kColour, map, &memory.quantisers[kColour]);
   job.references.own->layers.clear();
 }
@@ -247,27 +307,26 @@ std::vector<MotionCell> FrameEncoder::field_of(const Job& job) const {
 }
 
 void FrameEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
-                              PaletteQuantiser* quantiser) {
+                              PaletteQuantiser* quantiser, std::span<int> spent) {
   clock_.enter("exact layers");
-  Frame wanted = job.original;
-  if (quantiser != nullptr && map.count(ExactMode::kPalette) > 0) {
-    const ExactSources sources = sources_of(job, frames, group);
-    wanted = networks_.converter().join({});
-    quantiser->adapt(sources, map, palette_step(job));
-    quantiser->quantise(sources, map, planes_of(wanted, group));
+  const ExactSources sources = sources_of(job, frames, group);
+  ExactTarget target = exactly(sources.own());
+  if (quantiser != nullptr) {
+    if (map.count(ExactMode::kPalette) > 0) quantiser->adapt(sources, map, palette_step(job));
+    target = quantiser->target(sources, map, engine_.model().step(job.coded.header.qp_code));
   }
+  target.spent = spent;
   const std::vector<MotionCell> field = field_of(job);
   const ExactPictures pictures = frames.pictures(group, field);
-  job.coded.exact.at(group) =
-      encode_exact_layer(map, planes_of(wanted, group), pictures, job.references.own->exact.at(group),
-                         slice_threads(engine_, *queue_));
+  job.coded.exact.at(group) = encode_exact_layer(map, target, pictures, job.references.own->exact.at(group),
+                                                 slice_threads(engine_, *queue_));
   if (uses_long_term(map))
     job.coded.header.long_term = static_cast<int>(job.place.index - job.place.long_term);
 }
 
-// In bits, with its errors at their price. What is drawn tends to stay, so that is at least a keyframe's.
+// In bits, with its errors at their price.
 double FrameEncoder::cost_of(const Job& job, const ExactFrames& frames) const {
-  const double step = minimum(engine_.model().step(job.coded.header.qp_code), palette_step(job));
+  const double step = lasting_step(job);
   const double error =
       squared_error(planes_of(job.original, kColour), frames.pictures(kColour, {})[ExactSource::kOwn],
                     layout_.chroma == ChromaFormat::kRgb);

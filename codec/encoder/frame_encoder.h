@@ -36,12 +36,16 @@ class FrameEncoder {
   void code_screen(Job& job, const ExactFrames& frames, ExactMemory& memory);
   void code_mixed(Job& job, const ExactFrames& frames, const ExactMap& map, ExactMemory& memory);
   void code_alpha(Job& job, const ExactFrames& frames, ExactMemory& memory);
-  // Without a quantiser, it codes the original.
+  // Without a quantiser, it codes the original. `spent` is ExactTarget's.
   void code_exact(Job& job, const ExactFrames& frames, PlaneGroup group, const ExactMap& map,
-                  PaletteQuantiser* quantiser);
+                  PaletteQuantiser* quantiser, std::span<int> spent = {});
+  void try_linear(Job& job, const ExactFrames& frames, const CodedFrame& blank);
+  void hint_motion(const Job& job, const ExactMap& map);
+  bool try_palette(Job& job, const ExactFrames& frames, ExactMap& map, PaletteQuantiser& quantiser);
   [[nodiscard]] std::vector<MotionCell> field_of(const Job& job) const;
   [[nodiscard]] double cost_of(const Job& job, const ExactFrames& frames) const;
   [[nodiscard]] float palette_step(const Job& job) const;
+  [[nodiscard]] float lasting_step(const Job& job) const;
 
   const Engine& engine_;
   FrameLayout layout_;

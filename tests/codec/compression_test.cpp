@@ -45,7 +45,7 @@ TEST(Compression, HoldsOnFootage) {
 
 TEST(Compression, HoldsOnAScreen) {
   Random random(8);
-  expect_compression(make_screen(random, {160, 96}, 3), {}, 245, 60);
+  expect_compression(make_screen(random, {160, 96}, 3), {}, 234, 60);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "codec/syntax/exact/exact_layer.h"
 #include "codec/common/damage.h"
 #include "codec/decoder/recovering_decoder.h"
+#include "codec/encoder/exact/motion_hints.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/screen.h"
@@ -110,17 +111,18 @@ TEST(ExactLayer, SlicesAreIndependentAndAnyBytesAreSafe) {
     ExactMap map(layout.width, layout.height);
     map.slices = random.between(1, map.rows);
     for (ExactBlock& block : map.blocks) {
-      block.mode = static_cast<ExactMode>(random.between(0, 2));
+      block.mode =
+          random.pick({ExactMode::kCopy, ExactMode::kPalette, ExactMode::kLinear, ExactMode::kOverlay});
+      const int last_source = block.is_coded() ? 3 : block.mode == ExactMode::kCopy ? 2 : 1;
       const auto component = [&] {
         return static_cast<std::int16_t>(random.pick({0, 3, -9, 32767, -32767}));
       };
       if (block.has_vector())
-        block.vector = {static_cast<ExactSource>(random.between(0, block.is_coded() ? 3 : 2)), component(),
-                        component()};
+        block.vector = {static_cast<ExactSource>(random.between(0, last_source)), component(), component()};
     }
     Bytes bytes;
     const Bytes encoded = code([&](const ExactPictures& pictures, ExactState& state) {
-      bytes = encode_exact_layer(map, planes_of(clip.frames[1], kColour), pictures, state, forwards);
+      bytes = encode_exact_layer(map, exactly(planes_of(clip.frames[1], kColour)), pictures, state, forwards);
     });
     const auto decoder = [&](const ExactPictures& pictures, ExactState& state) {
       decode_exact_layer(bytes, false, pictures, state, backwards);
@@ -183,6 +185,95 @@ TEST(Screens, APointerTakesAFewBytesAndNoNetworkEvenOverAPhoto) {
     EXPECT_LT(last.bytes, 37);
     EXPECT_TRUE(last.exact);
   }
+}
+
+TEST(Screens, ASoftPointerIsLaidOverAPhoto) {
+  Random random(7);
+  const Clip clip = make_pointer_over_photo(random, {320, 192}, 17);
+  for (const bool low_delay : {false, true}) {
+    const Encoding encoding = round_trip(clip, {.low_delay = low_delay});
+    std::size_t bytes = 0;
+    for (int index = 9; index < 17; ++index) bytes += encoding.packets[index].bytes.size();
+    EXPECT_LT(bytes, 8 * 27);
+    // Inside the arrow of frame 13.
+    const std::uint8_t* const shown = encoding.pictures[13].samples.data();
+    EXPECT_NEAR(sample_of(clip.format.layout, shown, 0, 183, 56), 235, 20);
+    EXPECT_NEAR(sample_of(clip.format.layout, shown, 1, 91, 28), 128, 8);
+  }
+}
+
+TEST(Screens, WhatChangesBesideAPointerIsKept) {
+  const Page page(10);
+  for (const int changed_plane : {0, 2}) {
+    const Clip clip = draw_clip({128, 96}, 5, [&](int frame, int plane, int x, int y) {
+      const int shift = plane > 0 ? 1 : 0;
+      if (plane == changed_plane && frame == 4 && x / 4 == 2 && y / 4 == 2) return 60;
+      return under_pointer(plane > 0 ? 128
+                           : y > 64  ? page.at(x, y)
+                                     : 220,
+                           plane, (x << shift) - 30 - 18 * frame, (y << shift) - 20);
+    });
+    const Encoding encoding = round_trip(clip, {.quality = 60, .low_delay = true});
+    EXPECT_NEAR(sample_of(clip.format.layout, encoding.pictures[4].samples.data(), changed_plane, 9, 9), 60,
+                8);
+  }
+}
+
+TEST(Screens, WhatOnlyLooksDrawnGoesToTheNetworks) {
+  Random random(8);
+  const Page page(11);
+  const Clip photo = make_scene(random, {128, 256, 8, kGrey}, 1);
+  // Each sample of the photo is like its neighbour.
+  const Clip clip = draw_clip({256, 256, 8, kGrey}, 1, [&](int, int, int x, int y) {
+    return x < 128 ? sample_of(photo.format.layout, photo.frames[0].data(), 0, x / 2, y / 2)
+                   : page.at(x, y % 16);
+  });
+  const FrameInfo frame = inspect_all(clip, round_trip(clip, {.quality = 20}))[0];
+  EXPECT_GT(frame.network_share, 0.25);
+  EXPECT_LE(frame.network_share, 0.5);
+}
+
+TEST(Screens, AScrollThatRepeatsOnlyRoughlyIsCopied) {
+  Random random(9);
+  const Page page(12);
+  const Clip clip = draw_clip({128, 128, 8, kGrey}, 2, [&](int frame, int, int x, int y) {
+    const int value = page.at(x, y + 16 * frame);
+    return value + (x >= 32 && value < 99 ? random.between(-3, 3) : 0);
+  });
+  const auto frames = inspect_all(clip, round_trip(clip, {.low_delay = true}));
+  EXPECT_LT(6 * frames[1].bytes, frames[0].bytes);
+}
+
+TEST(Screens, MovesBecomeHintsForTheMotionSearch) {
+  ExactMap map(32, 16);
+  map.blocks = {{ExactMode::kCopy, {ExactSource::kOwn, 0, -16}},
+                {ExactMode::kNetwork, {ExactSource::kL1, 3, -200}}};
+  std::vector<MotionCell> hints(1 + 1 + 2 + 8);
+  add_motion_hints(map, hints);
+  const MotionCell moved = make_cell(MotionMode::kL1, 0, 0, 12, -800);
+  const MotionCell none;
+  EXPECT_TRUE(hints ==
+              std::vector({moved, moved, none, moved, none, none, moved, moved, none, none, moved, moved}));
+}
+
+TEST(Screens, AnOddCopyInterpolatesSubsampledColour) {
+  const Clip ramp = draw_clip({16, 16}, 1, [](int, int, int x, int y) { return 10 * x + 20 * y; });
+  int value = 0;
+  read_copy(planes_of(ramp.frames[0], kColour)[1], {ExactSource::kL0, 1, -3}, 3, 4, 1, &value);
+  EXPECT_EQ(value, 35 + 50);
+}
+
+TEST(Screens, APageWithAPhotoIsNoLargerThanItsLosslessStream) {
+  Random random(10);
+  const Page page(13);
+  const Clip photo = make_scene(random, {64, 64, 8, kGrey}, 1, 4);
+  const Clip clip = draw_clip({128, 64, 8, kRgb}, 1, [&](int, int plane, int x, int y) {
+    return x < 64 ? sample_of(photo.format.layout, photo.frames[0].data(), 0, x, y) / 2 + 40 * plane
+                  : page.at(x, y);
+  });
+  const std::size_t lossless = round_trip(clip, {.lossless = true}).stream().size();
+  for (const int quality : {80, 90, 100})
+    EXPECT_LE(round_trip(clip, {.quality = quality}).stream().size(), lossless);
 }
 
 TEST(Screens, AVideoInAWindowGoesToTheNetworks) {

@@ -48,7 +48,6 @@ void note_exact_maps(const std::string& name, std::set<std::string>& seen) {
     const CodedFrame frame = parse_packet(*packet);
     // A B frame may start from either reference.
     if (!frame.exact[kColour] || frame.header.kind == FrameKind::kBidirectional) return;
-    if (packet->keyframe) contexts = {};
     ByteReader in(*frame.exact[kColour]);
     for (auto slices = in.varint(); slices > 0; --slices) {
       in.take(in.varint());
@@ -56,9 +55,12 @@ void note_exact_maps(const std::string& name, std::set<std::string>& seen) {
     }
     BitCoder coder(in.take(in.remaining()));
     ExactMap map(layout.width, layout.height);
+    if (packet->keyframe) contexts = {};
     code_exact_map(coder, contexts, map);
+    if (packet->keyframe) contexts = {};
     for (const ExactBlock& block : map.blocks) {
-      seen.insert(std::array{"copy", "palette", "linear", "network"}.at(static_cast<int>(block.mode)));
+      seen.insert(
+          std::array{"copy", "palette", "linear", "network", "overlay"}.at(static_cast<int>(block.mode)));
       seen.insert(std::array{"L0", "L1", "long-term", "own"}.at(static_cast<int>(block.vector.source)));
       if (block.vector.y != 0 && block.vector.source == ExactSource::kL0) seen.insert("vector");
     }
@@ -68,8 +70,8 @@ void note_exact_maps(const std::string& name, std::set<std::string>& seen) {
 TEST(Golden, TheStreamsCoverTheExactLayers) {
   std::set<std::string> seen;
   for (const auto& entry : expected_digests()) note_exact_maps(entry.first, seen);
-  EXPECT_THAT(seen, testing::IsSupersetOf(
-                        {"slices", "copy", "palette", "linear", "network", "long-term", "own", "vector"}));
+  EXPECT_THAT(seen, testing::IsSupersetOf({"slices", "copy", "palette", "linear", "network", "overlay",
+                                           "long-term", "own", "vector"}));
 }
 
 TEST(Golden, TheStreamsCoverTheDerivedFields) {

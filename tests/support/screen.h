@@ -48,6 +48,23 @@ inline Clip make_scene(Random& random, const FrameLayout& layout, int frames, in
   });
 }
 
+// A white arrow with a soft black edge, whose tip is at (0, 0), over a sample of 8-bit 4:2:0.
+inline int under_pointer(int value, int plane, int x, int y) {
+  const double inside = std::min({x + 0.5, (y - x) * 0.7, 16.2 - y});
+  const int colour = plane > 0 ? 128 : inside > 2 ? 235 : 16;
+  return value + static_cast<int>(clamped(inside, 0.0, 1.0) * (colour - value));
+}
+
+// That arrow moves by odd steps over a still photo.
+inline Clip make_pointer_over_photo(Random& random, const FrameLayout& layout, int frames) {
+  const Clip photo = make_scene(random, layout, 1, 2);
+  return draw_clip(layout, frames, [&](int frame, int plane, int x, int y) {
+    return under_pointer(sample_of(layout, photo.frames[0].data(), plane, x, y), plane,
+                         (x << layout.shift_x(plane)) - 10 - 13 * frame,
+                         (y << layout.shift_y(plane)) - 5 - 3 * frame);
+  });
+}
+
 // Lines of three made-up letters, with a cursor that moves on in each frame.
 inline Clip make_screen(Random& random, const FrameLayout& layout, int frames) {
   constexpr int kWidth = 11;

@@ -31,6 +31,12 @@ void LongTermChoice::choose(const PlannedFrame& plan, ScreenTraits traits, Frame
     most = gained;
     header.long_term = static_cast<int>(plan.index - kept.index);
   }
+  // What has moved, or is as small as a pointer, escapes the probe.
+  for (const Kept& kept : slots_) {
+    if (header.long_term == 0 && kept.index != plan.l0 && kept.index != plan.l1 &&
+        plan.index - kept.index <= kMaxLongTermDistance)
+      header.long_term = static_cast<int>(plan.index - kept.index);
+  }
   if (plan.kind == FrameKind::kIntra || (plan.kind == FrameKind::kPredicted && traits.is_still()))
     keep(plan, traits, header);
   recent_[plan.index] = std::move(traits.runs);

@@ -100,18 +100,12 @@ class ModeChoice {
     return vector.y <= -kCellSize && block / map_.columns * kExactBlock + vector.y >= slice_top_;
   }
 
-  // A lossy copy takes the nearest samples there.
-  [[nodiscard]] bool is_approximate(const HostPlane& plane, const ExactVector& vector) const {
-    return sources_.tolerance > 0 && vector.source != ExactSource::kOwn &&
-           falls_between_samples(vector, plane);
-  }
-
-  // Whether the originals are the same in every plane that can be.
+  // Whether the originals are the same in every plane that a copy does not interpolate.
   [[nodiscard]] bool is_equal(int block, const ExactVector& vector) const {
     if (!is_usable(block, vector)) return false;
     for (std::size_t index = 0; index < sources_.own().size(); ++index) {
       const HostPlane& plane = sources_.own()[index];
-      if (is_approximate(plane, vector)) continue;
+      if (falls_between_samples(vector, plane)) continue;
       const BlockArea area(plane, map_, block);
       const int x = area.x + (vector.x >> plane.shift_x);
       const int y = area.y + (vector.y >> plane.shift_y);
@@ -129,21 +123,21 @@ class ModeChoice {
   [[nodiscard]] bool is_faithful(int block, const ExactVector& vector) const {
     if (vector.source == ExactSource::kOwn) return true;
     const HostPlanes& decoded = sources_.decoded.at(static_cast<int>(vector.source));
-    if (decoded[0].bytes == original(vector)[0].bytes) return true;
     std::int64_t error = 0;
     int samples = 0;
     for (std::size_t index = 0; index < decoded.size(); ++index) {
       const HostPlane& plane = sources_.own()[index];
       const BlockArea area(plane, map_, block);
       samples += area.width * area.height;
+      const bool is_between = falls_between_samples(vector, plane);
+      if (!is_between && decoded[0].bytes == original(vector)[0].bytes) continue;
       // Coding only such a plane anew is cheap.
-      const int weight = is_approximate(plane, vector) ? 16 : 1;
+      const int weight = is_between ? 4 : 1;
       for (int y = area.y; y < area.y + area.height; ++y) {
         BlockRow wanted;
         BlockRow copied;
         plane.read(area.x, y, area.width, wanted.data());
-        decoded[index].read(area.x + (vector.x >> plane.shift_x), y + (vector.y >> plane.shift_y), area.width,
-                            copied.data());
+        read_copy(decoded[index], vector, area.x, y, area.width, copied.data());
         for (int x = 0; x < area.width; ++x) {
           const std::int64_t difference = wanted[x] - copied[x];
           if (difference != 0 && sources_.must_keep(wanted[x])) return false;
@@ -217,8 +211,54 @@ class ModeChoice {
       is_stale = true;
     }
     if (!texture) texture.emplace(first_, BlockArea(first_, map_, block));
-    if (is_stale && !texture->is_drawn(searches_)) return {otherwise_};
-    return choose_coded(block, *texture, vectors, cheap);
+    const ExactBlock chosen = is_stale && otherwise_ != ExactMode::kLinear && !texture->is_drawn(searches_)
+                                  ? ExactBlock{otherwise_}
+                                  : choose_coded(block, *texture, vectors, cheap);
+    if (otherwise_ != ExactMode::kNetwork || chosen.mode == ExactMode::kCopy || chosen.vector.moves())
+      return chosen;
+    const Likeness nearest = nearest_of(block, vectors);
+    if (!nearest.vector.moves()) return chosen;
+    // A changed dot must not hide in the block's mean error.
+    if (static_cast<float>(nearest.worst * nearest.worst) <= 12 * sources_.tolerance &&
+        is_faithful(block, nearest.vector))
+      return {ExactMode::kCopy, nearest.vector};
+    return {chosen.mode, nearest.vector};
+  }
+
+  struct Likeness {
+    ExactVector vector;
+    int sum = 0;  // of the first plane's absolute differences
+    int worst = 0;
+  };
+
+  [[nodiscard]] Likeness likeness(int block, const ExactVector& vector) const {
+    const BlockArea area(first_, map_, block);
+    Likeness result{vector};
+    for (int y = area.y; y < area.y + area.height; ++y) {
+      BlockRow own;
+      BlockRow other;
+      first_.read(area.x, y, area.width, own.data());
+      original(vector)[0].read(area.x + vector.x, y + vector.y, area.width, other.data());
+      for (int x = 0; x < area.width; ++x) {
+        result.sum += std::abs(own[x] - other[x]);
+        result.worst = maximum(result.worst, std::abs(own[x] - other[x]));
+      }
+    }
+    return result;
+  }
+
+  // What was compressed or scaled before repeats only roughly. A move must be far better than none.
+  [[nodiscard]] Likeness nearest_of(int block, const std::vector<ExactVector>& vectors) const {
+    Likeness best{.sum = 6 * kExactBlock * kExactBlock << (first_.bit_depth - 8)};
+    for (auto vector = vectors.begin(); vector != vectors.end(); ++vector) {
+      if (vector->source == ExactSource::kOwn || !is_usable(block, *vector) ||
+          std::find(vectors.begin(), vector, *vector) != vector)
+        continue;
+      Likeness own = likeness(block, *vector);
+      if (!vector->moves()) own.sum /= 2;
+      if (own.sum < best.sum) best = own;
+    }
+    return best;
   }
 
   // The best guide leaves the fewest samples that neither the neighbours nor the unmoved references explain.
@@ -242,7 +282,7 @@ class ModeChoice {
     }
     const bool is_mostly_known =
         static_cast<int>(unexplained) * 100 < texture.samples * (searches_ ? 50 : 10);
-    const bool has_moved = is_mostly_known && (best.x != 0 || best.y != 0);
+    const bool has_moved = is_mostly_known && best.moves();
     if (otherwise_ == ExactMode::kNetwork && !has_moved) {
       if (const auto video = choose_for_video(block)) return *video;
     }

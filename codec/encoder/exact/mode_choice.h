@@ -1,8 +1,7 @@
 // Chooses each block's mode and vector in an exact layer.
 #pragma once
 
-#include "codec/common/host_plane.h"
-#include "codec/syntax/exact/exact_map.h"
+#include "codec/syntax/exact/exact_layer.h"
 
 namespace nvc {
 
@@ -13,6 +12,7 @@ struct ExactSources {
   std::array<HostPlanes, kExactSources> decoded;    // not its own
   float tolerance = 0;                              // the most mean squared error that a copy may inherit
   bool keeps_ends = false;                          // and none where the original is 0 or the largest value
+  bool is_rgb = false;
 
   [[nodiscard]] const HostPlanes& own() const { return originals.back(); }
   [[nodiscard]] bool must_keep(int value) const {
@@ -33,13 +33,8 @@ struct BlockArea {
   int height;
 };
 
-// A subsampled plane has no sample where an odd vector points.
-[[nodiscard]] inline bool falls_between_samples(const ExactVector& vector, const HostPlane& plane) {
-  return ((vector.x & plane.shift_x) | (vector.y & plane.shift_y)) != 0;
-}
-
 // Blocks that are neither copies nor drawn get the mode `otherwise`. Without `searches`, all vectors are
-// zero.
+// zero. A network block may have a vector, as a hint for the motion search.
 [[nodiscard]] ExactMap choose_exact_modes(const ExactSources& sources, ExactMode otherwise, bool searches);
 
 }  // namespace nvc

@@ -11,6 +11,16 @@ namespace nvc {
 // Gives each of those to the networks or to the palette model as a whole. Copies stay.
 void align_with_networks(ExactMap& map);
 
+// What a map's palette blocks gave in a trial.
+struct PaletteTrial {
+  HostPlanes decoded;
+  std::vector<int> spent;  // by block, in 16ths of a bit
+};
+
+// Gives the networks those of their blocks in which they are likely to have the lower rate-distortion cost.
+// `step` is in 8-bit values.
+void leave_costly_blocks(const ExactSources& sources, const PaletteTrial& trial, float step, ExactMap& map);
+
 // Gives the networks the palette blocks of alpha that lie in one of theirs with nothing opaque or clear in
 // it.
 void leave_soft_blocks(const ExactSources& sources, ExactMap& map);

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "codec/encoder/bit_price.h"
-#include "codec/syntax/exact/strip.h"
 
 namespace nvc {
 namespace {
@@ -104,52 +103,12 @@ std::optional<int> known_sample(const ExactSources& sources, std::size_t index, 
   return std::nullopt;
 }
 
-// Of the values that the palette model will be offered, the one with the lowest rate-distortion cost. `to`
-// has the block's samples so far.
-int cheapest_sample(const ExactSources& sources, std::size_t index, const ExactVector& guide, int x, int y,
-                    const HostPlane& to) {
-  const int value = sources.own()[index].at(x, y);
-  // Prices are in tolerances, and tuned on generated pointers. A new value is the dearest.
-  std::pair<float, int> best{32 * sources.tolerance, value};
-  const auto offer = [&](int offered, float price) {
-    best = std::min(
-        best,
-        {static_cast<float>((offered - value) * (offered - value)) + price * sources.tolerance, offered});
-  };
-  offer(sources.decoded[0][index].at(x, y), 0);
-  offer(sources.decoded[1][index].at(x, y), 1);
-  if (const HostPlanes& from = sources.decoded.at(static_cast<int>(guide.source)); !from.empty()) {
-    Guide moved;
-    moved.fetch(from[index], x * kFine + (guide.x * kFine >> to.shift_x),
-                y * kFine + (guide.y * kFine >> to.shift_y));
-    offer((moved.row(0)[0] + kFine / 2) >> kFineBits, index > 0 ? 8 : 3);
-  }
-  if (x % (kExactBlock >> to.shift_x) > 0) offer(to.at(x - 1, y), 8);
-  if (y % (kExactBlock >> to.shift_y) > 0) offer(to.at(x, y - 1), 8);
-  return best.second;
-}
-
-// Whether all that is coded is one small thing that has moved over a photo. Its edge differs wherever it
-// goes, and nobody sees if that is a little off. Text, which must stay sharp, has a plain background.
-bool is_pointer_over_photo(const ExactSources& sources, const ExactMap& map) {
-  constexpr int kMostBlocks = 24;
-  const auto has_moved = [](const ExactBlock& block) {
-    return block.mode == ExactMode::kPalette && block.vector.source != ExactSource::kOwn &&
-           (block.vector.x != 0 || block.vector.y != 0);
-  };
-  if (map.count(ExactMode::kPalette) > kMostBlocks || sources.decoded[0].empty() ||
-      sources.decoded[1].empty() || std::ranges::none_of(map.blocks, has_moved))
-    return false;
-  const std::vector<double> counts = ValueCounts(sources.own()[0], map).all;
-  return 2 * std::ranges::max(counts) < std::accumulate(counts.begin(), counts.end(), 0.0);
-}
-
 }  // namespace
 
 void PaletteQuantiser::adapt(const ExactSources& sources, const ExactMap& map, float step) {
   constexpr float kLeeway = 1.5F;
   // Contexts save all but this much of a sample's entropy. The edges of alpha seldom repeat.
-  const double coded_share = sources.keeps_ends ? 0.5 : 0.125;
+  const double coded_share = sources.keeps_ends ? 0.5 : 0.2;
   const bool restarts = step > kLeeway * step_ || step_ > kLeeway * step;
   if (restarts) step_ = step;
   levels_.resize(sources.own().size());
@@ -163,24 +122,36 @@ void PaletteQuantiser::adapt(const ExactSources& sources, const ExactMap& map, f
   }
 }
 
-void PaletteQuantiser::quantise(const ExactSources& sources, const ExactMap& map,
-                                const HostPlanes& to) const {
-  const bool has_pointer = is_pointer_over_photo(sources, map);
-  for (int block = 0; block < std::ssize(map.blocks); ++block) {
-    for (std::size_t index = 0; index < to.size() && map.blocks[block].mode == ExactMode::kPalette; ++index) {
-      const BlockArea area(to[index], map, block);
-      for (int at = 0; at < area.width * area.height; ++at) {
-        const int x = area.x + at % area.width;
-        const int y = area.y + at / area.width;
-        const int value = sources.own()[index].at(x, y);
-        const ExactVector& guide = map.blocks[block].vector;
-        std::optional<int> known = known_sample(sources, index, guide, x, y);
-        if (has_pointer && (!known || index > 0))
-          known = cheapest_sample(sources, index, guide, x, y, to[index]);
-        to[index].set(x, y, sources.must_keep(value) ? value : known.value_or(levels_[index][value]));
+ExactTarget PaletteQuantiser::target(const ExactSources& sources, const ExactMap& map,
+                                     float overlay_step) const {
+  const auto price_at = [&](float step) {
+    return static_cast<std::int64_t>(16 * kErrorPerBit * step * step *
+                                     static_cast<float>(1 << 2 * (sources.own()[0].bit_depth - 8)));
+  };
+  // A stray sample spoils the contexts of later ones, so there a bit has only part of its usual price.
+  // At coarser steps, letters would fall apart and no longer repeat.
+  constexpr float kCoarsestStep = 16;
+  const std::int64_t price = sources.keeps_ends ? 0 : price_at(minimum(step_, kCoarsestStep)) / 8;
+  const std::int64_t overlay_price = price_at(overlay_step);
+  return {[this, &sources, &map, price, overlay_price](std::size_t index, int x, int y,
+                                                       std::span<SampleChoice> choices) {
+    const HostPlane& plane = sources.own()[index];
+    const ExactBlock& block =
+        map.blocks[(y << plane.shift_y) / kExactBlock * map.columns + (x << plane.shift_x) / kExactBlock];
+    for (SampleChoice& choice : choices) {
+      const int value = plane.at(x, y);
+      choice = {value, value, overlay_price};
+      if (block.mode == ExactMode::kPalette) {
+        if (!sources.must_keep(value))
+          choice.wanted = known_sample(sources, index, block.vector, x, y).value_or(levels_[index][value]);
+        // An error in a plain area would run on.
+        const int likes =
+            (value == plane.nearest(x + 1, y) ? 1 : 0) + (value == plane.nearest(x, y + 1) ? 1 : 0);
+        choice.price = price >> (likes == 2 ? 3 : likes);
       }
+      ++x;
     }
-  }
+  }};
 }
 
 }  // namespace nvc

@@ -12,8 +12,11 @@ class PaletteQuantiser {
   // they only gain the values that turn out to be common, since new levels would waste what the model has
   // learnt.
   void adapt(const ExactSources& sources, const ExactMap& map, float step);
-  // Writes those blocks. A sample that a reference has already is taken as it was decoded there.
-  void quantise(const ExactSources& sources, const ExactMap& map, const HostPlanes& to) const;
+  // What to ask of those blocks, and of overlays, whose own step is `overlay_step`. A sample that a reference
+  // has already is taken as it was decoded there. The result refers to the quantiser, the sources and the
+  // map.
+  [[nodiscard]] ExactTarget target(const ExactSources& sources, const ExactMap& map,
+                                   float overlay_step) const;
 
  private:
   float step_ = 0;

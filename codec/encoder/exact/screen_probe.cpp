@@ -49,10 +49,15 @@ ScreenTraits ScreenProbe::probe(const Frame& frame) {
   ScreenTraits traits;
   EdgeCounts edges;
   std::vector<int> row(rows_.width);
+  std::size_t plain = 0;
   for (int y = 0; y < rows_.height; ++y) {
     rows_.read(0, y, rows_.width, row.data());
     edges.add(row, 24 << (rows_.bit_depth - 8));
-    for (int x = 0; x + kProbedRun <= rows_.width; x += kProbedRun) traits.runs.push_back(run_hash(&row[x]));
+    for (int x = 0; x + kProbedRun <= rows_.width; x += kProbedRun) {
+      traits.runs.push_back(run_hash(&row[x]));
+      // Black may be a film's bars.
+      plain += traits.runs.back() == 0 && row[x] >> (rows_.bit_depth - 8) > 20 ? 1 : 0;
+    }
   }
   const std::vector<std::uint32_t>& runs = traits.runs;
   const std::size_t columns = rows_.width / kProbedRun;
@@ -66,8 +71,10 @@ ScreenTraits ScreenProbe::probe(const Frame& frame) {
     echoed +=
         (at > 0 && runs[at] == runs[at - 1]) || (at >= columns && runs[at] == runs[at - columns]) ? 1 : 0;
   }
-  traits.seems_drawn = edges.clean * 28 > edges.sharp || echoed * 2 > detailed;
-  traits.is_drawn = edges.clean * 10 > edges.sharp;
+  // Enlarged or compressed text has lost its clean edges, but not its background.
+  const bool has_background = plain * 4 > runs.size() && edges.sharp > 0;
+  traits.seems_drawn = edges.clean * 28 > edges.sharp || echoed * 2 > detailed || has_background;
+  traits.is_drawn = edges.clean * (has_background ? 28 : 10) > edges.sharp;
   traits.repeats = repeats_ = repeated * 10 > detailed * 9 ? minimum(repeats_ + 1, 2) : 0;
   last_runs_ = traits.runs;
   return traits;

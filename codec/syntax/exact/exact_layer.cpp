@@ -14,11 +14,11 @@ constexpr int kBlockCells = kExactBlock / kCellSize;
 // Codes a slice one strip, a row of cells, at a time. It reads no other slice's samples.
 class ExactSlice {
  public:
-  ExactSlice(const ExactMap& map, int slice, const ExactPictures& pictures, const HostPlanes& wanted)
+  ExactSlice(const ExactMap& map, int slice, const ExactPictures& pictures, const ExactTarget& target)
       : map_(map),
         pictures_(pictures),
         own_(pictures[ExactSource::kOwn]),
-        wanted_(wanted),
+        target_(target),
         first_strip_(map.slice_top(slice) * kBlockCells),
         end_strip_(minimum(map.slice_top(slice + 1) * kBlockCells, ceil_div(own_[0].height, kCellSize))),
         cells_(ceil_div(own_[0].width, kCellSize)) {}
@@ -87,7 +87,14 @@ class ExactSlice {
     const int rows = kCellSize >> to.shift_y;
     for (int y = strip * rows; y < minimum((strip + 1) * rows, to.height); ++y) {
       const int from_y = clamped(y + (vector.y >> to.shift_y) - top, 0, from.height - 1);
-      if (from_x >= 0 && from_x + count <= from.width) {
+      if (falls_between_samples(vector, from)) {
+        for (int x = left; x < left + count; x += kExactBlock) {
+          std::array<int, kExactBlock> values;
+          const int length = minimum(kExactBlock, left + count - x);
+          read_copy(from, vector, x, y, length, values.data());
+          for (int i = 0; i < length; ++i) to.set(x + i, y, values[i]);
+        }
+      } else if (from_x >= 0 && from_x + count <= from.width) {
         std::memcpy(to.address(left, y), from.address(from_x, from_y), count * to.sample_bytes());
       } else {
         for (int i = 0; i < count; ++i) to.set(left + i, y, from.nearest(from_x + i, from_y));
@@ -173,14 +180,17 @@ class ExactSlice {
     }
     const int side = kCellSize >> plane.shift_x;
     const int top = strip * kCellSize >> plane.shift_y;
-    std::array<int, kCellSize> wanted{};
+    std::array<SampleChoice, kCellSize> choices{};
     for (int y = 0; y < rows.rows; ++y) {
       for (const int cell : coded) {
         const SampleRun run{std::span(strips_).first(index + 1),      guides_[cell], cell * side, y,
-                            minimum(side, plane.width - cell * side), wanted.data()};
-        if (coder.writes()) wanted_[index].read(run.x, top + y, run.count, wanted.data());
+                            minimum(side, plane.width - cell * side), choices.data()};
+        const int block = strip / kBlockCells * map_.columns + cell / kBlockCells;
+        if (coder.writes()) target_.choose(index, run.x, top + y, std::span(choices).first(run.count));
+        if (!target_.spent.empty()) target_.spent[block] -= static_cast<int>(coder.spent());
         blocks_[cell / kBlockCells].mode == ExactMode::kPalette ? palette->code(coder, run)
                                                                 : linear->code(coder, run);
+        if (!target_.spent.empty()) target_.spent[block] += static_cast<int>(coder.spent());
         for (int x = run.x; x < run.x + run.count; ++x) plane.set(x, top + y, rows.values.row(y)[x]);
       }
       finish_row(rows, y);
@@ -192,7 +202,7 @@ class ExactSlice {
   const ExactMap& map_;
   const ExactPictures& pictures_;
   const HostPlanes& own_;
-  const HostPlanes& wanted_;
+  const ExactTarget& target_;
   int first_strip_;
   int end_strip_;
   int cells_;  // in a strip
@@ -203,7 +213,7 @@ class ExactSlice {
 };
 
 // The frame passes on each model of the slice that has most blocks of its mode, or the first of those.
-void code_exact_slices(std::vector<BitCoder>& coders, const ExactMap& map, const HostPlanes& wanted,
+void code_exact_slices(std::vector<BitCoder>& coders, const ExactMap& map, const ExactTarget& target,
                        const ExactPictures& pictures, ExactState& state, const ParallelLoop& threads) {
   const auto busiest = [&](ExactMode mode) {
     std::vector<std::ptrdiff_t> counts(map.slices);
@@ -215,13 +225,14 @@ void code_exact_slices(std::vector<BitCoder>& coders, const ExactMap& map, const
     }
     return std::ranges::max_element(counts) - counts.begin();
   };
+  code_overlays(coders[0], state.overlays, map, pictures, target);
   const auto with_palette = busiest(ExactMode::kPalette);
   const auto with_linear = busiest(ExactMode::kLinear);
   const ExactState before = state;
   std::vector<std::exception_ptr> errors(map.slices);
   threads(map.slices, [&](int index) {
     try {
-      ExactSlice slice(map, index, pictures, wanted);
+      ExactSlice slice(map, index, pictures, target);
       slice.code(coders[index], before);
       if (index == with_palette && slice.palette) state.palette = slice.palette;
       if (index == with_linear && slice.linear) state.linear = slice.linear;
@@ -232,18 +243,48 @@ void code_exact_slices(std::vector<BitCoder>& coders, const ExactMap& map, const
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
+  // A keyframe's map is like no other.
+  if (pictures[ExactSource::kL0].empty()) state.map = {};
   ++state.layers;
 }
 
 }  // namespace
 
+ExactTarget exactly(HostPlanes wanted) {
+  return {[wanted = std::move(wanted)](std::size_t plane, int x, int y, std::span<SampleChoice> choices) {
+    for (SampleChoice& choice : choices) choice = {wanted[plane].at(x++, y)};
+  }};
+}
+
+void read_copy(const HostPlane& from, const ExactVector& vector, int x, int y, int count, int* values) {
+  x += vector.x >> from.shift_x;
+  y += vector.y >> from.shift_y;
+  if (!falls_between_samples(vector, from)) return from.read(x, y, count, values);
+  // In 16ths, at a sample and halfway to the next. The first tap is at -1.
+  constexpr int kTaps = 4;
+  constexpr int kFilters[2][kTaps] = {{0, 16, 0, 0}, {-1, 9, 9, -1}};
+  std::array<int, kExactBlock + kTaps - 1> row{};
+  std::array<int, kExactBlock + kTaps - 1> columns{};
+  for (int tap = 0; tap < kTaps; ++tap) {
+    const int weight = kFilters[vector.y & from.shift_y][tap];
+    if (weight == 0) continue;
+    from.read(x - 1, y - 1 + tap, count + kTaps - 1, row.data());
+    for (std::size_t i = 0; i < row.size(); ++i) columns[i] += weight * row[i];
+  }
+  for (int i = 0; i < count; ++i) {
+    int sum = 128;
+    for (int tap = 0; tap < kTaps; ++tap) sum += kFilters[vector.x & from.shift_x][tap] * columns[i + tap];
+    values[i] = clamped(sum >> 8, 0, from.max_value());
+  }
+}
+
 // The map and the first slice share a coder. Each further slice has its own, and they stand in front.
-std::vector<std::uint8_t> encode_exact_layer(ExactMap map, const HostPlanes& wanted,
+std::vector<std::uint8_t> encode_exact_layer(ExactMap map, const ExactTarget& target,
                                              const ExactPictures& pictures, ExactState& state,
                                              const ParallelLoop& threads) {
   std::vector<BitCoder> coders(map.slices);
   code_exact_map(coders[0], state.map, map);
-  code_exact_slices(coders, map, wanted, pictures, state, threads);
+  code_exact_slices(coders, map, target, pictures, state, threads);
   ByteWriter out;
   out.varint(map.slices - 1);
   for (int slice = map.slices - 1; slice >= 0; --slice) {

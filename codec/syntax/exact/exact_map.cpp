@@ -11,6 +11,9 @@ class ExactMapSyntax {
       : coder_(coder), contexts_(contexts), map_(map) {}
 
   void code() {
+    for (ExactBlock& block : map_.blocks) {
+      if (!block.has_vector()) block.vector = {};
+    }
     bool was_plain = true;
     for (int y = 0; y < map_.rows; ++y) {
       const auto row = std::span(map_.blocks).subspan(row_offset(y, map_.columns), map_.columns);
@@ -41,8 +44,13 @@ class ExactMapSyntax {
           candidate == ExactBlock() ? 0 : 1 + static_cast<int>(candidate.mode) % (kExactModes - 1);
       if (coder_.code(wanted == candidate, contexts_.candidate[rank][likeness][kind])) return candidate;
     }
+    // An overlay is spelt as a kind of palette block.
+    auto& tree = contexts_.mode[static_cast<int>(left.mode)];
+    const bool is_overlay = wanted.mode == ExactMode::kOverlay;
     ExactBlock block{static_cast<ExactMode>(
-        code_pair(static_cast<int>(wanted.mode), contexts_.mode[static_cast<int>(left.mode)]))};
+        code_pair(static_cast<int>(is_overlay ? ExactMode::kPalette : wanted.mode), tree))};
+    if (block.mode == ExactMode::kPalette && coder_.code(is_overlay, tree[3]))
+      block.mode = ExactMode::kOverlay;
     if (block.has_vector()) block.vector = code_vector(wanted.vector, block.mode == ExactMode::kCopy);
     return block;
   }

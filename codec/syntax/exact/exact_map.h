@@ -17,8 +17,9 @@ enum class ExactMode : std::uint8_t {
   kPalette,  // each sample by the palette model, with those at its vector as a guide
   kLinear,   // each sample by the linear model
   kNetwork,  // what the networks gave
+  kOverlay,  // by a mask, those at its vector or the unmoved references'
 };
-constexpr int kExactModes = 4;
+constexpr int kExactModes = 5;
 
 enum class ExactSource : std::uint8_t { kL0, kL1, kLongTerm, kOwn };
 constexpr int kExactSources = 4;
@@ -28,14 +29,16 @@ struct ExactVector {
   ExactSource source = ExactSource::kL0;
   std::int16_t x = 0;
   std::int16_t y = 0;
+
+  [[nodiscard]] bool moves() const { return x != 0 || y != 0; }
   bool operator==(const ExactVector&) const = default;
 };
 
 struct ExactBlock {
   ExactMode mode = ExactMode::kCopy;
-  ExactVector vector;  // the default one, unless the mode has a vector
+  ExactVector vector;  // coding makes it the default one, unless the mode has a vector
 
-  [[nodiscard]] bool has_vector() const { return mode <= ExactMode::kPalette; }
+  [[nodiscard]] bool has_vector() const { return mode <= ExactMode::kPalette || mode == ExactMode::kOverlay; }
   [[nodiscard]] bool is_coded() const { return mode == ExactMode::kPalette || mode == ExactMode::kLinear; }
   bool operator==(const ExactBlock&) const = default;
 };
@@ -61,10 +64,10 @@ struct ExactMap {
 };
 
 struct ExactMapContexts {
-  Counter plain_row[2];                    // whether the row above is plain
-  Counter candidate[3][16][kExactModes];   // rank, the neighbours' likeness, its mode
-  Counter mode[kExactModes][kExactModes];  // the left block's, the node of a binary tree
-  Counter recent[2][8];                    // whether the mode is a copy, rank
+  Counter plain_row[2];                   // whether the row above is plain
+  Counter candidate[3][16][kExactModes];  // rank, the neighbours' likeness, its mode
+  Counter mode[kExactModes][4];           // the left block's, the node of a binary tree
+  Counter recent[2][8];                   // whether the mode is a copy, rank
   Counter source[kExactSources];
   Counter longer[2][16];
 };

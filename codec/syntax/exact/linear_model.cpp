@@ -242,7 +242,7 @@ template <int kPlane, bool kIsGuided>
     const int base = (at[-1] + at[-stride]) * (kFine / 2);
     forecast.fine =
         clamped(base + predictor.predict(inputs.values, inputs.count), 0, strip.plane.max_value() * kFine);
-    *at = code_value(coder, model, forecast, run.wanted[i], strip.plane.max_value());
+    *at = code_value(coder, model, forecast, run.choices[i].wanted, strip.plane.max_value());
     *error = *at * kFine - forecast.fine;
     inputs.values.back() = *at * kFine - base;
     predictor.learn(inputs.values, inputs.count, spread / kFine + 2);

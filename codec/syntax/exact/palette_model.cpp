@@ -187,7 +187,7 @@ PaletteModel::Votes PaletteModel::gather(const Site& site, int refused) {
 
 // Whether the sample has the leader's value.
 bool PaletteModel::code_choice(BitCoder& coder, const Site& site, const Votes& votes, int round, int leader,
-                               int wanted) {
+                               const SampleChoice& choice) {
   const int value = votes.values[leader];
   const int again = minimum(round, 1);
   std::array<Counter*, kVoters + kHashedInputs> inputs;
@@ -205,7 +205,8 @@ bool PaletteModel::code_choice(BitCoder& coder, const Site& site, const Votes& v
   inputs[kVoters + 4] = &hashed(hash_of(backers, votes.refused, site.later), 4);
   inputs[kVoters + 5] =
       &hashed(hash_of(site.guide_shape, backers >> kPatterns, site.plane, again, site.matches[0]), 5);
-  return choices_[site.later][again][leader].code(coder, wanted == value, inputs);
+  return choices_[site.later][again][leader].choose(
+      coder, [&](int logit) { return choice.takes(value, logit, votes.values, votes.refused); }, inputs);
 }
 
 // A value that no voter has, bit by bit from the highest.
@@ -256,7 +257,7 @@ void PaletteModel::learn(const Site& site, const Votes& votes, int value, bool s
   }
 }
 
-int PaletteModel::code_sample(BitCoder& coder, const Site& site, int wanted) {
+int PaletteModel::code_sample(BitCoder& coder, const Site& site, const SampleChoice& choice) {
   int refused = kNoValue;
   // Most of a screen is plain, and takes one bit without mixing.
   if (site.is_flat()) {
@@ -265,7 +266,8 @@ int PaletteModel::code_sample(BitCoder& coder, const Site& site, int wanted) {
       const bool differs = site.guides[k] != kNoValue && site.guides[k] != site.w;
       context = 4 * context + bit_if(differs, 0) + bit_if(site.matches[k] == 31 && streaks_[k] > 64, 1);
     }
-    if (!coder.code(wanted != site.w, flat_[site.later][context][octaves(calm_, 14) / 2])) {
+    Counter& breaks = flat_[site.later][context][octaves(calm_, 14) / 2];
+    if (!coder.code(!choice.takes(site.w, -breaks.logit(), {&choice.wanted, 1}, 0), breaks)) {
       calm_ = minimum(calm_ + 1, kLongestStreak);
       return site.w;
     }
@@ -285,13 +287,13 @@ int PaletteModel::code_sample(BitCoder& coder, const Site& site, int wanted) {
     }
     if (leader < 0) break;
     const int value = votes.values[leader];
-    if (code_choice(coder, site, votes, round, leader, wanted)) {
+    if (code_choice(coder, site, votes, round, leader, choice)) {
       learn(site, votes, value, round > 0 || choices_[site.later][0][leader].surprise() > kSurprising);
       return value;
     }
     votes.refuse(value);
   }
-  const int value = code_escape(coder, site, votes, wanted);
+  const int value = code_escape(coder, site, votes, choice.wanted);
   learn(site, votes, value, true);
   return value;
 }
@@ -304,7 +306,7 @@ void PaletteModel::code(BitCoder& coder, const SampleRun& run) {
   for (int i = -StripRows::kMargin; i < 0; ++i) lefts = lefts << 8 | folded(values[i]);
   for (int i = 0; i < run.count; ++i) {
     const Site site(run, i, lefts);
-    values[i] = code_sample(coder, site, run.wanted[i]);
+    values[i] = code_sample(coder, site, run.choices[i]);
     lefts = lefts << 8 | folded(values[i]);
     for (int k = 0; k < kGuides; ++k) {
       streaks_[k] = site.guides[k] == values[i] ? minimum(streaks_[k] + 1, kLongestStreak) : 0;

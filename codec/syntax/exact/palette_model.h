@@ -34,9 +34,10 @@ class PaletteModel {
   class Site;
 
   [[nodiscard]] Counter& hashed(std::uint64_t context, int salt);
-  int code_sample(BitCoder& coder, const Site& site, int wanted);
+  int code_sample(BitCoder& coder, const Site& site, const SampleChoice& choice);
   [[nodiscard]] Votes gather(const Site& site, int refused);
-  bool code_choice(BitCoder& coder, const Site& site, const Votes& votes, int round, int leader, int wanted);
+  bool code_choice(BitCoder& coder, const Site& site, const Votes& votes, int round, int leader,
+                   const SampleChoice& choice);
   int code_escape(BitCoder& coder, const Site& site, const Votes& votes, int wanted);
   void learn(const Site& site, const Votes& votes, int value, bool surprised);
 

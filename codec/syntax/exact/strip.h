@@ -5,6 +5,7 @@
 #include <span>
 
 #include "codec/common/host_plane.h"
+#include "codec/syntax/exact/sample_choice.h"
 #include "kernels/picture/view.h"
 
 namespace nvc {
@@ -78,7 +79,7 @@ struct SampleRun {
   int x;
   int y;  // in the strip
   int count;
-  const int* wanted;  // arbitrary in a decoder
+  const SampleChoice* choices;  // arbitrary in a decoder
 };
 
 }  // namespace nvc

@@ -38,6 +38,10 @@ Clip zoom(Random& random, const Recipe& recipe) {
   return make_clip(random, recipe.layout, recipe.frames, recipe.noise, 0.02);
 }
 
+Clip pointer(Random& random, const Recipe& recipe) {
+  return make_pointer_over_photo(random, recipe.layout, recipe.frames);
+}
+
 // It fades to black, and its alpha is soft but for a strip.
 Clip fade(Random& random, const Recipe& recipe) {
   const Clip clip = scene(random, recipe);
@@ -126,6 +130,11 @@ std::vector<Recipe> recipes() {
        .options = {.low_delay = true},
        .noise = 2,
        .make = desktop},
+      {.name = "v2_pointer.nvc",
+       .layout = {320, 48},
+       .frames = 9,
+       .options = {.quality = 40},
+       .make = pointer},
       {.name = "v2_lossless.nvc",
        .layout = {45, 35},
        .frames = 3,
@@ -199,8 +208,8 @@ Packet with_exact_slices(const Packet& packet, const Frame& frame) {
   const Frame own = Frame::allocate(frame.layout);
   ExactState state;
   coded.exact[kColour] =
-      encode_exact_layer(map, planes_of(frame, kColour), {{{{}, {}, {}, planes_of(own, kColour)}}}, state,
-                         [](int count, const auto& body) {
+      encode_exact_layer(map, exactly(planes_of(frame, kColour)), {{{{}, {}, {}, planes_of(own, kColour)}}},
+                         state, [](int count, const auto& body) {
                            for (int index = 0; index < count; ++index) body(index);
                          });
   return write_packet(coded);
