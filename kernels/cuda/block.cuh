@@ -45,10 +45,27 @@ __global__ void NVC_BLOCK_BOUNDS block_kernel(const __grid_constant__ BlockArgs 
   own.store(args.output, totals);
 }
 
+// Registers cannot hold all of the totals beside a hidden layer in the making. Spills would go through to the
+// L2 cache, and bind the kernel.
+template <int kChannels>
+struct DepthConvTile : BlockTile<kChannels> {
+  static constexpr int kParkedSlots = 8;
+  Quad parked[kParkedSlots][kChannels];
+
+  __device__ __forceinline__ void park(const Patch<kChannels>& totals) {
+#pragma unroll
+    for (int slot = 0; slot < kParkedSlots; ++slot) parked[slot][threadIdx.x] = totals[slot];
+  }
+  __device__ __forceinline__ void fetch(Patch<kChannels>& totals) const {
+#pragma unroll
+    for (int slot = 0; slot < kParkedSlots; ++slot) totals[slot] = parked[slot][threadIdx.x];
+  }
+};
+
 template <class Cores, int kChannels, class Expand, class Project>
 __global__ void NVC_BLOCK_BOUNDS depth_conv_kernel(const __grid_constant__ BlockArgs args) {
   extern __shared__ __align__(1024) std::uint8_t block_memory[];
-  auto& tile = *reinterpret_cast<BlockTile<kChannels>*>(block_memory);
+  auto& tile = *reinterpret_cast<DepthConvTile<kChannels>*>(block_memory);
   const OwnPatch<kChannels> own(args.input);
   auto& space = tile.own();
 
@@ -57,57 +74,66 @@ __global__ void NVC_BLOCK_BOUNDS depth_conv_kernel(const __grid_constant__ Block
   HalfStrip<kChannels, Dense> mix_out[2];
   HalfStrip<kChannels, Expand> expand[2];
   HalfStrip<kChannels, Project> project[2];
+  // The same half of both squares runs at once, so that only half of `values` is held beside the sums.
+  const auto load_square = [&](int first_row, int square, int half) {
+    expand[square].load(args.expand, 2 * first_row + square * kChannels + own.strip, half);
+  };
+  const auto expand_half = [&](int first_row, int half, const auto& refill) {
+    const auto of_both = [&](const float* vector) {
+      const auto* pairs = reinterpret_cast<const float2*>(vector + 2 * first_row + own.channel) + half;
+      const float2 first = __ldg(pairs);
+      const float2 second = __ldg(pairs + kChannels / 2);
+      return Quad{first.x, first.y, second.x, second.y};
+    };
+    const Quad bias = of_both(args.bias);
+    const Quad weight_scales = of_both(args.expand.scales);
+    multiply_tile<Cores>(expand, tile.filtered, space.filtered_scales, refill,
+                         [&](int slot, int c, float sum, float scale) {
+                           const float term = hard_wsilu(add_product(bias[c], sum, scale, weight_scales[c]));
+                           float& value = values[slot][2 * half + c % 2];
+                           value = c < 2 ? term : value + term;
+                         });
+  };
+
   depthwise<kChannels, true>(args, own.place, args.mixed.halves() + own.corner, values, totals);
-  own.for_each(args.input, [&](int slot, bool exists, const uint2* from) {
-    totals[slot] = unpack_bf16(exists ? *from : uint2{});
-  });
+  own.load(args.input, totals);
   mix_out[0].load(args.mix_out, own.strip, 0);
   mix_out[1].load(args.mix_out, own.strip, 1);
   quantise_tile<Cores>(values, tile, tile.hidden, space.hidden_scales);
   add_tile_product<Cores>(totals, mix_out, load_quad(args.mix_out.scales + own.channel), tile.hidden,
-                          space.hidden_scales,
-                          [&](int half) { expand[half].load(args.expand, own.strip, half); });
+                          space.hidden_scales, [&](int square) { load_square(0, square, 0); });
   quantise_tile<Cores>(totals, tile, tile.filtered, space.filtered_scales);
 
 #pragma unroll 1
   for (int first_row = 0; first_row < args.groups * kChannels; first_row += kChannels) {
-    // Runs the square of `expand` from this row on, and hands on each total with its place in `values`.
-    const auto expand_square = [&](int row, const auto& refill, const auto& finish) {
-      const Quad bias = load_quad(args.bias + row + own.channel);
-      const Quad weight_scales = load_quad(args.expand.scales + row + own.channel);
-      multiply_tile<Cores>(expand, tile.filtered, space.filtered_scales, refill,
-                           [&](int slot, int c, float sum, float scale) {
-                             finish(add_product(bias[c], sum, scale, weight_scales[c]), values[slot][c]);
-                           });
-    };
-    const int first = 2 * first_row;
-    expand_square(
-        first, [&](int half) { expand[half].load(args.expand, first + kChannels + own.strip, half); },
-        [](float total, float& value) { value = hard_wsilu(total); });
-    expand_square(
-        first + kChannels, [&](int half) { project[half].load(args.project, first_row + own.strip, half); },
-        [](float total, float& value) { value += hard_wsilu(total); });
+    tile.park(totals);
+    expand_half(first_row, 0, [&](int square) { load_square(first_row, square, 1); });
+    expand_half(first_row, 1,
+                [&](int half) { project[half].load(args.project, first_row + own.strip, half); });
     quantise_tile<Cores>(values, tile, tile.hidden, space.hidden_scales);
-    add_tile_product<Cores>(
-        totals, project, load_quad(args.project.scales + first_row + own.channel), tile.hidden,
-        space.hidden_scales, [&](int half) {
-          expand[half].load(args.expand,
-                            2 * minimum(first_row + kChannels, (args.groups - 1) * kChannels) + own.strip,
-                            half);
-        });
+    tile.fetch(totals);
+    add_tile_product<Cores>(totals, project, load_quad(args.project.scales + first_row + own.channel),
+                            tile.hidden, space.hidden_scales, [&](int square) {
+                              load_square(minimum(first_row + kChannels, (args.groups - 1) * kChannels),
+                                          square, 0);
+                            });
   }
   own.store(args.output, totals);
 }
 
 template <class Cores, int kChannels, class Expand = Dense, class Project = Dense>
 void launch_block(Queue& queue, const BlockArgs& args) {
-  constexpr int kBytes = sizeof(BlockTile<kChannels>);
-  const int patches =
-      ceil_div(args.input.width, kPatchWidth) * ceil_div(args.input.height, kPatchHeight<kChannels>);
-  const LaunchShape shape{dim3(ceil_div(patches, kTilePatches)), kChannels, kBytes};
-  if (args.is_depth_conv())
-    return launch_early<depth_conv_kernel<Cores, kChannels, Expand, Project>, kBytes>(queue, shape, args);
-  launch_early<block_kernel<Cores, kChannels, Expand, Project>, kBytes>(queue, shape, args);
+  const dim3 tiles = tiles_of<kChannels>(args.input);
+  if (args.is_depth_conv()) {
+    constexpr int kBytes = sizeof(DepthConvTile<kChannels>);
+    static_assert(kBytes <= 99 << 10, "the least that a card gives a thread block");
+    launch_early<depth_conv_kernel<Cores, kChannels, Expand, Project>, kBytes>(
+        queue, {tiles, kChannels, kBytes}, args);
+  } else {
+    constexpr int kBytes = sizeof(BlockTile<kChannels>);
+    launch_early<block_kernel<Cores, kChannels, Expand, Project>, kBytes>(queue, {tiles, kChannels, kBytes},
+                                                                          args);
+  }
 }
 
 template <class Cores, int kChannels>

@@ -236,6 +236,12 @@ __device__ __forceinline__ void add_tile_product(Patch<kChannels>& totals,
   });
 }
 
+template <int kChannels>
+dim3 tiles_of(const TensorView& grid) {
+  return ceil_div(ceil_div(grid.width, kPatchWidth) * ceil_div(grid.height, kPatchHeight<kChannels>),
+                  kTilePatches);
+}
+
 // This thread's part of the tile.
 template <int kChannels>
 struct OwnPatch {
@@ -262,6 +268,12 @@ struct OwnPatch {
 #pragma unroll
       for (int x = 0; x < kPatchWidth; ++x) visit(y * kPatchWidth + x, x < count, row + x * kChannels / 4);
     }
+  }
+
+  __device__ __forceinline__ void load(const TensorView& input, Patch<kChannels>& values) const {
+    for_each(input, [&](int slot, bool exists, const uint2* from) {
+      values[slot] = unpack_bf16(exists ? *from : uint2{});
+    });
   }
 
   __device__ __forceinline__ void store(const TensorView& output, const Patch<kChannels>& totals) const {

@@ -21,6 +21,7 @@ constexpr int kMaxQueues = 12;
 KernelTable make_table(CudaLevel level) {
   KernelTable table{};
   install_linear(table);
+  if (level == CudaLevel::kSm90) install_hopper_linear(table);
   install_float_linear(table);
   install_weight_packing(table);
   level == CudaLevel::kSm90 ? install_hopper_block(table) : install_block(table);

@@ -11,6 +11,7 @@ void install_float_linear(KernelTable& table);
 void install_weight_packing(KernelTable& table);
 void install_block(KernelTable& table);
 void install_hopper_block(KernelTable& table);
+void install_hopper_linear(KernelTable& table);
 void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_pixels(KernelTable& table);
@@ -22,8 +23,9 @@ void install_motion_search(KernelTable& table);
 void install_rd_refinement(KernelTable& table);
 void install_cells(KernelTable& table);
 
-// On mma.sync, for any width.
+// On mma.sync, for any shape.
 void run_block(Queue& queue, const BlockArgs& args);
+void run_linear(Queue& queue, const LinearArgs& args);
 
 // Queues products and nothing else, and returns their multiply-adds.
 double spin_wgmma(Queue& queue, int blocks);

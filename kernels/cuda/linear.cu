@@ -198,7 +198,17 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
   write_totals(args, positions, strip + own_channel_in_strip(), totals);
 }
 
-void linear(Queue& queue, const LinearArgs& args) {
+__global__ void pool_kernel(const __grid_constant__ PoolArgs args) {
+  args.compute(blockIdx.x, blockIdx.y, threadIdx.x);
+}
+
+void pool(Queue& queue, const PoolArgs& args) {
+  launch(queue, pool_kernel, {dim3(args.output.width, args.output.height), dim3(args.output.channels)}, args);
+}
+
+}  // namespace
+
+void run_linear(Queue& queue, const LinearArgs& args) {
   static_assert(kTilePositions / 2 * (kMaxLinearDepth * sizeof(float) + kPiece) <= kMaxTileBytes);
   int stride = kPiece;  // against bank conflicts
   for (int i = 0; i < args.input_count; ++i) stride += row_bytes(args.inputs[i].tensor);
@@ -212,18 +222,8 @@ void linear(Queue& queue, const LinearArgs& args) {
       queue, {blocks, threads, static_cast<std::size_t>(shape.rows) * stride}, args, shape);
 }
 
-__global__ void pool_kernel(const __grid_constant__ PoolArgs args) {
-  args.compute(blockIdx.x, blockIdx.y, threadIdx.x);
-}
-
-void pool(Queue& queue, const PoolArgs& args) {
-  launch(queue, pool_kernel, {dim3(args.output.width, args.output.height), dim3(args.output.channels)}, args);
-}
-
-}  // namespace
-
 void install_linear(KernelTable& table) {
-  table.network.linear = linear;
+  table.network.linear = run_linear;
   table.network.pool = pool;
 }
 

@@ -43,6 +43,20 @@ TEST(Linear, MatchesTheReference) {
   }
 }
 
+TEST(Linear, SquareLayersMatchTheReference) {
+  for (const auto& size : {std::pair{1, 1}, {2, 19}, {9, 3}, {51, 10}}) {
+    check_all_backends(size.first, [&](Trial& trial, Random& random) {
+      const TensorView shape{nullptr, size.first, size.second, 128};
+      trial.kernels().network.linear(trial.queue(),
+                                     {.inputs = {{.tensor = random_tensor(trial, random, shape),
+                                                  .matrix = random_matrix(trial, random, 128, 128)}},
+                                      .input_count = 1,
+                                      .bias = trial.input(random.reals(128, -1, 1)),
+                                      .output = output_tensor(trial, shape)});
+    });
+  }
+}
+
 TEST(Linear, FloatWeightsMatchTheReference) {
   for (int seed = 0; seed < 20; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
