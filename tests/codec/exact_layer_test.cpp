@@ -2,6 +2,7 @@
 #include "codec/syntax/exact/exact_layer.h"
 #include "codec/common/damage.h"
 #include "codec/decoder/recovering_decoder.h"
+#include "codec/encoder/exact/mode_choice.h"
 #include "codec/encoder/exact/motion_hints.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"
@@ -238,10 +239,12 @@ TEST(Screens, AScrollThatRepeatsOnlyRoughlyIsCopied) {
   const Page page(12);
   const Clip clip = draw_clip({128, 128, 8, kGrey}, 2, [&](int frame, int, int x, int y) {
     const int value = page.at(x, y + 16 * frame);
-    return value + (x >= 32 && value < 99 ? random.between(-3, 3) : 0);
+    return value + (x >= 32 ? random.between(-3, 3) : 0);
   });
-  const auto frames = inspect_all(clip, round_trip(clip, {.low_delay = true}));
-  EXPECT_LT(6 * frames[1].bytes, frames[0].bytes);
+  const HostPlanes before = planes_of(clip.frames[0], kColour);
+  const ExactSources sources{{before, before, {}, planes_of(clip.frames[1], kColour)}, {before, before}, 20};
+  const ExactMap map = choose_exact_modes(sources, ExactMode::kNetwork, true);
+  EXPECT_EQ(std::ranges::count(map.blocks, ExactBlock{ExactMode::kCopy, {ExactSource::kL0, 0, 16}}), 7 * 8);
 }
 
 TEST(Screens, MovesBecomeHintsForTheMotionSearch) {
@@ -266,10 +269,10 @@ TEST(Screens, AnOddCopyInterpolatesSubsampledColour) {
 TEST(Screens, APageWithAPhotoIsNoLargerThanItsLosslessStream) {
   Random random(10);
   const Page page(13);
-  const Clip photo = make_scene(random, {64, 64, 8, kGrey}, 1, 4);
-  const Clip clip = draw_clip({128, 64, 8, kRgb}, 1, [&](int, int plane, int x, int y) {
-    return x < 64 ? sample_of(photo.format.layout, photo.frames[0].data(), 0, x, y) / 2 + 40 * plane
-                  : page.at(x, y);
+  const Clip photo = make_scene(random, {128, 128, 8, kGrey}, 1, 12);
+  // Its planes are alike, which suits the linear model.
+  const Clip clip = draw_clip({256, 128, 8, k444}, 1, [&](int, int, int x, int y) {
+    return x < 128 ? sample_of(photo.format.layout, photo.frames[0].data(), 0, x, y) : page.at(x, y % 16);
   });
   const std::size_t lossless = round_trip(clip, {.lossless = true}).stream().size();
   for (const int quality : {80, 90, 100})
