@@ -118,7 +118,7 @@ class BlockRefinement {
     const int least_new_rate =
         weighted_rate(4 * kNeighbourRate + (has_parent() ? kSplitRate : 0) + kNewRate + vector_rate(0, 0),
                       args_.rate_weight);
-    const int end = args_.reach > 0 ? kSteps + kStepKinds : args_.first_pass ? kProposals : kDerived;
+    const int end = end_of_turns();
     int stride = args_.reach;
     for (int turn = args_.first_pass ? kOwn : kLeft; turn < end; ++turn) {
       // A small change of the best leaves most of its distortion.
@@ -168,6 +168,10 @@ class BlockRefinement {
   // At an edge, the neighbour opposite stands in for the missing one.
   static NVC_INLINE int reflected(int position, int size) {
     return clamped(position < 0 ? 1 : minimum(position, 2 * size - 2 - position), 0, size - 1);
+  }
+
+  [[nodiscard]] NVC_INLINE int end_of_turns() const {
+    return args_.reach > 0 ? kSteps + kStepKinds : args_.first_pass ? kProposals : kDerived;
   }
 
   [[nodiscard]] NVC_INLINE bool has_parent() const { return args_.parents.cells != nullptr; }

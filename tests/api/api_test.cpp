@@ -31,8 +31,9 @@ TEST_F(Api, TheFirstPictureNeedsOnlyItsOwnPacket) {
   const auto reader = make_reader(io);
   ASSERT_EQ(nvc_reader_select(reader.get(), engine_.get(), nullptr, 0, nullptr), NVC_OK);
   ASSERT_EQ(nvc_reader_receive(reader.get(), &frame), NVC_OK);
-  EXPECT_FALSE(
-      std::ranges::search(std::span(file.bytes).subspan(file.position), encoding.packets[1].bytes).empty());
+  const auto unread = std::span(file.bytes).subspan(file.position);
+  const auto& second = encoding.packets[1].bytes;
+  EXPECT_TRUE(std::search(unread.begin(), unread.end(), second.begin(), second.end()) != unread.end());
 }
 
 TEST_F(Api, RateOptionsReachTheEncoder) {

@@ -57,6 +57,7 @@ TEST(Graphs, TheCostliestFramesMoveUpAsFarAsThePresetAllows) {
   static_cast<void>(planner.take_mini_gop(0));
   const std::vector<PlannedFrame> mini_gop = planner.take_mini_gop(16);
   std::vector<double> bits;
+  bits.reserve(mini_gop.size());
   for (const PlannedFrame& frame : mini_gop)
     bits.push_back(frame.index < 5 ? 1 : static_cast<double>(100 + frame.index));
   const auto graphs = [&](Preset preset) {

@@ -92,16 +92,20 @@ Tensor on_host(const TensorView& view) {
                        view.element == Element::kFloat ? at::kFloat : at::kBFloat16);
 }
 
+// So that a block does as much as its shortcut.
+Model with_strong_blocks(Model model) {
+  for (auto& [name, array] : model.arrays) {
+    if (!name.ends_with(".project.scales") && !name.ends_with(".mix_out.scales")) continue;
+    for (float& scale : std::get<std::vector<float>>(array)) scale *= 5;
+  }
+  return model;
+}
+
 TEST(Gradients, TheEncodersBackwardPassAgreesWithAutograd) {
   const Compute compute(training_devices().front());
   for (const Blocks blocks : {Blocks::kPlain, Blocks::kHard}) {
     at::manual_seed(3);
-    Model model = lively_model(blocks);
-    // So that a block does as much as its shortcut.
-    for (auto& [name, array] : model.arrays) {
-      if (!name.ends_with(".project.scales") && !name.ends_with(".mix_out.scales")) continue;
-      for (float& scale : std::get<std::vector<float>>(array)) scale *= 5;
-    }
+    const Model model = with_strong_blocks(lively_model(blocks));
     const Parameters parameters(compute, model);
     const Graph& graph = parameters.start().graphs[0];
     const Settings table(compute, 1);
