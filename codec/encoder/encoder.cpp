@@ -174,6 +174,7 @@ class Encoder::Impl {
         static_cast<int>(minimum<std::int64_t>(frame.traits.repeats, plan.index - last_keyframe_));
     job.is_screen = frame.traits.is_screen();
     job.is_drawn = frame.traits.is_drawn;
+    job.rings = frame.traits.rings;
     job.coded.header.weights = frame.weights;
     long_term_.choose(plan, frame.traits, job.coded.header);
     job.place = order_.advance(job.coded);

@@ -217,16 +217,18 @@ void FrameEncoder::code_screen(Job& job, const ExactFrames& frames, ExactMemory&
   // Text that the networks have coded once teaches the palette model nothing, and is coded again when it is
   // copied. So a choice of the palette model stands until much of the picture is new.
   const bool is_much = map.count(ExactMode::kPalette) * 4 > std::ssize(map.blocks);
-  if (memory.prefers_palette.value_or(job.is_drawn) && !is_much && !job.coded.is_intra()) return;
+  if (memory.prefers_palette.value_or(job.is_drawn) && !is_much && !job.rings && !job.coded.is_intra())
+    return;
   // Their motion says a pan in fewer bytes, and where they run anyway, so may their skip blocks what is
   // copied.
   const bool tries_whole = job.coded.has_network || is_pan(map);
   const std::size_t bytes = job.coded.exact[kColour] ? job.coded.exact[kColour]->size() : 0;
   if (tries_whole ? bytes < 16 : map.count(ExactMode::kPalette) == 0 || bytes < 100) return;
 
-  // What the palette model learns serves later frames too, so some of its bits do not count.
-  constexpr double kInvestedShare = 0.5;
-  const double cost = cost_of(job, frames) - kInvestedShare * 8 * static_cast<double>(bytes);
+  // What the palette model learns serves later frames too, so some of its bits do not count. But ringing
+  // never repeats.
+  const double invested_share = job.rings ? 0 : 0.5;
+  const double cost = cost_of(job, frames) - invested_share * 8 * static_cast<double>(bytes);
   Attempt first(job, blank);
   for (ExactBlock& block : map.blocks) {
     if (block.mode == ExactMode::kPalette || block.vector.source == ExactSource::kOwn)

@@ -18,6 +18,7 @@ struct FrameJob {
   Frame original;          // unfiltered and in host memory, if it may get an exact layer
   bool is_screen = false;  // perhaps
   bool is_drawn = false;   // surely
+  bool rings = false;
   bool lossless = false;
   int palette_qp_code = 0;  // what is drawn tends to stay, so this is a keyframe's
   FrameEffort effort;

@@ -4,6 +4,7 @@
 #include "codec/decoder/recovering_decoder.h"
 #include "codec/encoder/exact/mode_choice.h"
 #include "codec/encoder/exact/motion_hints.h"
+#include "codec/encoder/exact/screen_probe.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/screen.h"
@@ -232,6 +233,20 @@ TEST(Screens, WhatOnlyLooksDrawnGoesToTheNetworks) {
   const FrameInfo frame = inspect_all(clip, round_trip(clip, {.quality = 20}))[0];
   EXPECT_GT(frame.network_share, 0.25);
   EXPECT_LE(frame.network_share, 0.5);
+}
+
+TEST(Screens, TextThatRingsIsNotTakenOnTrust) {
+  Random random(10);
+  const Page page(13);
+  for (const int ripple : {0, 1}) {
+    const Clip clip = draw_clip({192, 48, 8, kGrey}, 1, [&](int, int, int x, int y) {
+      return x < 96 ? page.at(x, y) + random.between(-ripple, ripple) : 220;
+    });
+    const ScreenTraits traits = ScreenProbe(*all_devices().front(), clip.format.layout).probe(clip.frames[0]);
+    EXPECT_TRUE(traits.is_screen());
+    EXPECT_EQ(traits.rings, ripple > 0);
+    EXPECT_EQ(traits.is_drawn, ripple == 0);
+  }
 }
 
 TEST(Screens, AScrollThatRepeatsOnlyRoughlyIsCopied) {

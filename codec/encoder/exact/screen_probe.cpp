@@ -12,12 +12,17 @@ constexpr int kProbedRun = 16;
 struct EdgeCounts {
   int sharp = 0;
   int clean = 0;
+  int nearly_clean = 0;  // those too
 
-  void add(const std::vector<int>& row, int least_rise) {
+  // `level` is one 8-bit value.
+  void add(const std::vector<int>& row, int level) {
     for (std::size_t x = 3; x + 2 < row.size(); ++x) {
-      const int is_sharp = std::abs(row[x + 2] - row[x]) >= least_rise ? 1 : 0;
+      const auto away = [&](std::size_t other) { return std::abs(row[other] - row[x]); };
+      const int is_sharp = away(x + 2) >= 24 * level ? 1 : 0;
+      const int ripple = maximum(away(x - 1), maximum(away(x - 2), away(x - 3)));
       sharp += is_sharp;
-      clean += ((row[x] ^ row[x - 1]) | (row[x] ^ row[x - 2]) | (row[x] ^ row[x - 3])) == 0 ? is_sharp : 0;
+      clean += ripple == 0 ? is_sharp : 0;
+      nearly_clean += ripple <= 2 * level ? is_sharp : 0;
     }
   }
 };
@@ -52,7 +57,7 @@ ScreenTraits ScreenProbe::probe(const Frame& frame) {
   std::size_t plain = 0;
   for (int y = 0; y < rows_.height; ++y) {
     rows_.read(0, y, rows_.width, row.data());
-    edges.add(row, 24 << (rows_.bit_depth - 8));
+    edges.add(row, 1 << (rows_.bit_depth - 8));
     for (int x = 0; x + kProbedRun <= rows_.width; x += kProbedRun) {
       traits.runs.push_back(run_hash(&row[x]));
       // Black may be a film's bars.
@@ -74,7 +79,8 @@ ScreenTraits ScreenProbe::probe(const Frame& frame) {
   // Enlarged or compressed text has lost its clean edges, but not its background.
   const bool has_background = plain * 4 > runs.size() && edges.sharp > 0;
   traits.seems_drawn = edges.clean * 28 > edges.sharp || echoed * 2 > detailed || has_background;
-  traits.is_drawn = edges.clean * (has_background ? 28 : 10) > edges.sharp;
+  traits.rings = edges.clean * 5 < edges.nearly_clean * 3;
+  traits.is_drawn = !traits.rings && edges.clean * (has_background ? 28 : 10) > edges.sharp;
   traits.repeats = repeats_ = repeated * 10 > detailed * 9 ? minimum(repeats_ + 1, 2) : 0;
   last_runs_ = traits.runs;
   return traits;

@@ -11,6 +11,7 @@ namespace nvc {
 struct ScreenTraits {
   bool seems_drawn = false;  // it may have text or flat shapes, as one camera clip in twenty does too
   bool is_drawn = false;     // beyond doubt
+  bool rings = false;        // its edges do, as after a lossy codec
   // So many frames in a row, up to this one and at most two, are nearly all exactly as the one before.
   int repeats = 0;
   // A hash of each short run of the probed rows; 0 if the run is flat.
