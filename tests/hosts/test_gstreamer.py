@@ -28,12 +28,34 @@ for seek in sys.argv[2:]:
 player.set_state(Gst.State.NULL)
 """
 
+# Prints a pipeline's warnings and its error. gst-launch 1.22 can hang on an early error of any element.
+COMPLAINER = """
+import sys, gi
+gi.require_version("Gst", "1.0")
+from gi.repository import Gst
+Gst.init()
+pipeline = Gst.parse_launch(sys.argv[1])
+pipeline.set_state(Gst.State.PLAYING)
+while (message := pipeline.get_bus().timed_pop(Gst.CLOCK_TIME_NONE)).type != Gst.MessageType.EOS:
+    if message.type == Gst.MessageType.WARNING:
+        print(*message.parse_warning())
+    if message.type == Gst.MessageType.ERROR:
+        print(*message.parse_error())
+        break
+pipeline.set_state(Gst.State.NULL)
+"""
+
 
 def launch(pipeline, **options):
     result = run(
         "gst-launch-1.0", *pipeline.split(), env={**os.environ, "G_DEBUG": "fatal-criticals"}, **options
     )
     return (result.stdout + result.stderr).decode()
+
+
+def complaints(pipeline):
+    env = {**os.environ, "G_DEBUG": "fatal-criticals"}
+    return run("/usr/bin/python3", "-c", COMPLAINER, pipeline, env=env).stdout.decode()
 
 
 def play(path, folder, **options):
@@ -121,7 +143,7 @@ def test_the_encoder_gives_the_programs_pictures(clip, tmp_path):
     )
     run("nvc", "verify", tmp_path / "a.nvc")
     assert decoded(tmp_path / "a.nvc", tmp_path) == clip.raw
-    assert "unknown option" in launch(f"{source} nvcenc options=colour=1 ! fakesink", status=(1, 255))
+    assert "unknown option" in complaints(f"{source} nvcenc options=colour=1 ! fakesink")
 
 
 @pytest.mark.parametrize("name", ["I420_10LE", "Y42B", "A444_10LE", "GRAY8", "GBRA", "RGBA64_LE"])
@@ -137,4 +159,4 @@ def test_damage_is_a_warning_or_an_error(lost_frames, damaged_files, tmp_path):
     assert "frame 31 is lost" in launch(pipeline.format(lost_frames.path, tmp_path))
     assert (tmp_path / "v").read_bytes() == lost_frames.frames(0, 31) + lost_frames.frames(32)
     for path in damaged_files:
-        assert "damaged" in launch(pipeline.format(path, tmp_path), status=(0, 1, 255))
+        assert "damaged" in complaints(pipeline.format(path, tmp_path))
