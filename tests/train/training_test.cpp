@@ -4,6 +4,7 @@
 #include "apps/train/validation/validation.h"
 #include "nn/layers/weight_compression.h"
 #include "nn/model_file.h"
+#include "tests/support/coding.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/train/fixtures.h"
@@ -11,16 +12,14 @@
 namespace nvc::train {
 namespace {
 
-// Noise makes enough symbols that single roundings, which differ with the order of sums, average out.
+// Noise makes enough symbols that single roundings, which differ with the order of sums, average out. In a
+// periodic picture they would change whole vectors.
 std::string noisy_clip(const FrameLayout& layout, int length) {
   std::string clip =
       "YUV4MPEG2 W" + std::to_string(layout.width) + " H" + std::to_string(layout.height) + " F25:1\n";
-  Rng rng(1);
-  for (int index = 0; index < length; ++index) {
-    clip += "FRAME\n";
-    for (const char sample : test::wave_samples(layout, index))
-      clip += static_cast<char>(sample + rng.integer(-9, 9));
-  }
+  test::Random random(1);
+  for (const Frame& frame : test::make_clip(random, layout, length, 6).frames)
+    clip.append("FRAME\n").append(frame.data(), frame.data() + layout.bytes());
   return clip;
 }
 
@@ -75,7 +74,7 @@ TEST(Training, CompoundOperationsLearnAndPredictTheRealCodec) {
   start.arrays["dec8.0.steps"] = std::vector<float>(32, 3);
 
   const test::ScratchFolder folder;
-  folder.write("in.y4m", test::y4m_text({160, 96}, 3));
+  folder.write("in.y4m", noisy_clip({160, 96}, 5));
   for (const auto& device : training_devices()) {
     std::shared_ptr<const Model> end;
     {
@@ -90,16 +89,16 @@ TEST(Training, CompoundOperationsLearnAndPredictTheRealCodec) {
     }
     for (const char* name : {"dec8.0.steps", "dec8.0.adaptor.weights", "dec_subpel.0.weights"})
       EXPECT_FALSE(end->arrays.at(name) == start.arrays.at(name)) << name;
-    const auto [trainer, codec] = compare_with_codec(device, end, folder.path("in.y4m"), {}, {.quality = 60});
-    EXPECT_NEAR(trainer.bits / codec.bits, 1, 0.02) << device->name();
-    EXPECT_NEAR(trainer.weighted_psnr(), codec.weighted_psnr(), 0.15) << device->name();
+    const auto [trainer, codec] = compare_with_codec(device, end, folder.path("in.y4m"), {}, {.quality = 80});
+    EXPECT_NEAR(trainer.bits / codec.bits, 1, 0.01) << device->name();
+    EXPECT_NEAR(trainer.weighted_psnr(), codec.weighted_psnr(), 0.1) << device->name();
   }
 }
 
 TEST(Training, EachClassOfFramesLearnsItsOwnGraphAndPredictsTheRealCodec) {
   const Model start = new_model(tiny_classes(), 1);
   const test::ScratchFolder folder;
-  folder.write("in.y4m", noisy_clip({384, 256}, 9));
+  folder.write("in.y4m", noisy_clip({160, 96}, 9));
   for (const auto& device : training_devices()) {
     std::shared_ptr<const Model> end;
     {
@@ -115,10 +114,9 @@ TEST(Training, EachClassOfFramesLearnsItsOwnGraphAndPredictsTheRealCodec) {
     for (const char* name :
          {"keyframe.enc4.0.bias", "anchor.dec4.0.bias", "middle.dec8.0.bias", "leaf.gates.bias"})
       EXPECT_FALSE(end->arrays.at(name) == start.arrays.at(name)) << name;
-    // So young a model's own errors are large, and change with a single rounding in its few hyper-latents.
-    const auto [trainer, codec] = compare_with_codec(device, end, folder.path("in.y4m"), {}, {.quality = 55});
-    EXPECT_NEAR(trainer.bits / codec.bits, 1, 0.02) << device->name();
-    EXPECT_NEAR(trainer.weighted_psnr(), codec.weighted_psnr(), 0.15) << device->name();
+    const auto [trainer, codec] = compare_with_codec(device, end, folder.path("in.y4m"), {}, {.quality = 80});
+    EXPECT_NEAR(trainer.bits / codec.bits, 1, 0.01) << device->name();
+    EXPECT_NEAR(trainer.weighted_psnr(), codec.weighted_psnr(), 0.1) << device->name();
   }
 }
 
