@@ -42,17 +42,11 @@ bool uses_long_term(const ExactMap& map) {
 }
 
 // In 8-bit values. A plane counts as much as in (6Y + U + V) / 8 if all have the same error.
-double squared_error(const HostPlanes& a, const HostPlanes& b, bool is_rgb) {
+double weighted_error(const HostPlanes& a, const HostPlanes& b, bool is_rgb) {
   double total = 0;
   for (std::size_t index = 0; index < a.size(); ++index) {
     const HostPlane& plane = a[index];
-    std::int64_t sum = 0;
-    for (int y = 0; y < plane.height; ++y) {
-      for (int x = 0; x < plane.width; ++x) {
-        const std::int64_t difference = plane.at(x, y) - b[index].at(x, y);
-        sum += difference * difference;
-      }
-    }
+    const std::int64_t sum = squared_error(plane, b[index], BlockArea(plane));
     const double weight = is_rgb ? 4.0 / 9 : index == 0 ? 1 : (1 << (plane.shift_x + plane.shift_y)) / 6.0;
     total += weight * static_cast<double>(sum) / (1 << 2 * (plane.bit_depth - 8));
   }
@@ -273,8 +267,8 @@ void ExactEncoder::code_exact(Job& job, const ExactFrames& frames, PlaneGroup gr
 double ExactEncoder::cost_of(const Job& job, const ExactFrames& frames) const {
   const double step = lasting_step(job);
   const double error =
-      squared_error(planes_of(job.original, kColour), frames.pictures(kColour, {})[ExactSource::kOwn],
-                    layout_.chroma == ChromaFormat::kRgb);
+      weighted_error(planes_of(job.original, kColour), frames.pictures(kColour, {})[ExactSource::kOwn],
+                     layout_.chroma == ChromaFormat::kRgb);
   return 8.0 * static_cast<double>(write_packet(job.coded).bytes.size()) +
          error / (kErrorPerBit * step * step);
 }

@@ -20,18 +20,31 @@ struct ExactSources {
   }
 };
 
-// A block's samples in one plane.
+// A block's samples in one plane, or all of them.
 struct BlockArea {
+  explicit BlockArea(const HostPlane& whole) : width(whole.width), height(whole.height) {}
   BlockArea(const HostPlane& plane, const ExactMap& map, int block)
       : x(block % map.columns * kExactBlock >> plane.shift_x),
         y(block / map.columns * kExactBlock >> plane.shift_y),
         width(minimum(kExactBlock >> plane.shift_x, plane.width - x)),
         height(minimum(kExactBlock >> plane.shift_y, plane.height - y)) {}
-  int x;
-  int y;
+  int x = 0;
+  int y = 0;
   int width;
   int height;
 };
+
+[[nodiscard]] inline std::int64_t squared_error(const HostPlane& a, const HostPlane& b,
+                                                const BlockArea& area) {
+  std::int64_t sum = 0;
+  for (int y = area.y; y < area.y + area.height; ++y) {
+    for (int x = area.x; x < area.x + area.width; ++x) {
+      const std::int64_t difference = a.at(x, y) - b.at(x, y);
+      sum += difference * difference;
+    }
+  }
+  return sum;
+}
 
 // Blocks that are neither copies nor drawn get the mode `otherwise`. Without `searches`, all vectors are
 // zero. A network block may have a vector, as a hint for the motion search.

@@ -12,17 +12,10 @@ int step_block_at(const ExactMap& map, int block) {
   return block / map.columns / kRatio * ceil_div(map.columns, kRatio) + block % map.columns / kRatio;
 }
 
-float squared_error(const ExactSources& sources, const HostPlanes& decoded, const ExactMap& map, int block) {
+float block_error(const ExactSources& sources, const HostPlanes& decoded, const ExactMap& map, int block) {
   std::int64_t sum = 0;
-  for (std::size_t index = 0; index < decoded.size(); ++index) {
-    const BlockArea area(decoded[index], map, block);
-    for (int y = area.y; y < area.y + area.height; ++y) {
-      for (int x = area.x; x < area.x + area.width; ++x) {
-        const std::int64_t difference = decoded[index].at(x, y) - sources.own()[index].at(x, y);
-        sum += difference * difference;
-      }
-    }
-  }
+  for (std::size_t index = 0; index < decoded.size(); ++index)
+    sum += squared_error(decoded[index], sources.own()[index], {decoded[index], map, block});
   // Three full planes count as much as 4:2:0's do.
   return static_cast<float>(sum) * (decoded.size() > 1 && decoded[1].shift_x == 0 ? 0.5F : 1);
 }
@@ -64,7 +57,7 @@ void leave_costly_blocks(const ExactSources& sources, const PaletteTrial& trial,
     if (map.blocks[block].mode != ExactMode::kPalette) continue;
     savings[step_block_at(map, block)] +=
         kPaletteShare * static_cast<float>(trial.spent[block]) / 16 +
-        squared_error(sources, trial.decoded, map, block) / (kErrorPerBit * step * step) -
+        block_error(sources, trial.decoded, map, block) / (kErrorPerBit * step * step) -
         kTransformShare * transform_cost(sources, map, block, step);
   }
   float total = 0;
