@@ -30,6 +30,7 @@ std::vector<int> choose_graphs(const Model& model, std::span<const PlannedFrame>
   std::vector<int> graphs;
   for (const PlannedFrame& frame : mini_gop)
     graphs.push_back(graph_for(model, frame, preset == Preset::kFast ? -1 : 0));
+  if (bits.empty()) return graphs;
 
   std::vector<double> work;
   for (const Graph& graph : model.graphs)
