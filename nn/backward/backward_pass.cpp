@@ -6,9 +6,9 @@
 
 namespace nvc {
 
-// It is bf16, with `times` as many channels.
-BackwardPass::Temporary BackwardPass::temporary(TensorView shape, int times) {
-  shape = {nullptr, shape.width, shape.height, shape.channels * times, Element::kBf16};
+// It is bf16.
+BackwardPass::Temporary BackwardPass::temporary(TensorView shape) {
+  shape = {nullptr, shape.width, shape.height, shape.channels, Element::kBf16};
   const std::size_t bytes = shape.size() * sizeof(Bf16);
   const auto fitting = std::ranges::lower_bound(pool_, bytes, {}, &Buffer::size);
   auto found = std::find_if(fitting, pool_.end(),

@@ -31,7 +31,7 @@ class BackwardPass {
     Buffer memory;
   };
 
-  Temporary temporary(TensorView shape, int times = 1);
+  Temporary temporary(TensorView shape);
   Temporary linear(const Temporary& input, const MatrixView& matrix, int channels,
                    const Temporary& addend = {}, const float* bias = nullptr);
   Temporary depthwise(BlockFilterArgs args);
