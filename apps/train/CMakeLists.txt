@@ -33,6 +33,7 @@ set_target_properties(nvc-train PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 
 if(NVC_HAVE_CUDA)
   target_sources(nvc_train_plain PRIVATE kernels/run_on_gpu.cu)
+  add_hopper_sources(nvc_train_plain kernels/hopper)
 endif()
 if(NVC_HAVE_CUDA AND EXISTS ${NVC_TORCH_DIR}/lib/libtorch_cuda.so)
   target_compile_definitions(nvc_train PRIVATE NVC_TRAIN_CUDA)

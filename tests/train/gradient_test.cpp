@@ -1,4 +1,5 @@
 #include "apps/train/data/sampler.h"
+#include "apps/train/network/blocks.h"
 #include "nn/backward/backward_pass.h"
 #include "tests/train/plain_network.h"
 
@@ -44,8 +45,8 @@ void expect_plain_agrees(const Compute& compute, Blocks blocks, double tolerance
   settings[1].seed = 7;
   const Settings table(compute, 2);
   table.assign(settings);
-  // Every level but the finest has an odd side.
-  NetworkRun run(parameters, parameters.start().graphs[0], table, 144, 48);
+  // Every level but the finest has an odd side, and the finer ones are taller than a strip.
+  NetworkRun run(parameters, parameters.start().graphs[0], table, 48, 144);
   for (TensorId port = 0; port < kResidualPort; ++port)
     run.tensor(port).copy_(at::randn(run.tensor(port).sizes()));
   const Tensor bits = run.forward();
@@ -83,6 +84,47 @@ TEST(Gradients, TheFusedFunctionsAgreeWithPlainOperations) {
       // position.
       expect_plain_agrees(Compute(device, at::kFloat), blocks, blocks == Blocks::kPlain ? 0.004 : 0.01);
       expect_plain_agrees(Compute(device, at::kBFloat16), blocks, 0.03);
+    }
+  }
+}
+
+// A block's output and all its gradients, from the same numbers whatever the type.
+Tensors block_results(const Compute& compute, int side, int channels, int groups) {
+  at::manual_seed(2);
+  Tensors leaves;
+  const auto leaf = [&](at::IntArrayRef sizes, double bound) {
+    const auto type = sizes.size() == 1 ? at::kFloat : compute.product_type();
+    return leaves.emplace_back(
+        uniform(compute, sizes, at::kBFloat16, -bound, bound).to(type).requires_grad_());
+  };
+  const Tensor input = leaf({3, side, side + 2, channels}, 1);
+  const std::int64_t hidden = row_offset(groups, channels);
+  const Tensor output = hard_depth_conv(compute, input,
+                                        {.depthwise = leaf({row_offset(kTaps, channels)}, 1),
+                                         .expand = leaf({2 * hidden, channels}, 0.1),
+                                         .bias = leaf({2 * hidden}, 0.5),
+                                         .project = leaf({channels, hidden}, 0.1),
+                                         .groups = groups,
+                                         .mix_in = leaf({channels, channels}, 0.1),
+                                         .mix_in_bias = leaf({channels}, 0.3),
+                                         .mix_out = leaf({channels, channels}, 0.1)});
+  Tensors results =
+      gradients_of((output * uniform(compute, output.sizes(), at::kFloat, -1, 1)).sum(), leaves);
+  results.push_back(output.detach());
+  for (Tensor& result : results) result = result.cpu();
+  return results;
+}
+
+// On Hopper only bf16 takes the fused tail, and these are enough rows for several turns of it.
+TEST(Gradients, AHardDepthConvInBf16AgreesWithFloats) {
+  for (const auto& device : training_devices()) {
+    const int side = device->is_gpu() ? 111 : 9;
+    for (const auto& [channels, groups] : {std::pair{64, 2}, {128, 1}, {128, 2}, {256, 1}}) {
+      const Tensors found = block_results(Compute(device, at::kBFloat16), side, channels, groups);
+      const Tensors expected = block_results(Compute(device, at::kFloat), side, channels, groups);
+      for (std::size_t i = 0; i < found.size(); ++i)
+        EXPECT_LT(relative_error(found[i], expected[i]), 0.06)
+            << device->name() << ' ' << channels << ' ' << i;
     }
   }
 }

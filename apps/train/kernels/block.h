@@ -8,135 +8,139 @@ namespace nvc::train {
 constexpr int kTaps = 9;
 constexpr int kWidestBlock = 256;
 
-// Neighbours along a line are filtered together, since they share most of their loads.
-constexpr int kSpan = 4;
+// Rounds rows to int8. An addend is first added to them, in place.
+struct RoundRows {
+  Grid rows;
+  Grid addend;
+  Grid rounded;
 
-// What the depthwise filter reads: the grid, or if `kRectifies` the ReLU of the grid plus a bias.
-template <bool kRectifies>
-struct Padded {
-  Grid grid;
-  int channel;
-  Quad bias;
-
-  NVC_INLINE Padded(const Grid& values, int first_channel, const float* biases = nullptr)
-      : grid(values), channel(first_channel) {
-    if constexpr (kRectifies) bias = load_quad(biases + channel);
-  }
-
-  [[nodiscard]] NVC_INLINE Quad at(const Place& place) const {
-    // Selecting rather than branching lets a GPU have many loads in flight.
-    Quad quad = grid.load(grid.contains(place) ? grid.row(place) : 0, channel);
-    for (int i = 0; kRectifies && i < 4; ++i) quad[i] = Math<float>::max(quad[i] + bias[i], 0);
-    return grid.contains(place) ? quad : Quad{};
-  }
-
-  // Calls visit(i, tap, neighbour) for the nine neighbours of each position in the span that starts at
-  // `first`.
-  template <class Visit>
-  NVC_INLINE void for_each_neighbour(const Place& first, const Visit& visit) const {
-    NVC_UNROLL
-    for (int down = 0; down < 3; ++down) {
-      Quad line[kSpan + 2];
-      NVC_UNROLL
-      for (int i = 0; i < kSpan + 2; ++i) line[i] = at({first.picture, first.y + down - 1, first.x + i - 1});
-      NVC_UNROLL
-      for (int i = 0; i < 3 * kSpan; ++i) visit(i % kSpan, i / kSpan * 3 + down, line[i % kSpan + i / kSpan]);
-    }
+  [[nodiscard]] int count() const { return rows.rows(); }
+  NVC_INLINE void operator()(int row, const Team& team) const {
+    const auto value = [&](int c) {
+      Quad quad = rows.load(row, c);
+      if (addend.data != nullptr) rows.store(row, c, quad += addend.load(row, c));
+      return quad;
+    };
+    round_row<kWidestBlock>(team, rows.channels, value,
+                            [&](int c, const Quad& quad) { rounded.store(row, c, quad); });
   }
 };
 
-// The depthwise filter, rounded to int8.
-template <bool kRectifies>
+// A thread filters four channels of a strip that runs down the picture, so it loads few values twice.
+class FilterStrip {
+ public:
+  static constexpr int kWidth = 2;
+
+  static NVC_INLINE Grid all_of(const Grid& grid) {
+    return {nullptr, grid.pictures, ceil_div(grid.height, kStrip), ceil_div(grid.width, kWidth)};
+  }
+
+  NVC_INLINE FilterStrip(const Grid& grid, int index)
+      : number(index / grid.quads()), channel(index % grid.quads() * 4), grid_(grid) {}
+
+  // Calls visit(row, exists, neighbour) for each position, and for some past the picture's edge.
+  // neighbour(tap) gives the nine around it, column by column.
+  template <class Visit>
+  NVC_INLINE void walk(const Visit& visit) const {
+    constexpr int kLines = 2;  // whose loads are in flight together
+    const Place strip = all_of(grid_).place(number);
+    const int left = strip.x * kWidth;
+    Quad window[kLines + 2][kWidth + 2];
+    const auto slide_to = [&](int y) {
+      NVC_UNROLL
+      for (int i = 0; i < kLines * (kWidth + 2); ++i) {
+        const int line = i / (kWidth + 2);
+        const int column = i % (kWidth + 2);
+        const Place at{strip.picture, y + 1 + line, left - 1 + column};
+        window[line][column] = window[kLines + line][column];
+        window[kLines + line][column] = grid_.read(grid_.row(at), channel, grid_.contains(at));
+      }
+    };
+    slide_to(strip.y * kStrip - kLines);
+    for (int y = strip.y * kStrip; y < minimum((strip.y + 1) * kStrip, grid_.height); y += kLines) {
+      slide_to(y);
+      NVC_UNROLL
+      for (int i = 0; i < kLines * kWidth; ++i) {
+        const Place at{strip.picture, y + i / kWidth, left + i % kWidth};
+        visit(grid_.row(at), grid_.contains(at),
+              [&](int tap) { return window[i / kWidth + tap % 3][i % kWidth + tap / 3]; });
+      }
+    }
+  }
+
+  NVC_INLINE void load_taps(const float* from, Quad (&taps)[kTaps]) const {
+    NVC_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) taps[tap] = load_quad(from + tap * grid_.channels + channel);
+  }
+
+  int number;
+  int channel;
+
+ private:
+  Grid grid_;
+};
+
+// The depthwise filter. Its grids have one element type.
 struct Filter {
   Grid input;
   const float* taps;
   Grid filtered;
-  const float* bias = nullptr;
 
-  [[nodiscard]] int count() const { return input.spans(kSpan).rows(); }
-  NVC_INLINE void operator()(int index, const Team& team) const {
-    if (input.element == Element::kFloat) {
-      run(index, team, Element::kFloat);
-    } else {
-      run(index, team, Element::kBf16);
-    }
-  }
-
- private:
-  NVC_INLINE void run(int index, const Team& team, Element element) const {
-    Place first = input.spans(kSpan).place(index);
-    first.x *= kSpan;
-    const auto values = [&](int c, Quad* sums) {
-      Padded<kRectifies>(input.known_as(element), c, bias)
-          .for_each_neighbour(first, [&](int i, int tap, const Quad& neighbour) {
-            sums[i].add_product(neighbour, load_quad(taps + tap * input.channels + c));
-          });
-    };
-    round_rows<kWidestBlock, kSpan>(team, input.channels, values, [&](int i, int c, const Quad& quad) {
-      if (first.x + i < input.width) filtered.store(input.row(first) + i, c, quad);
+  [[nodiscard]] int count() const { return FilterStrip::all_of(input).rows() * input.quads(); }
+  NVC_INLINE void operator()(int index) const {
+    with_element(input.element, [&](auto element) {
+      const FilterStrip strip(input.known_as(element), index);
+      Quad own[kTaps];
+      strip.load_taps(taps, own);
+      strip.walk([&](int row, bool exists, const auto& neighbour) {
+        Quad sum;
+        NVC_UNROLL
+        for (int tap = 0; tap < kTaps; ++tap) sum.add_product(neighbour(tap), own[tap]);
+        if (exists) filtered.known_as(element).store(row, strip.channel, sum);
+      });
     });
   }
 };
 
-// Without a ReLU it also passes on the gradient of the block's shortcut. The input and the gradients have one
-// element type.
-template <bool kRectifies>
+// If the input came from a bias and a ReLU, it goes back through those too. Otherwise it adds the gradient of
+// the block's shortcut. The input and the gradients have one element type.
+template <bool kRectified>
 struct FilterBackward {
   Grid input;
   const float* taps;
   Grid filtered_gradient;
   Grid output_gradient;
   Grid input_gradient;
-  Grid tap_sums;  // for each of input.spans(kStrip), a row of all taps and then any bias
-  const float* bias = nullptr;
+  Grid tap_sums;  // for each FilterStrip, a row of all taps and then any bias
 
   [[nodiscard]] int count() const { return tap_sums.rows() * input.quads(); }
   NVC_INLINE void operator()(int index) const {
-    if (input_gradient.element == Element::kFloat) {
-      run(index, Element::kFloat);
-    } else {
-      run(index, Element::kBf16);
-    }
-  }
-
- private:
-  static NVC_INLINE Quad where_positive(const Quad& signs, Quad quad) {
-    for (int i = 0; i < 4; ++i) quad[i] = signs[i] > 0 ? quad[i] : 0;
-    return quad;
-  }
-
-  NVC_INLINE void run(int index, Element element) const {
-    const int c = index % input.quads() * 4;
-    const int strip = index / input.quads();
-    Place first = input.spans(kStrip).place(strip);
-    const int end = minimum((first.x + 1) * kStrip, input.width);
-    const Padded<kRectifies> read(input.known_as(element), c, bias);
-    Quad sums[kTaps + 1];
-    for (first.x *= kStrip; first.x < end; first.x += kSpan) {
-      Quad values[kSpan];
-      Quad totals[kSpan];
-      NVC_UNROLL
-      for (int i = 0; i < kSpan; ++i) {
-        const int row = input.row({first.picture, first.y, minimum(first.x + i, end - 1)});
-        values[i] = read.at({first.picture, first.y, first.x + i});
-        if constexpr (!kRectifies) totals[i] = output_gradient.known_as(element).load(row, c);
-      }
-      const Grid readers{filtered_gradient.data, input.pictures, input.height, input.width,
-                         input.channels,         element};
-      Padded<false>(readers, c).for_each_neighbour(first, [&](int i, int mirrored_tap, const Quad& gradient) {
-        const int tap = kTaps - 1 - mirrored_tap;
-        totals[i].add_product(gradient, load_quad(taps + tap * input.channels + c));
-        sums[tap].add_product(gradient, values[i]);
+    with_element(input.element, [&](auto element) {
+      Grid readers = input.known_as(element);
+      readers.data = filtered_gradient.data;
+      const FilterStrip strip(readers, index);
+      Quad own[kTaps];
+      strip.load_taps(taps, own);
+      Quad sums[kTaps + 1];
+      strip.walk([&](int row, bool exists, const auto& reader) {
+        // A GPU has too few registers left to load far ahead.
+        input.known_as(element).prefetch(row + 2 * input.width, strip.channel);
+        readers.prefetch(row + 3 * input.width, strip.channel);
+        const Quad value = input.known_as(element).read(row, strip.channel, exists);
+        Quad total = output_gradient.known_as(element).read(row, strip.channel, !kRectified && exists);
+        NVC_UNROLL
+        for (int tap = 0; tap < kTaps; ++tap) {
+          total.add_product(reader(kTaps - 1 - tap), own[tap]);
+          sums[tap].add_product(reader(kTaps - 1 - tap), value);
+        }
+        for (int i = 0; kRectified && i < 4; ++i) sums[kTaps][i] += total[i] = value[i] > 0 ? total[i] : 0;
+        if (exists) input_gradient.known_as(element).store(row, strip.channel, total);
       });
       NVC_UNROLL
-      for (int i = 0; i < kSpan; ++i) {
-        if constexpr (kRectifies) sums[kTaps] += totals[i] = where_positive(values[i], totals[i]);
-        if (first.x + i < end) input_gradient.known_as(element).store(input.row(first) + i, c, totals[i]);
-      }
-    }
-    NVC_UNROLL
-    for (int tap = 0; tap < kTaps + (kRectifies ? 1 : 0); ++tap)
-      tap_sums.store(strip, tap * input.channels + c, sums[tap]);
+      for (int tap = 0; tap < kTaps + (kRectified ? 1 : 0); ++tap)
+        tap_sums.known_as(Element::kFloat)
+            .store(strip.number, tap * input.channels + strip.channel, sums[tap]);
+    });
   }
 };
 

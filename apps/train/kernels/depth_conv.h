@@ -5,23 +5,10 @@
 
 namespace nvc::train {
 
-// Rounds rows to int8. An addend is first added to them, in place.
-struct RoundRows {
-  Grid rows;
-  Grid addend;
-  Grid rounded;
-
-  [[nodiscard]] int count() const { return rows.rows(); }
-  NVC_INLINE void operator()(int row, const Team& team) const {
-    const auto value = [&](int c) {
-      Quad quad = rows.load(row, c);
-      if (addend.data != nullptr) rows.store(row, c, quad += addend.load(row, c));
-      return quad;
-    };
-    round_row<kWidestBlock>(team, rows.channels, value,
-                            [&](int c, const Quad& quad) { rounded.store(row, c, quad); });
-  }
-};
+// Written so that a GPU does not branch.
+NVC_INLINE float hard_wsilu_slope(float x) {
+  return Math<float>::saturate(x + 0.5F) + (Math<float>::abs(x) < 0.5F ? x : 0);
+}
 
 // Bias and activation, and the sum of each group's two squares, rounded to int8.
 struct ActivatePairs {
@@ -65,14 +52,14 @@ struct ActivatePairsBackward {
     const int hidden = c / (2 * width) * width + c % width;
     const Quad offset = load_quad(bias + c);
     Quad sum;
-    // A few rows at a time: a load cannot pass the store before it.
+    constexpr int kSpan = 4;  // rows at a time: a load cannot pass the store before it
     for (int first = strip * kStrip; first < minimum((strip + 1) * kStrip, product.rows()); first += kSpan) {
       Quad quads[kSpan];
       NVC_UNROLL
       for (int row = 0; row < kSpan; ++row) {
         const Quad x = product.load(minimum(first + row, product.rows() - 1), c) += offset;
         quads[row] = hidden_gradient.load(minimum(first + row, product.rows() - 1), hidden);
-        for (int i = 0; i < 4; ++i) quads[row][i] *= x[i] >= 0.5F ? 1 : (x[i] > -0.5F ? 2 * x[i] + 0.5F : 0);
+        for (int i = 0; i < 4; ++i) quads[row][i] *= hard_wsilu_slope(x[i]);
       }
       NVC_UNROLL
       for (int row = 0; row < kSpan; ++row) {
@@ -83,6 +70,34 @@ struct ActivatePairsBackward {
     }
     bias_sums.store(strip, c, sum);
   }
+};
+
+// All that follows the filter, which Hopper runs as one kernel. The grids and matrices are bf16.
+struct TailWeights {
+  const Bf16* mix_out;
+  const Bf16* expand;
+  const float* bias;
+  const Bf16* project;
+  int groups;
+};
+
+struct DepthConvTail {
+  TailWeights weights;
+  Grid input;
+  Grid filtered;  // not yet rounded
+  Grid u;         // the rounded input of the expansion
+  Grid hidden;
+  Grid output;
+};
+
+// It computes the expansion again, which costs less than storing it.
+struct DepthConvTailBackward {
+  TailWeights weights;
+  Grid u;
+  Grid output_gradient;
+  Grid product_gradient;
+  Grid u_gradient;  // with the shortcut's
+  Grid bias_sums;   // a row for each strip
 };
 
 }  // namespace nvc::train

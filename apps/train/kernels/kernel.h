@@ -12,11 +12,12 @@
 
 namespace nvc::train {
 
-using Kernel =
-    std::variant<ConstrainWeights, RoundWeights, Gather, GatherBackward, Finish, FinishBackward,
-                 Filter<false>, Filter<true>, FilterBackward<false>, FilterBackward<true>, RoundRows,
-                 ActivatePairs, ActivatePairsBackward, Activate, ActivateBackward, TallyHidden, Quantise,
-                 QuantiseBackward, MergePass, Describe, Reconstruct, Render>;
+using Kernel = std::variant<ConstrainWeights, RoundWeights, Gather, GatherBackward, Finish, FinishBackward,
+                            SumRows, Filter, FilterBackward<false>, FilterBackward<true>, RoundRows,
+                            ActivatePairs, ActivatePairsBackward, Activate, ActivateBackward, TallyHidden,
+                            Quantise, QuantiseBackward, MergePass, Describe, Reconstruct, Render>;
+
+using HopperKernel = std::variant<DepthConvTail, DepthConvTailBackward>;
 
 template <class Body>
 concept TakesTeam = requires(const Body& body) {
@@ -26,6 +27,8 @@ concept TakesTeam = requires(const Body& body) {
 void run_on_cpu(Queue& queue, const Kernel& kernel);
 // On a cudaStream_t.
 void run_on_gpu(void* stream, const Kernel& kernel);
+// Does nothing, and says so, unless the block's matrices fit in shared memory.
+[[nodiscard]] bool run_on_hopper(void* stream, const HopperKernel& kernel);
 // A GPU queue's cudaStream_t.
 void* stream_handle(Queue& queue);
 

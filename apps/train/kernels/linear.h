@@ -146,23 +146,33 @@ struct FinishBackward {
   ProductRows rows;
   Grid output_gradient;
   Grid product_gradient;  // optional
-  Grid sums;              // [phase][picture][strip]
+  Grid sums;              // [strip][picture][phase]
 
   [[nodiscard]] int count() const { return sums.rows() * sums.quads(); }
   NVC_INLINE void operator()(int index) const {
     const int c = index % sums.quads() * 4;
-    const int strip = index / sums.quads();
-    const int per_picture = rows.phase.height * rows.phase.width;
-    const int first = strip / sums.width * per_picture;
-    const int begin = strip % sums.width * kStrip;
+    const auto [strip, picture, phase] = sums.place(index / sums.quads());
+    Place parent{picture, strip * kStrip / rows.phase.width, strip * kStrip % rows.phase.width};
     Quad sum;
-    for (int row = first + begin; row < first + minimum(begin + kStrip, per_picture); ++row) {
-      const Place at = rows.place(row);
-      const Quad quad = rows.contains(at) ? output_gradient.load(output_gradient.row(at), c) : Quad{};
-      if (product_gradient.data != nullptr) product_gradient.store(rows.row(at), c, quad);
-      sum += quad;
-    }
-    sums.store(strip, c, sum);
+    with_element(output_gradient.element, [&, phase = phase](auto element) {
+      Place places[kStrip];
+      Quad quads[kStrip];
+      NVC_UNROLL
+      for (int i = 0; i < kStrip; ++i) {
+        const Place at =
+            places[i] = {parent.picture, rows.side * parent.y + phase / 2, rows.side * parent.x + phase % 2};
+        sum += quads[i] =
+            output_gradient.known_as(element).read(output_gradient.row(at), c, rows.contains(at));
+        if (++parent.x == rows.phase.width) parent = {parent.picture, parent.y + 1, 0};
+      }
+      if (product_gradient.data == nullptr) return;
+      NVC_UNROLL
+      for (int i = 0; i < kStrip; ++i) {
+        if (places[i].y < rows.side * rows.phase.height)
+          product_gradient.store(rows.row(places[i]), c, quads[i]);
+      }
+    });
+    sums.store(index / sums.quads(), c, sum);
   }
 };
 

@@ -9,8 +9,13 @@ constexpr int kThreads = 128;
 template <class Body>
 constexpr int kLanes = TakesTeam<Body> ? kGpuTeamLanes : 1;
 
+// Unless told that few blocks will do, the compiler saves registers by waiting for each of SumRows's loads.
 template <class Body>
-__global__ void __launch_bounds__(kThreads) run_kernel(const __grid_constant__ Body body, int count) {
+constexpr int kFewestBlocks = std::is_same_v<Body, SumRows> ? 1 : 0;
+
+template <class Body>
+__global__ void __launch_bounds__(kThreads, kFewestBlocks<Body>)
+    run_kernel(const __grid_constant__ Body body, int count) {
   const auto index = static_cast<int>(blockIdx.x * (kThreads / kLanes<Body>)+threadIdx.x / kLanes<Body>);
   if (index >= count) return;
   if constexpr (TakesTeam<Body>) {

@@ -46,33 +46,6 @@ Tensor multiply(const Compute& compute, LinearLayer layer, ProductRows& rows) {
   return at::mm(gather(compute, layer, {rows.phase, 1}), layer.weights.t()).view({rows.count(), -1});
 }
 
-// Returns the filtered rows, and the input again, so that one kernel can add up both gradients.
-Tensors filter(const Compute& compute, const Tensor& input, const Tensor& taps) {
-  const Grid grid = grid_of(input);
-  Tensors outputs{compute.empty({grid.rows(), grid.channels}, input.scalar_type()), input.detach()};
-  compute.run(Filter<false>{grid, data_of(taps), grid_of(outputs[0])});
-  record_function({input, taps}, outputs, [&compute, grid, input, taps](const Tensors& from) {
-    const Tensor gradient = at::empty_like(input);
-    const Tensor tap_sums = compute.empty({grid.spans(kStrip).rows(), taps.size(0)});
-    compute.run(FilterBackward<false>{grid, data_of(taps), grid_of(from[0]), grid_of(from[1]),
-                                      grid_of(gradient), grid_of(tap_sums)});
-    return Tensors{gradient, tap_sums.sum(0)};
-  });
-  return outputs;
-}
-
-Tensor activate(const Compute& compute, const Tensor& product, const Tensor& bias, int groups) {
-  Tensor hidden = at::empty_like(product);
-  compute.run(Activate{grid_of(product), data_of(bias), groups, grid_of(hidden)});
-  record_function({product, bias}, {hidden}, [&compute, product, bias](const Tensors& from) {
-    const Tensor bias_sums = compute.empty({ceil_div(grid_of(product).rows(), kStrip), bias.size(0)});
-    // In place: only the projection reads the hidden layer, so this gradient is nobody else's.
-    compute.run(ActivateBackward{grid_of(product), data_of(bias), grid_of(from[0]), grid_of(bias_sums)});
-    return Tensors{from[0], bias_sums.sum(0)};
-  });
-  return hidden;
-}
-
 }  // namespace
 
 Tensor linear(const Compute& compute, const LinearLayer& layer, Tensor output) {
@@ -88,84 +61,14 @@ Tensor linear(const Compute& compute, const LinearLayer& layer, Tensor output) {
         is_same ? from[0].view({-1, channels}) : compute.empty({rows.count(), channels}, type);
     const Grid& phase = rows.phase;
     const Tensor strips =
-        compute.empty({phases, phase.pictures, ceil_div(phase.height * phase.width, kStrip), channels});
+        compute.empty({ceil_div(phase.height * phase.width, kStrip), phase.pictures, phases, channels});
     compute.run(
         FinishBackward{rows, grid_of(from[0]), is_same ? Grid{} : grid_of(gradient), grid_of(strips)});
-    return Tensors{gradient, from[0], strips.sum(at::IntArrayRef{1, 2}).flatten(),
-                   conditioned ? strips.sum(at::IntArrayRef{0, 2}) : Tensor()};
+    const Tensor by_picture = compute.sum_rows(strips);
+    return Tensors{gradient, from[0], compute.sum_rows(by_picture).flatten(),
+                   conditioned ? by_picture.sum(1) : Tensor()};
   };
   record_function({product, layer.addend, layer.bias, layer.condition}, {output}, backward);
-  return output;
-}
-
-Tensor block(const Compute& compute, const Tensor& input, const BlockWeights& weights) {
-  const Tensors filtered = filter(compute, input, weights.depthwise);
-  const Tensor hidden =
-      activate(compute, at::mm(filtered[0], weights.expand.t()), weights.bias, weights.groups);
-  return filtered[1] + at::mm(hidden, weights.project.t()).view(input.sizes());
-}
-
-// One function with its products, so that both shortcuts and their gradients cost no pass of their own.
-Tensor hard_depth_conv(const Compute& compute, const Tensor& input, const BlockWeights& weights) {
-  const Grid grid = grid_of(input);
-  const auto rows = [&compute, grid, type = input.scalar_type()](int times = 1) {
-    return compute.empty({grid.rows(), row_offset(times, grid.channels)}, type);
-  };
-  const auto on_grid = [grid](const Tensor& values) {
-    return grid_of(values.view({grid.pictures, grid.height, grid.width, grid.channels}));
-  };
-  Tensor output = at::empty_like(input);
-  const Tensor x = rows();
-  const Tensor filtered = rows();
-  const Tensor u = rows();
-  const Tensor hidden = rows(weights.groups);
-  Tensor mixed;
-  Tensor product;
-  {
-    const at::NoGradGuard unrecorded;
-    Tensor total = output.view(x.sizes());
-    compute.run(RoundRows{grid, {}, grid_of(x)});
-    mixed = at::mm(x, weights.mix_in.t());
-    compute.run(Filter<true>{on_grid(mixed), data_of(weights.depthwise), grid_of(filtered),
-                             data_of(weights.mix_in_bias)});
-    at::mm_out(total, filtered, weights.mix_out.t());
-    compute.run(RoundRows{grid_of(total), grid, grid_of(u)});
-    product = at::mm(u, weights.expand.t());
-    compute.run(ActivatePairs{grid_of(product), data_of(weights.bias), weights.groups, grid_of(hidden)});
-    total.addmm_(hidden, weights.project.t());
-  }
-  const auto backward = [=, &compute](const Tensors& from) {
-    const Tensor by_output = from[0].view(x.sizes());
-    const Tensor by_hidden = at::mm(by_output, weights.project);
-    const Tensor bias_sums = compute.empty({ceil_div(grid.rows(), kStrip), product.size(1)});
-    compute.run(ActivatePairsBackward{grid_of(product), data_of(weights.bias), weights.groups,
-                                      grid_of(by_hidden), grid_of(bias_sums)});
-    const Tensor by_u = at::addmm(by_output, product, weights.expand);
-    const Tensor by_filtered = at::mm(by_u, weights.mix_out);
-    const Tensor by_mix_out = at::mm(by_u.t(), filtered);
-    const Tensor by_mixed = rows();
-    const std::int64_t taps = weights.depthwise.size(0);
-    const Tensor tap_sums = compute.empty({grid.spans(kStrip).rows(), taps + grid.channels});
-    compute.run(FilterBackward<true>{on_grid(mixed),
-                                     data_of(weights.depthwise),
-                                     grid_of(by_filtered),
-                                     {},
-                                     grid_of(by_mixed),
-                                     grid_of(tap_sums),
-                                     data_of(weights.mix_in_bias)});
-    const Tensor sums = tap_sums.sum(0);
-    return Tensors{by_u.addmm_(by_mixed, weights.mix_in).view(from[0].sizes()),
-                   at::mm(by_mixed.t(), x),
-                   sums.slice(0, taps),
-                   sums.narrow(0, 0, taps),
-                   by_mix_out,
-                   at::mm(product.t(), u),
-                   bias_sums.sum(0),
-                   at::mm(by_output.t(), hidden)};
-  };
-  record_function({input, weights.mix_in, weights.mix_in_bias, weights.depthwise, weights.mix_out,
-                   weights.expand, weights.bias, weights.project},
-                  {output}, backward);
   return output;
 }
 

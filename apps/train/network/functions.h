@@ -27,23 +27,6 @@ struct LinearLayer {
 // Fills `output`, which is new, and returns it.
 Tensor linear(const Compute& compute, const LinearLayer& layer, Tensor output);
 
-struct BlockWeights {
-  Tensor depthwise;
-  Tensor expand;
-  Tensor bias;
-  Tensor project;
-  int groups = 1;
-  // A hard DepthConv's alone.
-  Tensor mix_in;
-  Tensor mix_in_bias;
-  Tensor mix_out;
-};
-
-// input + project(hardswish(expand(depthwise 3x3))).
-Tensor block(const Compute& compute, const Tensor& input, const BlockWeights& weights);
-// As kernels/gemm/kernels.h defines it, with the first product.
-Tensor hard_depth_conv(const Compute& compute, const Tensor& input, const BlockWeights& weights);
-
 struct CodedPass {
   Tensor values;
   Tensor magnitudes;

@@ -1,5 +1,7 @@
 #include "apps/train/network/network.h"
 
+#include "apps/train/network/blocks.h"
+
 namespace nvc::train {
 namespace {
 

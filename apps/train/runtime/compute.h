@@ -39,6 +39,8 @@ class Compute {
   }
 
   void run(const Kernel& kernel) const { runner_->run(kernel); }
+  // Over the first dimension of floats, several times as fast on a GPU as libtorch's sum().
+  [[nodiscard]] Tensor sum_rows(const Tensor& terms) const;
 
  private:
   std::shared_ptr<Device> device_;

@@ -1,5 +1,4 @@
 #include "apps/train/runtime/runner.h"
-#include "kernels/runtime/device.h"
 #include "kernels/runtime/error.h"
 
 #ifdef NVC_TRAIN_CUDA
@@ -30,9 +29,14 @@ void follow(const CUDAStream& follower, const CUDAStream& leader) {
 
 class GpuRunner final : public Runner {
  public:
-  explicit GpuRunner(Queue& queue) : Runner(queue), main_(adopt_stream(queue)), on_main_(main_) {}
+  GpuRunner(const Device& device, Queue& queue)
+      : Runner(queue), is_hopper_(device.name() == "sm90"), main_(adopt_stream(queue)), on_main_(main_) {}
 
   void run(const Kernel& kernel) override { run_on_gpu(c10::cuda::getCurrentCUDAStream().stream(), kernel); }
+
+  [[nodiscard]] bool try_run(const HopperKernel& kernel) override {
+    return is_hopper_ && run_on_hopper(c10::cuda::getCurrentCUDAStream().stream(), kernel);
+  }
 
   void run_aside(const std::function<void()>& work) override {
     if (forked_ == sides_.size()) sides_.push_back(c10::cuda::getStreamFromPool());
@@ -55,6 +59,7 @@ class GpuRunner final : public Runner {
   }
 
  private:
+  bool is_hopper_;
   CUDAStream main_;
   c10::cuda::CUDAStreamGuard on_main_;
   std::vector<CUDAStream> sides_;
@@ -65,13 +70,15 @@ class GpuRunner final : public Runner {
 
 bool built_with_cuda() { return true; }
 
-std::unique_ptr<Runner> make_gpu_runner(Queue& queue) { return std::make_unique<GpuRunner>(queue); }
+std::unique_ptr<Runner> make_gpu_runner(const Device& device, Queue& queue) {
+  return std::make_unique<GpuRunner>(device, queue);
+}
 
 #else
 
 bool built_with_cuda() { return false; }
 
-std::unique_ptr<Runner> make_gpu_runner(Queue& /*queue*/) {
+std::unique_ptr<Runner> make_gpu_runner(const Device& /*device*/, Queue& /*queue*/) {
   throw Error(ErrorKind::kFailed, "no usable GPU: nvc-train was built with a libtorch that lacks CUDA");
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "apps/train/kernels/kernel.h"
+#include "kernels/runtime/device.h"
 
 namespace nvc::train {
 
@@ -15,6 +16,8 @@ class Runner {
   virtual ~Runner() = default;
 
   virtual void run(const Kernel& kernel) { run_on_cpu(queue_, kernel); }
+  // Whether it could.
+  [[nodiscard]] virtual bool try_run(const HopperKernel& /*kernel*/) { return false; }
 
   // Lets `work` overlap all else that is queued between here and join(). Until then, the tensors that it
   // uses must live, and nothing else may change them. It may not use the queue itself.
@@ -35,6 +38,6 @@ class Runner {
 // Whether this build can train on a GPU.
 [[nodiscard]] bool built_with_cuda();
 // While it lives, libtorch uses the queue's stream on this thread. It records CUDA graphs.
-[[nodiscard]] std::unique_ptr<Runner> make_gpu_runner(Queue& queue);
+[[nodiscard]] std::unique_ptr<Runner> make_gpu_runner(const Device& device, Queue& queue);
 
 }  // namespace nvc::train
