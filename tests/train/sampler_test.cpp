@@ -44,12 +44,14 @@ TEST(Sampler, CoversEveryQpAndKindAndRefersToWhatItCoded) {
   for (const Model& model : {tiny_model(), new_model(tiny_classes(), 1)}) {
     Sampler sampler(model, {{{frames, 2, 2}, 33}, {{frames, 2, 2}, 1}}, 64, kPictures, 1);
     ASSERT_EQ(sampler.parts().size(), model.graphs.size());
+    EXPECT_EQ(sampler.keyframe_count(), model.graphs.size() == 1 ? 0 : 2);
     Census census;
     for (int step = 0; step < kSteps; ++step) {
       const Batch batch = sampler.next();
       ASSERT_NO_FATAL_FAILURE(census.count(batch, sampler.slot_count()));
+      for (int i = 0; i < sampler.keyframe_count(); ++i) ASSERT_EQ(batch.settings[i].references, 0);
       for (const Shot& shot : batch.shots) {
-        for (const View& view : {shot.background, shot.foreground}) {
+        for (const View& view : {shot.background, shot.foregrounds[0].view, shot.foregrounds[1].view}) {
           const auto* frame = static_cast<const std::uint8_t*>(view.frame.samples);
           ASSERT_TRUE(frame == nullptr || (frame >= frames && frame + 6 <= std::end(frames)));
         }

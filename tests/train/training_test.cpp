@@ -152,13 +152,13 @@ TEST(Training, MendsTransformsThatDoNotUndoEachOther) {
     Architecture architecture = architecture_named("tiny");
     architecture.graphs[0].bands = {{384}};
     const Parameters parameters(compute, grow_model(tiny_model(), architecture, 2));
-    parameters.weights("synthesis.weights").detach().mul_(1.02);
+    parameters.weights("synthesis.weights").detach().mul_(1.05);
     const std::vector clips{wave_clip(compute, {64, 48}, 5)};
     Trainer trainer(parameters, clips, {.pictures = 1, .side = 32, .seed = 1});
     while (trainer.steps() < 50) trainer.step(1e-3 * static_cast<double>(50 - trainer.steps()) / 50);
     const Tensor round_trip =
         at::mm(parameters.weights("synthesis.weights"), parameters.weights("analysis.weights"));
-    EXPECT_LT(relative_error(round_trip.cpu(), at::eye(384)), 0.01) << device->name();
+    EXPECT_LT(relative_error(round_trip.cpu(), at::eye(384)), 0.025) << device->name();
   }
 }
 

@@ -6,12 +6,16 @@
 
 namespace nvc::train {
 
-Camera::Camera(Rng& rng, const ClipView& clip, int side, int duration)
+Wave random_wave(Rng& rng, float frequency) {
+  return {{rng.normal(frequency), rng.normal(frequency)}, rng.uniform(0, 2 * std::numbers::pi_v<float>)};
+}
+
+Camera::Camera(Rng& rng, const ClipView& clip, int side, int duration, bool in_foreground)
     : clip_(clip),
       duration_(duration),
       records_screen_(clip.is_drawn && rng.chance(0.75F)),
       view_{clip.first} {
-  if (2 * duration < clip.length && rng.chance(0.25F)) stride_ = 2;
+  if (clip.length > 16) stride_ += rng.pick({55, 23, 12, 10});
   first_frame_ = rng.integer(0, std::max(clip.length - 1 - stride_ * duration, 0));
   backwards_ = rng.chance(0.5F);
   const auto width = static_cast<float>(clip.first.width);
@@ -35,25 +39,38 @@ Camera::Camera(Rng& rng, const ClipView& clip, int side, int duration)
   angle_ = static_cast<float>(rng.pick({6, 1, 0, 1})) * std::numbers::pi_v<float> / 2;
   // Footage that was compressed before has lost fine detail.
   if (rng.chance(0.4F)) view_.sharpening = rng.uniform(0, 1.5F);
-  if (resampled) move(rng);
+  if (resampled && rng.chance(0.3F)) angle_ += rng.normal(0.15F);
+  if (resampled && (in_foreground || rng.chance(clip.length == 1 ? 0.9F : 0.4F))) move(rng, in_foreground);
 }
 
-void Camera::move(Rng& rng) {
-  const bool is_photo = clip_.length == 1;
-  if (rng.chance(0.3F)) angle_ += rng.normal(0.15F);
-  if (!rng.chance(is_photo ? 0.9F : 0.4F)) return;
-  const float speed = rng.log_uniform(0.08F, 4);
+void Camera::move(Rng& rng, bool in_foreground) {
+  const bool is_fast = duration_ > 0 && rng.chance(in_foreground ? 0.5F : 0.25F);
+  const float speed = is_fast ? rng.log_uniform(2, 10) : rng.log_uniform(0.08F, 3);
   pan_ = {rng.normal(speed), rng.normal(speed)};
-  turn_ = rng.normal(0.001F * speed);
+  turn_ = rng.normal((in_foreground ? 0.003F : 0.001F) * speed);
   dolly_ = clamped(rng.normal((rng.chance(0.25F) ? 0.006F : 0.002F) * speed), -0.015F, 0.015F);
   if (rng.chance(0.5F)) shake_ = rng.uniform(0, std::min(speed, 2.0F));
-  if (duration_ == 0 || !rng.chance(is_photo ? 0.6F : 0.2F)) return;
-  const float frequency = rng.log_uniform(0.01F, 0.1F);
-  const float height = rng.log_uniform(0.02F, 0.15F) / frequency;
-  view_.ripple = {rng.normal(height), rng.normal(height)};
-  view_.ripple_frequency = {rng.normal(frequency), rng.normal(frequency)};
-  view_.ripple_phase = rng.uniform(0, 2 * std::numbers::pi_v<float>);
-  ripple_speed_ = rng.normal(0.15F);
+  if (duration_ == 0) return;
+  sway_speed_ = rng.log_uniform(0.1F, 0.7F);
+  if (rng.chance(0.5F)) sway_ = {rng.normal(speed / sway_speed_), rng.normal(speed / sway_speed_)};
+  if (rng.chance(0.6F)) shutter_ = rng.uniform(0.1F, 0.7F);
+  if (rng.chance(0.25F)) focus_ = rng.uniform(0, 0.6F);
+  if (in_foreground || rng.chance(clip_.length == 1 ? 0.7F : 0.2F)) bend(rng, in_foreground);
+}
+
+void Camera::bend(Rng& rng, bool in_foreground) {
+  for (int i = 0; i < View::kRipples; ++i) {
+    const bool is_fine = i + 1 == View::kRipples;
+    if (i > 0 && !rng.chance(is_fine ? 0.35F : 0.7F)) continue;
+    const float frequency = is_fine ? rng.log_uniform(0.1F, 0.5F) : rng.log_uniform(0.01F, 0.1F);
+    const float height = rng.log_uniform(0.03F, is_fine || in_foreground ? 0.4F : 0.2F) / frequency;
+    view_.ripples[i] = {random_wave(rng, frequency), {rng.normal(height), rng.normal(height)}};
+    ripple_speeds_.at(i) = rng.normal(is_fine ? 0.7F : 0.25F);
+  }
+  if (!rng.chance(0.3F)) return;
+  view_.shadows = random_wave(rng, rng.log_uniform(0.015F, 0.2F));
+  view_.shade = rng.log_uniform(0.01F, 0.12F);
+  shadow_speed_ = rng.normal(0.3F);
 }
 
 View Camera::at(int time, Rng& rng) const {
@@ -72,7 +89,12 @@ View Camera::at(int time, Rng& rng) const {
   view.across = {mirror_ * turned.x, mirror_ * turned.y};
   view.down = {-turned.y, turned.x};
   view.centre = view.centre - moved({rng.normal(shake_), rng.normal(shake_)}, pan_, t, records_screen_);
-  view.ripple_phase += ripple_speed_ * t;
+  view.centre = moved(view.centre, sway_, std::sin(sway_speed_ * t), false);
+  const Point velocity = moved(pan_, sway_, -sway_speed_ * std::cos(sway_speed_ * t), false);
+  view.blur = {shutter_ * velocity.x, shutter_ * velocity.y};
+  view.sharpening += rng.normal(focus_);
+  for (int i = 0; i < View::kRipples; ++i) view.ripples[i].wave.phase += ripple_speeds_.at(i) * t;
+  view.shadows.phase += shadow_speed_ * t;
   return view;
 }
 

@@ -8,7 +8,7 @@
 namespace nvc::train {
 namespace {
 
-constexpr float kVideoShare = 0.62F;
+constexpr float kVideoShare = 0.45F;
 // A video's frame counts as a photo too, so that a few photos are not seen over and over.
 constexpr float kPhotosForFullShare = 100;
 // Graphics cost several times what footage does, and would steer training far beyond their share.
@@ -18,16 +18,17 @@ constexpr int kLongestChain = 48;
 // A queue holds the tasks of this many steps.
 constexpr int kQueuedSteps = 2;
 
+constexpr PlannedFrame between(int span) { return {span / 2, FrameKind::kBidirectional, 1, 0, span, 2}; }
+
+// A frame of each class, and where its share of the batch ends. The cheaper a class, the more pictures it
+// gets. The costliest are queued first.
+constexpr std::array<std::pair<PlannedFrame, double>, 4> kClasses = {
+    {{{}, 0.2}, {{8, FrameKind::kPredicted, 0, 0, 0, 1}, 0.42}, {between(8), 0.69}, {between(2), 1}}};
+
 std::vector<BatchPart> share_out(const Model& model, int pictures) {
-  const auto between = [](int span) {
-    return PlannedFrame{span / 2, FrameKind::kBidirectional, 1, 0, span, 2};
-  };
-  // The cheaper a class, the more pictures it gets. The costliest are queued first.
-  const std::array<std::pair<PlannedFrame, double>, 4> classes = {
-      {{{}, 0.2}, {{8, FrameKind::kPredicted, 0, 0, 0, 1}, 0.42}, {between(8), 0.69}, {between(2), 1}}};
   std::vector<BatchPart> parts;
   int first = 0;
-  for (const auto& [frame, share_so_far] : classes) {
+  for (const auto& [frame, share_so_far] : kClasses) {
     const int graph = graph_for(model, frame);
     const int end = static_cast<int>(std::lround(share_so_far * pictures));
     if (parts.empty() || parts.back().graph != graph) parts.push_back({graph, first});
@@ -65,6 +66,12 @@ Sampler::Sampler(const Model& model, const std::vector<ClipView>& clips, int sid
   // Two references for each queued task, and the batch's outputs.
   for (int i = 0; i < (2 * kQueuedSteps + 1) * pictures; ++i)
     slots_.push_back(std::make_shared<int>(kUnusedSlot + 1 + i));
+}
+
+int Sampler::keyframe_count() const {
+  const BatchPart& first = parts_.front();
+  const auto shares_graph = [&](const auto& entry) { return graph_for(model_, entry.first) == first.graph; };
+  return std::ranges::count_if(kClasses, shares_graph) == 1 ? first.count : 0;
 }
 
 const ClipView& Sampler::pick_clip(float video_share) {

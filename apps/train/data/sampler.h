@@ -29,6 +29,8 @@ class Sampler {
 
   [[nodiscard]] const std::vector<BatchPart>& parts() const { return parts_; }
   [[nodiscard]] int slot_count() const { return kUnusedSlot + 1 + static_cast<int>(slots_.size()); }
+  // How many pictures at the start of every batch are keyframes.
+  [[nodiscard]] int keyframe_count() const;
   [[nodiscard]] Batch next();
 
  private:

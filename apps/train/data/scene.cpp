@@ -18,6 +18,17 @@ float light_or_dark(Rng& rng, bool light) {
   return (light ? lights : darks).at(rng.pick({1, 3, 4}));
 }
 
+Matte random_matte(Rng& rng) {
+  const float frequency = rng.log_uniform(0.008F, 0.08F);
+  Matte matte{.level = rng.uniform(-1.8F, -0.2F),
+              .key = rng.chance(0.35F) ? rng.normal(0.02F) : 0,
+              .steepness = 1 / (frequency * rng.log_uniform(1.5F, 10)),
+              .peak = rng.chance(0.1F) ? rng.uniform(0.1F, 0.7F) : 1};
+  for (int i = 0; i < Matte::kWaves; ++i)
+    matte.waves[i] = random_wave(rng, frequency * (i < 3 ? 1.0F : 5.0F));
+  return matte;
+}
+
 }  // namespace
 
 Scene::Scene(Rng& rng, const ClipView& clip, const ClipView& other, int side, int duration)
@@ -49,16 +60,11 @@ void Scene::film(Rng& rng, const ClipView& clip, const ClipView& other) {
   if (background_.emplace(rng, clip, side, duration_).records_screen()) return;
   grade(rng);
   if (duration_ == 0 || other.is_drawn || !rng.chance(clip.length > 1 ? 0.3F : 0.7F)) return;
-  foreground_.emplace(rng, other, side, duration_);
-  Matte& matte = shot_.matte;
-  const float frequency = rng.log_uniform(0.008F, 0.05F);
-  for (int i = 0; i < Matte::kWaves; ++i) {
-    const float own = frequency * (i < 3 ? 1.0F : 5.0F);
-    matte.frequencies[i] = {rng.normal(own), rng.normal(own)};
-    matte.phases[i] = rng.uniform(0, 2 * std::numbers::pi_v<float>);
+  shot_.foreground_count = rng.chance(0.4F) ? 2 : 1;
+  for (int i = 0; i < shot_.foreground_count; ++i) {
+    foregrounds_.emplace_back(rng, other, side, duration_, true);
+    shot_.foregrounds[i].matte = random_matte(rng);
   }
-  matte.level = rng.uniform(-1.5F, 0);
-  matte.steepness = 1 / (frequency * rng.log_uniform(2, 10));
 }
 
 // Footage that was compressed before has lost fine detail, most of all in its chroma, and noise, so some is
@@ -133,7 +139,7 @@ Shot Scene::at(int time, Rng& rng) const {
   Shot shot = shot_;
   shot.seed = rng.bits();
   if (background_) shot.background = background_->at(time, rng);
-  if (foreground_) shot.foreground = foreground_->at(time, rng);
+  for (int i = 0; i < shot.foreground_count; ++i) shot.foregrounds[i].view = foregrounds_[i].at(time, rng);
   const float t = static_cast<float>(time) - static_cast<float>(duration_) / 2;
   for (int i = 0; i < shot.panel_count; ++i) {
     Panel& panel = shot.panels[i];

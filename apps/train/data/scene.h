@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "apps/train/data/camera.h"
 
@@ -39,7 +40,7 @@ class Scene {
   Shot shot_;  // halfway
   bool is_pattern_ = false;
   std::optional<Camera> background_;
-  std::optional<Camera> foreground_;
+  std::vector<Camera> foregrounds_;
   float flicker_ = 0;
   // For each frame.
   float fade_ = 0;

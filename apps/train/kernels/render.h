@@ -8,49 +8,80 @@ namespace nvc::train {
 
 constexpr int kMaxPanels = 4;
 
-// A frame of footage as a camera sees it.
+// Over a frame, in radians for each of its pixels.
+struct Wave {
+  Point frequency;
+  float phase = 0;
+
+  [[nodiscard]] NVC_INLINE float at(const Point& place) const {
+    return sinf(place.x * frequency.x + place.y * frequency.y + phase);
+  }
+};
+
+// A frame of footage as a camera sees it. Lengths are in the frame's pixels.
 struct View {
+  // Two bend it, for parallax and limbs. The third is fine and quick, as on water or leaves.
+  static constexpr int kRipples = 3;
+  struct Ripple {
+    Wave wave;
+    Point height;
+  };
+
   FrameView frame;  // of 8 bits, in device memory; optional
   // Where the picture's centre lies in the frame, and where a pixel's step across or down leads.
   Point centre;
   Point across{1, 0};
   Point down{0, 1};
-  // A wave that bends it, for motion that is not rigid: in the frame's pixels, and radians for each of them.
-  Point ripple;
-  Point ripple_frequency;
-  float ripple_phase = 0;
+  Ripple ripples[kRipples];
+  Wave shadows;
+  float shade = 0;  // their share of the luma
+  Point blur;       // how far it moves while the shutter is open
   float sharpening = 0;
 
   // For a pixel that is this far from the picture's centre.
   [[nodiscard]] NVC_INLINE Point in_frame(const Point& offset) const {
-    const Point at{centre.x + offset.x * across.x + offset.y * down.x,
-                   centre.y + offset.x * across.y + offset.y * down.y};
-    const float wave = sinf(at.x * ripple_frequency.x + at.y * ripple_frequency.y + ripple_phase);
-    return {at.x + wave * ripple.x, at.y + wave * ripple.y};
+    Point at{centre.x + offset.x * across.x + offset.y * down.x,
+             centre.y + offset.x * across.y + offset.y * down.y};
+    float last = 1;
+    for (int i = 0; i < kRipples; ++i) {
+      const auto& [wave, height] = ripples[i];
+      if (height.x == 0) continue;
+      // The fine one comes in patches, which the others also bend.
+      last = wave.at(at) * (i + 1 == kRipples ? Math<float>::saturate(last + 0.5F) : 1);
+      at = {at.x + last * height.x, at.y + last * height.y};
+    }
+    return at;
   }
 };
 
 // Shapes that are fixed to a frame: the places where a sum of waves is positive.
 struct Matte {
   static constexpr int kWaves = 5;
-  Point frequencies[kWaves];
-  float phases[kWaves] = {};
+  Wave waves[kWaves];
   float level = 0;
+  float key = 0;  // adds the frame's own luma, for shapes as fine as twigs and hair
   float steepness = 1;
+  float peak = 1;  // less for glass and smoke
 
-  [[nodiscard]] NVC_INLINE float opacity(const Point& at) const {
-    float sum = level;
+  [[nodiscard]] NVC_INLINE float opacity(const Point& at, float luma) const {
+    float sum = level + key * (luma - 128);
     // The last two only roughen the edge.
-    for (int i = 0; i < kWaves; ++i)
-      sum += (i < 3 ? 1 : 0.15F) * sinf(at.x * frequencies[i].x + at.y * frequencies[i].y + phases[i]);
-    return Math<float>::saturate(sum * steepness + 0.5F);
+    for (int i = 0; i < kWaves; ++i) sum += (i < 3 ? 1 : 0.15F) * waves[i].at(at);
+    return peak * Math<float>::saturate(sum * steepness + 0.5F);
   }
 };
 
+constexpr int kMaxForegrounds = 2;
+
 struct Shot {
   View background;
-  View foreground;  // moves by itself, and so covers and uncovers the background
-  Matte matte;
+  // Each moves by itself, and so covers and uncovers what lies behind. The first is in front.
+  struct Foreground {
+    View view;
+    Matte matte;
+  };
+  int foreground_count = 0;
+  Foreground foregrounds[kMaxForegrounds];
   int panel_count = 0;
   Panel panels[kMaxPanels];
   // If set, the picture is like a detail layer of 4:4:4: grey, plus this much of the luma's finest detail.
@@ -129,10 +160,32 @@ struct Render {
   [[nodiscard]] NVC_INLINE float film(const Shot& shot, int plane, const Point& pixel) const {
     const Point offset =
         pixel - Point{static_cast<float>(output.width - 1) / 2, static_cast<float>(output.height - 1) / 2};
-    const float behind = sample(shot.background, plane, shot.background.in_frame(offset));
-    if (shot.foreground.frame.samples == nullptr) return behind;
-    const Point at = shot.foreground.in_frame(offset);
-    return behind + (sample(shot.foreground, plane, at) - behind) * shot.matte.opacity(at);
+    float sum = 0;
+    float rest = 1;
+    for (int i = 0; i < shot.foreground_count && rest > 0; ++i) {
+      const auto& [view, matte] = shot.foregrounds[i];
+      const Point at = view.in_frame(offset);
+      const float share = rest * matte.opacity(at, matte.key == 0 ? 0 : bilinear(view.frame, 0, at));
+      if (share > 0) sum += share * expose(view, plane, at);
+      rest -= share;
+    }
+    return rest > 0 ? sum + rest * expose(shot.background, plane, shot.background.in_frame(offset)) : sum;
+  }
+
+  static NVC_INLINE float expose(const View& view, int plane, Point at) {
+    if (view.frame.samples == nullptr) return 128;
+    const float light = plane == 0 && view.shade > 0 ? 1 + view.shade * view.shadows.at(at) : 1;
+    const float scale = plane == 0 ? 1 : 0.5F;
+    if (plane > 0) at = {(at.x - 0.5F) / 2, (at.y - 0.5F) / 2};
+    const float length = Math<float>::max(Math<float>::abs(view.blur.x), Math<float>::abs(view.blur.y));
+    if (length * scale < 1.5F) return light * bicubic(view, plane, at);
+    const int taps = minimum(static_cast<int>(length * scale / 1.5F) + 1, 6);
+    float sum = 0;
+    for (int tap = 0; tap < taps; ++tap) {
+      const float along = scale * ((static_cast<float>(tap) + 0.5F) / static_cast<float>(taps) - 0.5F);
+      sum += bilinear(view.frame, plane, {at.x + along * view.blur.x, at.y + along * view.blur.y});
+    }
+    return light * sum / static_cast<float>(taps);
   }
 
   // Catmull-Rom's, moved away from the B-spline's to sharpen.
@@ -151,23 +204,32 @@ struct Render {
     return minimum(at, period - at);
   }
 
-  static NVC_INLINE float sample(const View& view, int plane, Point at) {
-    const FrameView& frame = view.frame;
-    if (frame.samples == nullptr) return 128;
-    if (plane > 0) at = {(at.x - 0.5F) / 2, (at.y - 0.5F) / 2};
-    const Point whole{floorf(at.x), floorf(at.y)};
-    const Quad across = cubic_weights(at.x - whole.x, view.sharpening);
-    const Quad down = cubic_weights(at.y - whole.y, view.sharpening);
+  // A separable filter whose taps lie evenly around a place.
+  template <int kTaps>
+  static NVC_INLINE float filtered(const FrameView& frame, int plane, const Point& whole, const Quad& across,
+                                   const Quad& down) {
     float sum = 0;
-    for (int j = 0; j < 4; ++j) {
-      const int y = mirrored(static_cast<int>(whole.y) + j - 1, frame.plane_height(plane));
+    for (int j = 0; j < kTaps; ++j) {
+      const int y = mirrored(static_cast<int>(whole.y) + j + 1 - kTaps / 2, frame.plane_height(plane));
       const std::uint8_t* row = frame.row<std::uint8_t>(plane, y);
-      for (int i = 0; i < 4; ++i) {
-        const int x = mirrored(static_cast<int>(whole.x) + i - 1, frame.plane_width(plane));
+      for (int i = 0; i < kTaps; ++i) {
+        const int x = mirrored(static_cast<int>(whole.x) + i + 1 - kTaps / 2, frame.plane_width(plane));
         sum += across[i] * down[j] * static_cast<float>(row[x]);
       }
     }
     return sum;
+  }
+
+  static NVC_INLINE float bilinear(const FrameView& frame, int plane, const Point& at) {
+    const Point whole{floorf(at.x), floorf(at.y)};
+    const auto [x, y] = at - whole;
+    return filtered<2>(frame, plane, whole, {{1 - x, x}}, {{1 - y, y}});
+  }
+
+  static NVC_INLINE float bicubic(const View& view, int plane, const Point& at) {
+    const Point whole{floorf(at.x), floorf(at.y)};
+    return filtered<4>(view.frame, plane, whole, cubic_weights(at.x - whole.x, view.sharpening),
+                       cubic_weights(at.y - whole.y, view.sharpening));
   }
 };
 

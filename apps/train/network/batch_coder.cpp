@@ -13,13 +13,15 @@ constexpr double kCostKnee = 1.5;
 
 }  // namespace
 
-BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int count, int slots)
+BatchCoder::BatchCoder(const Parameters& parameters, int width, int height, int count, int slots,
+                       int keyframes)
     : parameters_(parameters),
       compute_(parameters.compute()),
       width_(width),
       height_(height),
+      keyframes_(keyframes),
       settings_(compute_, count),
-      search_(compute_.device(), width, height, count),
+      search_(compute_.device(), width, height, count - keyframes),
       sources_(compute_.zeros({count, PictureView{nullptr, width, height}.sample_count()}, at::kShort)),
       store_(compute_.zeros({slots, sources_.size(1)}, at::kShort)) {}
 
@@ -42,21 +44,28 @@ Tensor BatchCoder::dc_predictors() const {
 }
 
 Compensated BatchCoder::compensate(const MotionPlan& plan) {
-  const int count = settings_.count();
-  const Tensor is_intra = settings_.field(offsetof(FrameSetting, references), at::kInt) == 0;
+  const int count = settings_.count() - keyframes_;
+  const Settings settings = settings_.part(keyframes_, count);
+  const auto searched = [&](const Tensor& all) { return all.narrow(0, keyframes_, count); };
   const Tensor dc = dc_predictors();
-  const Tensor l0 = at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, l0))));
-  const Tensor l1 = at::where(is_intra, dc, store_.index_select(0, integers(offsetof(FrameSetting, l1))));
-  const Tensor searches = settings_.field(offsetof(FrameSetting, search), at::kInt, 2).contiguous();
+  const Tensor references = settings.field(offsetof(FrameSetting, references), at::kInt);
+  const auto reference = [&](std::size_t offset) {
+    return at::where(references == 0, searched(dc), store_.index_select(0, searched(integers(offset))));
+  };
+  const Tensor l0 = reference(offsetof(FrameSetting, l0));
+  const Tensor l1 = reference(offsetof(FrameSetting, l1));
+  const Tensor searches = settings.field(offsetof(FrameSetting, search), at::kInt, 2).contiguous();
   const std::int64_t cells = row_offset(height_ / kCellSize, width_ / kCellSize);
-  Compensated result{compute_.empty({count, cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt),
-                     at::empty_like(l0), at::empty_like(l0)};
-  auto* field = data_of<MotionCell>(result.field);
-  search_.search(compute_.queue(), plan, view(sources_), view(l0), view(l1),
+  Compensated result{
+      compute_.zeros({settings_.count(), cells * static_cast<int>(sizeof(MotionCell) / 4)}, at::kInt), dc,
+      dc.clone()};
+  auto* field = data_of<MotionCell>(searched(result.field));
+  search_.search(compute_.queue(), plan, view(searched(sources_)), view(l0), view(l1),
                  data_of<SearchSettings>(searches), field);
-  result.field.mul_(settings_.field(offsetof(FrameSetting, references), at::kInt).clamp_max(1));
+  searched(result.field).mul_(references.clamp_max(1));
   compute_.device().kernels().motion.compensate(
-      compute_.queue(), {view(l0), view(l1), field, view(result.l0), view(result.l1), count});
+      compute_.queue(),
+      {view(l0), view(l1), field, view(searched(result.l0)), view(searched(result.l1)), count});
   return result;
 }
 

@@ -24,8 +24,9 @@ struct Compensated {
 
 class BatchCoder {
  public:
-  // The size is the padded one. `slots` reconstructions are kept, kUnusedSlot among them.
-  BatchCoder(const Parameters& parameters, int width, int height, int count, int slots);
+  // The size is the padded one. `slots` reconstructions are kept, kUnusedSlot among them. The first
+  // `keyframes` pictures never have references, which spares their motion search.
+  BatchCoder(const Parameters& parameters, int width, int height, int count, int slots, int keyframes = 0);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   // Fill these before coding: [picture, sample].
@@ -50,6 +51,7 @@ class BatchCoder {
   const Compute& compute_;
   int width_;
   int height_;
+  int keyframes_;
   Settings settings_;
   MotionSearch search_;
   Tensor sources_;
