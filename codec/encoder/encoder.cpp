@@ -12,6 +12,7 @@
 #include "codec/encoder/qp_choice.h"
 #include "codec/encoder/rate_control.h"
 #include "kernels/runtime/float_environment.h"
+#include "kernels/table.h"
 
 namespace nvc {
 namespace {
@@ -101,9 +102,11 @@ class Encoder::Impl {
  private:
   [[nodiscard]] FramesInFlight limits(const Device& device, const EncoderOptions& options) const {
     if (options.low_delay || options.profile != nullptr) return {};
+    const auto memo_bytes_per_pixel =
+        static_cast<int>(device.kernels().search.memo_bytes / kLargestMotionBlock / kLargestMotionBlock);
     FramesInFlight limits = FramesInFlight::for_device(
         device, layout_,
-        kEncoderBytesPerPixel + GraphSet::bytes_per_pixel(model_, Direction::kEncode) +
+        kEncoderBytesPerPixel + memo_bytes_per_pixel + GraphSet::bytes_per_pixel(model_, Direction::kEncode) +
             (refinement_ ? refinement_->bytes_per_pixel() : 0),
         lookahead_.device_bytes());
     if (rate_.is_active()) limits.window = minimum(limits.window, rate_.lag());

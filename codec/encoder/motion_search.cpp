@@ -33,6 +33,8 @@ void check_plan(const MotionPlan& plan, int count) {
     throw Error(
         ErrorKind::kUsage,
         "a motion plan needs reaches of 0 to 1024, a rate weight of 0 to 4096, and 0 to 16 sixteenths");
+  if (plan.reaches.front().empty())
+    throw Error(ErrorKind::kUsage, "a motion plan needs a pass of the largest blocks");
   for (const MotionPlan::RdPass& pass : plan.rd_refine) {
     if (count > 1 || pass.size < 1 || kRootCells % pass.size != 0 || pass.strides < 0 ||
         pass.strides > kMaxStrides)
@@ -75,6 +77,7 @@ MotionSearch::MotionSearch(Device& device, int width, int height, int count)
     if (size > kCellSize) field.cells = allocate<MotionCell>(device, row_offset(field.rows, field.columns));
   }
   states_ = allocate<BlockState>(device, row_offset(fields_.back().rows, fields_.back().columns));
+  memos_ = device.allocate(kernels_.memo_bytes * cells_in(fields_.front()));
   const int cells = fields_.back().rows * fields_.back().columns;
   tree_ = {allocate<MotionKey>(device, cells), allocate<std::uint8_t>(device, cells), fields_.back().columns,
            fields_.back().rows};
@@ -137,6 +140,7 @@ void MotionSearch::find(Queue& queue, const MotionPlan& plan, MotionCell* field,
                   .planes = planes_,
                   .proposals = hints == nullptr ? pyramid_.front().proposals : nullptr,
                   .states = states_,
+                  .memos = memos_.data<std::byte>(),
                   .rate_weight = plan.rate_weight,
                   .lasting_sixteenths = plan.lasting_sixteenths,
                   .hints = hints,

@@ -32,8 +32,8 @@ struct MotionPlan {
   [[nodiscard]] static MotionPlan quick() { return {{{{4, 0}, {2}, {2}, {1}}}}; }
 };
 
-// Owns about 37 bytes of scratch memory a pixel, so it serves one queue at a time. A search only queues
-// kernels, and never waits or allocates.
+// Owns about 37 bytes of scratch memory a pixel, or 45 on a CPU, so it serves one queue at a time. A search
+// only queues kernels, and never waits or allocates.
 class MotionSearch {
  public:
   // The size is the padded one. Each search covers `count` pictures that lie back to back.
@@ -81,6 +81,7 @@ class MotionSearch {
   std::vector<PyramidLevel> pyramid_;  // from half size down
   std::vector<BlockField> fields_;     // from the largest blocks down; the last one is the caller's
   BlockState* states_ = nullptr;
+  Buffer memos_;
   TreeField tree_;
   MotionKey* choices_ = nullptr;
 };

@@ -6,12 +6,17 @@
 namespace nvc {
 
 // Halves round up.
+template <class Int>
+NVC_INLINE Int skipped_mean(Int l0, Int l1) {
+  return (l0 + l1 + 1) >> 1;
+}
+
 template <int kCount>
 NVC_INLINE Samples<kCount> skipped_run(const Prediction& prediction, int plane, int x, int y) {
   Samples<kCount> mean = prediction.l0.run<kCount>(plane, x, y);
   const Samples<kCount> l1 = prediction.l1.run<kCount>(plane, x, y);
   for (int i = 0; i < kCount; ++i)
-    mean.values[i] = static_cast<Sample>((mean.values[i] + l1.values[i] + 1) >> 1);
+    mean.values[i] = static_cast<Sample>(skipped_mean<int>(mean.values[i], l1.values[i]));
   return mean;
 }
 

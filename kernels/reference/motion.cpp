@@ -64,40 +64,33 @@ void inherit(Queue& queue, const InheritArgs& args) {
   });
 }
 
-class Meter {
+class Meter : public LoneBlock {
  public:
-  Meter(const SearchPlanes& planes, const BlockArea& area) : planes_(planes), area_(area) {}
+  using LoneBlock::LoneBlock;
 
-  template <class Predictions>
-  [[nodiscard]] int distortion(const Predictions& predictions) const {
-    const std::uint8_t* const source = planes_.origin(area_.picture, SearchRole::kSource);
+  [[nodiscard]] int distortion(const MotionCell& cell, bool /*wanted*/) const {
     int sum = 0;
-    for (int y = area_.top; y < area_.bottom; y += kPatch) {
-      for (int x = area_.left; x < area_.right; x += kPatch) {
-        const auto [first, second] = predictions.at(x, y);
-        sum += patch_distortion(source + planes_.window(x, y), first, second);
-      }
+    for (int y = top; y < bottom; y += kPatch) {
+      for (int x = left; x < right; x += kPatch)
+        sum += patch_distortion(source(x, y), prediction(cell, false, x, y), prediction(cell, true, x, y));
     }
     return sum;
   }
 
  private:
-  [[nodiscard]] int patch_distortion(const std::uint8_t* source, const std::uint8_t* first,
+  [[nodiscard]] int patch_distortion(const std::uint8_t* own, const std::uint8_t* first,
                                      const std::uint8_t* second) const {
     Patch residual;
-    const int stride = planes_.stride();
+    const int stride = args.planes.stride();
     for (auto& row : residual.at) {
-      for (int x = 0; x < kPatch; ++x) row[x] = first[x] + second[x] - 2 * source[x];
+      for (int x = 0; x < kPatch; ++x) row[x] = first[x] + second[x] - 2 * own[x];
       hadamard(row[0], row[1], row[2], row[3]);
-      source += stride;
+      own += stride;
       first += stride;
       second += stride;
     }
-    return transformed_rows_distortion(residual, area_.gain);
+    return transformed_rows_distortion(residual, gain);
   }
-
-  SearchPlanes planes_;
-  BlockArea area_;
 };
 
 void update_tree(Queue& queue, const RdRefineArgs& args) {

@@ -35,89 +35,58 @@ void propose_on_cpu(Queue& queue, const ProposeArgs& args) {
   });
 }
 
-// The part of a block that lies in the picture.
-struct BlockArea {
+// What the Meters of CPUs share: a block that decides alone, and the part of it that lies in the picture.
+struct LoneBlock {
+  const RefineArgs& args;
   int picture;
   int left;
   int top;
   int right;
   int bottom;
   float gain;
-};
 
-struct PredictionPair {
-  const std::uint8_t* first;
-  const std::uint8_t* second;
-};
-
-// The two predictions of a block whose cells all have the same vectors.
-struct UniformPrediction {
-  static constexpr bool kVaries = false;
-  const SearchPlanes& planes;
-  PredictionWindows first;
-  PredictionWindows second;
-
-  NVC_INLINE UniformPrediction(const SearchPlanes& searched, int picture, const MotionCell& cell)
-      : planes(searched), first(planes, picture, cell, false), second(planes, picture, cell, true) {}
-
-  [[nodiscard]] NVC_INLINE PredictionPair at(int x, int y) const {
-    return {first.at(planes, x, y), second.at(planes, x, y)};
-  }
-};
-
-// And of one that follows a derived field. A result only holds to the end of its cell.
-struct DerivedPrediction {
-  static constexpr bool kVaries = true;
-  const RefineArgs& args;
-  MotionCell cell;
-
-  [[nodiscard]] NVC_INLINE PredictionPair at(int x, int y) const {
-    return UniformPrediction(args.planes, 0, args.derived.resolved(cell, cell_index(args.planes, x, y)))
-        .at(x, y);
-  }
-};
-
-// A Meter is made from the planes and a BlockArea, and has the `distortion` of the mean of either of those.
-// This gives it what BlockRefinement needs.
-template <class Meter>
-class LoneBlock {
- public:
-  NVC_INLINE LoneBlock(const RefineArgs& args, const BlockPlace& block)
-      : args_(args), picture_(block.picture), meter_(args.planes, area_of(args, block)) {}
+  NVC_INLINE LoneBlock(const RefineArgs& pass, const BlockPlace& block)
+      : args(pass),
+        picture(block.picture),
+        left(block.column * pass.block_size),
+        top(block.row * pass.block_size),
+        right(minimum(left + pass.block_size, pass.planes.width)),
+        bottom(minimum(top + pass.block_size, pass.planes.height)),
+        gain(coefficient_gain(pass.batch.settings(picture).step)) {}
 
   static NVC_INLINE bool any(bool condition) { return condition; }
-  [[nodiscard]] NVC_INLINE int distortion(const MotionCell& cell, bool /*wanted*/) const {
-    return cell.origin == MotionOrigin::kZero
-               ? meter_.distortion(UniformPrediction(args_.planes, picture_, cell))
-               : meter_.distortion(DerivedPrediction{args_, cell});
-  }
 
- private:
-  static NVC_INLINE BlockArea area_of(const RefineArgs& args, const BlockPlace& block) {
-    const int left = block.column * args.block_size;
-    const int top = block.row * args.block_size;
-    return {block.picture,
-            left,
-            top,
-            minimum(left + args.block_size, args.planes.width),
-            minimum(top + args.block_size, args.planes.height),
-            coefficient_gain(args.batch.settings(block.picture).step)};
+  [[nodiscard]] NVC_INLINE const std::uint8_t* source(int x, int y) const {
+    return args.planes.origin(picture, SearchRole::kSource) + args.planes.window(x, y);
   }
-
-  const RefineArgs& args_;
-  int picture_;
-  Meter meter_;
+  // With a derived origin, it only holds to the end of its cell.
+  [[nodiscard]] NVC_INLINE const std::uint8_t* prediction(const MotionCell& cell, bool l1_side, int x,
+                                                          int y) const {
+    const MotionCell own = args.derived.resolved(cell, cell_index(args.planes, x, y));
+    return PredictionWindows(args.planes, picture, own, l1_side).at(args.planes, x, y);
+  }
 };
 
+// A Meter is made from the arguments and a block's place, and has what BlockRefinement needs. One thread
+// takes all that lies in a largest block, so that its memo needs no lock.
 template <class Meter>
 void refine_on_cpu(Queue& queue, const RefineArgs& args) {
-  parallel_for(queue, args.batch.count * args.blocks.rows, [&](int task) {
-    const int row = task % args.blocks.rows;
-    for (int column = checkerboard_column(args, 0, row); column < args.blocks.columns; column += 2) {
-      const BlockPlace block{task / args.blocks.rows, column, row};
-      BlockRefinement refinement(args, block);
-      if (refinement.is_open()) refinement.run(LoneBlock<Meter>(args, block));
-      refinement.store();
+  constexpr int kTaskWidth = 8 * kLargestMotionBlock;
+  const int columns = kTaskWidth / args.block_size;
+  const int rows = kLargestMotionBlock / args.block_size;
+  const int across = ceil_div(args.blocks.columns, columns);
+  const int down = ceil_div(args.blocks.rows, rows);
+  parallel_for(queue, args.batch.count * down * across, [&](int task) {
+    const int left = task % across * columns;
+    const int top = task / across % down * rows;
+    for (int row = top; row < minimum(top + rows, args.blocks.rows); ++row) {
+      for (int column = left + checkerboard_column(args, 0, row);
+           column < minimum(left + columns, args.blocks.columns); column += 2) {
+        const BlockPlace block{task / across / down, column, row};
+        BlockRefinement refinement(args, block);
+        if (refinement.is_open()) refinement.run(Meter(args, block));
+        refinement.store();
+      }
     }
   });
 }

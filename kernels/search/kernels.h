@@ -99,6 +99,7 @@ struct RefineArgs {
   BlockField parents;
   BlockField blocks;
   BlockState* states;      // one for each block
+  std::byte* memos;        // `memo_bytes` for each of the largest blocks, whose first pass begins a search
   int block_size;          // 8, 16, 32 or 64
   int parity;              // of column + row
   int reach;               // the first stride in quarter pels, halved down to 1; 0 only tries neighbours
@@ -161,6 +162,7 @@ struct SearchKernels {
   void (*refine)(Queue&, const RefineArgs&);
   void (*rd_refine)(Queue&, const RdRefineArgs&);
   void (*update_tree)(Queue&, const RdRefineArgs&);
+  std::size_t memo_bytes = 0;  // in which `refine` may keep what it has measured
 };
 
 // In lookahead.h, skip_costs.h and global_flow.h, so that only their users compile their arithmetic.

@@ -13,6 +13,8 @@ constexpr int kQuarterPelPhases = 16;
 constexpr int kSearchWindow = 16;
 // Wide enough that the outermost window lies beyond the filters' reach, where samples only repeat.
 constexpr int kSearchBorder = 24;
+// Rows start on cache lines.
+constexpr int kSearchRowAlignment = 64;
 
 // For each picture: `phases` planes of L0, as many of L1, and one of the source.
 // Phase 4 y + x is shifted by x and y quarter pels.
@@ -22,7 +24,9 @@ struct SearchPlanes {
   int height = 0;
   int phases = 1;
 
-  [[nodiscard]] NVC_INLINE int stride() const { return round_up(width + 2 * kSearchBorder, 16); }
+  [[nodiscard]] NVC_INLINE int stride() const {
+    return round_up(width + 2 * kSearchBorder, kSearchRowAlignment);
+  }
   [[nodiscard]] NVC_INLINE int rows() const { return height + 2 * kSearchBorder; }
   [[nodiscard]] NVC_INLINE std::ptrdiff_t plane_bytes() const { return row_offset(rows(), stride()); }
   [[nodiscard]] NVC_INLINE std::ptrdiff_t picture_bytes() const { return plane_bytes() * (2 * phases + 1); }

@@ -114,7 +114,7 @@ class BlockRefinement {
   [[nodiscard]] NVC_INLINE bool is_open() const { return is_open_; }
 
   template <class Meter>
-  NVC_INLINE void run(const Meter& meter) {
+  NVC_INLINE void run(Meter meter) {
     const int least_new_rate =
         weighted_rate(4 * kNeighbourRate + (has_parent() ? kSplitRate : 0) + kNewRate + vector_rate(0, 0),
                       args_.rate_weight);

@@ -113,8 +113,9 @@ TEST(MotionSearch, RefusesBadRequests) {
   MotionSearch search(device, 16, 16);
   const auto queue = device.make_queue();
   EXPECT_THROW(search.find(*queue, {.reaches = {{{-1}}}}, nullptr), Error);
-  EXPECT_THROW(search.find(*queue, {.lasting_sixteenths = 17}, nullptr), Error);
-  EXPECT_THROW(search.find(*queue, {.rd_refine = {{3, 1}}}, nullptr), Error);
+  EXPECT_THROW(search.find(*queue, {.reaches = {{{}, {1}}}}, nullptr), Error);
+  EXPECT_THROW(search.find(*queue, {.reaches = {{{1}}}, .lasting_sixteenths = 17}, nullptr), Error);
+  EXPECT_THROW(search.find(*queue, {.reaches = {{{1}}}, .rd_refine = {{3, 1}}}, nullptr), Error);
   const PictureView picture{nullptr, 32, 32};
   EXPECT_THROW(search.load(*queue, {}, picture, picture, picture), Error);
 }

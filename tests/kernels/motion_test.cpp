@@ -144,7 +144,7 @@ class SearchStages {
   SearchStages(Trial& trial, Random& random)
       : trial_(trial),
         random_(random),
-        width_(random.pick({16, 48, 80, 144})),
+        width_(random.pick({16, 48, 80, 144, 592})),
         height_(random.pick({16, 32, 80})) {
     std::vector<SearchSettings> settings(random.between(1, 2));
     for (SearchSettings& each : settings)
@@ -166,6 +166,10 @@ class SearchStages {
     if (batch_.count == 1)
       args.derived = derived_ = {some_field(width_ / kCellSize, height_ / kCellSize),
                                  some_field(width_ / kCellSize, height_ / kCellSize)};
+    const std::size_t memo_bytes = kernels().memo_bytes * batch_.count *
+                                   ceil_div(width_, kLargestMotionBlock) *
+                                   ceil_div(height_, kLargestMotionBlock);
+    args.memos = static_cast<std::byte*>(trial_.scratch(memo_bytes));
     for (args.block_size = kLargestMotionBlock; args.block_size >= kCellSize; args.block_size /= 2)
       refine(args);
     rd_refine(args.blocks);

@@ -11,8 +11,10 @@ void install(CpuBackend& backend) {
   install_layers(backend.kernels);
   install_motion_compensation(backend.kernels);
   install_motion_matching(backend.kernels);
+  install_analysis(backend.kernels);
 #ifdef __x86_64__
   install_motion_search(backend.kernels);
+  install_block_refinement(backend.kernels);
   install_rd_refinement(backend.kernels);
 #endif
 }

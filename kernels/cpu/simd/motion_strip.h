@@ -1,4 +1,4 @@
-// The interpolation filters of kernels/motion/filter.h on strips of 16 samples a row.
+// The interpolation filters of kernels/motion/filter.h on strips of 16 samples a row, or a wider Row of luma.
 #pragma once
 
 #include "kernels/cpu/simd/strip_row.h"
@@ -6,14 +6,14 @@
 
 namespace nvc::NVC_ISA {
 
-// Strips are as high as they are wide, or less.
+// Strips are at most this high.
 template <class Filter>
 constexpr int kStripSide = 2 * Filter::kCell;
 template <class Filter>
 constexpr int kStripPlanes = kStripLanes / kStripSide<Filter>;
 
 // The samples under a strip's taps: in the plane itself, or a copy if they pass its edges.
-template <class Filter>
+template <class Filter, class Row = StripRow>
 class StripWindow {
  public:
   // For chroma, `plane` is U, which V follows.
@@ -30,16 +30,20 @@ class StripWindow {
       for (int y = 0; y < height; ++y) {
         const Sample* const row = plane.clamped_row(top + y) + k * plane_size;
         for (int x = 0; x < kSpan; ++x)
-          copy_[(k * kSpan + y) * kSpan + x] = row[clamped(left + x, 0, plane.width - 1)];
+          copy_[(k * kMaxRows + y) * kSpan + x] = row[clamped(left + x, 0, plane.width - 1)];
       }
     }
   }
   StripWindow(const StripWindow&) = delete;
   StripWindow& operator=(const StripWindow&) = delete;
 
-  [[nodiscard]] NVC_INLINE StripRow load(int x, int y) const {
+  [[nodiscard]] NVC_INLINE Row load(int x, int y) const {
     const Sample* const at = first_ + y * stride_ + x;
-    return kStripPlanes<Filter> == 1 ? load_vector<StripRow>(at) : load_halves(at, at + next_plane_);
+    if constexpr (kStripPlanes<Filter> == 1) {
+      return load_vector<Row>(at);
+    } else {
+      return load_halves(at, at + next_plane_);
+    }
   }
 
   // Strips are walked to the right, in more rows at once than the processor follows by itself.
@@ -49,41 +53,44 @@ class StripWindow {
   }
 
  private:
-  static constexpr int kSpan = kStripSide<Filter> + Filter::kTaps - 1;
+  static constexpr int kSpan = kLanesOf<Row> / kStripPlanes<Filter> + Filter::kTaps - 1;
+  static constexpr int kMaxRows = kStripSide<Filter> + Filter::kTaps - 1;
 
-  Sample copy_[kStripPlanes<Filter> * kSpan * kSpan];
+  Sample copy_[kStripPlanes<Filter> * kMaxRows * kSpan];
   const Sample* first_ = copy_;
   std::ptrdiff_t stride_ = kSpan;
-  std::ptrdiff_t next_plane_ = kSpan * kSpan;
+  std::ptrdiff_t next_plane_ = kMaxRows * kSpan;
 };
 
-template <class Filter>
+template <class Filter, class Row>
 struct TapPairs {
+  using Sums = Vector<std::int32_t, kLanesOf<Row> / 2>;
+
   NVC_INLINE explicit TapPairs(int fraction) {
     for (int k = 0; k < Filter::kTaps / 2; ++k) {
-      pairs[k] = StripRow(StripSums{} + load_vector<std::int32_t>(Filter::taps(fraction) + 2 * k));
+      pairs[k] = Row(Sums{} + load_vector<std::int32_t>(Filter::taps(fraction) + 2 * k));
     }
   }
 
   // `samples(tap)` gives the pairs of samples under that tap and the next.
   template <class Samples>
-  [[nodiscard]] NVC_INLINE StripSums apply(const Samples& samples) const {
-    StripSums sums{};
+  [[nodiscard]] NVC_INLINE Sums apply(const Samples& samples) const {
+    Sums sums{};
     for (int k = 0; k < Filter::kTaps / 2; ++k) sums += pair_products(samples(2 * k), pairs[k]);
     return rounding_shift(sums, Filter::kTapBits);
   }
 
-  StripRow pairs[Filter::kTaps / 2];
+  Row pairs[Filter::kTaps / 2];
 };
 
 // A strip after the first pass.
-template <class Filter>
+template <class Filter, class Row = StripRow>
 class FilteredStrip {
  public:
   // Without `all_rows`, only a fraction of zero can follow.
-  NVC_INLINE FilteredStrip(const StripWindow<Filter>& window, int rows, int fraction, bool all_rows)
+  NVC_INLINE FilteredStrip(const StripWindow<Filter, Row>& window, int rows, int fraction, bool all_rows)
       : rows_(rows) {
-    const TapPairs<Filter> taps(fraction);
+    const TapPairs<Filter, Row> taps(fraction);
     const int end = rows + (all_rows ? Filter::kTaps - 1 : kCentre);
     for (int y = all_rows ? 0 : kCentre; y < end; ++y) {
       window.prefetch(y);
@@ -101,9 +108,9 @@ class FilteredStrip {
   // Calls take(y, row) with each finished row.
   template <class Take>
   NVC_INLINE void filter_down(int fraction, const Take& take) const {
-    const TapPairs<Filter> taps(fraction);
+    const TapPairs<Filter, Row> taps(fraction);
     for (int y = 0; y < rows_; ++y) {
-      StripRow row = across_[y + kCentre];
+      Row row = across_[y + kCentre];
       if (fraction != 0) {
         row = pack_sums(taps.apply([&](int tap) { return low_[y + tap]; }),
                         taps.apply([&](int tap) { return high_[y + tap]; }));
@@ -116,10 +123,10 @@ class FilteredStrip {
   static constexpr int kCentre = Filter::kTaps / 2 - 1;
   static constexpr int kMaxRows = kStripSide<Filter> + Filter::kTaps - 1;
 
-  StripRow across_[kMaxRows];
+  Row across_[kMaxRows];
   // Each row interleaved with the next.
-  StripRow low_[kMaxRows];
-  StripRow high_[kMaxRows];
+  Row low_[kMaxRows];
+  Row high_[kMaxRows];
   int rows_;
 };
 

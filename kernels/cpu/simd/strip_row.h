@@ -79,9 +79,29 @@ NVC_INLINE StripRow interleave_high(StripRow a, StripRow b) {
 NVC_INLINE StripRow pack_sums(StripSums low, StripSums high) {
   return StripRow(_mm256_packs_epi32(__m256i(low), __m256i(high)));
 }
-NVC_INLINE StripRow limit_samples(StripRow row) { return clamped(row, StripRow{}, StripRow{} + kSampleMax); }
+template <class Row>
+NVC_INLINE Row limit_samples(Row row) {
+  return clamped(row, Row{}, Row{} + kSampleMax);
+}
 NVC_INLINE StripRow absolute_differences(StripRow a, StripRow b) {
   return StripRow(_mm256_abs_epi16(__m256i(a - b)));
+}
+#endif
+
+#ifdef __AVX512BW__
+// The same for two rows' worth.
+NVC_INLINE Ints pair_products(Words a, Words b) { return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
+NVC_INLINE Words merge_even_and_odd(Ints even, Ints odd) {
+  return Words(_mm512_mask_blend_epi16(0xAAAAAAAA, __m512i(even), _mm512_slli_epi32(__m512i(odd), 16)));
+}
+NVC_INLINE Words interleave_low(Words a, Words b) {
+  return Words(_mm512_unpacklo_epi16(__m512i(a), __m512i(b)));
+}
+NVC_INLINE Words interleave_high(Words a, Words b) {
+  return Words(_mm512_unpackhi_epi16(__m512i(a), __m512i(b)));
+}
+NVC_INLINE Words pack_sums(Ints low, Ints high) {
+  return Words(_mm512_packs_epi32(__m512i(low), __m512i(high)));
 }
 #endif
 

@@ -49,6 +49,32 @@ NVC_INLINE auto half_of(V vector) {
   return shuffle<kLanesOf<V> / 2, lanes_from<kHalf * kLanesOf<V> / 2>>(vector, vector);
 }
 
+// A vector of kLanes values, from runs of kRun that lie `pitch` apart.
+template <int kLanes, int kRun, class T>
+NVC_INLINE Vector<T, kLanes> load_runs(const T* first, std::ptrdiff_t pitch) {
+  if constexpr (kLanes <= kRun) {
+    return load_vector<Vector<T, kLanes>>(first);
+  } else if constexpr (kLanes * sizeof(T) == 16) {
+    // GCC would join these halves with a general shuffle.
+    return Vector<T, kLanes>(
+        Vector<std::int64_t, 2>{load_vector<std::int64_t>(first), load_vector<std::int64_t>(first + pitch)});
+  } else {
+    return shuffle<kLanes, lanes_from<0>>(
+        load_runs<kLanes / 2, kRun>(first, pitch),
+        load_runs<kLanes / 2, kRun>(first + kLanes / 2 / kRun * pitch, pitch));
+  }
+}
+
+template <int kRun, class T, class V>
+NVC_INLINE void store_runs(T* first, std::ptrdiff_t pitch, V values) {
+  if constexpr (kLanesOf<V> <= kRun) {
+    store_vector(first, values);
+  } else {
+    store_runs<kRun>(first, pitch, half_of<0>(values));
+    store_runs<kRun>(first + kLanesOf<V> / 2 / kRun * pitch, pitch, half_of<1>(values));
+  }
+}
+
 // Combines all lanes, in no promised order.
 template <class V, class Combine>
 NVC_INLINE auto fold_lanes(V vector, const Combine& combine) {
