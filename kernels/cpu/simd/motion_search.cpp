@@ -58,6 +58,28 @@ void interpolate(Queue& queue, const InterpolateArgs& args) {
   });
 }
 
+void shrink(Queue& queue, const ShrinkArgs& args) {
+  const auto shrink_row = [&](int picture, SearchRole role, int row) {
+    const int y = row - kSearchBorder;
+    const int stride = args.larger.stride();
+    const std::uint8_t* const from =
+        args.larger.origin(picture, role) + row_offset(clamped(y, 0, args.smaller.height - 1), stride) * 2;
+    std::uint8_t* const to = args.smaller.origin(picture, role) + row_offset(y, args.smaller.stride());
+    using Pairs = Vector<std::uint16_t, kStripLanes>;
+    int x = 0;
+    for (; x + kStripLanes <= args.smaller.width; x += kStripLanes) {
+      const auto sums = [&](int down) {
+        const auto pairs = load_vector<Pairs>(from + row_offset(down, stride) + row_offset(x, 2));
+        return (pairs & 0xFF) + (pairs >> 8);
+      };
+      store_vector(to + x, __builtin_convertvector((sums(0) + sums(1) + 2) >> 2, Vector<std::uint8_t, kStripLanes>));
+    }
+    shrink_run(args, {picture, role, -kSearchBorder, y}, 0);
+    shrink_run(args, {picture, role, x, y}, args.smaller.width + kSearchBorder);
+  };
+  for_each_plane_row(queue, args.batch, kSearchRoles, args.smaller.rows(), shrink_row);
+}
+
 struct Matcher : SingleLane {
   static int absolute_difference(const std::uint8_t* a, const std::uint8_t* b, std::ptrdiff_t stride) {
     __m128i sums{};
@@ -72,6 +94,7 @@ struct Matcher : SingleLane {
 
 void install_motion_search(KernelTable& table) {
   table.search.interpolate = interpolate;
+  table.search.shrink = shrink;
   table.search.propose = propose_on_cpu<Matcher>;
 }
 
