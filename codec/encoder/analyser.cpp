@@ -39,7 +39,7 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, const Encode
       layout_(layout),
       width_(padded(layout.width)),
       height_(padded(layout.height)),
-      plan_(lookahead_plan(options.preset)),
+      plan_(looks_ahead(options) ? lookahead_plan(options.preset) : MotionPlan::rough()),
       lossless_(options.lossless),
       queue_(device_.make_urgent_queue()),
       converter_(device_, layout, *queue_),
@@ -122,7 +122,7 @@ PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, const Re
   return {frame.picture.view, lane.from_l0.view, lane.from_l1.view, threshold};
 }
 
-void Analyser::measure(SourceFrame& frame, float step) {
+void Analyser::measure(SourceFrame& frame, float step, Motion motion) {
   if (next_lane_ == lanes_.size()) lanes_.emplace_back(device_, width_, height_);
   Lane& lane = lanes_[std::exchange(next_lane_, (next_lane_ + 1) % lane_count_)];
   Queue& queue = *lane.queue;
@@ -131,6 +131,8 @@ void Analyser::measure(SourceFrame& frame, float step) {
   const ReferenceViews references = weighted_references(lane, frame);
   if (frame.plan.references == 0) {
     queue.zero(lane.field.data(), lane.field.size());
+  } else if (motion == Motion::kKept) {
+    queue.copy(lane.field.data(), frame.field.data(), lane.field.size());
   } else {
     lane.search.search(queue, plan_, frame.picture.view, references[0], references[1],
                        frame.plan.references == 2, step, lane.field.data<MotionCell>());
@@ -149,20 +151,23 @@ void Analyser::measure(SourceFrame& frame, float step) {
 }
 
 void Analyser::verify_weights(SourceFrame& frame, float step) {
-  const auto bits_of = [&](SourceFrame& measured) {
-    wait();
-    measure(measured, step);
+  const auto bits_of = [&](SourceFrame& measured, Motion motion) {
+    measure(measured, step, motion);
     wait();
     std::int64_t bits = 0;
     for (const CellStatistics& cell : measured.cells()) bits += cell.inter_bits;
     return bits;
   };
-  SourceFrame plain = frame;
-  plain.weights = {};
+  wait();
+  const std::int64_t weighted_bits = bits_of(frame, Motion::kSearched);
   // In 16ths of a bit.
   constexpr int kWeightBits = 16 * 48;
-  const std::int64_t bits = bits_of(frame);
-  if (bits + bits / 32 + kWeightBits > bits_of(plain)) frame = std::move(plain);
+  const std::int64_t bar = weighted_bits + weighted_bits / 32 + kWeightBits;
+  SourceFrame plain = frame;
+  plain.weights = {};
+  // Most guesses come from things that enter the picture, and fail even with their own vectors.
+  if (bits_of(plain, Motion::kKept) < bar || bits_of(plain, Motion::kSearched) < bar)
+    frame = std::move(plain);
 }
 
 void Analyser::measure_without_motion(SourceFrame& frame, float step) {

@@ -12,6 +12,8 @@ namespace nvc {
 
 class Analyser {
  public:
+  enum class Motion { kSearched, kKept };
+
   // At most `held_frames` of its frames exist at once.
   Analyser(const Engine& engine, const FrameLayout& layout, const EncoderOptions& options, int held_frames);
   // After an error, work that uses the members' memory may still be queued.
@@ -27,8 +29,8 @@ class Analyser {
   // Gives a keyframe its original, since the frames after it may turn out to be still. Call it before the
   // temporal filter. It waits.
   void keep_keyframe(SourceFrame& frame);
-  // Fills in the field and the statistics, against the frame's references.
-  void measure(SourceFrame& frame, float step);
+  // Fills in the statistics against the frame's references, and the field unless it is kept.
+  void measure(SourceFrame& frame, float step, Motion motion = Motion::kSearched);
   // Keeps the frame's weights only if they make its prediction better. It waits, and leaves the frame
   // measured.
   void verify_weights(SourceFrame& frame, float step);

@@ -30,6 +30,8 @@ struct MotionPlan {
   }
   [[nodiscard]] static MotionPlan moderate() { return {{{{4, 1, 0}, {2, 1, 0}, {2, 0}, {1, 0}}}}; }
   [[nodiscard]] static MotionPlan quick() { return {{{{4, 0}, {2}, {2}, {1}}}}; }
+  // For a field that is not coded.
+  [[nodiscard]] static MotionPlan rough() { return {.reaches = {{{4}, {2}, {2}}}, .lasting_sixteenths = 13}; }
 };
 
 // Owns about 37 bytes of scratch memory a pixel, or 45 on a CPU, so it serves one queue at a time. A search

@@ -112,7 +112,7 @@ void NetworkEncoder::find_motion(const FrameJob& job, const PictureView& l0, con
   Buffer hints = job.search_start;
   if (effort.seeks_global_motion) {
     if (hints.size() == 0) {
-      search_.find(queue_, MotionPlan::quick(), reconstructor_.field());
+      search_.find(queue_, MotionPlan::rough(), reconstructor_.field());
       if (own_hints_.size() == 0) own_hints_ = engine_.device().allocate(search_.result_bytes());
       hints = own_hints_;
       search_.save_result(queue_, hints.data<MotionCell>());

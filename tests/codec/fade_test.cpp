@@ -35,6 +35,27 @@ TEST(Fades, GetWeightsAlikeOnEveryDevice) {
   }
 }
 
+TEST(Fades, APanIntoTheLightGetsNoWeights) {
+  const FrameLayout layout{256, 64, 8};
+  Random random(0);
+  const auto texture = random.integers<int>(std::size_t{300} * 64, 0, 20);
+  const Clip clip = draw_clip(layout, 2, [&](int frame, int plane, int x, int y) {
+    const int place = x + 8 * frame;
+    return plane > 0 ? 128 : 30 + place / 2 + texture[y / 2 * 300 + place / 2] + texture[y * 300 + place] / 4;
+  });
+  const auto octiles = [&](int frame) {
+    return luma_octiles(
+        {static_cast<std::uint8_t*>(clip.frames[frame].samples.get()), layout.width, layout.height});
+  };
+  ASSERT_NE(guess_weight(octiles(0), octiles(1)), ReferenceWeight());
+  for (const bool low_delay : {false, true}) {
+    const CodedFrame frame =
+        parse_packet(encode(fastest_engine(), clip, {.low_delay = low_delay}).packets[1]);
+    EXPECT_EQ(frame.header.kind, FrameKind::kPredicted);
+    EXPECT_EQ(frame.header.weights, ReferenceWeights());
+  }
+}
+
 TEST(Fades, AWeightOutOfRangeIsDamage) {
   CodedFrame frame{.header = {.kind = FrameKind::kPredicted}};
   frame.header.weights[0].gain = kMaxGain + 1;
