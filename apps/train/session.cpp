@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "apps/train/model/tables.h"
+#include "apps/train/optimiser/divergence.h"
 #include "apps/train/trainer.h"
 #include "apps/train/validation/validation.h"
 #include "io/output_file.h"
@@ -19,8 +20,6 @@ constexpr double kProgressSeconds = 10;
 constexpr double kCheckpointSeconds = 120;
 // Validations take at most about this share of the time.
 constexpr double kValidationShare = 0.05;
-// The mean cost of this many pictures never doubles by chance.
-constexpr std::int64_t kTellingPictures = 2000;
 constexpr std::size_t kMostValidationClips = 10;
 
 double seconds_now() {
@@ -136,6 +135,7 @@ class Session {
 
   void train(const Validation& validation) {
     Trainer trainer(parameters_, clips_, options_.schedule.batch);
+    DivergenceGuard divergence;
     const double began = seconds_now();
     double shown = began;
     double saved = began;
@@ -150,7 +150,7 @@ class Session {
       if (now - shown > kProgressSeconds || is_over() || cancelled()) {
         const double cost = trainer.take_mean_cost();
         const auto steps = static_cast<double>(trainer.steps() - std::exchange(shown_steps, trainer.steps()));
-        if (steps * schedule.batch.pictures >= kTellingPictures) refuse_divergence(cost);
+        divergence.check(cost, steps * schedule.batch.pictures);
         const double seconds = seconds_now() - shown;
         shown += seconds;
         say(fmt::format("{:3.0f}%, step {}, {:.1f} steps/s, learning rate {:.1e}, cost {:.4f}",
@@ -165,15 +165,6 @@ class Session {
         validated = now;
       }
     }
-  }
-
-  // A diverged model must not replace the last good checkpoint.
-  void refuse_divergence(double cost) {
-    lowest_cost_ = std::min(lowest_cost_, cost);
-    if (cost < 2 * lowest_cost_) return;
-    throw Error(ErrorKind::kFailed, fmt::format("training diverged, from a cost of {:.3f} to {:.3f}, and "
-                                                "nothing more was saved; try a lower --learning-rate",
-                                                lowest_cost_, cost));
   }
 
   void save() {
@@ -191,7 +182,6 @@ class Session {
   std::vector<Clip> clips_;
   std::vector<Clip> held_;
   double validation_seconds_ = 0;
-  double lowest_cost_ = HUGE_VAL;
   Effort done_;
   bool has_saved_ = false;
 };

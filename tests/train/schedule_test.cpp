@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "apps/train/optimiser/divergence.h"
 #include "tests/support/expect_error.h"
 
 namespace nvc::train {
@@ -36,6 +37,18 @@ TEST(Schedule, AMalformedCheckpointIsRefused) {
   model.arrays["training.schedule"] = std::vector<std::uint8_t>{'{', '}'};
   EXPECT_TRUE(test::fails_with(ErrorKind::kFailed, "schedule is malformed",
                                [&] { static_cast<void>(Schedule::saved_in(model)); }));
+}
+
+TEST(Divergence, IsTwiceTheLowestCostOfManyPicturesOrNoNumber) {
+  DivergenceGuard guard;
+  guard.check(0.1, 10);
+  guard.check(1, 5000);
+  guard.check(0.5, 5000);
+  guard.check(0.99, 5000);
+  guard.check(9, 10);
+  for (const double cost : {1.0, std::nan("")})
+    EXPECT_TRUE(
+        test::fails_with(ErrorKind::kFailed, "from a cost of 0.500", [&] { guard.check(cost, 5000); }));
 }
 
 }  // namespace

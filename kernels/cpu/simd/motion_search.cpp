@@ -72,7 +72,8 @@ void shrink(Queue& queue, const ShrinkArgs& args) {
         const auto pairs = load_vector<Pairs>(from + row_offset(down, stride) + row_offset(x, 2));
         return (pairs & 0xFF) + (pairs >> 8);
       };
-      store_vector(to + x, __builtin_convertvector((sums(0) + sums(1) + 2) >> 2, Vector<std::uint8_t, kStripLanes>));
+      store_vector(to + x,
+                   __builtin_convertvector((sums(0) + sums(1) + 2) >> 2, Vector<std::uint8_t, kStripLanes>));
     }
     shrink_run(args, {picture, role, -kSearchBorder, y}, 0);
     shrink_run(args, {picture, role, x, y}, args.smaller.width + kSearchBorder);
