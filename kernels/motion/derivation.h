@@ -110,14 +110,15 @@ NVC_INLINE MotionCell avoiding_edges(MotionCell cell, const CellGrid& grid, int 
 // Smooths a field but for its edges, and takes a step of optical flow where the cells were matched: least
 // squares over 3x3 cells, of which each pulls towards where its own references would agree.
 struct SmoothArgs {
+  static constexpr int kEdge = 32;
+  static constexpr int kStiffness = 16;
+
   MatchedField input;
   MotionCell* output = nullptr;
   bool is_b_frame = false;
 
   [[nodiscard]] NVC_INLINE CellGrid grid() const { return input.grid; }
   NVC_INLINE void compute(int x, int y) const {
-    constexpr int kEdge = 32;
-    constexpr int kStiffness = 16;
     const MotionCell own = input.at(x, y).motion;
     // Flow tells about the difference of the two vectors, but not about their sum.
     FlowTerms<int> total{};
@@ -145,6 +146,11 @@ struct SmoothArgs {
       sum_x += weight * along_x;
       sum_y += weight * along_y;
     }
+    solve(x, y, own, total, weights, sum_x, sum_y);
+  }
+
+  NVC_INLINE void solve(int x, int y, const MotionCell& own, const FlowTerms<int>& total, int weights,
+                        int sum_x, int sum_y) const {
     // The stiffness keeps the determinant above zero.
     const auto cross = [](std::int64_t a, int b, std::int64_t c, int d) { return a * b - c * d; };
     const std::int64_t determinant = cross(total.xx, total.yy, total.xy, total.xy);

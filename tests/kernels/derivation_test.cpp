@@ -30,7 +30,7 @@ TEST(MotionDerivation, IsTheSameOnEveryBackEnd) {
   for (int seed = 0; seed < 24; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {
       const DerivationKernels& kernels = trial.kernels().derivation;
-      const CellGrid grid{random.pick({2, 6, 10}), random.pick({2, 8})};
+      const CellGrid grid{random.pick({2, 6, 10, 38}), random.pick({2, 8, 10})};
       const bool two = !random.one_in(4);
       const int range = random.pick({3, 12, 60, kMaxVector});
       const Texture texture(random);

@@ -11,6 +11,7 @@ void install(CpuBackend& backend) {
   install_layers(backend.kernels);
   install_motion_compensation(backend.kernels);
   install_motion_matching(backend.kernels);
+  install_motion_smoothing(backend.kernels);
   install_analysis(backend.kernels);
 #ifdef __x86_64__
   install_motion_search(backend.kernels);

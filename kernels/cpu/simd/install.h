@@ -19,6 +19,7 @@ void install_layers(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_matching(KernelTable& table);
+void install_motion_smoothing(KernelTable& table);
 void install_analysis(KernelTable& table);
 void install_motion_search(KernelTable& table);
 void install_block_refinement(KernelTable& table);
