@@ -39,7 +39,8 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, const Encode
       layout_(layout),
       width_(padded(layout.width)),
       height_(padded(layout.height)),
-      plan_(looks_ahead(options) ? lookahead_plan(options.preset) : MotionPlan::rough()),
+      looks_ahead_(looks_ahead(options)),
+      plan_(looks_ahead_ ? lookahead_plan(options.preset) : MotionPlan::rough()),
       lossless_(options.lossless),
       queue_(device_.make_urgent_queue()),
       converter_(device_, layout, *queue_),
@@ -165,8 +166,9 @@ void Analyser::verify_weights(SourceFrame& frame, float step) {
   const std::int64_t bar = weighted_bits + weighted_bits / 32 + kWeightBits;
   SourceFrame plain = frame;
   plain.weights = {};
-  // Most guesses come from things that enter the picture, and fail even with their own vectors.
-  if (bits_of(plain, Motion::kKept) < bar || bits_of(plain, Motion::kSearched) < bar)
+  // Most guesses come from things that enter the picture, and fail even with their own vectors. But the
+  // temporal filter needs the plain frame's.
+  if ((!looks_ahead_ && bits_of(plain, Motion::kKept) < bar) || bits_of(plain, Motion::kSearched) < bar)
     frame = std::move(plain);
 }
 

@@ -74,6 +74,7 @@ class Analyser {
   FrameLayout layout_;
   int width_;
   int height_;
+  bool looks_ahead_;
   MotionPlan plan_;
   bool lossless_;
   std::optional<ScreenProbe> probe_;
