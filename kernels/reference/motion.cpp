@@ -78,6 +78,12 @@ class Meter : public LoneBlock {
   }
 
  private:
+  // With a derived origin, it only holds to the end of its cell.
+  [[nodiscard]] const std::uint8_t* prediction(const MotionCell& cell, bool l1_side, int x, int y) const {
+    const MotionCell own = args.derived.resolved(cell, cell_index(args.planes, x, y));
+    return PredictionWindows(args.planes, picture, own, l1_side).at(args.planes, x, y);
+  }
+
   [[nodiscard]] int patch_distortion(const std::uint8_t* own, const std::uint8_t* first,
                                      const std::uint8_t* second) const {
     Patch residual;

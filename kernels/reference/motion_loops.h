@@ -59,12 +59,6 @@ struct LoneBlock {
   [[nodiscard]] NVC_INLINE const std::uint8_t* source(int x, int y) const {
     return args.planes.origin(picture, SearchRole::kSource) + args.planes.window(x, y);
   }
-  // With a derived origin, it only holds to the end of its cell.
-  [[nodiscard]] NVC_INLINE const std::uint8_t* prediction(const MotionCell& cell, bool l1_side, int x,
-                                                          int y) const {
-    const MotionCell own = args.derived.resolved(cell, cell_index(args.planes, x, y));
-    return PredictionWindows(args.planes, picture, own, l1_side).at(args.planes, x, y);
-  }
 };
 
 // A Meter is made from the arguments and a block's place, and has what BlockRefinement needs. One thread

@@ -81,7 +81,7 @@ class Meter : public LoneBlock {
     }
   }
 
-  // What prediction() gives for the four cells of a square, on both sides at once.
+  // DerivedFields::resolved and PredictionWindows for the four cells of a square, on both sides at once.
   NVC_INLINE void follow_derived_field(const MotionCell& cell, int x, int y,
                                        SplitWindow (&windows)[2]) const {
     const SearchPlanes& planes = args.planes;

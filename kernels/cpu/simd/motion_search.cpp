@@ -5,10 +5,6 @@
 namespace nvc::NVC_ISA {
 namespace {
 
-__m128i load_8_and_8(const std::uint8_t* low, const std::uint8_t* high) {
-  return _mm_unpacklo_epi64(_mm_loadu_si64(low), _mm_loadu_si64(high));
-}
-
 // One cache line of each row.
 using PhaseLines = std::uint8_t[kQuarterPelPhases][kStripLanes][kSearchRowAlignment];
 
@@ -85,7 +81,8 @@ struct Matcher : SingleLane {
   static int absolute_difference(const std::uint8_t* a, const std::uint8_t* b, std::ptrdiff_t stride) {
     __m128i sums{};
     for (int y = 0; y < kProposalBlock; y += 2, a += 2 * stride, b += 2 * stride) {
-      sums += _mm_sad_epu8(load_8_and_8(a, a + stride), load_8_and_8(b, b + stride));
+      sums += _mm_sad_epu8(__m128i(load_runs<16, kProposalBlock>(a, stride)),
+                           __m128i(load_runs<16, kProposalBlock>(b, stride)));
     }
     return static_cast<int>(sums[0] + sums[1]);
   }

@@ -10,6 +10,8 @@ namespace nvc::NVC_ISA {
 template <class Filter>
 constexpr int kStripSide = 2 * Filter::kCell;
 template <class Filter>
+constexpr int kWindowRows = kStripSide<Filter> + Filter::kTaps - 1;
+template <class Filter>
 constexpr int kStripPlanes = kStripLanes / kStripSide<Filter>;
 
 // The samples under a strip's taps: in the plane itself, or a copy if they pass its edges.
@@ -30,7 +32,7 @@ class StripWindow {
       for (int y = 0; y < height; ++y) {
         const Sample* const row = plane.clamped_row(top + y) + k * plane_size;
         for (int x = 0; x < kSpan; ++x)
-          copy_[(k * kMaxRows + y) * kSpan + x] = row[clamped(left + x, 0, plane.width - 1)];
+          copy_[(k * kWindowRows<Filter> + y) * kSpan + x] = row[clamped(left + x, 0, plane.width - 1)];
       }
     }
   }
@@ -54,12 +56,11 @@ class StripWindow {
 
  private:
   static constexpr int kSpan = kLanesOf<Row> / kStripPlanes<Filter> + Filter::kTaps - 1;
-  static constexpr int kMaxRows = kStripSide<Filter> + Filter::kTaps - 1;
 
-  Sample copy_[kStripPlanes<Filter> * kMaxRows * kSpan];
+  Sample copy_[kStripPlanes<Filter> * kWindowRows<Filter> * kSpan];
   const Sample* first_ = copy_;
   std::ptrdiff_t stride_ = kSpan;
-  std::ptrdiff_t next_plane_ = kMaxRows * kSpan;
+  std::ptrdiff_t next_plane_ = kWindowRows<Filter> * kSpan;
 };
 
 template <class Filter, class Row>
@@ -121,12 +122,11 @@ class FilteredStrip {
 
  private:
   static constexpr int kCentre = Filter::kTaps / 2 - 1;
-  static constexpr int kMaxRows = kStripSide<Filter> + Filter::kTaps - 1;
 
-  Row across_[kMaxRows];
+  Row across_[kWindowRows<Filter>];
   // Each row interleaved with the next.
-  Row low_[kMaxRows];
-  Row high_[kMaxRows];
+  Row low_[kWindowRows<Filter>];
+  Row high_[kWindowRows<Filter>];
   int rows_;
 };
 

@@ -1,5 +1,5 @@
 #include "kernels/cpu/simd/install.h"
-#include "kernels/cpu/simd/motion_strip.h"
+#include "kernels/cpu/simd/source_squares.h"
 #include "kernels/reference/motion_loops.h"
 
 namespace nvc::NVC_ISA {
@@ -50,7 +50,7 @@ class TileError {
       // Each patch's first two lanes get the sums of its halves, and the last two their differences.
       row = StripRow(_mm256_blend_epi32(__m256i(row + swapped), __m256i(swapped - row), 0xAA));
     }
-    StripSums costs = column_distortion(rows, 0x10001, gain) + column_distortion(rows, 1 - 0x10000, gain);
+    StripSums costs = paired_distortions(rows, gain);
     const StripSums left = StripSums{0, 0, kPatch, kPatch, 0, 0, kPatch, kPatch} + x;
     const StripSums top = StripSums{0, 0, 0, 0, kPatch, kPatch, kPatch, kPatch} + y;
     costs &= (left >= 0) & (left < planes.width) & (top >= 0) & (top < planes.height);
@@ -60,18 +60,9 @@ class TileError {
   }
 
  private:
-  using Floats = float __attribute__((vector_size(32)));
-
   static NVC_INLINE StripRow load(const std::uint8_t* tile, std::ptrdiff_t stride, int k) {
     return StripRow(_mm256_cvtepu8_epi16(
         _mm_unpacklo_epi64(_mm_loadu_si64(tile + k * stride), _mm_loadu_si64(tile + (k + kPatch) * stride))));
-  }
-
-  static NVC_INLINE StripSums column_distortion(const StripRow* rows, int signs, float gain) {
-    Floats column[kPatch];
-    for (int y = 0; y < kPatch; ++y)
-      column[y] = __builtin_convertvector(pair_products(rows[y], StripRow(StripSums{} + signs)), Floats);
-    return energy_distortion(StripSums(column_energy(column[0], column[1], column[2], column[3], gain)));
   }
 
   StripRow rows_[kPatch];

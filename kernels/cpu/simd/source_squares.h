@@ -18,6 +18,21 @@ NVC_INLINE Words byte_pair_products(Bytes a, Words b) {
 #endif
 }
 
+// Finishes the transform of four rows with the sum and the difference of each two words, and prices it.
+template <class Row>
+NVC_INLINE auto paired_distortions(const Row* rows, float gain) {
+  using Sums = Vector<std::int32_t, kLanesOf<Row> / 2>;
+  using Reals = Vector<float, kLanesOf<Sums>>;
+  Sums total{};
+  for (const int signs : {0x10001, 1 - 0x10000}) {
+    Reals column[kPatch];
+    for (int y = 0; y < kPatch; ++y)
+      column[y] = __builtin_convertvector(pair_products(rows[y], Row(Sums{} + signs)), Reals);
+    total += energy_distortion(Sums(column_energy(column[0], column[1], column[2], column[3], gain)));
+  }
+  return total;
+}
+
 // Bytes that lie in one piece.
 struct WholeWindow {
   const std::uint8_t* first;
@@ -112,13 +127,7 @@ class SourceSquares {
     Words rows[kPatch];
     for (int y = 0; y < kPatch; ++y) rows[y] = prediction[y] - source[y];
     hadamard(rows[0], rows[1], rows[2], rows[3]);
-    return column_distortions(rows, 0x10001, gain) + column_distortions(rows, 1 - 0x10000, gain);
-  }
-
-  static NVC_INLINE Ints column_distortions(const Words* rows, int signs, float gain) {
-    Floats column[kPatch];
-    for (int y = 0; y < kPatch; ++y) column[y] = to_floats(pair_products(rows[y], Words(Ints{} + signs)));
-    return energy_distortion(Ints(column_energy(column[0], column[1], column[2], column[3], gain)));
+    return paired_distortions(rows, gain);
   }
 
   template <int kColumn>
