@@ -37,9 +37,10 @@ struct HostPlane {
     }
   }
   // Outside the plane, its edge samples repeat.
-  void read(int x, int y, int count, int* values) const {
+  template <class Value>
+  void read(int x, int y, int count, Value* values) const {
     if (x < 0 || x + count > width) {
-      for (int i = 0; i < count; ++i) values[i] = nearest(x + i, y);
+      for (int i = 0; i < count; ++i) values[i] = static_cast<Value>(nearest(x + i, y));
     } else if (const std::uint8_t* const from = address(x, clamped(y, 0, height - 1)); bit_depth == 8) {
       std::copy_n(from, count, values);
     } else {

@@ -10,13 +10,18 @@ constexpr std::uint16_t times_x(unsigned value) {
   return static_cast<std::uint16_t>((value << 1) ^ ((value & 0x8000) != 0 ? 0x1021 : 0));
 }
 
-constexpr auto kCrcTable = [] {
-  std::array<std::uint16_t, 256> table{};
-  for (unsigned byte = 0; byte < table.size(); ++byte) {
-    table[byte] = static_cast<std::uint16_t>(byte << 8);
-    for (int bit = 0; bit < 8; ++bit) table[byte] = times_x(table[byte]);
+// Slicing: table n gives the CRC of a byte that n zeros follow.
+constexpr std::size_t kSlice = 8;
+constexpr auto kCrcTables = [] {
+  std::array<std::array<std::uint16_t, 256>, kSlice> tables{};
+  for (unsigned byte = 0; byte < 256; ++byte) {
+    auto crc = static_cast<std::uint16_t>(byte << 8);
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) crc = times_x(crc);
+      table[byte] = crc;
+    }
   }
-  return table;
+  return tables;
 }();
 
 // x^(8n) modulo the polynomial, for n up to the order of x.
@@ -30,8 +35,14 @@ std::vector<std::uint16_t> byte_shifts() {
 }  // namespace
 
 std::uint16_t crc16(std::span<const std::uint8_t> bytes, std::uint16_t crc) {
+  for (; bytes.size() >= kSlice; bytes = bytes.subspan(kSlice)) {
+    std::uint16_t rest = 0;
+    for (std::size_t at = 2; at < kSlice; ++at) rest ^= kCrcTables[kSlice - 1 - at][bytes[at]];
+    crc = rest ^ kCrcTables[kSlice - 1][(crc >> 8) ^ bytes[0]] ^
+          kCrcTables[kSlice - 2][(crc & 0xFF) ^ bytes[1]];
+  }
   for (const std::uint8_t byte : bytes)
-    crc = static_cast<std::uint16_t>((crc << 8) ^ kCrcTable[(crc >> 8) ^ byte]);
+    crc = static_cast<std::uint16_t>((crc << 8) ^ kCrcTables[0][(crc >> 8) ^ byte]);
   return crc;
 }
 

@@ -108,6 +108,13 @@ Bytes from_hex(std::string text) {
 
 TEST(Container, ChecksumIsTheStandardOne) {
   EXPECT_EQ(crc16(Bytes{'1', '2', '3', '4', '5', '6', '7', '8', '9'}), 0x29B1);
+  Random random(1);
+  const Bytes bytes = random.integers<std::uint8_t>(300, 0, 255);
+  std::uint16_t bytewise = kCrcStart;
+  for (std::size_t count = 0; count < bytes.size(); ++count) {
+    ASSERT_EQ(crc16(std::span(bytes).first(count)), bytewise);
+    bytewise = crc16(std::span(bytes).subspan(count, 1), bytewise);
+  }
 }
 
 TEST(Container, BytesAreAsDocumented) {

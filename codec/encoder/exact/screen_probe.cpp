@@ -1,12 +1,12 @@
 #include "codec/encoder/exact/screen_probe.h"
 
-#include <cstdlib>
-
 namespace nvc {
 namespace {
 
 constexpr int kProbedRows = 48;
 constexpr int kProbedRun = 16;
+
+using Row = std::vector<std::uint16_t>;
 
 // Screens have mostly runs of equal samples beside sharp edges, and camera pictures hardly any.
 struct EdgeCounts {
@@ -14,20 +14,28 @@ struct EdgeCounts {
   int clean = 0;
   int nearly_clean = 0;  // those too
 
-  // `level` is one 8-bit value.
-  void add(const std::vector<int>& row, int level) {
+  // `level` is one 8-bit value. In 16 bits throughout, the loop fills vectors on any processor.
+  void add(const Row& row, std::uint16_t level) {
+    const std::uint16_t least_edge = 24 * level;
+    const std::uint16_t most_ripple = 2 * level;
+    std::uint16_t counts[3] = {};
     for (std::size_t x = 3; x + 2 < row.size(); ++x) {
-      const auto away = [&](std::size_t other) { return std::abs(row[other] - row[x]); };
-      const int is_sharp = away(x + 2) >= 24 * level ? 1 : 0;
-      const int ripple = maximum(away(x - 1), maximum(away(x - 2), away(x - 3)));
-      sharp += is_sharp;
-      clean += ripple == 0 ? is_sharp : 0;
-      nearly_clean += ripple <= 2 * level ? is_sharp : 0;
+      const auto away = [&](std::size_t other) {
+        return static_cast<std::uint16_t>(maximum(row[other], row[x]) - minimum(row[other], row[x]));
+      };
+      const std::uint16_t is_sharp = away(x + 2) >= least_edge ? 1 : 0;
+      const std::uint16_t ripple = maximum(away(x - 1), maximum(away(x - 2), away(x - 3)));
+      counts[0] += is_sharp;
+      counts[1] += is_sharp & (ripple == 0 ? 1 : 0);
+      counts[2] += is_sharp & (ripple <= most_ripple ? 1 : 0);
     }
+    sharp += counts[0];
+    clean += counts[1];
+    nearly_clean += counts[2];
   }
 };
 
-std::uint32_t run_hash(const int* run) {
+std::uint32_t run_hash(const std::uint16_t* run) {
   std::uint32_t hash = 0;
   int changes = 0;
   for (int x = 0; x < kProbedRun; ++x) {
@@ -53,7 +61,7 @@ ScreenTraits ScreenProbe::probe(const Frame& frame) {
   queue_->wait();
   ScreenTraits traits;
   EdgeCounts edges;
-  std::vector<int> row(rows_.width);
+  Row row(rows_.width);
   std::size_t plain = 0;
   for (int y = 0; y < rows_.height; ++y) {
     rows_.read(0, y, rows_.width, row.data());
