@@ -1,8 +1,9 @@
 #include "codec/encoder/analyser.h"
 
-#include "codec/encoder/tpl.h"
 #include "kernels/runtime/file_memory.h"
+#include "kernels/search/tpl.h"
 #include "kernels/table.h"
+#include "nn/model.h"
 
 namespace nvc {
 namespace {
@@ -14,12 +15,12 @@ constexpr float kFilterThreshold = 0.6F;
 constexpr std::size_t kLargestWithLanes = std::size_t{4096} * 2304;
 constexpr std::size_t kGpuLanes = 4;
 constexpr std::size_t kLaneBytesPerPixel = 48;
-constexpr std::size_t kReturnBytesPerCell = sizeof(MotionCell) + 2;
 
-ReturnPath return_path_in(const Buffer& memory) {
-  const std::size_t cells = memory.size() / kReturnBytesPerCell;
-  std::uint8_t* gains = memory.data<std::uint8_t>() + cells * sizeof(MotionCell);
-  return {memory.data<MotionCell>(), gains, gains + cells};
+// In 16ths of a bit.
+std::int64_t inter_bits(const SourceFrame& frame) {
+  std::int64_t bits = 0;
+  for (const CellStatistics& cell : frame.cells()) bits += cell.inter_bits;
+  return bits;
 }
 
 }  // namespace
@@ -28,14 +29,12 @@ Analyser::Lane::Lane(Device& device, int width, int height)
     : search(device, width, height),
       from_l0(Picture::allocate(device, width, height)),
       from_l1(Picture::allocate(device, width, height)),
-      field(device.allocate(sizeof(MotionCell) * cell_grid(from_l0.view).size())),
-      statistics(device.allocate(sizeof(CellStatistics) * cell_grid(from_l0.view).size())),
       queue(device.make_urgent_queue()) {}
 
 Analyser::Analyser(const Engine& engine, const FrameLayout& layout, const EncoderOptions& options,
                    int held_frames)
     : device_(engine.device()),
-      host_threads_(engine.host_threads()),
+      model_(engine.model()),
       layout_(layout),
       width_(padded(layout.width)),
       height_(padded(layout.height)),
@@ -119,109 +118,148 @@ PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, const Re
                                   float threshold) {
   device_.kernels().motion.compensate(
       *lane.queue,
-      {references[0], references[1], lane.field.data<MotionCell>(), lane.from_l0.view, lane.from_l1.view});
-  return {frame.picture.view, lane.from_l0.view, lane.from_l1.view, threshold};
+      {references[0], references[1], frame.field.data<MotionCell>(), lane.from_l0.view, lane.from_l1.view});
+  return {frame.picture.view, lane.from_l0.view, lane.from_l1.view, step_of(frame) * threshold};
 }
 
-void Analyser::measure(SourceFrame& frame, float step, Motion motion) {
+float Analyser::step_of(const SourceFrame& frame) const { return model_.step(frame.measured_qp_code); }
+
+Analyser::Lane& Analyser::next_lane() {
   if (next_lane_ == lanes_.size()) lanes_.emplace_back(device_, width_, height_);
-  Lane& lane = lanes_[std::exchange(next_lane_, (next_lane_ + 1) % lane_count_)];
+  return lanes_[std::exchange(next_lane_, (next_lane_ + 1) % lane_count_)];
+}
+
+Buffer Analyser::download(Queue& queue, const Buffer& from) {
+  if (!device_.is_gpu()) return from;
+  Buffer to = device_.allocate_host(from.size());
+  queue.copy(to.data(), from.data(), from.size());
+  return to;
+}
+
+void Analyser::measure_cells(Queue& queue, SourceFrame& frame, const PredictedSource& predicted) {
+  frame.on_device.statistics = device_.allocate(sizeof(CellStatistics) * cells().size());
+  device_.kernels().analysis.measure(queue, {predicted, frame.on_device.statistics.data<CellStatistics>()});
+  frame.on_host.statistics = download(queue, frame.on_device.statistics);
+}
+
+void Analyser::measure(SourceFrame& frame) {
+  Lane& lane = next_lane();
   Queue& queue = *lane.queue;
   StageClock clock(queue, profile_);
   clock.enter("lookahead");
   const ReferenceViews references = weighted_references(lane, frame);
+  frame.field = device_.allocate(sizeof(MotionCell) * cells().size());
   if (frame.plan.references == 0) {
-    queue.zero(lane.field.data(), lane.field.size());
-  } else if (motion == Motion::kKept) {
-    queue.copy(lane.field.data(), frame.field.data(), lane.field.size());
+    queue.zero(frame.field.data(), frame.field.size());
   } else {
     lane.search.search(queue, plan_, frame.picture.view, references[0], references[1],
-                       frame.plan.references == 2, step, lane.field.data<MotionCell>());
+                       frame.plan.references == 2, step_of(frame), frame.field.data<MotionCell>());
     frame.search_result = device_.allocate(lane.search.result_bytes());
     lane.search.save_result(queue, frame.search_result.data<MotionCell>());
   }
-  device_.kernels().analysis.measure(queue, {predict(lane, frame, references, step * kMeasureThreshold),
-                                             lane.statistics.data<CellStatistics>()});
-  const auto download = [&](Buffer& to, const Buffer& from) {
-    to = device_.allocate_host(from.size());
-    queue.copy(to.data(), from.data(), from.size());
-  };
-  download(frame.field, lane.field);
-  download(frame.statistics, lane.statistics);
+  measure_cells(queue, frame, predict(lane, frame, references, kMeasureThreshold));
   clock.stop();
 }
 
-void Analyser::verify_weights(SourceFrame& frame, float step) {
-  const auto bits_of = [&](SourceFrame& measured, Motion motion) {
-    measure(measured, step, motion);
+void Analyser::measure_with_its_field(SourceFrame& frame) {
+  Lane& lane = next_lane();
+  StageClock clock(*lane.queue, profile_);
+  clock.enter("lookahead");
+  measure_cells(*lane.queue, frame,
+                predict(lane, frame, weighted_references(lane, frame), kMeasureThreshold));
+  clock.stop();
+}
+
+void Analyser::verify_weights(std::span<SourceFrame* const> frames) {
+  if (frames.empty()) return;
+  // The lookahead has waited for its imports, and now has other frames under way.
+  if (!looks_ahead_) wait();
+  for (SourceFrame* frame : frames) measure(*frame);
+  // Those whose weights stand so far, each with a copy that has none.
+  std::vector<std::pair<SourceFrame*, SourceFrame>> rivals;
+  for (SourceFrame* frame : frames) rivals.emplace_back(frame, *frame).second.weights = {};
+  const auto challenge = [&](void (Analyser::*measure_plain)(SourceFrame&)) {
+    for (auto& [frame, plain] : rivals) (this->*measure_plain)(plain);
     wait();
-    std::int64_t bits = 0;
-    for (const CellStatistics& cell : measured.cells()) bits += cell.inter_bits;
-    return bits;
+    for (auto& [frame, plain] : rivals) {
+      constexpr int kWeightBits = 16 * 48;
+      const std::int64_t weighted = inter_bits(*frame);
+      if (inter_bits(plain) < weighted + weighted / 32 + kWeightBits) *std::exchange(frame, nullptr) = plain;
+    }
+    std::erase_if(rivals, [](const auto& rival) { return rival.first == nullptr; });
   };
-  wait();
-  const std::int64_t weighted_bits = bits_of(frame, Motion::kSearched);
-  // In 16ths of a bit.
-  constexpr int kWeightBits = 16 * 48;
-  const std::int64_t bar = weighted_bits + weighted_bits / 32 + kWeightBits;
-  SourceFrame plain = frame;
-  plain.weights = {};
   // Most guesses come from things that enter the picture, and fail even with their own vectors. But the
   // temporal filter needs the plain frame's.
-  if ((!looks_ahead_ && bits_of(plain, Motion::kKept) < bar) || bits_of(plain, Motion::kSearched) < bar)
-    frame = std::move(plain);
+  if (!looks_ahead_) {
+    wait();
+    challenge(&Analyser::measure_with_its_field);
+  }
+  challenge(&Analyser::measure);
 }
 
-void Analyser::measure_without_motion(SourceFrame& frame, float step) {
+void Analyser::measure_without_motion(SourceFrame& frame) {
   StageClock clock(*queue_, profile_);
   clock.enter("lookahead");
-  frame.statistics = device_.allocate_host(sizeof(CellStatistics) * cell_grid(frame.picture.view).size());
-  if (statistics_.size() == 0) statistics_ = device_.allocate(frame.statistics.size());
-  device_.kernels().analysis.measure(*queue_, {{frame.picture.view, frame.l0->picture.view,
-                                                frame.l1->picture.view, step * kMeasureThreshold},
-                                               statistics_.data<CellStatistics>()});
-  queue_->copy(frame.statistics.data(), statistics_.data(), statistics_.size());
+  measure_cells(*queue_, frame,
+                {frame.picture.view, frame.l0->picture.view, frame.l1->picture.view,
+                 step_of(frame) * kMeasureThreshold});
   clock.stop();
 }
 
-void Analyser::propagate(std::span<const Dependent> dependents) {
-  if (dependents.empty()) return;
-  StageClock clock(*lanes_.front().queue, profile_);
-  clock.enter("lookahead");
-  if (return_path_.size() == 0) {
+void Analyser::propagate(std::span<SourceFrame* const> mini_gop, float boost) {
+  Queue& queue = *lanes_.front().queue;
+  StageClock clock(queue, profile_);
+  for (SourceFrame* frame : mini_gop) {
+    frame->on_device.inherited = device_.allocate(sizeof(float) * cells().size());
+    queue.zero(frame->on_device.inherited.data(), frame->on_device.inherited.size());
+  }
+  for (auto place = mini_gop.rbegin(); place != mini_gop.rend(); ++place) {
+    SourceFrame& frame = **place;
+    clock.enter("lookahead");
+    frame.on_host.inherited = download(queue, frame.on_device.inherited);
+    if (frame.plan.references == 0) continue;
+    pass_weights_back(frame, frame.plan.layer == 0 ? boost : 1);
+    if (frame.plan.layer == 0) frame.l0->on_host.inherited = download(queue, frame.l0->on_device.inherited);
+    clock.enter("temporal filter");
+    filter_references(frame);
+  }
+  clock.stop();
+}
+
+void Analyser::pass_weights_back(const SourceFrame& frame, float boost) {
+  Queue& queue = *lanes_.front().queue;
+  const AnalysisKernels& kernels = device_.kernels().analysis;
+  if (receipts_.size() == 0) {
+    const std::size_t count = cells().size();
     residual_ = Picture::allocate(device_, width_, height_);
-    return_path_ = device_.allocate(kReturnBytesPerCell * cell_grid(residual_.view).size());
+    way_back_ = device_.allocate(count * sizeof(MotionCell));
+    gains_ = device_.allocate(2 * count);
+    receipts_ = device_.allocate(2 * count * sizeof(TplReceipt));
   }
-  std::vector<Buffer> host_paths;
-  std::vector<Propagation> propagations;
-  for (const Dependent& dependent : dependents) {
-    host_paths.push_back(device_.allocate_host(return_path_.size()));
-    propagations.push_back({dependent.frame, dependent.boost, return_path_in(host_paths.back())});
-  }
-  propagate_tpl(propagations, host_threads_);
-
-  clock.enter("temporal filter");
-  for (std::size_t i = 0; i < dependents.size(); ++i)
-    filter_references(*dependents[i].frame, dependents[i].step, host_paths[i]);
-  clock.stop();
+  const auto inherited = [](const SourceFrame& of) { return of.on_device.inherited.data<float>(); };
+  queue.zero(receipts_.data(), receipts_.size());
+  kernels.scatter(queue,
+                  {cells(), frame.field.data<MotionCell>(), frame.on_device.statistics.data<CellStatistics>(),
+                   inherited(frame), boost, receipts_.data<TplReceipt>()});
+  kernels.gather(queue, {cells(),
+                         receipts_.data<TplReceipt>(),
+                         {inherited(*frame.l0), inherited(*frame.l1)},
+                         way_back_.data<MotionCell>(),
+                         gains_.data<std::uint8_t>()});
 }
 
-void Analyser::filter_references(const SourceFrame& frame, float step, const Buffer& host_path) {
+void Analyser::filter_references(const SourceFrame& frame) {
   Lane& lane = lanes_.front();
   Queue& queue = *lane.queue;
   const KernelTable& kernels = device_.kernels();
-  if (device_.is_gpu()) uploading_.push_back(host_path.owner());
-  queue.copy(return_path_.data(), host_path.data(), host_path.size());
-  queue.copy(lane.field.data(), frame.field.data(), frame.field.size());
   kernels.analysis.uncoded_residual(
-      queue,
-      {predict(lane, frame, weighted_references(lane, frame), step * kFilterThreshold), residual_.view});
-  const ReturnPath path = return_path_in(return_path_);
-  kernels.motion.compensate(
-      queue, {residual_.view, residual_.view, path.field, lane.from_l0.view, lane.from_l1.view});
-  kernels.analysis.correct(queue, {frame.l0->picture.view, lane.from_l0.view, path.l0_gains});
+      queue, {predict(lane, frame, weighted_references(lane, frame), kFilterThreshold), residual_.view});
+  kernels.motion.compensate(queue, {residual_.view, residual_.view, way_back_.data<MotionCell>(),
+                                    lane.from_l0.view, lane.from_l1.view});
+  const auto* const gains = gains_.data<std::uint8_t>();
+  kernels.analysis.correct(queue, {frame.l0->picture.view, lane.from_l0.view, gains});
   if (frame.plan.references == 2)
-    kernels.analysis.correct(queue, {frame.l1->picture.view, lane.from_l1.view, path.l1_gains});
+    kernels.analysis.correct(queue, {frame.l1->picture.view, lane.from_l1.view, gains + cells().size()});
 }
 
 void Analyser::wait() {

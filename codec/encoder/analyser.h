@@ -12,8 +12,6 @@ namespace nvc {
 
 class Analyser {
  public:
-  enum class Motion { kSearched, kKept };
-
   // At most `held_frames` of its frames exist at once.
   Analyser(const Engine& engine, const FrameLayout& layout, const EncoderOptions& options, int held_frames);
   // After an error, work that uses the members' memory may still be queued.
@@ -23,28 +21,22 @@ class Analyser {
 
   [[nodiscard]] std::size_t source_bytes_on_device() const { return spills_sources_ ? 0 : source_bytes_; }
 
-  // These only queue their work: wait() before using one's results in another. `step` is the one that
-  // the frame is likely to get.
+  // These only queue their work: wait() before using one's results in another.
   [[nodiscard]] SourceFrame import(const Frame& frame);
   // Gives a keyframe its original, since the frames after it may turn out to be still. Call it before the
   // temporal filter. It waits.
   void keep_keyframe(SourceFrame& frame);
-  // Fills in the statistics against the frame's references, and the field unless it is kept.
-  void measure(SourceFrame& frame, float step, Motion motion = Motion::kSearched);
-  // Keeps the frame's weights only if they make its prediction better. It waits, and leaves the frame
+  // Fills in the field, and the statistics against the frame's references at its measured QP.
+  void measure(SourceFrame& frame);
+  // Keeps each frame's weights only if they make its prediction better. It waits, and leaves the frames
   // measured.
-  void verify_weights(SourceFrame& frame, float step);
+  void verify_weights(std::span<SourceFrame* const> frames);
   // Only the statistics, at a small part of the cost. It needs no wait() after import().
-  void measure_without_motion(SourceFrame& frame, float step);
-  struct Dependent {
-    SourceFrame* frame;
-    float step;
-    float boost;  // of its TPL weights
-  };
-  // Takes a mini-GOP's measured frames against coding order, and adds each one's TPL weights to its
-  // references'. The temporal filter then moves those towards what the frame would leave uncoded, which takes
-  // out the noise that no later frame could use.
-  void propagate(std::span<const Dependent> dependents);
+  void measure_without_motion(SourceFrame& frame);
+  // Takes a measured mini-GOP in coding order, and adds each frame's TPL weights to its references'. `boost`
+  // multiplies the P frame's. The temporal filter moves the references towards what the frame would leave
+  // uncoded, which takes out the noise that no later frame could use.
+  void propagate(std::span<SourceFrame* const> mini_gop, float boost);
   void wait();
 
  private:
@@ -55,8 +47,6 @@ class Analyser {
     Picture from_l0;
     Picture from_l1;
     std::array<Picture, 2> weighted;  // made on demand
-    Buffer field;
-    Buffer statistics;
     std::unique_ptr<Queue> queue;
   };
 
@@ -66,11 +56,18 @@ class Analyser {
   [[nodiscard]] ReferenceViews weighted_references(Lane& lane, const SourceFrame& frame);
   [[nodiscard]] PredictedSource predict(Lane& lane, const SourceFrame& frame,
                                         const ReferenceViews& references, float threshold);
-  void filter_references(const SourceFrame& frame, float step, const Buffer& host_path);
+  [[nodiscard]] Lane& next_lane();
+  [[nodiscard]] Buffer download(Queue& queue, const Buffer& from);
+  void measure_cells(Queue& queue, SourceFrame& frame, const PredictedSource& predicted);
+  void measure_with_its_field(SourceFrame& frame);
+  void pass_weights_back(const SourceFrame& frame, float boost);
+  void filter_references(const SourceFrame& frame);
+  [[nodiscard]] float step_of(const SourceFrame& frame) const;
+  [[nodiscard]] CellGrid cells() const { return {width_ / kCellSize, height_ / kCellSize}; }
   [[nodiscard]] std::size_t pixels() const { return row_offset(height_, width_); }
 
   Device& device_;
-  ThreadPool& host_threads_;
+  const Model& model_;
   FrameLayout layout_;
   int width_;
   int height_;
@@ -81,8 +78,9 @@ class Analyser {
   std::unique_ptr<Queue> queue_;
   LayerConverter converter_;
   Picture residual_;
-  Buffer return_path_;
-  Buffer statistics_;
+  Buffer receipts_;
+  Buffer way_back_;
+  Buffer gains_;
   std::vector<std::shared_ptr<void>> uploading_;
   std::size_t source_bytes_;
   // Where memory is short they would crowd out what is used far more often. A GPU's go to the host, and a

@@ -2,7 +2,6 @@
 
 #include "codec/encoder/qp_choice.h"
 #include "kernels/runtime/thread_pool.h"
-#include "nn/model.h"
 
 namespace nvc {
 namespace {
@@ -26,8 +25,7 @@ bool gains_from_prediction(const SourceFrame& frame) {
 
 Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const EncoderOptions& options,
                      MiniGopSink on_mini_gop)
-    : model_(engine.model()),
-      host_threads_(engine.host_threads()),
+    : host_threads_(engine.host_threads()),
       planner_(format, options),
       low_delay_(options.low_delay),
       analysing_(looks_ahead(options)),
@@ -61,19 +59,24 @@ SourceFrame& Lookahead::adopt(const PlannedFrame& plan) {
   return frame;
 }
 
-void Lookahead::measure(SourceFrame& frame) {
-  frame.measured_qp_code = usual_qp_code(base_, frame.plan);
-  const float step = model_.step(frame.measured_qp_code);
-  frame.weights = {guess_weight(octiles_.at(frame.plan.l0), frame.octiles),
-                   guess_weight(octiles_.at(frame.plan.l1), frame.octiles)};
-  if (frame.weights != ReferenceWeights()) {
-    analyser_.verify_weights(frame, step);
-    // Without a lookahead, the frame's own search starts afresh.
-    if (!analysing_) frame.search_result = {};
-  } else if (analysing_) {
-    analyser_.measure(frame, step);
-  } else if (forecasting_) {
-    analyser_.measure_without_motion(frame, step);
+void Lookahead::measure(const MiniGop& frames) {
+  MiniGop weighted;
+  for (SourceFrame* frame : frames) {
+    frame->measured_qp_code = usual_qp_code(base_, frame->plan);
+    frame->weights = {guess_weight(octiles_.at(frame->plan.l0), frame->octiles),
+                      guess_weight(octiles_.at(frame->plan.l1), frame->octiles)};
+    if (frame->weights != ReferenceWeights()) {
+      weighted.push_back(frame);
+    } else if (analysing_) {
+      analyser_.measure(*frame);
+    } else if (forecasting_) {
+      analyser_.measure_without_motion(*frame);
+    }
+  }
+  analyser_.verify_weights(weighted);
+  // Without a lookahead, a frame's own search starts afresh.
+  for (SourceFrame* frame : weighted) {
+    if (!analysing_) frame->search_result = {};
   }
 }
 
@@ -87,7 +90,7 @@ void Lookahead::take_mini_gop() {
     analyse(mini_gop);
     release(mini_gop);
   } else {
-    for (SourceFrame* frame : mini_gop) measure(*frame);
+    measure(mini_gop);
   }
   waiting_ = mini_gop;
   if (!analysing_) release({});
@@ -99,7 +102,7 @@ bool Lookahead::is_predictable(std::int64_t from, std::int64_t index) {
   if (frame.plan.l0 != from || frame.cells().empty()) {
     adopt({index, FrameKind::kPredicted, 0, from, from, 1});
     analyser_.wait();
-    measure(frame);
+    measure({&frame});
     analyser_.wait();
   }
   return gains_from_prediction(frame);
@@ -129,25 +132,18 @@ std::int64_t Lookahead::choose_length(std::int64_t longest) {
 
 void Lookahead::analyse(const MiniGop& mini_gop) {
   analyser_.wait();
-  for (SourceFrame* frame : mini_gop) {
-    frame->tpl_weights.assign(cell_grid(frame->picture.view).size(), 1);
-    // Choosing the mini-GOP's length measured its P frame.
-    if (frame->plan.kind != FrameKind::kPredicted) measure(*frame);
-  }
+  const bool is_keyframe = mini_gop.front()->plan.kind == FrameKind::kIntra;
+  // Choosing the mini-GOP's length measured its P frame.
+  measure({mini_gop.begin() + (is_keyframe ? 0 : 1), mini_gop.end()});
   analyser_.wait();
   // The frames that will refer to this mini-GOP are taken to be as many as those in it.
   const bool continues =
       unplanned_frames() > 0 && planner_.longest_mini_gop() > 0 && known_cut_ != planner_.planned_frames();
-  std::vector<Analyser::Dependent> dependents;
-  for (auto frame = mini_gop.rbegin(); frame != mini_gop.rend() && (*frame)->plan.references > 0; ++frame) {
-    const float boost = (*frame)->plan.layer == 0 && continues ? 2 : 1;
-    dependents.push_back({*frame, model_.step((*frame)->measured_qp_code), boost});
-  }
-  analyser_.propagate(dependents);
+  analyser_.propagate(mini_gop, continues ? 2 : 1);
+  analyser_.wait();
 
-  // A GPU filters meanwhile.
   MiniGop changed = mini_gop;
-  if (!dependents.empty()) changed.push_back(mini_gop.front()->l0);
+  if (!is_keyframe) changed.push_back(mini_gop.front()->l0);
   host_threads_.for_each(static_cast<int>(changed.size()),
                          [&](int index) { changed[index]->tpl_blocks = tpl_blocks_of(*changed[index]); });
 }
@@ -159,8 +155,7 @@ void Lookahead::weigh_short_clip(SourceFrame& keyframe, const MiniGop& next) {
   keyframe.tpl_blocks.clear();
   if (next.empty() || next.front()->plan.kind == FrameKind::kIntra) return;
   const float stretch = static_cast<float>(kShortClipFrames) / static_cast<float>(next.size());
-  for (float& weight : keyframe.tpl_weights) weight = 1 + (weight - 1) * stretch;
-  keyframe.tpl_blocks = tpl_blocks_of(keyframe);
+  keyframe.tpl_blocks = tpl_blocks_of(keyframe, stretch);
 }
 
 void Lookahead::release(const MiniGop& next) {

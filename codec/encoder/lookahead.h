@@ -32,7 +32,7 @@ class Lookahead {
  private:
   [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }
   SourceFrame& adopt(const PlannedFrame& plan);
-  void measure(SourceFrame& frame);
+  void measure(const MiniGop& frames);
   void take_mini_gop();
   bool is_predictable(std::int64_t from, std::int64_t index);
   [[nodiscard]] std::int64_t first_cut(std::int64_t from, std::int64_t last);
@@ -41,7 +41,6 @@ class Lookahead {
   static void weigh_short_clip(SourceFrame& keyframe, const MiniGop& next);
   void release(const MiniGop& next);
 
-  const Model& model_;
   ThreadPool& host_threads_;
   FramePlanner planner_;
   bool low_delay_;

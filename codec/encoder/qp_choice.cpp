@@ -30,7 +30,7 @@ BlockMap map_around(float mean, const std::vector<TplBlock>& blocks, BlockMap ma
 
 }  // namespace
 
-std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame) {
+std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame, float stretch) {
   const PictureView& picture = frame.picture.view;
   const CellGrid grid = cell_grid(picture);
   std::vector<TplBlock> blocks(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
@@ -38,7 +38,7 @@ std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame) {
     for (int x = 0; x < grid.width; ++x) {
       const float bits = 8 + frame.estimated_bits(y * grid.width + x);
       TplBlock& block = blocks[step_block_of(picture, x, y)];
-      block.codes += bits * frame.tpl_weights[y * grid.width + x];
+      block.codes += bits * (1 + stretch * frame.on_host.inherited.data<float>()[y * grid.width + x]);
       block.weight += bits;
     }
   }

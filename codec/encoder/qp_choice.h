@@ -14,7 +14,7 @@ struct QpChoice {
 // By the frame's TPL weights, or without them by its temporal layer.
 [[nodiscard]] QpChoice choose_qps(int base, const SourceFrame& frame);
 
-// Of a frame that has its statistics and TPL weights.
-[[nodiscard]] std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame);
+// Of a frame that has its statistics and TPL weights. `stretch` multiplies what others inherit.
+[[nodiscard]] std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame, float stretch = 1);
 
 }  // namespace nvc

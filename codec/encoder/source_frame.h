@@ -33,14 +33,17 @@ struct SourceFrame {
   SourceFrame* l1 = nullptr;
   ReferenceWeights weights{};
 
-  // What the analysis found, for each cell; empty without one. The first two are host memory.
-  Buffer field;
-  Buffer statistics;
+  // What the analysis found, for each cell; empty without one.
+  struct Findings {
+    Buffer statistics;
+    Buffer inherited;  // TPL: how many frames' worth of error an error here causes in others
+  };
+  Findings on_device;
+  Findings on_host;
+  Buffer field;          // on the device
+  Buffer search_result;  // the same
   int measured_qp_code = 0;
-  Buffer search_result;  // on the device
-  // TPL: how many frames' worth of error an error here causes: one, plus what others inherit.
-  std::vector<float> tpl_weights;
-  std::vector<TplBlock> tpl_blocks;  // the same, for each block
+  std::vector<TplBlock> tpl_blocks;
 
   // In 16ths of a bit.
   [[nodiscard]] int estimated_bits(int cell) const {
@@ -50,7 +53,7 @@ struct SourceFrame {
     return field.size() == 0 ? minimum<int>(cells()[cell].inter_bits, intra_bits) : cells()[cell].inter_bits;
   }
   [[nodiscard]] std::span<const CellStatistics> cells() const {
-    return {statistics.data<CellStatistics>(), statistics.size() / sizeof(CellStatistics)};
+    return {on_host.statistics.data<CellStatistics>(), on_host.statistics.size() / sizeof(CellStatistics)};
   }
 };
 

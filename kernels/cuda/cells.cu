@@ -9,6 +9,7 @@
 #include "kernels/search/global_flow.h"
 #include "kernels/search/lookahead.h"
 #include "kernels/search/skip_costs.h"
+#include "kernels/search/tpl.h"
 
 namespace nvc::cuda {
 namespace {
@@ -33,6 +34,8 @@ void install_cells(KernelTable& table) {
   table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
   table.layers = {.split = compute_cells, .join = compute_cells, .weigh = compute_cells};
   table.analysis = {.measure = compute_cells,
+                    .scatter = compute_cells,
+                    .gather = compute_cells,
                     .uncoded_residual = compute_cells,
                     .correct = compute_cells,
                     .coded_energy = compute_cells,

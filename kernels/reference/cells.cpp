@@ -9,6 +9,7 @@
 #include "kernels/search/global_flow.h"
 #include "kernels/search/lookahead.h"
 #include "kernels/search/skip_costs.h"
+#include "kernels/search/tpl.h"
 
 namespace nvc::reference {
 namespace {
@@ -18,12 +19,22 @@ void compute_cells(Queue& queue, const Args& args) {
   for_each_position(queue, args.grid(), [&](int x, int y) { args.compute(x, y); });
 }
 
+void scatter(Queue& queue, const TplScatterArgs& args) {
+  parallel_for(queue, 2, [&](int side) {
+    for (int y = 0; y < args.cells.height; ++y) {
+      for (int x = 0; x < args.cells.width; ++x) args.compute(x, side * args.cells.height + y);
+    }
+  });
+}
+
 }  // namespace
 
 void install_cells(KernelTable& table) {
   table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
   table.layers = {.split = compute_cells, .join = compute_cells, .weigh = compute_cells};
   table.analysis = {.measure = compute_cells,
+                    .scatter = scatter,
+                    .gather = compute_cells,
                     .uncoded_residual = compute_cells,
                     .correct = compute_cells,
                     .coded_energy = compute_cells,

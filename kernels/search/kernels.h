@@ -165,8 +165,10 @@ struct SearchKernels {
   std::size_t memo_bytes = 0;  // in which `refine` may keep what it has measured
 };
 
-// In lookahead.h, skip_costs.h and global_flow.h, so that only their users compile their arithmetic.
+// In headers of their own, so that only their users compile their arithmetic.
 struct MeasureArgs;
+struct TplScatterArgs;
+struct TplGatherArgs;
 struct UncodedResidualArgs;
 struct CorrectArgs;
 struct CodedEnergyArgs;
@@ -175,6 +177,8 @@ struct GlobalFlowArgs;
 
 struct AnalysisKernels {
   void (*measure)(Queue&, const MeasureArgs&);
+  void (*scatter)(Queue&, const TplScatterArgs&);
+  void (*gather)(Queue&, const TplGatherArgs&);
   void (*uncoded_residual)(Queue&, const UncodedResidualArgs&);
   void (*correct)(Queue&, const CorrectArgs&);
   void (*coded_energy)(Queue&, const CodedEnergyArgs&);
