@@ -1,4 +1,5 @@
-// The float linear layer. A thread block takes 128 positions and 96 outputs, a thread 8 and 12 of them.
+// The float linear layer. A thread block takes 128 positions of phase blockIdx.z and 96 outputs, a thread 8
+// and 12 of them.
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/linear_tile.cuh"
 
@@ -47,9 +48,9 @@ struct Pieces {
     }
 #pragma unroll
     for (int strip = 0; strip < kStrips; ++strip) {
-      weights[strip] =
-          static_cast<const float*>(input.matrix.weights) + 4 * threadIdx.x +
-          float_weight_index(phase_first_row(args) + first_output(args, strip), 0, input.tensor.channels);
+      weights[strip] = static_cast<const float*>(input.matrix.weights) + 4 * threadIdx.x +
+                       float_weight_index(blockIdx.z * args.output.channels + first_output(args, strip), 0,
+                                          input.tensor.channels);
     }
   }
 
@@ -85,7 +86,7 @@ __device__ __forceinline__ void multiply(const Stage& stage, Quad (&totals)[kStr
 __global__ void __launch_bounds__(kThreads) float_linear_kernel(const __grid_constant__ LinearArgs args) {
   __shared__ Stage stages[2];
   __shared__ Position tile_positions[kTilePositions];
-  tile_positions[threadIdx.x] = phase_position(args, blockIdx.x * kTilePositions + threadIdx.x);
+  tile_positions[threadIdx.x] = phase_position(args, blockIdx.z, blockIdx.x * kTilePositions + threadIdx.x);
   __syncthreads();
   await_earlier_kernels();
 
@@ -95,7 +96,7 @@ __global__ void __launch_bounds__(kThreads) float_linear_kernel(const __grid_con
   Quad totals[kStrips][kRows];
 #pragma unroll
   for (int strip = 0; strip < kStrips; ++strip)
-    start_totals(args, positions, first_output(args, strip) + 4 * own_quad(), totals[strip]);
+    start_totals(args, positions, blockIdx.z, first_output(args, strip) + 4 * own_quad(), totals[strip]);
 
   for (int i = 0; i < args.input_count; ++i) {
     const Pieces pieces(args, args.inputs[i], tile_positions);

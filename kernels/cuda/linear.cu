@@ -1,4 +1,5 @@
 // The int8 linear layer: quantising, products and epilogue in one kernel.
+#include <algorithm>
 #include <type_traits>
 
 #include "kernels/cuda/install.cuh"
@@ -22,6 +23,7 @@ constexpr int kMaxTileBytes = 96 << 10;
 struct TileShape {
   int rows;  // fewer than kTilePositions for the deepest layers
   int stride;
+  int outputs;  // of one phase, or of all if they read the same inputs
 };
 
 NVC_INLINE int row_bytes(const TensorView& tensor) { return tensor.channels * element_bytes(tensor.element); }
@@ -126,13 +128,14 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
            warp / 4 == (blockDim.x == kMaxWarps * kWarp ? input % 2 : 0);
   };
   const int own_strip = (blockIdx.y * blockDim.x / kWarp + warp) * kStripRows;
-  const int strip = minimum(own_strip, args.output.channels - kStripRows);
-  const int first_row = phase_first_row(args) + strip;
+  const int first_row = blockIdx.z * args.output.channels + minimum(own_strip, shape.outputs - kStripRows);
+  const int phase = static_cast<unsigned>(first_row) / args.output.channels;
+  const int channel = first_row - phase * args.output.channels + own_channel_in_strip();
 
   uint4 weights[kChunkSteps][2] = {};
 #pragma unroll
   for (int step = 0; step < kChunkSteps; ++step) Chunk(args, 0, first_row, 0).load(step, weights[step]);
-  Position own = phase_position(args, blockIdx.x * shape.rows + lane);
+  Position own = phase_position(args, phase, blockIdx.x * shape.rows + lane);
   if (lane >= shape.rows) own.index = -1;
   const int x = __shfl_sync(kAllLanes, own.x, row);
   const int y = __shfl_sync(kAllLanes, own.y, row);
@@ -156,7 +159,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
   for (int slot = 0; slot < kSlots; ++slot)
     positions[slot] = __shfl_sync(kAllLanes, own.index, own_position(slot));
   Quad totals[kSlots];
-  start_totals(args, positions, strip + own_channel_in_strip(), totals);
+  start_totals(args, positions, phase, channel, totals);
   await_pieces();
 
 #pragma unroll 1
@@ -169,7 +172,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
                          : quantise_in_place<Element::kBf16>(input, values);
   }
   __syncthreads();
-  if (strip != own_strip) return;
+  if (own_strip >= shape.outputs) return;
 
   const std::int8_t* values = tile + PositionFragments::position() * shape.stride + PositionFragments::byte();
   for (int i = 0; i < args.input_count; values += row_bytes(args.inputs[i++].tensor)) {
@@ -195,7 +198,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, 2)
         totals[slot][c] = add_product(totals[slot][c], sums[c / 2].at(slot, c % 2), scale, weight_scales[c]);
     }
   }
-  write_totals(args, positions, strip + own_channel_in_strip(), totals);
+  write_totals(args, positions, channel, totals);
 }
 
 __global__ void pool_kernel(const __grid_constant__ PoolArgs args) {
@@ -212,11 +215,15 @@ void run_linear(Queue& queue, const LinearArgs& args) {
   static_assert(kTilePositions / 2 * (kMaxLinearDepth * sizeof(float) + kPiece) <= kMaxTileBytes);
   int stride = kPiece;  // against bank conflicts
   for (int i = 0; i < args.input_count; ++i) stride += row_bytes(args.inputs[i].tensor);
+  const bool phases_share_inputs =
+      std::all_of(args.inputs, args.inputs + args.input_count,
+                  [](const LinearInput& input) { return input.sampling == Sampling::kParent; });
+  const int phases_apart = phases_share_inputs ? 1 : args.phases;
   const TileShape shape{kTilePositions * stride <= kMaxTileBytes ? kTilePositions : kTilePositions / 2,
-                        stride};
-  const int strips = args.output.channels / kStripRows;
+                        stride, args.output.channels * args.phases / phases_apart};
+  const int strips = shape.outputs / kStripRows;
   const int shares = ceil_div(strips, kMaxWarps);
-  const dim3 blocks(ceil_div(positions_per_phase(args), shape.rows), shares, args.phases);
+  const dim3 blocks(ceil_div(positions_per_phase(args), shape.rows), shares, phases_apart);
   const dim3 threads(maximum(ceil_div(strips, shares), 4) * kWarp);
   launch_early<linear_kernel, kMaxTileBytes>(
       queue, {blocks, threads, static_cast<std::size_t>(shape.rows) * stride}, args, shape);

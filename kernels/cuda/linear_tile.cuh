@@ -1,4 +1,4 @@
-// What the int8 and the float linear kernels share. A thread block takes positions of one phase, blockIdx.z.
+// What the int8 and the float linear kernels share.
 #pragma once
 
 #include "kernels/cuda/quad.cuh"
@@ -18,16 +18,12 @@ inline int positions_per_phase(const LinearArgs& args) {
                           : ceil_div(args.output.width, 2) * ceil_div(args.output.height, 2);
 }
 
-__device__ __forceinline__ Position phase_position(const LinearArgs& args, unsigned index) {
+__device__ __forceinline__ Position phase_position(const LinearArgs& args, unsigned phase, unsigned index) {
   const int stride = args.phases == 1 ? 1 : 2;
   const int columns = args.phases == 1 ? args.output.width : ceil_div(args.output.width, 2);
-  const int x = index % columns * stride + blockIdx.z % 2;
-  const int y = index / columns * stride + blockIdx.z / 2;
+  const int x = index % columns * stride + phase % 2;
+  const int y = index / columns * stride + phase / 2;
   return {x, y, args.output.contains(x, y) ? y * args.output.width + x : -1};
-}
-
-__device__ __forceinline__ int phase_first_row(const LinearArgs& args) {
-  return blockIdx.z * args.output.channels;
 }
 
 // One multiply-add finds the channels at a position of a tensor that is shaped as the output.
@@ -40,11 +36,11 @@ __device__ __forceinline__ T* at_position(T* first, const LinearArgs& args, int 
 
 template <int kCount>
 __device__ __forceinline__ void start_totals(const LinearArgs& args, const int (&positions)[kCount],
-                                             int channel, Quad (&totals)[kCount]) {
+                                             int phase, int channel, Quad (&totals)[kCount]) {
   const auto sum = [](const Quad& a, const Quad& b) {
     return Quad{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]};
   };
-  Quad bias = load_quad(args.bias + phase_first_row(args) + channel);
+  Quad bias = load_quad(args.bias + phase * args.output.channels + channel);
   if (args.condition != nullptr) bias = sum(bias, *reinterpret_cast<const Quad*>(args.condition + channel));
   const auto start_with = [&](auto* addend, const auto& convert) {
 #pragma unroll

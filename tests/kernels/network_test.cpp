@@ -12,9 +12,10 @@ LinearArgs random_linear(Trial& trial, Random& random, bool float_weights) {
   const int outputs = random.pick({32, 96, 128, 288, 512});
   LinearArgs args{.input_count = random.between(1, 3), .phases = random.pick({1, 4})};
   const int rows = args.phases * outputs;
+  const bool doubles = random.one_in(3);
   for (int i = 0; i < args.input_count; ++i) {
     LinearInput& input = args.inputs[i];
-    input.sampling = static_cast<Sampling>(random.between(0, 5));
+    input.sampling = doubles ? Sampling::kParent : static_cast<Sampling>(random.between(0, 5));
     const auto side = [&](int size) {
       if (input.sampling == Sampling::kSame) return size;
       return input.sampling == Sampling::kParent ? ceil_div(size, 2) : 2 * size - random.between(0, 1);
