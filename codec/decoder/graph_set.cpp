@@ -35,10 +35,10 @@ std::vector<std::uint32_t> largest_passes(const Model& model, int width, int hei
 GraphSet::GraphSet(const Engine& engine, Direction direction, const FrameLayout& layout) {
   const int width = round_up(layout.width, kStepBlock);
   const int height = round_up(layout.height, kStepBlock);
-  const Buffer arena = engine.device().allocate(shared_arena_bytes(engine.model(), direction, width, height));
+  arena_ = engine.device().allocate(shared_arena_bytes(engine.model(), direction, width, height));
   executors_.reserve(engine.model().graphs.size());
   for (const Graph& graph : engine.model().graphs)
-    executors_.emplace_back(engine.weights(), graph, direction, width, height, arena);
+    executors_.emplace_back(engine.weights(), graph, direction, width, height, arena_);
   pass_sizes_ = largest_passes(engine.model(), width, height);
 }
 

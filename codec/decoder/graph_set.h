@@ -21,8 +21,11 @@ class GraphSet {
   [[nodiscard]] Executor& executor(int graph);
   // The most symbols of each pass, in any graph.
   [[nodiscard]] const std::vector<std::uint32_t>& pass_sizes() const { return pass_sizes_; }
+  // It holds nothing from one frame to the next.
+  [[nodiscard]] const Buffer& arena() const { return arena_; }
 
  private:
+  Buffer arena_;
   std::vector<Executor> executors_;
   std::vector<std::uint32_t> pass_sizes_;
 };

@@ -57,12 +57,14 @@ T* MotionSearch::allocate(Device& device, std::ptrdiff_t per_picture) {
       .template data<T>();
 }
 
-MotionSearch::MotionSearch(Device& device, int width, int height, int count)
+MotionSearch::MotionSearch(Device& device, int width, int height, int count, const Buffer& spare)
     : kernels_(device.kernels().search),
       count_(count),
       planes_{.width = width, .height = height, .phases = kQuarterPelPhases} {
   check_pictures(width, height, count);
-  planes_.bytes = allocate<std::uint8_t>(device, planes_.picture_bytes());
+  planes_.bytes = std::cmp_less(spare.size(), count * planes_.picture_bytes())
+                      ? allocate<std::uint8_t>(device, planes_.picture_bytes())
+                      : memory_.emplace_back(spare).data<std::uint8_t>();
   SearchPlanes level = planes_;
   while (pyramid_.size() < kFewestLevels || std::max(level.width, level.height) > kLargestTopLevel) {
     level = {.width = ceil_div(level.width, 2), .height = ceil_div(level.height, 2)};

@@ -38,8 +38,9 @@ struct MotionPlan {
 // only queues kernels, and never waits or allocates.
 class MotionSearch {
  public:
-  // The size is the padded one. Each search covers `count` pictures that lie back to back.
-  MotionSearch(Device& device, int width, int height, int count = 1);
+  // The size is the padded one. Each search covers `count` pictures that lie back to back. `spare` is memory
+  // that others use only between searches; the planes go there if they fit.
+  MotionSearch(Device& device, int width, int height, int count = 1, const Buffer& spare = {});
 
   // `step` is the quantiser's, in 8-bit values. `field` is device memory for height / 8 rows of width / 8
   // cells.

@@ -18,7 +18,6 @@ NetworkEncoder::NetworkEncoder(const Engine& engine, const FrameLayout& layout, 
       queue_(queue),
       clock_(clock),
       reconstructor_(engine, layout, Direction::kEncode, queue, clock),
-      search_(engine.device(), reconstructor_.width(), reconstructor_.height()),
       cell_figures_(engine.device().allocate(sizeof(float) * reconstructor_.host_field().size())),
       host_cell_figures_(engine.device().allocate_host(cell_figures_.size())) {}
 
@@ -108,17 +107,22 @@ void NetworkEncoder::find_motion(const FrameJob& job, const PictureView& l0, con
   const FrameEffort& effort = job.effort;
   const PictureView& source = job.source[0].view;
   const bool two_references = job.coded.reference_count() == 2;
-  search_.load(queue_, {.shared = {step, two_references ? 1 : 0}}, source, l0, l1);
+  // The networks' memory is idle during a search, but a lossless frame needs none.
+  if (!search_)
+    search_.emplace(engine_.device(), source.width, source.height, 1,
+                    job.lossless ? Buffer() : reconstructor_.graphs().arena());
+  search_->load(queue_, {.shared = {step, two_references ? 1 : 0}}, source, l0, l1);
   Buffer hints = job.search_start;
   if (effort.seeks_global_motion) {
     if (hints.size() == 0) {
-      search_.find(queue_, MotionPlan::rough(), reconstructor_.field());
-      if (own_hints_.size() == 0) own_hints_ = engine_.device().allocate(search_.result_bytes());
+      search_->find(queue_, MotionPlan::rough(), reconstructor_.field());
+      if (own_hints_.size() == 0) own_hints_ = engine_.device().allocate(search_->result_bytes());
       hints = own_hints_;
-      search_.save_result(queue_, hints.data<MotionCell>());
+      search_->save_result(queue_, hints.data<MotionCell>());
     }
-    derivation_.global = estimate_global_motion(
-        engine_.device(), queue_, search_.cells_of(hints.data<MotionCell>()), source, l0, l1, two_references);
+    derivation_.global =
+        estimate_global_motion(engine_.device(), queue_, search_->cells_of(hints.data<MotionCell>()), source,
+                               l0, l1, two_references);
   }
   DerivedFields derived;
   if (job.coded.has_network) {
@@ -127,7 +131,7 @@ void NetworkEncoder::find_motion(const FrameJob& job, const PictureView& l0, con
     derived = reconstructor_.derive_motion(job.coded, job.references, derivation_);
     clock_.enter("motion search");
   }
-  search_.find(queue_, effort.motion, reconstructor_.field(), hints.data<MotionCell>(), derived);
+  search_->find(queue_, effort.motion, reconstructor_.field(), hints.data<MotionCell>(), derived);
 }
 
 void NetworkEncoder::code_motion(FrameJob& job) {

@@ -46,7 +46,7 @@ class NetworkEncoder {
   // Both are made on demand.
   std::optional<SymbolEncoder> symbols_;
   std::optional<LatentRefiner> refiner_;
-  MotionSearch search_;
+  std::optional<MotionSearch> search_;
   Buffer own_hints_;  // made on demand
   Derivation derivation_;
   // For each cell: its coded energy before the network runs, or its coding gain afterwards.
