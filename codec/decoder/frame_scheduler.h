@@ -23,12 +23,14 @@ struct FramesInFlight {
 
   // As many as keep the device busy and fit half of its memory, less `reserved_bytes`.
   [[nodiscard]] static FramesInFlight for_device(const Device& device, const FrameLayout& layout,
-                                                 int worker_bytes_per_pixel, std::size_t reserved_bytes = 0) {
+                                                 int worker_bytes_per_pixel, std::size_t reserved_bytes = 0,
+                                                 int most_workers = kMaxThreads) {
     // The top of a mini-GOP has few frames that can run together, so the next one must overlap it.
     constexpr int kJobsPerWorker = 6;
     const std::size_t worker_bytes = row_offset(layout.width, layout.height) * worker_bytes_per_pixel;
     const std::size_t memory = device.memory_bytes() - minimum(reserved_bytes, device.memory_bytes());
-    const auto workers = clamped<std::size_t>(memory / 2 / worker_bytes, 1, device.concurrency());
+    const auto workers =
+        clamped<std::size_t>(memory / 2 / worker_bytes, 1, minimum(device.concurrency(), most_workers));
     // Each finished job holds its frame in host memory.
     return {static_cast<int>(workers),
             minimum(workers * kJobsPerWorker, usable_memory() / 16 / layout.bytes())};
@@ -112,15 +114,27 @@ class FrameScheduler {
     std::rethrow_exception(failure_);
   }
 
-  // The oldest job that can be coded, or else the oldest that can be prepared.
+  // The longer the chain of frames that wait for a job, the sooner it must start. The leaves then fill the
+  // gaps.
+  [[nodiscard]] static std::int64_t urgency(const Job& job) {
+    const FramePlace& place = job.references.own->place;
+    return place.l1 > place.index ? place.l1 - place.l0 : INT64_MAX;
+  }
+
+  // Of the jobs that can be coded or prepared: the one that the caller waits for, or else the oldest of the
+  // most urgent.
   [[nodiscard]] Slot* next_slot() {
-    Slot* unprepared = nullptr;
+    Slot* best = nullptr;
+    bool is_first = true;
     for (Slot& slot : slots_) {
-      if (slot.state != State::kWaiting) continue;
-      if (!slot.job.references.any_is(PictureState::kPending)) return &slot;
-      if (prepare_ && !slot.prepared && unprepared == nullptr) unprepared = &slot;
+      if (slot.state == State::kWaiting &&
+          ((prepare_ && !slot.prepared) || !slot.job.references.any_is(PictureState::kPending))) {
+        if (is_first) return &slot;
+        if (best == nullptr || urgency(slot.job) > urgency(best->job)) best = &slot;
+      }
+      is_first = is_first && slot.state == State::kDone;
     }
-    return unprepared;
+    return best;
   }
 
   void work() {

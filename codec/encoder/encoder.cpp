@@ -19,6 +19,8 @@ namespace {
 
 // Besides the networks'.
 constexpr int kEncoderBytesPerPixel = 104;
+// The searches keep a GPU full, so more would only take memory.
+constexpr int kMostWorkers = 10;
 
 const EncoderOptions& checked_options(const EncoderOptions& options) {
   if (options.quality < 0 || options.quality > kMaxQuality)
@@ -108,7 +110,7 @@ class Encoder::Impl {
         device, layout_,
         kEncoderBytesPerPixel + memo_bytes_per_pixel + GraphSet::bytes_per_pixel(model_, Direction::kEncode) +
             (refinement_ ? refinement_->bytes_per_pixel() : 0),
-        lookahead_.device_bytes());
+        lookahead_.device_bytes(), kMostWorkers);
     if (rate_.is_active()) limits.window = minimum(limits.window, rate_.lag());
     return limits;
   }

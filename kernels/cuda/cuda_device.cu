@@ -16,7 +16,7 @@ namespace cuda {
 namespace {
 
 // Enough frames in flight to hide entropy coding, which is slow but fills little of the card.
-constexpr int kMaxQueues = 12;
+constexpr int kMaxQueues = 16;
 
 KernelTable make_table(CudaLevel level) {
   KernelTable table{};
