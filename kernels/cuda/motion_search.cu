@@ -1,6 +1,7 @@
 #include "kernels/cuda/block_sum.cuh"
 #include "kernels/cuda/install.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/unaligned_rows.cuh"
 #include "kernels/search/refinement.h"
 
 namespace nvc::cuda {
@@ -19,13 +20,6 @@ __device__ int raster_row() { return static_cast<int>(blockIdx.y * kWarps + thre
 
 __device__ PlanePlace layer_place(int layer, int roles, int x, int y) {
   return {layer / roles, static_cast<SearchRole>(layer % roles), x, y};
-}
-
-// The four bytes at any address, from the two aligned words around them.
-__device__ unsigned load_four(const std::uint8_t* bytes) {
-  const auto skipped = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(bytes) % 4);
-  const auto* const words = reinterpret_cast<const unsigned*>(bytes - skipped);
-  return __funnelshift_r(__ldg(words), __ldg(words + 1), 8 * skipped);
 }
 
 __global__ void shrink_kernel(const __grid_constant__ ShrinkArgs args) {
@@ -51,10 +45,14 @@ struct Matcher {
     return __reduce_min_sync(kAllLanes >> (kWarp - kTeam) << (threadIdx.x - lane()), value);
   }
   static __device__ int absolute_difference(const std::uint8_t* a, const std::uint8_t* b, int stride) {
+    const UnalignedRows first(a, stride);
+    const UnalignedRows second(b, stride);
     unsigned sum = 0;
 #pragma unroll
-    for (int y = 0; y < kProposalBlock; ++y, a += stride, b += stride) {
-      sum += __vsadu4(load_four(a), load_four(b)) + __vsadu4(load_four(a + 4), load_four(b + 4));
+    for (int y = 0; y < kProposalBlock; ++y) {
+      const uint2 own = first.eight(y);
+      const uint2 other = second.eight(y);
+      sum += __vsadu4(own.x, other.x) + __vsadu4(own.y, other.y);
     }
     return static_cast<int>(sum);
   }
@@ -134,7 +132,7 @@ class Meter {
         x_(block.column * kBlockSize + threadIdx.x % kPairsAcross * kPairWidth),
         y_(block.row * kBlockSize + threadIdx.x % kTeam / kPairsAcross * kPatch),
         inside_(exists && x_ < planes_.width && y_ < planes_.height),
-        gain_(coefficient_gain(args.batch.settings(block.picture).step)) {
+        cost_(args.batch.settings(block.picture).step, 2) {
     add_transformed_rows(first_byte_, planes_.origin_offset(SearchRole::kSource) + planes_.window(x_, y_),
                          planes_.stride(), source_);
 #pragma unroll
@@ -145,18 +143,18 @@ class Meter {
     return kTeam < kWarp ? __any_sync(kAllLanes, condition) != 0 : condition;
   }
 
-  [[nodiscard]] __device__ __forceinline__ int distortion(const MotionCell& cell, bool wanted) const {
+  [[nodiscard]] __device__ __forceinline__ int distortion(MotionKey key, bool wanted) const {
     int sum = 0;
     if (wanted && inside_) {
       Patch residual[2] = {source_[0], source_[1]};
-      const MotionCell own = derived_.resolved(cell, cell_index(planes_, x_, y_));
+      const MotionCell own = derived_.resolved(cell_of(key), cell_index(planes_, x_, y_));
 #pragma unroll
       for (const bool l1_side : {false, true}) {
         add_transformed_rows(first_byte_,
                              PredictionWindows(planes_, picture_, own, l1_side).offset(planes_, x_, y_),
                              planes_.stride(), residual);
       }
-      sum = transformed_rows_distortion(residual[0], gain_) + transformed_rows_distortion(residual[1], gain_);
+      sum = transformed_rows_distortion(residual[0], cost_) + transformed_rows_distortion(residual[1], cost_);
     }
     if constexpr (kTeam < kWarp) {
 #pragma unroll
@@ -176,7 +174,7 @@ class Meter {
   int x_;
   int y_;
   bool inside_;
-  float gain_;
+  ColumnCost cost_;
   Patch source_[2] = {};
 };
 

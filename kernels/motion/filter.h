@@ -162,86 +162,30 @@ NVC_INLINE Patch filter_down(const FilteredRows<Filter>& rows, int fraction) {
   return patch;
 }
 
-// The prediction of the patch at (left, top). A back end may bring a faster way to the same result.
+// The prediction of the patch at (left, top).
 template <class Filter>
-struct PlainPredictor {
-  static NVC_INLINE Patch predict(const SamplePlane& plane, int left, int top, const Displacement& moved) {
-    return filter_down<Filter>(
-        filter_across<Filter>(plane, left + first_tap_of<Filter>(moved.x),
-                              top + first_tap_of<Filter>(moved.y), fraction_of<Filter>(moved.x)),
-        fraction_of<Filter>(moved.y));
-  }
-};
-
-// Adds a prediction for a set of corners, bit 2 y + x each, at (left, top) of a tile.
-template <class Filter>
-NVC_INLINE void add_overlap(const Patch& prediction, unsigned corners, int left, int top, Patch& sums) {
-  NVC_UNROLL
-  for (int y = 0; y < kPatch; ++y) {
-    for (int x = 0; x < kPatch; ++x) {
-      sums.at[y][x] += corner_weights<Filter>(corners, left + x, top + y) * prediction.at[y][x];
-    }
-  }
+NVC_INLINE Patch predict_patch(const SamplePlane& plane, int left, int top, const Displacement& moved) {
+  return filter_down<Filter>(
+      filter_across<Filter>(plane, left + first_tap_of<Filter>(moved.x), top + first_tap_of<Filter>(moved.y),
+                            fraction_of<Filter>(moved.x)),
+      fraction_of<Filter>(moved.y));
 }
 
-// Patches never straddle tiles, so those of chroma start this far outside the plane.
-template <class Filter>
-constexpr int kPatchOverhang = Filter::kCell / 2 % kPatch;
-
-template <class Filter>
-NVC_INLINE constexpr int patches_along(int samples) {
-  return ceil_div(samples + kPatchOverhang<Filter>, kPatch);
-}
-
-struct PatchPlace {
-  int picture;
-  bool l1_side;
-  int plane;
-  int column;
-  int row;
-};
-
-// The weighted sum of a patch's predictions. Corners that move alike share one.
-template <class Filter, class Predictor = PlainPredictor<Filter>>
-NVC_INLINE Patch overlap_patch(const CompensateArgs& args, const PatchPlace& place, int left, int top) {
-  constexpr int kCell = Filter::kCell;
-  const int tile_x = left + kCell / 2;
-  const int tile_y = top + kCell / 2;
+// Calls body(displacement, corners) for each set of a tile's corners that move alike. Tile 0 starts half a
+// cell outside the picture.
+template <class Body>
+NVC_INLINE void for_each_displacement(const CompensateArgs& args, int picture, bool l1_side, int tile_x,
+                                      int tile_y, const Body& body) {
   Displacement corners[4];
-  for (int k = 0; k < 4; ++k) {
-    corners[k] = displacement_at(args, place.picture, place.l1_side, tile_x / kCell - 1 + k % 2,
-                                 tile_y / kCell - 1 + k / 2);
-  }
-  Patch sums{};
+  for (int k = 0; k < 4; ++k)
+    corners[k] = displacement_at(args, picture, l1_side, tile_x - 1 + k % 2, tile_y - 1 + k / 2);
   for (unsigned pending = 0xF; pending != 0;) {
     Displacement moved = corners[0];
     for (int k = 1; k < 4; ++k) moved = (pending >> k & 1U) != 0 ? corners[k] : moved;
     unsigned alike = 0;
     for (int k = 0; k < 4; ++k) alike |= (corners[k] == moved ? 1U : 0U) << k;
     pending &= ~alike;
-    PictureView reference = args.l0;
-    if (moved.in_l1) reference.samples = args.l1.samples;
-    add_overlap<Filter>(Predictor::predict(plane_of(reference, place.picture, place.plane), left, top, moved),
-                        alike, tile_x % kCell, tile_y % kCell, sums);
-  }
-  return sums;
-}
-
-template <class Filter>
-NVC_INLINE void compensate_patch(const CompensateArgs& args, const PatchPlace& place) {
-  const int left = place.column * kPatch - kPatchOverhang<Filter>;
-  const int top = place.row * kPatch - kPatchOverhang<Filter>;
-  const Patch sums = overlap_patch<Filter>(args, place, left, top);
-  PictureView prediction = args.from_l0;
-  if (place.l1_side) prediction.samples = args.from_l1.samples;
-  const SamplePlane out = plane_of(prediction, place.picture, place.plane);
-  NVC_UNROLL
-  for (int y = 0; y < kPatch; ++y) {
-    for (int x = 0; x < kPatch; ++x) {
-      if (left + x < 0 || left + x >= out.width || top + y < 0 || top + y >= out.height) continue;
-      out.clamped_row(top + y)[left + x] =
-          static_cast<Sample>(rounding_shift(sums.at[y][x], kOverlapBits<Filter>));
-    }
+    body(moved, alike);
   }
 }
 

@@ -43,7 +43,7 @@ struct LoneBlock {
   int top;
   int right;
   int bottom;
-  float gain;
+  ColumnCost cost;
 
   NVC_INLINE LoneBlock(const RefineArgs& pass, const BlockPlace& block)
       : args(pass),
@@ -52,7 +52,7 @@ struct LoneBlock {
         top(block.row * pass.block_size),
         right(minimum(left + pass.block_size, pass.planes.width)),
         bottom(minimum(top + pass.block_size, pass.planes.height)),
-        gain(coefficient_gain(pass.batch.settings(picture).step)) {}
+        cost(pass.batch.settings(picture).step, 2) {}
 
   static NVC_INLINE bool any(bool condition) { return condition; }
 

@@ -26,49 +26,19 @@ struct TreeNode {
   }
 };
 
-// Returns whether a cell changed. Before the first pass, it takes the search's cells.
-NVC_INLINE bool apply_choices(const RdRefineArgs& args, const TreeNode& root) {
+// Returns whether the cell changed. Before the first pass, it takes the search's cell.
+NVC_INLINE bool apply_choice(const RdRefineArgs& args, int x, int y) {
   const TreeField& field = args.field;
-  bool changed = args.size == 0;
-  for (int y = root.y; y < root.y + root.height; ++y) {
-    for (int x = root.x; x < root.x + root.width; ++x) {
-      const int at = field.index(x, y);
-      if (args.size == 0) {
-        field.keys[at] = key_of(args.cells[at]);
-      } else if (static_cast<int>((x & args.size) != 0) + 2 * static_cast<int>((y & args.size) != 0) ==
-                 args.colour) {
-        const MotionKey choice = args.choices[field.index(x & -args.size, y & -args.size)];
-        if (choice == kNoKey) continue;
-        args.cells[at] = cell_of(field.keys[at] = choice);
-        changed = true;
-      }
-    }
+  const int at = field.index(x, y);
+  if (args.size == 0) {
+    field.keys[at] = key_of(args.cells[at]);
+    return true;
   }
-  return changed;
-}
-
-// The smaller nodes must have been marked.
-NVC_INLINE void mark_if_leaf(const TreeField& field, int x, int y, int size) {
-  for (int child = 0; size > 1 && child < 4; ++child) {
-    if (!field.is_leaf_of(x + child % 2 * size / 2, y + child / 2 * size / 2, size / 2, field.key(x, y)))
-      return;
-  }
-  const TreeNode node(field, x, y, size);
-  for (int row = y; row < y + node.height; ++row) {
-    for (int column = x; column < x + node.width; ++column)
-      field.leaf_sizes[field.index(column, row)] = static_cast<std::uint8_t>(size);
-  }
-}
-
-// Applies the choices of one pass, if there was one, to a root, and finds its leaves.
-NVC_INLINE void update_root(const RdRefineArgs& args, int root_x, int root_y) {
-  const TreeNode root(args.field, root_x * kRootCells, root_y * kRootCells, kRootCells);
-  if (!apply_choices(args, root)) return;
-  for (int size = 1; size <= kRootCells; size *= 2) {
-    for (int y = root.y; y < root.y + root.height; y += size) {
-      for (int x = root.x; x < root.x + root.width; x += size) mark_if_leaf(args.field, x, y, size);
-    }
-  }
+  if (static_cast<int>((x & args.size) != 0) + 2 * static_cast<int>((y & args.size) != 0) != args.colour)
+    return false;
+  const MotionKey choice = args.choices[field.index(x & -args.size, y & -args.size)];
+  if (choice != kNoKey) args.cells[at] = cell_of(field.keys[at] = choice);
+  return choice != kNoKey;
 }
 
 // Estimates what the syntax spends on a node, in the units of kRateBit.
@@ -104,21 +74,23 @@ class NodeRate {
            (key == siblings_ ? merge_saving_ : 0);
   }
 
-  // Of the leaves inside a node that is split.
+  // Of the leaves inside a node that is split, which the team's lanes share out.
+  template <class Team, int kSize>
   [[nodiscard]] NVC_INLINE int as_tree() const {
     int rate = 0;
-    for (int y = node_.y; y < node_.y + node_.height; ++y) {
-      for (int x = node_.x, size = 0; x < node_.x + node_.width; x += size) {
-        size = field_.leaf_sizes[field_.index(x, y)];
-        if ((y & (size - 1)) != 0) continue;
-        MotionKey earlier[kEarlier];
-        earlier_of(x, y, size, earlier);
-        rate += leaf_rate(field_.key(x, y), earlier,
-                          x + size < node_.x + node_.width ? kNoKey : field_.key(x + size, y),
-                          y + size < node_.y + node_.height ? kNoKey : field_.key(x, y + size));
-      }
+    for (int cell = Team::lane(); cell < kSize * kSize; cell += Team::kLanes) {
+      const int x = node_.x + cell % kSize;
+      const int y = node_.y + cell / kSize;
+      if (!node_.contains(x, y)) continue;
+      const int size = field_.leaf_sizes[field_.index(x, y)];
+      if (((x | y) & (size - 1)) != 0) continue;
+      MotionKey earlier[kEarlier];
+      earlier_of(x, y, size, earlier);
+      rate += leaf_rate(field_.key(x, y), earlier,
+                        x + size < node_.x + node_.width ? kNoKey : field_.key(x + size, y),
+                        y + size < node_.y + node_.height ? kNoKey : field_.key(x, y + size));
     }
-    return rate;
+    return Team::sum(rate);
   }
 
  private:
@@ -208,15 +180,15 @@ class PatchError {
     }
   }
 
-  [[nodiscard]] NVC_INLINE int distortion(const SearchPlanes& planes, int x, int y, float gain) const {
+  [[nodiscard]] NVC_INLINE int distortion(const SearchPlanes& planes, int x, int y, ColumnCost cost) const {
     if (x < 0 || y < 0 || x >= planes.width || y >= planes.height) return 0;
     Patch patch = error_;
     NVC_UNROLL
     for (auto& row : patch.at) hadamard(row[0], row[1], row[2], row[3]);
-    return transformed_rows_distortion(patch, gain);
+    return transformed_rows_distortion(patch, cost);
   }
 
- private:
+ protected:
   Patch error_;
 };
 
@@ -225,7 +197,7 @@ template <class Error, class Team, int kSize>
 class OverlapMeter {
  public:
   NVC_INLINE OverlapMeter(const RdRefineArgs& args, const TreeNode& node)
-      : args_(args), node_(node), gain_(coefficient_gain(args.step) / 4) {
+      : args_(args), node_(node), cost_(args.step, 8) {
     for_each_piece([&](int slot, int x, int y, unsigned inside) {
       rest_[slot].load_source(args.planes, x, y);
       subtract_field(rest_[slot], x, y, 0xFU & ~inside, kNoKey);
@@ -243,7 +215,7 @@ class OverlapMeter {
       } else {
         error.subtract(args_.planes, x, y, cell, inside);
       }
-      sum += error.distortion(args_.planes, x, y, gain_);
+      sum += error.distortion(args_.planes, x, y, cost_);
     });
     return Team::sum(sum);
   }
@@ -259,6 +231,7 @@ class OverlapMeter {
 
   template <class Body>
   NVC_INLINE void for_each_piece(const Body& body) const {
+    NVC_UNROLL
     for (int slot = 0; slot < kSlots; ++slot) {
       const int piece = slot * Team::kLanes + Team::lane();
       const int across = piece % kAcross * Error::kSide;
@@ -299,30 +272,32 @@ class OverlapMeter {
 
   const RdRefineArgs& args_;
   TreeNode node_;
-  float gain_;
+  ColumnCost cost_;
   Error rest_[kSlots];  // what the cells around the node leave
 };
 
 // The best so far in each mode, and then moved by steps of falling length. kNoKey if there is no such change.
 NVC_INLINE MotionKey varied_key(const RdRefineArgs& args, MotionKey best, int change) {
-  MotionCell cell = cell_of(best);
-  if (change < kMotionModes) {
-    return args.two_references ? key_of(in_mode(cell, static_cast<MotionMode>(change))) : kNoKey;
-  }
+  if (change < kMotionModes)
+    return args.two_references ? key_of(in_mode(cell_of(best), static_cast<MotionMode>(change))) : kNoKey;
   const int step = change - kMotionModes;
-  const bool exists = step_cell(cell, step % kStepKinds, 1 << (args.strides - 1 - step / kStepKinds)) &&
-                      within_vector_range(cell);
-  return exists ? key_of(cell) : kNoKey;
+  return stepped_key(best, step % kStepKinds, 1 << (args.strides - 1 - step / kStepKinds));
 }
 
-// kNoKey if an earlier one is the same.
-template <class Known>
-NVC_INLINE MotionKey key_if_new(const Known& known, int index) {
-  const MotionKey key = known(index);
-  for (int k = 0; k < index; ++k) {
-    if (known(k) == key) return kNoKey;
+// A bit for each of known(0) to known(kCount - 1) that repeats an earlier one.
+template <int kCount, class Known>
+NVC_INLINE unsigned repeats_among(const Known& known) {
+  MotionKey keys[kCount];
+  unsigned repeats = 0;
+  NVC_UNROLL
+  for (int k = 0; k < kCount; ++k) {
+    keys[k] = known(k);
+    bool repeated = false;
+    NVC_UNROLL
+    for (int earlier = 0; earlier < k; ++earlier) repeated = repeated || keys[earlier] == keys[k];
+    repeats |= (repeated ? 1U : 0U) << k;
   }
-  return key;
+  return repeats;
 }
 
 // Every lane of the team takes the same decisions. `column` and `row` count the nodes of the pass's colour.
@@ -341,23 +316,26 @@ NVC_INLINE void rd_refine_node(const RdRefineArgs& args, int column, int row) {
     return k < kOwn ? field.key(node.x + k % 2 * (kSize - 1), node.y + k / 2 * (kSize - 1))
                     : rates.neighbour(k - kOwn);
   };
+  const unsigned repeats = repeats_among<kKnown>(known);
 
   MotionKey best = kNoKey;
   MotionKey beaten = kNoKey;
   int best_cost = INT32_MAX;
-  int split_cost = INT32_MAX;
-  // Turn -1 prices the node's present tree.
+  int split_cost = is_split ? weighted_rate(rates.as_tree<Team, kSize>(), NodeRate::kWeight) : 0;
+  // Turn -1 measures the node's present tree.
   for (int turn = is_split ? -1 : 0; turn < kKnown + kMotionModes + kStepKinds * args.strides; ++turn) {
     MotionKey key = kNoKey;
+    int cost = 0;
     if (turn >= 0) {
-      key = turn < kKnown ? key_if_new(known, turn) : varied_key(args, best, turn - kKnown);
+      if (turn < kKnown && (repeats >> turn & 1U) != 0) continue;
+      key = turn < kKnown ? known(turn) : varied_key(args, best, turn - kKnown);
       if (key == kNoKey || key == best || key == beaten) continue;
+      cost = weighted_rate(rates.as_leaf(key), NodeRate::kWeight);
+      if (cost >= best_cost) continue;
     }
-    const int rate = weighted_rate(turn < 0 ? rates.as_tree() : rates.as_leaf(key), NodeRate::kWeight);
-    if (rate >= best_cost) continue;
-    const int cost = rate + meter.distortion(key);
+    cost += meter.distortion(key);
     if (turn < 0) {
-      split_cost = cost;
+      split_cost += cost;
     } else if (cost < best_cost) {
       beaten = best;
       best = key;

@@ -27,15 +27,14 @@ NVC_INLINE int cell_index(const SearchPlanes& planes, int x, int y) {
   return y / kCellSize * (planes.width / kCellSize) + x / kCellSize;
 }
 
-// Finishes the transform of twice a patch's residual, whose rows are done, and prices it.
-NVC_INLINE int transformed_rows_distortion(Patch& patch, float gain) {
+// Finishes the transform of a patch's residual, whose rows are done, and prices it.
+NVC_INLINE int transformed_rows_distortion(Patch& patch, ColumnCost cost) {
   int sum = 0;
   NVC_UNROLL
   for (int x = 0; x < kPatch; ++x) {
     hadamard(patch.at[0][x], patch.at[1][x], patch.at[2][x], patch.at[3][x]);
     const auto real = [&](int y) { return static_cast<float>(patch.at[y][x]); };
-    sum +=
-        energy_distortion(__builtin_bit_cast(int, column_energy(real(0), real(1), real(2), real(3), gain)));
+    sum += cost.of<int>(real(0), real(1), real(2), real(3));
   }
   return sum;
 }
@@ -72,21 +71,26 @@ class PredictionWindows {
 // Four directions for the L0 vector, four for L1's, and four for both in opposite senses.
 constexpr int kStepKinds = 12;
 
-// False if the cell's mode has no such step.
-NVC_INLINE bool step_cell(MotionCell& cell, int kind, int stride) {
-  const int l0 = kind / 4 != 1 ? 1 : 0;
-  const int l1 = kind / 4 != 0 ? 1 : 0;
-  if ((l0 != 0 && cell.mode == MotionMode::kL1) || (l1 != 0 && cell.mode == MotionMode::kL0)) return false;
+// kNoKey if the key's mode has no such step, or it leaves the vector range.
+NVC_INLINE MotionKey stepped_key(MotionKey key, int kind, int stride) {
+  const MotionMode mode = cell_of(key).mode;
+  const bool is_one_sided = mode != MotionMode::kBoth;
+  if (is_one_sided && kind / 4 != (mode == MotionMode::kL0 ? 0 : 1)) return kNoKey;
   const int length = kind % 2 == 0 ? stride : -stride;
-  const int x = kind % 4 < 2 ? length : 0;
-  const int y = length - x;
-  cell = make_cell(cell.mode, cell.l0_x + l0 * x, cell.l0_y + l0 * y, cell.l1_x - l1 * x, cell.l1_y - l1 * y,
-                   cell.origin);
-  return true;
+  const int shift = kind % 4 < 2 ? 0 : kKeyComponentBits;
+  bool is_inside = true;
+  const auto moved = [&](std::uint32_t half, int by) {
+    is_inside = is_inside && (half >> shift & ((1U << kKeyComponentBits) - 1)) + by <= 2 * kMaxVector;
+    return half + (static_cast<std::uint32_t>(by) << shift);
+  };
+  const std::uint32_t l0 = moved(static_cast<std::uint32_t>(key), is_one_sided || kind / 4 != 1 ? length : 0);
+  const std::uint32_t l1 =
+      moved(static_cast<std::uint32_t>(key >> 32U), is_one_sided || kind / 4 != 0 ? -length : 0);
+  return is_inside ? MotionKey{l1} << 32U | l0 : kNoKey;
 }
 
 // A block tries its candidates in fixed turns, so that all blocks of a GPU's warp take each turn together. A
-// `Meter` has `any(condition)` over those blocks, and `distortion(cell, wanted)`, which they all call.
+// `Meter` has `any(condition)` over those blocks, and `distortion(key, wanted)`, which they all call.
 class BlockRefinement {
  public:
   NVC_INLINE BlockRefinement(const RefineArgs& args, const BlockPlace& block)
@@ -125,12 +129,12 @@ class BlockRefinement {
       const int likely_distortion = turn >= kModes ? (best_distortion_ >> 4) * args_.lasting_sixteenths : 0;
       const bool hopeful = is_open_ && (turn < kDerived || likely_distortion + least_new_rate < best_cost_);
       if (!Meter::any(hopeful)) return;
-      MotionCell cell = cell_of(best_);
-      const bool offered = offer(turn, stride, cell) && hopeful;
+      const MotionKey key = offer(turn, stride);
+      const bool offered = key != kNoKey && hopeful;
       if (Meter::any(offered)) {
-        const int distortion = meter.distortion(cell, offered);
+        const int distortion = meter.distortion(key, offered);
         if (offered && distortion + (turn < kDerived ? 0 : least_new_rate) < best_cost_)
-          judge(key_of(cell), distortion);
+          judge(key, distortion);
       }
       if (turn + 1 == end && stride > 1) {
         stride /= 2;
@@ -198,24 +202,26 @@ class BlockRefinement {
     return weighted_rate(rate, args_.rate_weight);
   }
 
-  // Turns the best cell into this turn's candidate. False if there is none, or one that was judged before.
-  NVC_INLINE bool offer(int turn, int stride, MotionCell& cell) const {
+  // This turn's candidate. kNoKey if there is none, or one that was judged before.
+  [[nodiscard]] NVC_INLINE MotionKey offer(int turn, int stride) const {
     MotionKey key = 0;
     if (turn < kDerived) {
       // An index would move the keys out of a GPU's registers.
       for (int k = kOwn; k <= kParent; ++k) key |= known_[k] & (k == turn ? kNoKey : 0);
-      cell = cell_of(key);
       bool repeated = false;
       for (int k = kOwn; k < kParent; ++k) repeated = repeated || (k < turn && key == known_[k]);
-      return !repeated;
+      return repeated ? kNoKey : key;
     }
-    const bool exists = turn < kProposals ? suggest(turn, cell)
-                        : turn < kSteps   ? change_mode(turn, cell)
-                                          : step_cell(cell, turn - kSteps, stride);
-    key = key_of(cell);
+    if (turn >= kSteps) {
+      key = stepped_key(best_, turn - kSteps, stride);
+    } else {
+      MotionCell cell = cell_of(best_);
+      const bool exists = turn < kProposals ? suggest(turn, cell) : change_mode(turn, cell);
+      key = exists && within_vector_range(cell) ? key_of(cell) : kNoKey;
+    }
     bool repeated = key == best_ || key == beaten_;
     for (const MotionKey known : known_) repeated = repeated || key == known;
-    return exists && within_vector_range(cell) && !repeated;
+    return repeated ? kNoKey : key;
   }
 
   // Without hints, the best so far stands in.

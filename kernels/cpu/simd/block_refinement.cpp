@@ -17,10 +17,9 @@ class Meter : public LoneBlock {
     for (int y = top; y < bottom; y += kSquare) squares_ |= row_of_squares(square_at(left, y), right - left);
   }
 
-  [[nodiscard]] NVC_INLINE int distortion(const MotionCell& cell, bool /*wanted*/) {
-    const SearchMemo::Square* const squares =
-        memo_.squares(key_of(cell), squares_,
-                      [&](unsigned missing, SearchMemo::Square* to) { measure(cell, missing, to); });
+  [[nodiscard]] NVC_INLINE int distortion(MotionKey key, bool /*wanted*/) {
+    const SearchMemo::Square* const squares = memo_.squares(
+        key, squares_, [&](unsigned missing, SearchMemo::Square* to) { measure(cell_of(key), missing, to); });
     if (args.block_size == kCellSize)
       return squares[square_at(left, top)][top / kCellSize % 2 * 2 + left / kCellSize % 2];
     SearchMemo::Square sums{};
@@ -57,7 +56,7 @@ class Meter : public LoneBlock {
       const auto take = [&](auto& sources, unsigned& loaded, int index, const auto& a, const auto& b) {
         if ((loaded >> index & 1U) == 0) sources[index].load({source(x, y), planes.stride()});
         loaded |= 1U << index;
-        const auto cells = sources[index].distortions(a, b, gain);
+        const auto cells = sources[index].distortions(a, b, cost);
         store_vector(squares + square, cells);
         missing &= ~row_of_squares(square, kLanesOf<decltype(cells)> / 4 * kSquare);
       };

@@ -42,7 +42,7 @@ class TileError {
     }
   }
 
-  [[nodiscard]] NVC_INLINE int distortion(const SearchPlanes& planes, int x, int y, float gain) const {
+  [[nodiscard]] NVC_INLINE int distortion(const SearchPlanes& planes, int x, int y, ColumnCost cost) const {
     StripRow rows[kPatch] = {rows_[0], rows_[1], rows_[2], rows_[3]};
     hadamard(rows[0], rows[1], rows[2], rows[3]);
     for (StripRow& row : rows) {
@@ -50,7 +50,7 @@ class TileError {
       // Each patch's first two lanes get the sums of its halves, and the last two their differences.
       row = StripRow(_mm256_blend_epi32(__m256i(row + swapped), __m256i(swapped - row), 0xAA));
     }
-    StripSums costs = paired_distortions(rows, gain);
+    StripSums costs = paired_distortions(rows, cost);
     const StripSums left = StripSums{0, 0, kPatch, kPatch, 0, 0, kPatch, kPatch} + x;
     const StripSums top = StripSums{0, 0, 0, 0, kPatch, kPatch, kPatch, kPatch} + y;
     costs &= (left >= 0) & (left < planes.width) & (top >= 0) & (top < planes.height);

@@ -20,7 +20,7 @@ NVC_INLINE Words byte_pair_products(Bytes a, Words b) {
 
 // Finishes the transform of four rows with the sum and the difference of each two words, and prices it.
 template <class Row>
-NVC_INLINE auto paired_distortions(const Row* rows, float gain) {
+NVC_INLINE auto paired_distortions(const Row* rows, ColumnCost cost) {
   using Sums = Vector<std::int32_t, kLanesOf<Row> / 2>;
   using Reals = Vector<float, kLanesOf<Sums>>;
   Sums total{};
@@ -28,7 +28,7 @@ NVC_INLINE auto paired_distortions(const Row* rows, float gain) {
     Reals column[kPatch];
     for (int y = 0; y < kPatch; ++y)
       column[y] = __builtin_convertvector(pair_products(rows[y], Row(Sums{} + signs)), Reals);
-    total += energy_distortion(Sums(column_energy(column[0], column[1], column[2], column[3], gain)));
+    total += cost.of<Sums>(column[0], column[1], column[2], column[3]);
   }
   return total;
 }
@@ -80,13 +80,14 @@ class SourceSquares {
 
   // Against the mean of two predictions.
   template <class Window>
-  [[nodiscard]] NVC_INLINE Cells distortions(const Window& first, const Window& second, float gain) const {
+  [[nodiscard]] NVC_INLINE Cells distortions(const Window& first, const Window& second,
+                                             ColumnCost cost) const {
     Ints patches[kTiles];
 #pragma GCC unroll 4
     for (int tile = 0; tile < kTiles; ++tile) {
       const Pairs prediction = pair_up(first, second, tile);
-      patches[tile] = half_distortions(prediction.sums, tiles_[tile].sums, gain) +
-                      half_distortions(prediction.differences, tiles_[tile].differences, gain);
+      patches[tile] = half_distortions(prediction.sums, tiles_[tile].sums, cost) +
+                      half_distortions(prediction.differences, tiles_[tile].differences, cost);
     }
     Cells rows[kSquare / kPatch];
     memcpy(rows, patches, sizeof rows);
@@ -123,11 +124,11 @@ class SourceSquares {
     return pairs;
   }
 
-  static NVC_INLINE Ints half_distortions(const Words* prediction, const Words* source, float gain) {
+  static NVC_INLINE Ints half_distortions(const Words* prediction, const Words* source, ColumnCost cost) {
     Words rows[kPatch];
     for (int y = 0; y < kPatch; ++y) rows[y] = prediction[y] - source[y];
     hadamard(rows[0], rows[1], rows[2], rows[3]);
-    return paired_distortions(rows, gain);
+    return paired_distortions(rows, cost);
   }
 
   template <int kColumn>
