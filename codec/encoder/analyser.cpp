@@ -38,8 +38,8 @@ Analyser::Analyser(const Engine& engine, const FrameLayout& layout, const Encode
       layout_(layout),
       width_(padded(layout.width)),
       height_(padded(layout.height)),
-      looks_ahead_(looks_ahead(options)),
-      plan_(looks_ahead_ ? lookahead_plan(options.preset) : MotionPlan::rough()),
+      analysis_(analysis_for(options)),
+      plan_(analysis_ != Analysis::kNone ? lookahead_plan(options.preset) : MotionPlan::rough()),
       lossless_(options.lossless),
       queue_(device_.make_urgent_queue()),
       converter_(device_, layout, *queue_),
@@ -172,29 +172,33 @@ void Analyser::measure_with_its_field(SourceFrame& frame) {
 
 void Analyser::verify_weights(std::span<SourceFrame* const> frames) {
   if (frames.empty()) return;
-  // The lookahead has waited for its imports, and now has other frames under way.
-  if (!looks_ahead_) wait();
+  // An analysis has waited for the imports, and now has other frames under way.
+  if (analysis_ == Analysis::kNone) wait();
   for (SourceFrame* frame : frames) measure(*frame);
-  // Those whose weights stand so far, each with a copy that has none.
-  std::vector<std::pair<SourceFrame*, SourceFrame>> rivals;
-  for (SourceFrame* frame : frames) rivals.emplace_back(frame, *frame).second.weights = {};
-  const auto challenge = [&](void (Analyser::*measure_plain)(SourceFrame&)) {
-    for (auto& [frame, plain] : rivals) (this->*measure_plain)(plain);
+  // Measures a copy of each frame without its weights, and takes that unless it is clearly worse.
+  const auto challenge = [&](const auto& is_due, void (Analyser::*measure_plain)(SourceFrame&)) {
+    std::vector<std::pair<SourceFrame*, SourceFrame>> rivals;
+    for (SourceFrame* frame : frames) {
+      if (frame->weights == ReferenceWeights() || !is_due(*frame)) continue;
+      SourceFrame& plain = rivals.emplace_back(frame, *frame).second;
+      plain.weights = {};
+      (this->*measure_plain)(plain);
+    }
     wait();
     for (auto& [frame, plain] : rivals) {
       constexpr int kWeightBits = 16 * 48;
       const std::int64_t weighted = inter_bits(*frame);
-      if (inter_bits(plain) < weighted + weighted / 32 + kWeightBits) *std::exchange(frame, nullptr) = plain;
+      if (inter_bits(plain) < weighted + weighted / 32 + kWeightBits) *frame = std::move(plain);
     }
-    std::erase_if(rivals, [](const auto& rival) { return rival.first == nullptr; });
   };
   // Most guesses come from things that enter the picture, and fail even with their own vectors. But the
   // temporal filter needs the plain frame's.
-  if (!looks_ahead_) {
+  if (analysis_ != Analysis::kAll) {
     wait();
-    challenge(&Analyser::measure_with_its_field);
+    challenge([&](const SourceFrame& frame) { return !is_analysed(frame.plan, analysis_); },
+              &Analyser::measure_with_its_field);
   }
-  challenge(&Analyser::measure);
+  challenge([](const SourceFrame& /*frame*/) { return true; }, &Analyser::measure);
 }
 
 void Analyser::measure_without_motion(SourceFrame& frame) {

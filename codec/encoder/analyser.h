@@ -33,9 +33,9 @@ class Analyser {
   void verify_weights(std::span<SourceFrame* const> frames);
   // Only the statistics, at a small part of the cost. It needs no wait() after import().
   void measure_without_motion(SourceFrame& frame);
-  // Takes a measured mini-GOP in coding order, and adds each frame's TPL weights to its references'. `boost`
-  // multiplies the P frame's. The temporal filter moves the references towards what the frame would leave
-  // uncoded, which takes out the noise that no later frame could use.
+  // Takes a mini-GOP's measured frames in coding order, and adds each frame's TPL weights to its references'.
+  // `boost` multiplies the P frame's. The temporal filter moves the references towards what the frame would
+  // leave uncoded, which takes out the noise that no later frame could use.
   void propagate(std::span<SourceFrame* const> mini_gop, float boost);
   void wait();
 
@@ -71,7 +71,7 @@ class Analyser {
   FrameLayout layout_;
   int width_;
   int height_;
-  bool looks_ahead_;
+  Analysis analysis_;
   MotionPlan plan_;
   bool lossless_;
   std::optional<ScreenProbe> probe_;

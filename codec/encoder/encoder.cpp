@@ -156,7 +156,7 @@ class Encoder::Impl {
     std::vector<double> bits;
     for (const SourceFrame* frame : mini_gop) {
       plans.push_back(frame->plan);
-      if (looks_ahead(options_) && model_.graphs.size() > 1)
+      if (analysis_for(options_) == Analysis::kAll && model_.graphs.size() > 1)
         bits.push_back(forecast(*frame, base).bits(base));
     }
     return choose_graphs(model_, plans, bits, options_.preset);

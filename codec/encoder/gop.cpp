@@ -36,9 +36,10 @@ bool is_slow(Preset preset) { return preset == Preset::kSlow || preset == Preset
 
 // The time goes to the few frames that the others inherit from. The numbers are tuned on held-out clips.
 FrameEffort fast_effort(const PlannedFrame& frame) {
-  if (!is_near_leaves(frame, 3)) return {{MotionPlan::thorough().reaches, kRateWeight, 12}};
-  if (!is_near_leaves(frame, 2)) return {{MotionPlan::moderate().reaches, kRateWeight, 10}};
-  FrameEffort effort{{.reaches = {{{2, 0}, {2, 0}, {2}, {0}}}, .lasting_sixteenths = 13}};
+  if (!is_near_leaves(frame, 2)) return {{{{{2, 1, 0}, {2, 1, 0}, {2, 0}, {1, 0}}}, kRateWeight, 10}};
+  // Only the leaves come without the lookahead's hints.
+  const int reach = is_near_leaves(frame, 0) ? 2 : 1;
+  FrameEffort effort{{.reaches = {{{reach, 0}, {reach, 0}, {reach}, {0}}}, .lasting_sixteenths = 13}};
   if (is_near_leaves(frame, 1)) effort.least_coded_energy = is_near_leaves(frame, 0) ? 4 : 2;
   return effort;
 }
@@ -156,12 +157,17 @@ int graph_for(const Model& model, const PlannedFrame& frame, int heavier_by) {
   return found == model.graphs.end() ? 0 : static_cast<int>(found - model.graphs.begin());
 }
 
-bool looks_ahead(const EncoderOptions& options) {
-  return !options.low_delay && !options.lossless &&
-         (options.preset == Preset::kMedium || is_slow(options.preset));
+Analysis analysis_for(const EncoderOptions& options) {
+  if (options.low_delay || options.lossless || options.preset == Preset::kPlain) return Analysis::kNone;
+  return options.preset == Preset::kFast ? Analysis::kReferences : Analysis::kAll;
+}
+
+bool is_analysed(const PlannedFrame& frame, Analysis analysis) {
+  return analysis == Analysis::kAll || (analysis == Analysis::kReferences && !is_near_leaves(frame, 0));
 }
 
 MotionPlan lookahead_plan(Preset preset) {
+  if (preset == Preset::kFast) return {MotionPlan::rough().reaches, kRateWeight, 13};
   return {(is_slow(preset) ? MotionPlan::thorough() : MotionPlan::moderate()).reaches, kRateWeight};
 }
 

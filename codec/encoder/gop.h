@@ -66,7 +66,10 @@ class FramePlanner {
 // so many classes heavier.
 [[nodiscard]] int graph_for(const Model& model, const PlannedFrame& frame, int heavier_by = 0);
 
-[[nodiscard]] bool looks_ahead(const EncoderOptions& options);
+// Which frames the lookahead measures, for TPL and the temporal filter.
+enum class Analysis { kNone, kReferences, kAll };
+[[nodiscard]] Analysis analysis_for(const EncoderOptions& options);
+[[nodiscard]] bool is_analysed(const PlannedFrame& frame, Analysis analysis);
 // The search between source frames.
 [[nodiscard]] MotionPlan lookahead_plan(Preset preset);
 

@@ -28,12 +28,13 @@ Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const Enco
     : host_threads_(engine.host_threads()),
       planner_(format, options),
       low_delay_(options.low_delay),
-      analysing_(looks_ahead(options)),
+      analysis_(analysis_for(options)),
       forecasting_(options.bitrate > 0 || options.max_bitrate > 0),
-      may_be_short_clip_(analysing_ && !options.is_segment &&
+      may_be_short_clip_(is_analysing() && !options.is_segment &&
                          (options.keyint <= 0 || options.keyint > kShortClipFrames)),
       on_mini_gop_(std::move(on_mini_gop)),
-      analyser_(engine, format.layout, options, low_delay_ ? 2 : (analysing_ ? 2 : 1) * kMaxMiniGop + 1) {}
+      analyser_(engine, format.layout, options, low_delay_ ? 2 : (is_analysing() ? 2 : 1) * kMaxMiniGop + 1) {
+}
 
 void Lookahead::send(const Frame& frame, double seconds, int base) {
   base_ = base;
@@ -67,33 +68,33 @@ void Lookahead::measure(const MiniGop& frames) {
                       guess_weight(octiles_.at(frame->plan.l1), frame->octiles)};
     if (frame->weights != ReferenceWeights()) {
       weighted.push_back(frame);
-    } else if (analysing_) {
+    } else if (is_analysed(frame->plan, analysis_)) {
       analyser_.measure(*frame);
     } else if (forecasting_) {
       analyser_.measure_without_motion(*frame);
     }
   }
   analyser_.verify_weights(weighted);
-  // Without a lookahead, a frame's own search starts afresh.
+  // Without an analysis, a frame's own search starts afresh.
   for (SourceFrame* frame : weighted) {
-    if (!analysing_) frame->search_result = {};
+    if (!is_analysed(frame->plan, analysis_)) frame->search_result = {};
   }
 }
 
 void Lookahead::take_mini_gop() {
   std::int64_t length = minimum(planner_.longest_mini_gop(), unplanned_frames());
-  if (analysing_ && length > 0) length = choose_length(length);
+  if (is_analysing() && length > 0) length = choose_length(length);
   MiniGop mini_gop;
   for (const PlannedFrame& plan : planner_.take_mini_gop(length)) mini_gop.push_back(&adopt(plan));
   if (length == 0) analyser_.keep_keyframe(*mini_gop.front());
-  if (analysing_) {
+  if (is_analysing()) {
     analyse(mini_gop);
     release(mini_gop);
   } else {
     measure(mini_gop);
   }
   waiting_ = mini_gop;
-  if (!analysing_) release({});
+  if (!is_analysing()) release({});
 }
 
 // Leaves the later frame measured.
@@ -139,10 +140,10 @@ void Lookahead::analyse(const MiniGop& mini_gop) {
   // The frames that will refer to this mini-GOP are taken to be as many as those in it.
   const bool continues =
       unplanned_frames() > 0 && planner_.longest_mini_gop() > 0 && known_cut_ != planner_.planned_frames();
-  analyser_.propagate(mini_gop, continues ? 2 : 1);
-  analyser_.wait();
-
   MiniGop changed = mini_gop;
+  std::erase_if(changed, [&](const SourceFrame* frame) { return !is_analysed(frame->plan, analysis_); });
+  analyser_.propagate(changed, continues ? 2 : 1);
+  analyser_.wait();
   if (!is_keyframe) changed.push_back(mini_gop.front()->l0);
   host_threads_.for_each(static_cast<int>(changed.size()),
                          [&](int index) { changed[index]->tpl_blocks = tpl_blocks_of(*changed[index]); });

@@ -31,6 +31,7 @@ class Lookahead {
 
  private:
   [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }
+  [[nodiscard]] bool is_analysing() const { return analysis_ != Analysis::kNone; }
   SourceFrame& adopt(const PlannedFrame& plan);
   void measure(const MiniGop& frames);
   void take_mini_gop();
@@ -44,7 +45,7 @@ class Lookahead {
   ThreadPool& host_threads_;
   FramePlanner planner_;
   bool low_delay_;
-  bool analysing_;
+  Analysis analysis_;
   bool forecasting_;  // rate control needs statistics even without an analysis
   bool may_be_short_clip_;
   MiniGopSink on_mini_gop_;

@@ -11,7 +11,7 @@ namespace {
 
 // Such as "I0 P2 B1".
 std::string coding_order(int frames, EncoderOptions options, Rational frame_rate = {25, 1}) {
-  options.preset = Preset::kFast;  // the others follow the content
+  options.preset = Preset::kPlain;  // the others follow the content
   Random random(0);
   Clip clip = make_clip(random, {8, 8}, frames);
   clip.format.frame_rate = frame_rate;

@@ -50,9 +50,11 @@ TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
   for (const Frame& frame : still_clip(other, 25, [](int, int level) { return level / 8; }).frames)
     clip.frames.push_back(frame);
   using testing::Field;
-  EXPECT_THAT(keyframes_of(clip, {.keyint = 20}),
-              testing::ElementsAre(Field(&Keyframe::index, 0), Field(&Keyframe::index, 13),
-                                   Field(&Keyframe::index, 33)));
+  for (const Preset preset : {Preset::kFast, Preset::kMedium}) {
+    EXPECT_THAT(keyframes_of(clip, {.keyint = 20, .preset = preset}),
+                testing::ElementsAre(Field(&Keyframe::index, 0), Field(&Keyframe::index, 13),
+                                     Field(&Keyframe::index, 33)));
+  }
 }
 
 TEST(Lookahead, FastMotionShortensTheMiniGop) {
@@ -87,9 +89,11 @@ TEST(Lookahead, SpendsBitsWhereTheyAreReused) {
   EXPECT_EQ(alone.qp_code, base_qp_code(50));
   EXPECT_FALSE(alone.map.varies_qp());
 
-  const QpChoice reused = keyframes_of(still_clip(picture, 17, half_noise)).at(0).qps;
-  EXPECT_LT(reused.qp_code, alone.qp_code - 9);
-  EXPECT_LT(reused.map.offsets.front(), reused.map.offsets.back() - 1);
+  for (const Preset preset : {Preset::kFast, Preset::kMedium}) {
+    const QpChoice reused = keyframes_of(still_clip(picture, 17, half_noise), {.preset = preset}).at(0).qps;
+    EXPECT_LT(reused.qp_code, alone.qp_code - 9);
+    EXPECT_LT(reused.map.offsets.front(), reused.map.offsets.back() - 1);
+  }
 }
 
 TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
@@ -103,6 +107,7 @@ TEST(Lookahead, FiltersNoiseOutOfKeyframes) {
     return sum;
   };
   EXPECT_LT(3 * noise_with({}), noise_with({.low_delay = true}));
+  EXPECT_LT(2 * noise_with({.preset = Preset::kFast}), noise_with({.low_delay = true}));
 }
 
 TEST(Lookahead, KeepsADrawnKeyframesOriginal) {
