@@ -63,6 +63,8 @@ SourceFrame& Lookahead::adopt(const PlannedFrame& plan) {
 void Lookahead::measure(const MiniGop& frames) {
   MiniGop weighted;
   for (SourceFrame* frame : frames) {
+    // The search for a cut may have tried it as a P frame.
+    frame->field = frame->search_result = {};
     frame->measured_qp_code = usual_qp_code(base_, frame->plan);
     frame->weights = {guess_weight(octiles_.at(frame->plan.l0), frame->octiles),
                       guess_weight(octiles_.at(frame->plan.l1), frame->octiles)};

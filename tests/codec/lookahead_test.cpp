@@ -57,6 +57,27 @@ TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
   }
 }
 
+TEST(Lookahead, AFastLeafKeepsNoHintsFromTheSearchForACut) {
+  Random random(0);
+  Clip clip = make_clip(random, kLookaheadLayout, 13);
+  const Frame other = make_clip(random, kLookaheadLayout, 1).frames[0];
+  for (const Frame& frame : still_clip(other, 10, [](int, int level) { return level / 8; }).frames)
+    clip.frames.push_back(frame);
+  int leaves = 0;
+  Lookahead lookahead(fastest_engine(), clip.format, {.preset = Preset::kFast},
+                      [&](const Lookahead::MiniGop& frames, const auto&, bool) {
+                        for (const SourceFrame* frame : frames) {
+                          if (frame->plan.kind != FrameKind::kBidirectional) continue;
+                          const bool is_leaf = frame->plan.l1 - frame->plan.l0 == 2;
+                          EXPECT_EQ(frame->search_result.size() == 0, is_leaf) << frame->plan.index;
+                          leaves += is_leaf ? 1 : 0;
+                        }
+                      });
+  for (const Frame& frame : clip.frames) lookahead.send(frame, 0.04, base_qp_code(50));
+  lookahead.finish(base_qp_code(50));
+  EXPECT_GT(leaves, 0);
+}
+
 TEST(Lookahead, FastMotionShortensTheMiniGop) {
   const auto lengths_at = [](int speed) {
     Random random(4);
