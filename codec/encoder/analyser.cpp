@@ -217,8 +217,8 @@ void Analyser::propagate(std::span<SourceFrame* const> mini_gop, float boost) {
     frame->on_device.inherited = device_.allocate(sizeof(float) * cells().size());
     queue.zero(frame->on_device.inherited.data(), frame->on_device.inherited.size());
   }
-  for (auto place = mini_gop.rbegin(); place != mini_gop.rend(); ++place) {
-    SourceFrame& frame = **place;
+  for (std::size_t place = mini_gop.size(); place-- > 0;) {
+    SourceFrame& frame = *mini_gop[place];
     clock.enter("lookahead");
     frame.on_host.inherited = download(queue, frame.on_device.inherited);
     if (frame.plan.references == 0) continue;

@@ -284,27 +284,47 @@ NVC_INLINE MotionKey varied_key(const RdRefineArgs& args, MotionKey best, int ch
   return stepped_key(best, step % kStepKinds, 1 << (args.strides - 1 - step / kStepKinds));
 }
 
-// A bit for each of known(0) to known(kCount - 1) that repeats an earlier one.
-template <int kCount, class Known>
-NVC_INLINE unsigned repeats_among(const Known& known) {
-  MotionKey keys[kCount];
-  unsigned repeats = 0;
-  NVC_UNROLL
-  for (int k = 0; k < kCount; ++k) {
-    keys[k] = known(k);
-    bool repeated = false;
+// The values of a node's four corner cells, and of its neighbours.
+template <int kSize>
+class KnownKeys {
+ public:
+  static constexpr int kOwn = 4;
+  static constexpr int kCount = kOwn + NodeRate::kNeighbours;
+
+  NVC_INLINE KnownKeys(const TreeField& field, const TreeNode& node, const NodeRate& rates)
+      : field_(field), node_(node), rates_(rates) {
+    MotionKey keys[kCount];
     NVC_UNROLL
-    for (int earlier = 0; earlier < k; ++earlier) repeated = repeated || keys[earlier] == keys[k];
-    repeats |= (repeated ? 1U : 0U) << k;
+    for (int k = 0; k < kCount; ++k) {
+      keys[k] = at(k);
+      bool repeated = false;
+      NVC_UNROLL
+      for (int earlier = 0; earlier < k; ++earlier) repeated = repeated || keys[earlier] == keys[k];
+      repeats_ |= (repeated ? 1U : 0U) << k;
+    }
   }
-  return repeats;
-}
+
+  // kNoKey if an earlier one is the same.
+  [[nodiscard]] NVC_INLINE MotionKey if_new(int k) const {
+    return (repeats_ >> k & 1U) != 0 ? kNoKey : at(k);
+  }
+
+ private:
+  [[nodiscard]] NVC_INLINE MotionKey at(int k) const {
+    return k < kOwn ? field_.key(node_.x + k % 2 * (kSize - 1), node_.y + k / 2 * (kSize - 1))
+                    : rates_.neighbour(k - kOwn);
+  }
+
+  const TreeField& field_;
+  const TreeNode& node_;
+  const NodeRate& rates_;
+  unsigned repeats_ = 0;
+};
 
 // Every lane of the team takes the same decisions. `column` and `row` count the nodes of the pass's colour.
 template <class Error, class Team, int kSize>
 NVC_INLINE void rd_refine_node(const RdRefineArgs& args, int column, int row) {
-  constexpr int kOwn = 4;
-  constexpr int kKnown = kOwn + NodeRate::kNeighbours;
+  constexpr int kKnown = KnownKeys<kSize>::kCount;
   const TreeField& field = args.field;
   const TreeNode node(field, (2 * column + args.colour % 2) * kSize, (2 * row + args.colour / 2) * kSize,
                       kSize);
@@ -312,11 +332,7 @@ NVC_INLINE void rd_refine_node(const RdRefineArgs& args, int column, int row) {
   const NodeRate rates(args, node);
   const OverlapMeter<Error, Team, kSize> meter(args, node);
   const bool is_split = field.leaf_sizes[field.index(node.x, node.y)] < kSize;
-  const auto known = [&](int k) {
-    return k < kOwn ? field.key(node.x + k % 2 * (kSize - 1), node.y + k / 2 * (kSize - 1))
-                    : rates.neighbour(k - kOwn);
-  };
-  const unsigned repeats = repeats_among<kKnown>(known);
+  const KnownKeys<kSize> known(field, node, rates);
 
   MotionKey best = kNoKey;
   MotionKey beaten = kNoKey;
@@ -327,8 +343,7 @@ NVC_INLINE void rd_refine_node(const RdRefineArgs& args, int column, int row) {
     MotionKey key = kNoKey;
     int cost = 0;
     if (turn >= 0) {
-      if (turn < kKnown && (repeats >> turn & 1U) != 0) continue;
-      key = turn < kKnown ? known(turn) : varied_key(args, best, turn - kKnown);
+      key = turn < kKnown ? known.if_new(turn) : varied_key(args, best, turn - kKnown);
       if (key == kNoKey || key == best || key == beaten) continue;
       cost = weighted_rate(rates.as_leaf(key), NodeRate::kWeight);
       if (cost >= best_cost) continue;
@@ -342,7 +357,7 @@ NVC_INLINE void rd_refine_node(const RdRefineArgs& args, int column, int row) {
       best_cost = cost;
     }
   }
-  if (is_split ? best_cost >= split_cost : best == known(0)) best = kNoKey;
+  if (is_split ? best_cost >= split_cost : best == known.if_new(0)) best = kNoKey;
   if (Team::lane() == 0) args.choices[field.index(node.x, node.y)] = best;
 }
 

@@ -14,8 +14,10 @@ struct TplReceipt {
   std::uint64_t largest;  // the largest inherited share in the upper half, and its vector in the lower
 
   NVC_INLINE void add(float inherited, float referenced, int x, int y) {
-    const auto upper = static_cast<std::uint64_t>(inherited * kUnit + 0.5F) << 32U;
-    const std::uint64_t both = upper + static_cast<std::uint64_t>(referenced * kUnit + 0.5F);
+    // No share is negative, so a half rounds it.
+    const float units[2] = {inherited * kUnit + 0.5F, referenced * kUnit + 0.5F};
+    const auto upper = static_cast<std::uint64_t>(units[0]) << 32U;
+    const std::uint64_t both = upper + static_cast<std::uint64_t>(units[1]);
     const std::uint64_t entry = upper == 0 ? 0 : upper | static_cast<std::uint32_t>(y) << 16U | (x & 0xFFFF);
 #ifdef __CUDA_ARCH__
     atomicAdd(reinterpret_cast<unsigned long long*>(&shares), both);
