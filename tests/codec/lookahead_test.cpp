@@ -43,12 +43,18 @@ Clip still_clip(const Frame& picture, int frames, const std::function<int(int, i
   return clip;
 }
 
-TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
+// The cut is at frame 13.
+Clip clip_with_cut(int later_frames) {
   Random random(0);
   Clip clip = make_clip(random, kLookaheadLayout, 13);
   const Frame other = make_clip(random, kLookaheadLayout, 1).frames[0];
-  for (const Frame& frame : still_clip(other, 25, [](int, int level) { return level / 8; }).frames)
+  for (const Frame& frame : still_clip(other, later_frames, [](int, int level) { return level / 8; }).frames)
     clip.frames.push_back(frame);
+  return clip;
+}
+
+TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
+  const Clip clip = clip_with_cut(25);
   using testing::Field;
   for (const Preset preset : {Preset::kFast, Preset::kMedium}) {
     EXPECT_THAT(keyframes_of(clip, {.keyint = 20, .preset = preset}),
@@ -58,11 +64,7 @@ TEST(Lookahead, PutsAKeyframeAtASceneCutAndCountsFromIt) {
 }
 
 TEST(Lookahead, AFastLeafKeepsNoHintsFromTheSearchForACut) {
-  Random random(0);
-  Clip clip = make_clip(random, kLookaheadLayout, 13);
-  const Frame other = make_clip(random, kLookaheadLayout, 1).frames[0];
-  for (const Frame& frame : still_clip(other, 10, [](int, int level) { return level / 8; }).frames)
-    clip.frames.push_back(frame);
+  const Clip clip = clip_with_cut(10);
   int leaves = 0;
   Lookahead lookahead(fastest_engine(), clip.format, {.preset = Preset::kFast},
                       [&](const Lookahead::MiniGop& frames, const auto&, bool) {
