@@ -130,10 +130,7 @@ Analyser::Lane& Analyser::next_lane() {
 }
 
 Buffer Analyser::download(Queue& queue, const Buffer& from) {
-  if (!device_.is_gpu()) return from;
-  Buffer to = device_.allocate_host(from.size());
-  queue.copy(to.data(), from.data(), from.size());
-  return to;
+  return device_.is_gpu() ? device_.download(queue, from.data(), from.size()) : from;
 }
 
 void Analyser::measure_cells(Queue& queue, SourceFrame& frame, const PredictedSource& predicted) {

@@ -156,15 +156,10 @@ std::optional<GlobalMotion> estimate_global_motion(Device& device, Queue& queue,
   CellLattice lattice{cell_grid(source)};
   while (lattice.points().size() > kMostPoints) ++lattice.spacing;
   const std::vector<LatticePoint> points = points_of(lattice);
-  const auto download = [&](const void* from, std::size_t bytes) {
-    Buffer host = device.allocate_host(bytes);
-    queue.copy(host.data(), from, bytes);
-    queue.wait();
-    return host;
-  };
   const int sides = two_references ? 2 : 1;
   std::array<Polynomials, 2> fits{};
-  const Buffer field = download(searched, sizeof(MotionCell) * lattice.cells.size());
+  const Buffer field = device.download(queue, searched, sizeof(MotionCell) * lattice.cells.size());
+  queue.wait();
   if (has_few_vectors(field.data<MotionCell>(), lattice.cells)) return std::nullopt;
   for (int side = 0; side < sides; ++side)
     fits[side] = fit_to_field(points, field.data<MotionCell>(), side == 1);
@@ -174,7 +169,8 @@ std::optional<GlobalMotion> estimate_global_motion(Device& device, Queue& queue,
   for (int round = 0; round < kFlowRounds; ++round) {
     device.kernels().analysis.global_flow(
         queue, {quantised(fits), lattice, source, l0, l1, two_references, flow.data<MatchedCell>()});
-    const Buffer measured = download(flow.data(), flow.size());
+    const Buffer measured = device.download(queue, flow.data(), flow.size());
+    queue.wait();
     for (int side = 0; side < sides; ++side)
       follow_flow(points, measured.data<MatchedCell>() + side * points.size(), fits[side]);
   }

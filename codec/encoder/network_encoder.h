@@ -43,7 +43,7 @@ class NetworkEncoder {
   Queue& queue_;
   StageClock& clock_;
   Reconstructor reconstructor_;
-  // Both are made on demand.
+  // These three are made on demand.
   std::optional<SymbolEncoder> symbols_;
   std::optional<LatentRefiner> refiner_;
   std::optional<MotionSearch> search_;

@@ -99,19 +99,15 @@ __device__ int add_products(unsigned samples, unsigned signs, int sum) {
 // A thread measures two patches side by side.
 constexpr int kPairWidth = 2 * kPatch;
 
-// Adds the transform across of their bytes, which start at an offset from an aligned address.
-__device__ __forceinline__ void add_transformed_rows(const std::uint8_t* base, unsigned offset,
-                                                     unsigned stride, Patch (&pair)[2]) {
+// Adds the transform across of their bytes.
+__device__ __forceinline__ void add_transformed_rows(const UnalignedRows& rows, Patch (&pair)[2]) {
   constexpr unsigned kHadamard[kPatch] = {0x01010101, 0xFFFF0101, 0xFF01FF01, 0x01FFFF01};
 #pragma unroll
   for (int y = 0; y < kPatch; ++y) {
-    const unsigned* const row = reinterpret_cast<const unsigned*>(base) + (offset / 4 + y * (stride / 4));
-    const unsigned words[3] = {__ldg(row), __ldg(row + 1), __ldg(row + 2)};
 #pragma unroll
     for (int i = 0; i < kPairWidth; ++i) {
-      const unsigned four = __funnelshift_r(words[i / kPatch], words[i / kPatch + 1], 8 * offset);
       int& sum = pair[i / kPatch].at[y][i % kPatch];
-      sum = add_products(four, kHadamard[i % kPatch], sum);
+      sum = add_products(rows.four(y, i / kPatch), kHadamard[i % kPatch], sum);
     }
   }
 }
@@ -133,8 +129,8 @@ class Meter {
         y_(block.row * kBlockSize + threadIdx.x % kTeam / kPairsAcross * kPatch),
         inside_(exists && x_ < planes_.width && y_ < planes_.height),
         cost_(args.batch.settings(block.picture).step, 2) {
-    add_transformed_rows(first_byte_, planes_.origin_offset(SearchRole::kSource) + planes_.window(x_, y_),
-                         planes_.stride(), source_);
+    add_transformed_rows(rows_at(planes_.origin_offset(SearchRole::kSource) + planes_.window(x_, y_)),
+                         source_);
 #pragma unroll
     for (int i = 0; i < kPairWidth * kPatch; ++i) source_[i % 2].at[i / kPairWidth][i / 2 % kPatch] *= -2;
   }
@@ -150,9 +146,8 @@ class Meter {
       const MotionCell own = derived_.resolved(cell_of(key), cell_index(planes_, x_, y_));
 #pragma unroll
       for (const bool l1_side : {false, true}) {
-        add_transformed_rows(first_byte_,
-                             PredictionWindows(planes_, picture_, own, l1_side).offset(planes_, x_, y_),
-                             planes_.stride(), residual);
+        add_transformed_rows(
+            rows_at(PredictionWindows(planes_, picture_, own, l1_side).offset(planes_, x_, y_)), residual);
       }
       sum = transformed_rows_distortion(residual[0], cost_) + transformed_rows_distortion(residual[1], cost_);
     }
@@ -167,6 +162,10 @@ class Meter {
   }
 
  private:
+  [[nodiscard]] __device__ __forceinline__ UnalignedRows rows_at(unsigned offset) const {
+    return {first_byte_ + offset, static_cast<unsigned>(planes_.stride())};
+  }
+
   const SearchPlanes& planes_;
   const DerivedFields& derived_;
   int picture_;

@@ -171,6 +171,19 @@ NVC_INLINE Patch predict_patch(const SamplePlane& plane, int left, int top, cons
       fraction_of<Filter>(moved.y));
 }
 
+// Calls body(value, corners) once for each value at the pending corners. Sets of corners are bit masks.
+template <class Value, class Body>
+NVC_INLINE void for_each_alike(const Value (&corners)[4], unsigned pending, const Body& body) {
+  while (pending != 0) {
+    Value value = corners[0];
+    for (int k = 1; k < 4; ++k) value = (pending >> k & 1U) != 0 ? corners[k] : value;
+    unsigned alike = 0;
+    for (int k = 0; k < 4; ++k) alike |= (corners[k] == value ? 1U : 0U) << k;
+    body(value, alike & pending);
+    pending &= ~alike;
+  }
+}
+
 // Calls body(displacement, corners) for each set of a tile's corners that move alike. Tile 0 starts half a
 // cell outside the picture.
 template <class Body>
@@ -179,14 +192,7 @@ NVC_INLINE void for_each_displacement(const CompensateArgs& args, int picture, b
   Displacement corners[4];
   for (int k = 0; k < 4; ++k)
     corners[k] = displacement_at(args, picture, l1_side, tile_x - 1 + k % 2, tile_y - 1 + k / 2);
-  for (unsigned pending = 0xF; pending != 0;) {
-    Displacement moved = corners[0];
-    for (int k = 1; k < 4; ++k) moved = (pending >> k & 1U) != 0 ? corners[k] : moved;
-    unsigned alike = 0;
-    for (int k = 0; k < 4; ++k) alike |= (corners[k] == moved ? 1U : 0U) << k;
-    pending &= ~alike;
-    body(moved, alike);
-  }
+  for_each_alike(corners, 0xF, body);
 }
 
 }  // namespace nvc

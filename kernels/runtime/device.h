@@ -69,6 +69,13 @@ class Device {
     queue.wait();
     return buffer;
   }
+
+  // The bytes are there after the queue's next wait().
+  [[nodiscard]] Buffer download(Queue& queue, const void* from, std::size_t bytes) {
+    Buffer buffer = allocate_host(bytes);
+    queue.copy(buffer.data(), from, bytes);
+    return buffer;
+  }
 };
 
 enum class DeviceChoice { kAuto, kCpu, kCuda };

@@ -4,6 +4,7 @@
 
 #include <type_traits>
 
+#include "kernels/motion/filter.h"
 #include "kernels/search/refinement.h"
 
 namespace nvc {
@@ -260,14 +261,9 @@ class OverlapMeter {
                     ? kNoKey
                     : key_of(args_.derived.resolved(cell_of(leaf != kNoKey ? leaf : field.keys[at]), at));
     }
-    while (pending != 0) {
-      MotionKey key = keys[0];
-      for (int k = 1; k < 4; ++k) key = (pending >> k & 1U) != 0 ? keys[k] : key;
-      unsigned alike = 0;
-      for (int k = 0; k < 4; ++k) alike |= (keys[k] == key ? 1U : 0U) << k;
-      error.subtract(args_.planes, x, y, cell_of(key), alike & pending);
-      pending &= ~alike;
-    }
+    for_each_alike(keys, pending, [&](MotionKey key, unsigned alike) {
+      error.subtract(args_.planes, x, y, cell_of(key), alike);
+    });
   }
 
   const RdRefineArgs& args_;
