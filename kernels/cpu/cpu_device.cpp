@@ -1,10 +1,13 @@
 #include "kernels/cpu/cpu_device.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <memory>
 
 #include "kernels/reference/backend.h"
 #include "kernels/runtime/limits.h"
@@ -38,14 +41,23 @@ std::string processor_name() {
   return "CPU";
 }
 
+// The search's planes and the networks' tensors span more small pages than a TLB holds.
+void* allocate_in_huge_pages(std::size_t bytes) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  void* const memory = std::aligned_alloc(64, bytes);
+  void* first = memory;
+  if (memory != nullptr && std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return memory;
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(CpuLevel level, int threads)
       : level_(level),
         backend_(make_backend(level)),
         pool_(threads),
-        memory_(std::make_shared<MemoryPool>(
-            "memory", [](std::size_t bytes) { return std::aligned_alloc(64, bytes); }, std::free)) {}
+        memory_(std::make_shared<MemoryPool>("memory", allocate_in_huge_pages, std::free)) {}
 
   [[nodiscard]] std::string name() const override { return name_of(level_); }
   [[nodiscard]] std::string description() const override {

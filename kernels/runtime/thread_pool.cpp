@@ -38,9 +38,30 @@ bool spin_until(const Condition& holds) {
 
 }  // namespace
 
+ThreadPool::Loop::Loop(IndexedTask body, int count, int threads)
+    : task(body), shares(std::min(count, threads)) {
+  const auto start = [&](std::int64_t share) { return static_cast<int>(share * count / std::ssize(shares)); };
+  for (int share = 0; share < std::ssize(shares); ++share) {
+    shares[share].next.store(start(share), std::memory_order_relaxed);
+    shares[share].end = start(share + 1);
+  }
+}
+
+template <class Condition>
+bool ThreadPool::Loop::run_while(int thread, const Condition& holds) {
+  for (std::size_t turn = 0; turn < shares.size(); ++turn) {
+    Share& share = shares[(thread + turn) % shares.size()];
+    while (share.next < share.end) {
+      if (!holds()) return false;
+      if (const int index = share.next++; index < share.end) task.call(task.context, index);
+    }
+  }
+  return true;
+}
+
 ThreadPool::ThreadPool(int threads) : size_(threads), awake_(threads - 1) {
   try {
-    for (int i = 1; i < threads; ++i) threads_.emplace_back([this] { work(); });
+    for (int i = 1; i < threads; ++i) threads_.emplace_back([this, i] { work(i); });
   } catch (const std::system_error& error) {
     stop();
     throw Error(ErrorKind::kFailed, "cannot start " + std::to_string(threads) + " threads: " + error.what());
@@ -71,9 +92,9 @@ void ThreadPool::run(int count, IndexedTask task) {
     for (int index = 0; index < count; ++index) task.call(task.context, index);
     return;
   }
-  Loop loop{.task = task, .count = count};
+  Loop loop(task, count, size_);
   enter(loop);
-  for (int index = loop.next++; index < count; index = loop.next++) task.call(task.context, index);
+  loop.run_while(0, [] { return true; });
   {
     const auto held = lock();
     close(loop);
@@ -104,7 +125,7 @@ void ThreadPool::enter(Loop& loop) {
   loops_.push_back(&loop);
   has_loops_ = true;
   ++callers_;
-  const int woken = std::clamp(size_ - callers_ - awake_, 0, loop.count - 1);
+  const int woken = std::clamp(size_ - callers_ - awake_, 0, static_cast<int>(loop.shares.size()) - 1);
   awake_ += woken;
   wake_ups_ += woken;
   held.unlock();
@@ -120,14 +141,13 @@ void ThreadPool::close(Loop& loop) {
   has_loops_ = !loops_.empty();
 }
 
-void ThreadPool::help(std::unique_lock<std::mutex>& held) {
+void ThreadPool::help(int thread, std::unique_lock<std::mutex>& held) {
   Loop& loop = *loops_.front();
   ++loop.helpers;
   held.unlock();
-  int index = 0;
-  while (!is_crowded() && (index = loop.next++) < loop.count) loop.task.call(loop.task.context, index);
+  const bool is_spent = loop.run_while(thread, [this] { return !is_crowded(); });
   held = lock();
-  if (index >= loop.count) close(loop);
+  if (is_spent) close(loop);
   if (--loop.helpers == 0) loop.done.notify_one();
 }
 
@@ -137,14 +157,14 @@ void ThreadPool::sleep(std::unique_lock<std::mutex>& held) {
   --wake_ups_;
 }
 
-void ThreadPool::work() {
+void ThreadPool::work(int thread) {
   const DefaultFloatEnvironment environment;
   auto held = lock();
   while (!stopping_) {
     if (is_crowded()) {
       sleep(held);
     } else if (has_loops_) {
-      help(held);
+      help(thread, held);
     } else {
       held.unlock();
       const bool called = spin_until([this] { return has_loops_.load(); });

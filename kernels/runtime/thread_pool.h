@@ -29,10 +29,21 @@ class ThreadPool {
   void for_each(int count, const std::function<void(int)>& body);
 
  private:
+  // Each thread starts on its own share of the indexes, so that it finds the last loop's rows in its own
+  // cache. It then takes from the other shares.
   struct Loop {
+    struct alignas(64) Share {
+      std::atomic<int> next;
+      int end;
+    };
+
+    Loop(IndexedTask body, int count, int threads);
+    // Returns whether it found no more indexes.
+    template <class Condition>
+    bool run_while(int thread, const Condition& holds);
+
     IndexedTask task;
-    int count;
-    std::atomic<int> next = 0;
+    std::vector<Share> shares;
     std::atomic<int> helpers = 0;
     std::condition_variable done;
   };
@@ -42,9 +53,9 @@ class ThreadPool {
   [[nodiscard]] bool is_crowded() const { return callers_ + awake_ > size_; }
   void enter(Loop& loop);
   void close(Loop& loop);
-  void help(std::unique_lock<std::mutex>& held);
+  void help(int thread, std::unique_lock<std::mutex>& held);
   void sleep(std::unique_lock<std::mutex>& held);
-  void work();
+  void work(int thread);
   void stop();
 
   int size_;

@@ -74,6 +74,15 @@ TEST(Device, ConcurrentLoopsVisitEveryIndexOnce) {
   for (const auto& count : visits) EXPECT_EQ(count, 100);
 }
 
+TEST(ThreadPool, VisitsEveryIndexOnceHoweverTheSharesFall) {
+  ThreadPool pool(5);
+  for (int count = 0; count < 24; ++count) {
+    std::vector<int> visits(count);
+    pool.for_each(count, [&](int index) { ++visits.at(index); });
+    EXPECT_EQ(visits, std::vector(count, 1));
+  }
+}
+
 TEST(ThreadPool, PassesOnAFailureAndStaysUsable) {
   ThreadPool pool(3);
   const auto fail_once = [](int index) {
