@@ -27,6 +27,29 @@ TEST(Latents, LevelsMatchTheReference) {
   }
 }
 
+TEST(Latents, OneCodedSymbolAmongSkippedOnesGetsItsIndex) {
+  constexpr int kChannels = 64;
+  for (int coded = 0; coded < kChannels; coded += 7) {
+    check_all_backends(coded, [&](Trial& trial, Random& /*random*/) {
+      // A raw scale of -3 has the second octave's first entry.
+      std::vector<std::uint8_t> table(kScaleTableSize, 9);
+      std::fill_n(table.begin(), 256, 3);
+      std::vector<float> parameters(2 * kChannels, -3.001F);
+      parameters[kChannels + coded] = -3;
+      const LatentPass pass{
+          .parameters = upload_tensor(trial, {nullptr, 1, 1, 2 * kChannels, Element::kFloat}, parameters),
+          .scale_table = trial.input(table),
+          .skip_below = 4,
+          .indexes = trial.output<std::uint8_t>(kChannels),
+          .symbols = trial.output<std::int16_t>(kChannels)};
+      trial.kernels().latent.build_indexes(trial.queue(), pass);
+      std::vector<std::uint8_t> expected(kChannels, kSkipped);
+      expected[coded] = 9;
+      EXPECT_EQ(trial.read(pass.indexes, kChannels), expected);
+    });
+  }
+}
+
 TEST(Latents, QuantisingAndRestoringMatchTheReference) {
   for (int seed = 0; seed < 20; ++seed) {
     check_all_backends(seed, [](Trial& trial, Random& random) {

@@ -6,16 +6,17 @@
 namespace nvc::NVC_ISA {
 namespace {
 
+NVC_INLINE Ints table_entries(const float* raw_scales) {
+  return (reinterpret_bits<Ints>(scale_key(load_floats(raw_scales))) - kScaleKeyBase) >> kScaleKeyShift;
+}
+
 // Byte loads from the small table are as fast as a gather, which some processors make very slow.
 NVC_INLINE void look_up_indexes(const LatentPass& pass, int position, std::uint8_t* __restrict indexes) {
   const std::uint8_t* table = pass.scale_table;
   const float* raw_scales = pass.raw_scales(position);
   const int channels = pass.channels();
   std::int32_t entries[kMaxChannels / 2];
-  for (int c = 0; c < channels; c += kFloatLanes) {
-    const auto keys = reinterpret_bits<Ints>(scale_key(load_floats(raw_scales + c)));
-    store_vector(entries + c, (keys - kScaleKeyBase) >> kScaleKeyShift);
-  }
+  for (int c = 0; c < channels; c += kFloatLanes) store_vector(entries + c, table_entries(raw_scales + c));
 #pragma GCC unroll 8
   for (int c = 0; c < channels; ++c) indexes[c] = table[entries[c]];
 }
@@ -32,13 +33,23 @@ void skip_row(const LatentPass pass, int y) {
 
 void build_indexes(Queue& queue, const LatentPass& pass) {
   const int width = pass.parameters.width;
+  const int channels = pass.channels();
+  int first_coded = 0;
+  while (first_coded < kScaleTableSize && pass.scale_table[first_coded] < pass.skip_below) ++first_coded;
   parallel_for(queue, pass.parameters.height, [&](int y) {
-    for (int position = y * width; position < (y + 1) * width; ++position) {
-      look_up_indexes(pass, position, pass.indexes + row_offset(position, pass.channels()));
-    }
-    const std::ptrdiff_t count = row_offset(width, pass.channels());
+    const std::ptrdiff_t count = row_offset(width, channels);
     memset(pass.symbols + y * count, 0, sizeof(std::int16_t) * count);
-    skip_row(pass, y);
+    memset(pass.indexes + y * count, kSkipped, count);
+    for (int position = y * width; position < (y + 1) * width; ++position) {
+      std::uint8_t* const indexes = pass.indexes + row_offset(position, channels);
+      // Most vectors are skipped whole.
+      for (int c = 0; c < channels; c += kFloatLanes) {
+        const Ints entries = table_entries(pass.raw_scales(position) + c);
+        if (fold_lanes(entries, [](auto a, auto b) { return maximum(a, b); }) < first_coded) continue;
+        for (int lane = 0; lane < kFloatLanes; ++lane)
+          indexes[c + lane] = pass.skipped_or(pass.scale_table[entries[lane]]);
+      }
+    }
   });
 }
 
