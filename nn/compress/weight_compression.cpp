@@ -14,6 +14,8 @@ constexpr Checker kCheck("weight compression");
 
 // Of the code's deviation, for the weights. LDLQ's feedback takes the rest.
 constexpr float kCodebookShare = 0.9F;
+// Of the int8 weights. Beyond it, their pairs often spill on a CPU without VNNI, which takes a second step.
+constexpr double kMostDeviation = 24;
 
 struct Matrix {
   std::string name;
@@ -61,9 +63,14 @@ int best_divisor(const std::vector<std::int32_t>& values) {
     return sum;
   };
   int divisor = 1;
-  for (const int value : values) divisor = std::max(divisor, ceil_div(std::abs(value), 127));
+  double energy = 0;
+  for (const int value : values) {
+    divisor = std::max(divisor, ceil_div(std::abs(value), 127));
+    energy += 1.0 * value * value;
+  }
   while (divisor > 1 && squared_error(divisor - 1) < squared_error(divisor)) --divisor;
-  return divisor;
+  return std::max(divisor,
+                  static_cast<int>(std::sqrt(energy / static_cast<double>(values.size())) / kMostDeviation));
 }
 
 }  // namespace

@@ -142,6 +142,21 @@ TEST(PackedWeights, TheFileShrinksAndTheModelStillCodes) {
   });
 }
 
+TEST(PackedWeights, FewPairsOfTrellisCodedWeightsAddUpToOver128) {
+  const std::string matrix = small_matrix();
+  const Model original = with_gaussian_weights(matrix);
+  Model model = original;
+  Trial trial(*all_devices().back());
+  Case t(trial, 5);
+  trellis_code_matrix(t.context, model, matrix, 5);
+  const Weights& weights = model.array<std::int8_t>(matrix + ".weights");
+  std::size_t large = 0;
+  for (std::size_t at = 0; at < weights.size(); at += 2)
+    large += std::abs(weights[at] + weights[at + 1]) > 128 ? 1 : 0;
+  EXPECT_LT(large, weights.size() / 2 / 1000);
+  EXPECT_LT(relative_error(model, original, matrix), 0.0014);
+}
+
 TEST(PackedWeights, EveryQuotientIsThatOfTheIntegerDivision) {
   Random random(6);
   for (const int divisor : {1, 2, 3, 49, 98, 150, 4096, (1 << 20) - 1}) {
