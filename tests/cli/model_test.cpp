@@ -80,8 +80,33 @@ TEST_F(Cli, AHardDepthConvIsSparseOnlyWhereAKernelGainsByIt) {
   const auto small = load_model(path("small.nvm"));
   EXPECT_EQ(stored_form(*small, "late.expand.weights").packing, Packing::kSparse);
   EXPECT_NE(stored_form(*small, "late.mix_in.weights").packing, Packing::kSparse);
+  std::size_t sparse_weights = 0;
+  for (const auto& [name, array] : small->arrays) {
+    if (stored_form(*small, name).packing == Packing::kSparse)
+      sparse_weights += small->array<std::int8_t>(name).size();
+  }
+  const auto info = nlohmann::json::parse(output_of("nvc model info --json small.nvm"));
+  const auto dense = nlohmann::json::parse(output_of("nvc model info --json m.nvm"));
+  EXPECT_EQ(info["kinds"][0]["kind"], "2:4");
+  EXPECT_EQ(info["kinds"][0]["weights"], sparse_weights);
+  for (const char* key : {"weights", "decode_multiply_adds_per_pixel"})
+    EXPECT_EQ(info["total"][key], dense["total"][key]);
   succeeds(
       "nvc encode in.y4m -o out.nvc --model small.nvm; NVC_CPU=scalar nvc verify out.nvc --model small.nvm");
+}
+
+TEST_F(Cli, ModelCompressTriesTrellisCodesOnlyIfAGoalNeedsThem) {
+  const std::vector<std::uint8_t> file = serialise_model(random_tiny_model());
+  write("m.nvm", {file.begin(), file.end()});
+  const auto trials = [&](std::size_t kilobytes) {
+    return output_of("nvc model compress m.nvm --calibrate in.y4m --frames 2 --trellis 0 -o small.nvm -y " +
+                     ("--kilobytes " + std::to_string(kilobytes)) + " 2>&1");
+  };
+  EXPECT_THAT(trials(file.size() / 1000 + 10),
+              testing::AllOf(testing::HasSubstr("as 2:4"), testing::Not(testing::HasSubstr("at 2 bits"))));
+  const std::uintmax_t pruned_bytes = std::filesystem::file_size(path("small.nvm"));
+  EXPECT_THAT(trials(pruned_bytes / 1000 - 2), testing::HasSubstr("at 2 bits"));
+  EXPECT_LT(std::filesystem::file_size(path("small.nvm")), pruned_bytes);
 }
 
 TEST_F(Cli, ModelCompressSaysWhatItCannotDo) {

@@ -52,6 +52,20 @@ Size stored_size(const Model& model, const std::string& prefix) {
   return size;
 }
 
+// A hard DepthConv's mix_in and mix_out may have another form than the rest, and then count by themselves.
+std::optional<Size> split_off_mix(const Model& model, const Layer& layer, Size& rest) {
+  if (!std::holds_alternative<BlockOp>(layer.node->op)) return std::nullopt;
+  Size mix = stored_size(model, layer.name() + ".mix_");
+  if (mix.weights == 0 || (mix.form.packing == rest.form.packing && mix.form.bits == rest.form.bits))
+    return std::nullopt;
+  const auto positions = layer.graph->tensors[layer.node->output].shape(kWholeSide, kWholeSide).positions();
+  mix.encode = static_cast<double>(mix.weights * positions) / (kWholeSide * kWholeSide);
+  mix.decode = rest.decode > 0 ? mix.encode : 0;
+  rest = {rest.weights - mix.weights, rest.bits - mix.bits, rest.encode - mix.encode,
+          rest.decode - mix.decode, rest.form};
+  return mix;
+}
+
 std::string kind_of(const StoredForm& form) {
   if (form.packing == Packing::kTrellis) return "trellis";
   if (form.packing == Packing::kSparse) return "2:4";
@@ -63,18 +77,22 @@ Json describe(const Model& model) {
   Json layers = Json::array();
   std::map<std::string, Size> kinds;
   std::map<std::string, double> shares = frame_shares(model);
-  const auto add = [&](const std::string& name, const std::string& operation, const Size& size) {
+  const auto add = [&](const std::string& name, const std::string& operation, const Size& size,
+                       double share) {
     const std::string kind = kind_of(size.form);
     layers.push_back(size.after(
         {{"name", name}, {"operation", operation}, {"kind", kind}, {"value_bits", size.form.bits}}));
-    kinds[kind].add(size, shares[name]);
+    kinds[kind].add(size, share);
   };
-  add("condition", "conditions", stored_size(model, "condition."));
+  add("condition", "conditions", stored_size(model, "condition."), 0);
   for (const Layer& layer : model.layers()) {
     Size size = stored_size(model, layer.name() + ".");
     size.encode = layer.graph->multiply_adds(*layer.node, kWholeSide, kWholeSide) / (kWholeSide * kWholeSide);
     size.decode = layer.graph->encoder_only()[layer.node->output] ? 0 : size.encode;
-    if (size.encode > 0) add(layer.name(), operation_name(*layer.node), size);
+    if (size.encode == 0) continue;
+    if (const std::optional<Size> mix = split_off_mix(model, layer, size))
+      add(layer.name() + ".mix", operation_name(*layer.node), *mix, shares[layer.name()]);
+    add(layer.name(), operation_name(*layer.node), size, shares[layer.name()]);
   }
   Json graphs = Json::array();
   for (const Graph& graph : model.graphs) {

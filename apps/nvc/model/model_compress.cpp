@@ -37,6 +37,8 @@ struct Candidate : Layer {
 
 bool is_decoded(const Layer& layer) { return !layer.graph->encoder_only()[layer.node->output]; }
 
+bool has_choice(const ops::LayerChoices& layer) { return layer.forms.size() > 1; }
+
 double count_weights(const Model& model) {
   std::size_t count = 0;
   for (const auto& [name, array] : model.arrays) {
@@ -67,16 +69,19 @@ class Compressor {
     fixed_bytes_ += static_cast<double>(serialise_model(*model_).size());
     goals_ = {1000.0 * options.most_kilobytes - fixed_bytes_, multiply_adds * options.sparse_percent / 100,
               count_weights(*model_) * options.trellis_percent / 100};
+    drop_needless_forms();
   }
 
   std::vector<std::uint8_t> run() {
     static_cast<void>(plan());
     notice(fmt::format("calibrating on {}", count_of(std::ssize(options_.clips), "clip")));
     const ModelTrial trial(device_, model_, options_.clips, options_.reader);
+    const auto count = std::ranges::count_if(choices_, has_choice);
     std::atomic<std::size_t> tried = 0;
     for_each_job(*device_, layers_.size(), [&](std::size_t index) {
+      if (!has_choice(choices_[index])) return;
       const std::string losses = try_layer(trial, index);
-      notice(fmt::format("tried {} of {}: {} {}", ++tried, layers_.size(), layers_[index].name(), losses));
+      notice(fmt::format("tried {} of {}: {} {}", ++tried, count, layers_[index].name(), losses));
     });
 
     Model small = apply(plan());
@@ -113,6 +118,15 @@ class Compressor {
     choices_.push_back(choices);
   }
 
+  // Trellis codes take most of the trials, and no plan uses them unless a goal asks for it.
+  void drop_needless_forms() {
+    double bytes = 0;
+    for (const ops::LayerChoices& layer : choices_) bytes += layer.forms.front().bytes;
+    if (goals_.least_trellis_weights > 0 || bytes > goals_.most_bytes) return;
+    for (ops::LayerChoices& layer : choices_)
+      std::erase_if(layer.forms, [](const LayerForm& form) { return form.packing == Packing::kTrellis; });
+  }
+
   // Sets the losses of its forms, and describes them.
   std::string try_layer(const ModelTrial& trial, std::size_t index) {
     Candidate& layer = layers_[index];
@@ -127,8 +141,9 @@ class Compressor {
       text += fmt::format("{} {:+.2f}% {}", text.empty() ? "takes" : ",", 100 * std::expm1(loss), words);
       return std::max(loss, 0.0) + kNoise;
     };
-    const double coarsest = measure({Packing::kTrellis, kFewestBits}, fmt::format("at {} bits", kFewestBits));
+    double coarsest = 0;
     for (LayerForm& form : choices_[index].forms) {
+      if (form.bits == kFewestBits) coarsest = measure(form, fmt::format("at {} bits", kFewestBits));
       if (form.packing == Packing::kTrellis)
         form.loss = coarsest * (std::pow(4, kFewestBits - form.bits) + kRoundingShare);
       if (form.packing == Packing::kSparse) form.loss = measure(form, "as 2:4");
@@ -175,6 +190,7 @@ class Compressor {
     Model small = *model_;
     std::mutex mutex;
     for_each_job(*device_, layers_.size(), [&](std::size_t index) {
+      if (forms[index].packing == Packing::kNone) return;
       Model piece;
       for (const std::string& matrix : layers_[index].matrices) {
         for (const char* part : {".weights", ".scales"})
