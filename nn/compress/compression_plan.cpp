@@ -18,8 +18,10 @@ double bytes_of(const Plan& plan) {
 class Planner {
  public:
   Planner(const std::vector<LayerChoices>& layers, double price) : layers_(layers), price_(price) {
-    for (const LayerChoices& layer : layers)
-      plan_.push_back(*cheapest(layer, [](Packing packing) { return packing != Packing::kSparse; }));
+    for (const LayerChoices& layer : layers) {
+      const LayerForm* form = cheapest(layer, [](Packing packing) { return packing != Packing::kSparse; });
+      plan_.push_back(form != nullptr ? *form : layer.forms.front());
+    }
   }
 
   Plan meet(const CompressionGoals& goals) && {

@@ -17,7 +17,7 @@ struct LayerForm {
 struct LayerChoices {
   double weights = 0;
   double decode_multiply_adds = 0;  // of its matrices
-  std::vector<LayerForm> forms;     // at least one that is not sparse
+  std::vector<LayerForm> forms;     // at least one
 };
 
 struct CompressionGoals {

@@ -60,22 +60,6 @@ Values hessian_of(Context& context, Values rows, int depth) {
 
 }  // namespace
 
-std::vector<std::string> compressible_matrices(const Layer& layer) {
-  const Graph& graph = *layer.graph;
-  const Node& node = *layer.node;
-  std::vector<std::string> names;
-  if (const auto* block = std::get_if<BlockOp>(&node.op)) {
-    for (const char* part : {"expand", "project", "mix_in", "mix_out"})
-      names.push_back(array_name(graph, node, part));
-    if (!block->is_depth_conv) names.resize(kSparseMatrices);
-  }
-  if (const auto* linear = std::get_if<LinearOp>(&node.op); linear != nullptr && !linear->float_weights) {
-    for (std::size_t i = 0; i < linear->inputs.size(); ++i)
-      names.push_back(array_name(graph, node, std::to_string(i)));
-  }
-  return names;
-}
-
 InputSamples::InputSamples(const Model& model, int positions_per_frame, std::uint32_t seed)
     : model_(model), positions_per_frame_(positions_per_frame), random_(seed) {}
 
@@ -141,7 +125,7 @@ const Values& InputSamples::rows_of(const Key& key) const {
 }
 
 // The kernels store none of a block's inner layers, so they are computed again.
-std::vector<Hessians> InputSamples::block_hessians(Context& context, const Layer& layer,
+std::vector<Hessians> InputSamples::block_hessians(Context& context, const MatrixGroup& layer,
                                                    const BlockOp& block) const {
   const int channels = layer.graph->tensors[layer.node->output].channels;
   const auto hessian = [&](const Values& rows) { return hessian_of(context, rows, channels); };
@@ -162,6 +146,7 @@ std::vector<Hessians> InputSamples::block_hessians(Context& context, const Layer
   };
   const Values& filtered = rows_of({layer.name(), kFiltered, 0});
   const Values& input = rows_of({layer.name(), kUnfiltered, 0});
+  if (layer.kind == MatrixGroup::Kind::kMix) return {{hessian(input)}, {hessian(filtered)}};
   Values expanded = block.is_depth_conv ? times(filtered, "mix_out", 0) : filtered;
   std::transform(input.begin(), input.end(), expanded.begin(), expanded.begin(), std::plus());
   std::vector<Hessians> result{{hessian(expanded)}, {}};
@@ -172,20 +157,18 @@ std::vector<Hessians> InputSamples::block_hessians(Context& context, const Layer
       hidden[i] = block.is_depth_conv ? hard_wsilu(hidden[i]) + hard_wsilu(second[i]) : hardswish(hidden[i]);
     result[1].push_back(hessian(hidden));
   }
-  if (block.is_depth_conv) result.insert(result.end(), {{hessian(input)}, {hessian(filtered)}});
   return result;
 }
 
-std::vector<Hessians> InputSamples::hessians(Context& context, const Layer& layer) const {
-  const Node& node = *layer.node;
-  if (const auto* block = std::get_if<BlockOp>(&node.op)) return block_hessians(context, layer, *block);
-  std::vector<Hessians> result(compressible_matrices(layer).size());
-  if (const auto* linear = std::get_if<LinearOp>(&node.op)) {
-    for (int i = 0; i < std::ssize(result); ++i) {
-      const int depth = layer.graph->tensors[linear->inputs[i].tensor].channels;
-      for (int phase = 0; phase < linear->phases; ++phase)
-        result[i].push_back(hessian_of(context, rows_of({layer.name(), i, phase}), depth));
-    }
+std::vector<Hessians> InputSamples::hessians(Context& context, const MatrixGroup& group) const {
+  if (const auto* block = std::get_if<BlockOp>(&group.node->op))
+    return block_hessians(context, group, *block);
+  const auto& linear = std::get<LinearOp>(group.node->op);
+  std::vector<Hessians> result(linear.inputs.size());
+  for (int i = 0; i < std::ssize(result); ++i) {
+    const int depth = group.graph->tensors[linear.inputs[i].tensor].channels;
+    for (int phase = 0; phase < linear.phases; ++phase)
+      result[i].push_back(hessian_of(context, rows_of({group.name(), i, phase}), depth));
   }
   return result;
 }

@@ -3,16 +3,11 @@
 
 #include <random>
 
+#include "nn/compress/matrix_groups.h"
 #include "nn/executor.h"
 #include "nn/layers/weight_compression.h"
 
 namespace nvc::ops {
-
-// Of a block's compressible matrices, the first so many have 2:4 kernels.
-constexpr std::size_t kSparseMatrices = 2;
-
-// What the names of the arrays of a layer's matrices start with. Only blocks and int8 linear layers have any.
-[[nodiscard]] std::vector<std::string> compressible_matrices(const Layer& layer);
 
 // One thread uses it at a time. The model must outlive it.
 class InputSamples {
@@ -23,8 +18,8 @@ class InputSamples {
   void take(Queue& queue, const Executor& executor, const Node& node);
   void add(const InputSamples& other);
 
-  // For each of the layer's compressible matrices.
-  [[nodiscard]] std::vector<Hessians> hessians(Context& context, const Layer& layer) const;
+  // For each of its matrices.
+  [[nodiscard]] std::vector<Hessians> hessians(Context& context, const MatrixGroup& group) const;
 
  private:
   // A layer's name, one of its inputs, and a phase.
@@ -33,7 +28,7 @@ class InputSamples {
   void take_block(Queue& queue, const Executor& executor, const Node& node, const BlockOp& block);
   void take_linear(Queue& queue, const Executor& executor, const Node& node, const LinearOp& linear);
   [[nodiscard]] const std::vector<float>& rows_of(const Key& key) const;
-  [[nodiscard]] std::vector<Hessians> block_hessians(Context& context, const Layer& layer,
+  [[nodiscard]] std::vector<Hessians> block_hessians(Context& context, const MatrixGroup& layer,
                                                      const BlockOp& block) const;
 
   const Model& model_;

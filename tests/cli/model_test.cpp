@@ -109,6 +109,29 @@ TEST_F(Cli, ModelCompressTriesTrellisCodesOnlyIfAGoalNeedsThem) {
   EXPECT_LT(std::filesystem::file_size(path("small.nvm")), pruned_bytes);
 }
 
+TEST_F(Cli, ASecondCompressKeepsThePrunedBlocksUnlessNoneIsWanted) {
+  const std::vector<std::uint8_t> file = serialise_model(random_tiny_model());
+  write("m.nvm", {file.begin(), file.end()});
+  const std::string compress = "nvc model compress --calibrate in.y4m --frames 2 --trellis 0 ";
+  succeeds(compress + "-o pruned.nvm --sparse 30 m.nvm");
+  // At the least size, a pruned block would be smaller as trellis codes.
+  const std::string least =
+      output_of(compress + "-o no.nvm --sparse 1 --kilobytes 1 pruned.nvm 2>&1 | tr -dc 0-9 || true");
+  const std::string again = compress + "--kilobytes " + least;
+  succeeds(again + " -o kept.nvm --sparse 1 pruned.nvm; " + again + " -o free.nvm --sparse 0 pruned.nvm");
+  const auto sparse_arrays = [&](const char* file_name) {
+    const auto model = load_model(path(file_name));
+    auto arrays = model->arrays;
+    std::erase_if(arrays, [&](const auto& entry) {
+      return stored_form(*model, entry.first).packing != Packing::kSparse;
+    });
+    return arrays;
+  };
+  const auto pruned = sparse_arrays("pruned.nvm");
+  EXPECT_TRUE(sparse_arrays("kept.nvm") == pruned);
+  EXPECT_LT(sparse_arrays("free.nvm").size(), pruned.size());
+}
+
 TEST_F(Cli, ModelCompressSaysWhatItCannotDo) {
   const std::string compress = "nvc model compress -o small.nvm --calibrate in.y4m ";
   fails(compress + "--kilobytes 100", 2, "needs --kilobytes");

@@ -63,10 +63,15 @@ void expect_samples_to_help(bool depth_conv) {
   for (const Layer& layer : model->layers()) {
     const std::string& name = layer.name();
     if (name != "late" && name != "up") continue;
-    const std::vector<std::string> matrices = compressible_matrices(layer);
+    std::vector<std::string> matrices;
+    std::vector<Hessians> known;
+    std::vector<Hessians> actual;
+    for (const MatrixGroup& group : matrix_groups(layer)) {
+      std::ranges::copy(group.matrices, std::back_inserter(matrices));
+      std::ranges::copy(seen.hessians(t.context, group), std::back_inserter(known));
+      std::ranges::copy(unseen.hessians(t.context, group), std::back_inserter(actual));
+    }
     ASSERT_EQ(matrices.size(), name == "late" && depth_conv ? 4 : 2);
-    const std::vector<Hessians> known = seen.hessians(t.context, layer);
-    const std::vector<Hessians> actual = unseen.hessians(t.context, layer);
     ASSERT_EQ(known.at(1).size(), name == "late" ? 2 : 4);
     const auto gain = [&](std::size_t index, bool prunes) {
       const auto error = [&](const Hessians& hessians) {
@@ -110,6 +115,13 @@ TEST(CompressionPlan, SpendsBitsWhereTheyLoseLeast) {
   EXPECT_EQ(forms({1300, 0, 0}), "535");
   EXPECT_EQ(forms({1100, 1, 0}), "42s");
   EXPECT_EQ(forms({1, 0, 0}), "222");
+}
+
+TEST(CompressionPlan, CountsALayerThatCanOnlyBeSparse) {
+  const LayerChoices pruned{800, 800, {{Packing::kSparse, 8, 500}}};
+  const std::vector<LayerForm> plan = plan_compression({layer_of(800, 0.16, 0), pruned}, {700, 800, 0});
+  EXPECT_EQ(plan.at(0).packing, Packing::kTrellis);
+  EXPECT_EQ(plan.at(1).packing, Packing::kSparse);
 }
 
 TEST(Calibration, TheCoreKernelsFindTheSameStrings) {

@@ -6,6 +6,7 @@
 #include "apps/nvc/model/frame_shares.h"
 #include "apps/nvc/model/model_compress.h"
 #include "io/output_file.h"
+#include "nn/compress/matrix_groups.h"
 #include "nn/graph_json.h"
 #include "nn/model_file.h"
 
@@ -52,14 +53,16 @@ Size stored_size(const Model& model, const std::string& prefix) {
   return size;
 }
 
-// A hard DepthConv's mix_in and mix_out may have another form than the rest, and then count by themselves.
+// A hard DepthConv's mix_in and mix_out count by themselves if their form differs from the rest's.
 std::optional<Size> split_off_mix(const Model& model, const Layer& layer, Size& rest) {
-  if (!std::holds_alternative<BlockOp>(layer.node->op)) return std::nullopt;
-  Size mix = stored_size(model, layer.name() + ".mix_");
-  if (mix.weights == 0 || (mix.form.packing == rest.form.packing && mix.form.bits == rest.form.bits))
-    return std::nullopt;
-  const auto positions = layer.graph->tensors[layer.node->output].shape(kWholeSide, kWholeSide).positions();
-  mix.encode = static_cast<double>(mix.weights * positions) / (kWholeSide * kWholeSide);
+  const std::vector<ops::MatrixGroup> groups = ops::matrix_groups(layer);
+  const auto group = std::ranges::find(groups, ops::MatrixGroup::Kind::kMix, &ops::MatrixGroup::kind);
+  if (group == groups.end()) return std::nullopt;
+  Size mix;
+  for (const std::string& matrix : group->matrices) mix.add(stored_size(model, matrix + "."));
+  mix.form = stored_form(model, group->matrices.back() + ".weights");
+  if (mix.form.packing == rest.form.packing && mix.form.bits == rest.form.bits) return std::nullopt;
+  mix.encode = group->multiply_adds(model, kWholeSide, kWholeSide) / (kWholeSide * kWholeSide);
   mix.decode = rest.decode > 0 ? mix.encode : 0;
   rest = {rest.weights - mix.weights, rest.bits - mix.bits, rest.encode - mix.encode,
           rest.decode - mix.decode, rest.form};

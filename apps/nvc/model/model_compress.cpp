@@ -28,10 +28,7 @@ constexpr int kFieldBytes = 80;
 // Every level divides a picture of this side.
 constexpr int kSide = 1 << kCoarsestLevel;
 
-// Matrices of one layer that take the same form.
-struct Candidate : Layer {
-  std::vector<std::string> matrices;
-  std::size_t first = 0;  // among the layer's
+struct Candidate : ops::MatrixGroup {
   std::vector<ops::Hessians> hessians;
 };
 
@@ -58,11 +55,7 @@ class Compressor {
     ops::halve_floats(*model_);
     double multiply_adds = 0;  // to decode a mean frame
     for (const Layer& layer : model_->layers()) {
-      const std::vector<std::string> matrices = ops::compressible_matrices(layer);
-      const std::size_t count =
-          std::holds_alternative<BlockOp>(layer.node->op) ? ops::kSparseMatrices : matrices.size();
-      for (std::size_t first = 0; first < matrices.size(); first += count)
-        add_layer({layer, {matrices.data() + first, matrices.data() + first + count}, first});
+      for (const ops::MatrixGroup& group : ops::matrix_groups(layer)) add_layer(group);
       if (is_decoded(layer))
         multiply_adds += shares_.at(layer.name()) * layer.graph->multiply_adds(*layer.node, kSide, kSide);
     }
@@ -93,28 +86,29 @@ class Compressor {
   }
 
  private:
-  void add_layer(const Candidate& layer) {
+  void add_layer(const ops::MatrixGroup& layer) {
     LayerForm present;
-    ops::LayerChoices choices;
+    bool is_sparse = true;
     for (const std::string& matrix : layer.matrices) {
-      present.bytes += static_cast<double>(stored_form(*model_, matrix + ".weights").bytes);
-      choices.weights += static_cast<double>(model_->array<std::int8_t>(matrix + ".weights").size());
+      const StoredForm stored = stored_form(*model_, matrix + ".weights");
+      present.bytes += static_cast<double>(stored.bytes);
+      is_sparse = is_sparse && stored.packing == Packing::kSparse;
       fixed_bytes_ += kFieldBytes;
     }
     fixed_bytes_ -= present.bytes;
-    choices.forms = {present};
+    ops::LayerChoices choices{static_cast<double>(layer.weights(*model_)), 0, {present}};
     for (int bits = kFewestBits; bits <= kMostBits; ++bits)
       choices.forms.push_back({Packing::kTrellis, bits, choices.weights * bits / 8});
-    const TensorId output = layer.node->output;
-    if (std::holds_alternative<BlockOp>(layer.node->op) && layer.first == 0 && is_decoded(layer) &&
+    if (layer.kind == ops::MatrixGroup::Kind::kFeedForward && is_decoded(layer) &&
         options_.sparse_percent > 0) {
-      choices.decode_multiply_adds = shares_.at(layer.name()) * choices.weights *
-                                     layer.graph->tensors[output].shape(kSide, kSide).positions();
+      choices.decode_multiply_adds = shares_.at(layer.name()) * layer.multiply_adds(*model_, kSide, kSide);
+      // Pruning another block in its place would waste what training has made up for.
+      if (is_sparse) choices.forms.clear();
       const std::size_t bytes =
           WeightPacking{.sparse = true}.bytes(static_cast<std::size_t>(choices.weights));
       choices.forms.push_back({Packing::kSparse, 8, static_cast<double>(bytes)});
     }
-    layers_.push_back(layer);
+    layers_.push_back({layer, {}});
     choices_.push_back(choices);
   }
 
@@ -153,7 +147,7 @@ class Compressor {
 
   static void change(ops::Context& context, Model& model, const Candidate& layer, const LayerForm& form) {
     for (std::size_t i = 0; i < layer.matrices.size(); ++i) {
-      const ops::Hessians& hessians = layer.hessians[layer.first + i];
+      const ops::Hessians& hessians = layer.hessians[i];
       if (form.packing == Packing::kSparse) ops::prune_matrix(model, layer.matrices[i], hessians);
       if (form.packing == Packing::kTrellis)
         ops::trellis_code_matrix(context, model, layer.matrices[i], form.bits, hessians);
@@ -190,7 +184,7 @@ class Compressor {
     Model small = *model_;
     std::mutex mutex;
     for_each_job(*device_, layers_.size(), [&](std::size_t index) {
-      if (forms[index].packing == Packing::kNone) return;
+      if (forms[index].packing == Packing::kNone || !has_choice(choices_[index])) return;
       Model piece;
       for (const std::string& matrix : layers_[index].matrices) {
         for (const char* part : {".weights", ".scales"})
