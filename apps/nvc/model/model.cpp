@@ -187,7 +187,7 @@ class ModelCommand final : public Command {
     arguments.value("-o,--output", "FILE", "The smaller model", text_into(output_));
     declare_overwrite(arguments, overwrite_);
     arguments.value("--kilobytes", "N",
-                    fmt::format("The most that the file may have (default: {})", options_.most_kilobytes),
+                    "The most that the file may have (default: 5.2 bits a weight, or 6000 if that is more)",
                     integer_into(options_.most_kilobytes, 1, kMaxModelFileBytes / 1000));
     arguments.value("--sparse", "PERCENT",
                     fmt::format("The least of the decode multiply-adds to prune to 2:4 (default: {})",

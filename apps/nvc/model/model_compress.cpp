@@ -45,6 +45,13 @@ double count_weights(const Model& model) {
   return static_cast<double>(count);
 }
 
+double most_bytes(const CompressOptions& options, double weights) {
+  constexpr double kLeastDefaultBytes = 6e6;
+  constexpr double kDefaultBits = 5.2;
+  return options.most_kilobytes > 0 ? 1000.0 * options.most_kilobytes
+                                    : std::max(kLeastDefaultBytes, weights * kDefaultBits / 8);
+}
+
 class Compressor {
  public:
   Compressor(std::shared_ptr<Device> device, const Model& original, const CompressOptions& options)
@@ -60,8 +67,9 @@ class Compressor {
         multiply_adds += shares_.at(layer.name()) * layer.graph->multiply_adds(*layer.node, kSide, kSide);
     }
     fixed_bytes_ += static_cast<double>(serialise_model(*model_).size());
-    goals_ = {1000.0 * options.most_kilobytes - fixed_bytes_, multiply_adds * options.sparse_percent / 100,
-              count_weights(*model_) * options.trellis_percent / 100};
+    const double weights = count_weights(*model_);
+    goals_ = {most_bytes(options, weights) - fixed_bytes_, multiply_adds * options.sparse_percent / 100,
+              weights * options.trellis_percent / 100};
     drop_needless_forms();
   }
 

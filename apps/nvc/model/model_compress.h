@@ -9,7 +9,7 @@ namespace nvc::cli {
 struct CompressOptions {
   std::vector<std::string> clips;
   ReaderOptions reader;
-  int most_kilobytes = 6000;
+  int most_kilobytes = 0;    // 0 goes by the number of weights
   int sparse_percent = 20;   // of the decode multiply-adds, at least
   int trellis_percent = 50;  // of the weights, at least
 };
