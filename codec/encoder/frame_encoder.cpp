@@ -13,7 +13,11 @@ namespace {
 void coarsen(FrameJob& job, std::size_t packet_bytes) {
   int& qp_code = job.coded.header.qp_code;
   job.effort.skips_all = qp_code == kQpCodes - 1;
-  if (job.effort.skips_all) job.coded.header.weights = {};
+  if (job.effort.skips_all) {
+    // Both take bytes to name.
+    job.coded.header.weights = {};
+    job.coded.header.graph = 0;
+  }
   const auto eighths = packet_bytes * 8 / (job.max_bytes + 1);
   const int raise = minimum(eighths < 10 ? 6 : 15 * (static_cast<int>(std::bit_width(eighths)) - 3),
                             kQpCodes - 1 - qp_code);
