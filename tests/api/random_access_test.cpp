@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "codec/container/stream_decoder.h"
+#include "nn/executor.h"
 #include "tests/api/fixture.h"
 
 namespace nvc::test {
@@ -20,9 +21,8 @@ class CountedStream {
                            {engine_.model_hash(), clip.format});
     for (const Packet& packet : encoding.packets) writer.write(packet);
     writer.finish(0);
-    engine_.on_node = [this](Queue& /*queue*/, const Executor& /*executor*/, const Node& node) {
-      if (first_node_ == nullptr) first_node_ = &node;
-      runs_ += &node == first_node_ ? 1 : 0;
+    engine_.on_node = [this](Queue& /*queue*/, const Executor& executor, const Node& node) {
+      runs_ += node.output == executor.graph().outputs.at("residual") ? 1 : 0;
     };
   }
 
@@ -47,7 +47,6 @@ class CountedStream {
  private:
   Engine engine_{open_device({DeviceChoice::kCpu, 1})};
   Bytes bytes_;
-  std::atomic<const Node*> first_node_ = nullptr;
   std::atomic<int> runs_ = 0;
 };
 

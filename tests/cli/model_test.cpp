@@ -3,6 +3,7 @@
 #include "codec/common/engine.h"
 #include "nn/model_file.h"
 #include "tests/cli/cli.h"
+#include "tests/support/first_model.h"
 #include "tests/support/tiny_model.h"
 
 namespace nvc::test {
@@ -24,7 +25,7 @@ TEST_F(Cli, TheBuiltInModelIsCompressed) {
 }
 
 TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {
-  const auto model = default_model();
+  const auto model = first_model();
   const std::vector<std::uint8_t> file = serialise_model(*model);
   write("m.nvm", {file.begin(), file.end()});
   const auto info = nlohmann::json::parse(output_of("nvc model info --json m.nvm"));
@@ -39,7 +40,7 @@ TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {
     EXPECT_DOUBLE_EQ(sum(list, "decode_multiply_adds_per_pixel") * 256 * 256,
                      model->graphs[0].multiply_adds(Direction::kDecode, 256, 256));
   }
-  EXPECT_THAT(output_of("nvc model info"),
+  EXPECT_THAT(output_of("nvc model info m.nvm"),
               testing::ContainsRegex("synthesis +float_linear +float +16 +147456 "));
   fails("nvc model list", 2, "expected info");
   fails("nvc model info in.y4m", 1, "not an nvc model file");

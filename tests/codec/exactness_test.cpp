@@ -139,12 +139,11 @@ TEST(Exactness, HoldsWithManyLanes) {
 // Only weights that a decoder never uses change, so the streams are valid ones for the default model.
 std::shared_ptr<const Model> with_overdriven_encoder() {
   auto model = std::make_shared<Model>(*default_model());
-  const std::vector<bool> encoder_only = model->graphs[0].encoder_only();
-  for (const Node& node : model->graphs[0].nodes) {
+  for (const Layer& layer : model->layers()) {
+    const Node& node = *layer.node;
     const auto* linear = std::get_if<LinearOp>(&node.op);
-    if (linear == nullptr || linear->float_weights || !encoder_only[node.output]) continue;
-    auto& scales =
-        std::get<std::vector<float>>(model->arrays.at(array_name(model->graphs[0], node, "0.scales")));
+    if (linear == nullptr || linear->float_weights || !layer.graph->encoder_only()[node.output]) continue;
+    auto& scales = std::get<std::vector<float>>(model->arrays.at(layer.name() + ".0.scales"));
     std::fill(scales.begin(), scales.end(), 256.0F);
   }
   return model;

@@ -114,7 +114,7 @@ TEST(Graphs, APacketThatNamesAMissingOneIsDamaged) {
   Random random(3);
   const Clip clip = make_clip(random, {16, 16}, 1);
   CodedFrame frame = parse_packet(encode(fastest_engine(), clip).packets[0]);
-  frame.header.graph = 1;
+  frame.header.graph = static_cast<int>(default_model()->graphs.size());
   EXPECT_TRUE(fails_with(ErrorKind::kDamaged, "graph that the model lacks", [&] {
     static_cast<void>(decode(fastest_engine(), clip.format, std::vector{write_packet(frame)}));
   }));

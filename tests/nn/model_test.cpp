@@ -8,6 +8,7 @@
 #include "nn/memory_plan.h"
 #include "nn/model_file.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/first_model.h"
 
 namespace nvc::test {
 namespace {
@@ -24,7 +25,7 @@ std::vector<float>& floats(Model& model, const std::string& name) {
 }
 
 testing::AssertionResult refuses(const char* words, const std::function<void(Model&)>& edit) {
-  Model model = *default_model();
+  Model model = *first_model();
   edit(model);
   return fails_with(ErrorKind::kFailed, words, [&] { check_model(model); });
 }
@@ -82,7 +83,7 @@ TEST(Graph, PortsThatTheCodecLacksAreRefusedByName) {
 }
 
 TEST(Model, GraphsShareTheWeightsOfNodesOfOneNameAndShape) {
-  Model model = *default_model();
+  Model model = *first_model();
   model.graphs.push_back(model.graphs[0]);
   EXPECT_EQ(parse_model(serialise_model(model)).layers().size(), model.graphs[0].nodes.size());
   EXPECT_TRUE(refuses("another shape in an earlier graph", [](Model& m) {
@@ -113,7 +114,7 @@ TEST(Conditions, FollowTheFrameUpToTheModelsLimits) {
 }
 
 TEST(MemoryPlan, SharesMemoryButNeverOverwritesATensorInUse) {
-  const Graph& graph = default_model()->graphs[0];
+  const Graph& graph = first_model()->graphs[0];
   for (const Direction direction : {Direction::kEncode, Direction::kDecode}) {
     const MemoryPlan plan = plan_memory(graph, direction, 80, 48);
     std::vector<TensorId> owners(plan.bytes, -1);

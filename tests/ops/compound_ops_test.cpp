@@ -6,6 +6,7 @@
 #include "nn/model_file.h"
 #include "tests/ops/plain_image.h"
 #include "tests/support/coding.h"
+#include "tests/support/first_model.h"
 
 namespace nvc::test {
 namespace {
@@ -163,9 +164,9 @@ TEST(CompoundOps, SubpelConvFollowsItsDefinition) {
   });
 }
 
-// The default model, with its gates made through both operations instead.
+// The first model, with its gates made through both operations instead.
 Model model_with_compound_ops() {
-  Model model = *default_model();
+  Model model = *first_model();
   Random random(1);
   const TensorId coarse = add_tensor(model, 4, model.graphs[0].tensors[kSidePort].channels);
   const TensorId mixed = add_tensor(model, 4, 64 + model.graphs[0].tensors[coarse].channels, Element::kBf16);
@@ -186,7 +187,7 @@ TEST(CompoundOps, AModelThatUsesThemCodesTheSameBytesEverywhere) {
   const std::vector<Engine> engines =
       make_engines(std::make_shared<Model>(parse_model(serialise_model(model))));
   const Encoding expected = encode(Engine(all_devices().back(), std::make_shared<Model>(model)), clip);
-  EXPECT_NE(expected.stream(), encode(fastest_engine(), clip).stream());
+  EXPECT_NE(expected.stream(), encode(Engine(all_devices().back(), first_model()), clip).stream());
   for (const Engine& engine : engines) {
     EXPECT_EQ(encode(engine, clip).stream(), expected.stream()) << engine.device().name();
     EXPECT_TRUE(decode(engine, clip.format, expected.packets) == expected.pictures) << engine.device().name();

@@ -1,10 +1,10 @@
-// A small model with random weights, and the default model's tables.
+// A small model with random weights, and the first model's tables.
 #pragma once
 
-#include "codec/common/engine.h"
 #include "nn/conditions.h"
 #include "nn/frame_ports.h"
 #include "nn/model_file.h"
+#include "tests/support/first_model.h"
 #include "tests/support/random.h"
 
 namespace nvc::test {
@@ -14,7 +14,7 @@ class TinyModelBuilder {
   explicit TinyModelBuilder(bool depth_conv) : depth_conv_(depth_conv) {}
 
   Model build() && {
-    for (const auto& [name, array] : default_model()->arrays) {
+    for (const auto& [name, array] : first_model()->arrays) {
       if (name == "steps" || name.starts_with("entropy.") || name.starts_with("condition."))
         model_.arrays[name] = array;
     }

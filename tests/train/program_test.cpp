@@ -10,7 +10,7 @@ class TrainCli : public Cli {
   TrainCli() { succeeds("cp '" NVC_CONFIG_FOLDER "/tiny.json' .; mkdir data; cp in.y4m data"); }
 
   static std::string train(const std::string& arguments) {
-    return "nvc-train --device cpu --threads 1 --batch 2 --crop 32 " + arguments;
+    return "nvc-train --device cpu --threads 1 --batch 4 --crop 32 " + arguments;
   }
 };
 
@@ -34,7 +34,7 @@ TEST_F(TrainCli, TrainsATinyModelThatCodesAClipAndResumes) {
 
 TEST_F(TrainCli, TheBuiltInModelLearnsWithAllItsWeights) {
   write("data/in.y4m", y4m_text({32, 32}, 1));
-  succeeds(train("data --steps 2 --learning-rate 0.01 -o a.nvm"));
+  succeeds(train("data --steps 8 --seed 1 --learning-rate 0.01 -o a.nvm"));
   EXPECT_THAT(output_of("nvc model info a.nvm"),
               HasSubstr("\n0.0% of the decode is in 2:4 layers, and 0.0% of the weights"));
 }

@@ -6,6 +6,7 @@
 #include "nn/model_file.h"
 #include "tests/support/coding.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/first_model.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/train/fixtures.h"
 
@@ -171,11 +172,11 @@ TEST(Models, AModelFileSurvivesTheWayThroughFloats) {
   EXPECT_EQ(returned.arrays.size(), original->arrays.size());
 }
 
-TEST(Models, TheDefaultConfigFitsTheBuiltInModelAndTheDecodersBudget) {
-  const Model grown = grow_model(*default_model(), architecture_named("default"), 1);
+TEST(Models, TheDefaultConfigFitsTheFirstModelAndTheDecodersBudget) {
+  const Model grown = grow_model(*test::first_model(), architecture_named("default"), 1);
   EXPECT_LE(grown.graphs[0].multiply_adds(Direction::kDecode, 1920, 1088) / (1920 * 1088), 35000);
   for (const char* name : {"entropy.firsts", "entropy.skip_below", "steps"})
-    EXPECT_EQ(grown.arrays.at(name), default_model()->arrays.at(name)) << name;
+    EXPECT_EQ(grown.arrays.at(name), test::first_model()->arrays.at(name)) << name;
 }
 
 TEST(Models, TheClassesFitTheDecodersBudgetAndCanGrow) {

@@ -1,10 +1,10 @@
 #include "tests/golden/generator/tiny_model.h"
 
-#include "codec/common/engine.h"
 #include "entropy/tables.h"
 #include "nn/compound_ops.h"
 #include "nn/conditions.h"
 #include "nn/frame_ports.h"
+#include "tests/support/first_model.h"
 #include "tests/support/random.h"
 
 namespace nvc::test {
@@ -106,7 +106,7 @@ Model make_tiny_model(bool depth_conv) {
   weights.vector("condition.output.weights", kHidden * kWidth);
   weights.vector("condition.output.bias", kWidth);
   for (const char* name : {"steps", "condition.limits", "condition.silu"})
-    model.arrays[name] = default_model()->arrays.at(name);
+    model.arrays[name] = first_model()->arrays.at(name);
 
   // Three levels, of which the first is skipped. They are short, so that escapes are common.
   model.arrays["entropy.bounds"] = std::vector<std::uint32_t>{
