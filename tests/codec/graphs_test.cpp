@@ -47,6 +47,17 @@ TEST(Graphs, TheClassFollowsTheReferencesAndFastMovesItDown) {
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 4), std::pair(3, 3));
 }
 
+TEST(Graphs, LowDelayHasNoLeavesAtMedium) {
+  Model model;
+  for (const char* name : {"anchor", "middle", "leaf"}) model.graphs.emplace_back().name = name;
+  const std::vector<PlannedFrame> frames = {{.kind = FrameKind::kPredicted, .layer = 0},
+                                            {.kind = FrameKind::kPredicted, .layer = 1},
+                                            {.kind = FrameKind::kPredicted, .layer = 2},
+                                            {.kind = FrameKind::kBidirectional, .layer = 2, .l1 = 2}};
+  EXPECT_EQ(choose_graphs(model, frames, {}, Preset::kMedium), (std::vector{0, 1, 1, 2}));
+  EXPECT_EQ(choose_graphs(model, frames, {}, Preset::kPlain), (std::vector{0, 1, 2, 2}));
+}
+
 TEST(Graphs, TheCostliestFramesMoveUpAsFarAsThePresetAllows) {
   // Its leaves do a quarter of the others' work.
   Model model{.graphs = {all_ports(), all_ports()}};
