@@ -98,6 +98,17 @@ TEST(Graphs, AnEncoderMovesABusyLeafUp) {
   EXPECT_EQ(graphs.at(3), 0);
 }
 
+TEST(Graphs, AFrameThatIsSkippedToFitTheBufferNamesNone) {
+  Random random(5);
+  const Clip clip = make_clip(random, {48, 32}, 1, 30);
+  const Engine engine(all_devices().back(), with_second_graph("keyframe"));
+  const auto graph = [&](const EncoderOptions& options) {
+    return parse_packet(encode(engine, clip, options).packets.at(0)).header.graph;
+  };
+  EXPECT_EQ(graph({}), 1);
+  EXPECT_EQ(graph({.max_bitrate = 100, .buffer_bits = 100}), 0);
+}
+
 TEST(Graphs, ShareOneWorkersMemory) {
   const int both = GraphSet::bytes_per_pixel(*with_second_graph("leaf"), Direction::kDecode);
   EXPECT_EQ(both, GraphSet::bytes_per_pixel(random_tiny_model(), Direction::kDecode));
