@@ -9,8 +9,7 @@ std::int64_t MatrixGroup::weights(const Model& model) const {
   return count;
 }
 
-double MatrixGroup::multiply_adds(const Model& model, int width, int height) const {
-  if (kind == Kind::kLinear) return graph->multiply_adds(*node, width, height);
+double MatrixGroup::block_multiply_adds(const Model& model, int width, int height) const {
   return static_cast<double>(weights(model) * graph->tensors[node->output].shape(width, height).positions());
 }
 

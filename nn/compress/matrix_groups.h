@@ -16,7 +16,8 @@ struct MatrixGroup : Layer {
   std::vector<std::string> matrices;  // what the names of their arrays start with
 
   [[nodiscard]] std::int64_t weights(const Model& model) const;
-  [[nodiscard]] double multiply_adds(const Model& model, int width, int height) const;
+  // Not for a linear layer, whose positions each use only the weights of their phase.
+  [[nodiscard]] double block_multiply_adds(const Model& model, int width, int height) const;
 };
 
 // Only blocks and int8 linear layers have any.

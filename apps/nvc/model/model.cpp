@@ -62,7 +62,7 @@ std::optional<Size> split_off_mix(const Model& model, const Layer& layer, Size& 
   for (const std::string& matrix : group->matrices) mix.add(stored_size(model, matrix + "."));
   mix.form = stored_form(model, group->matrices.back() + ".weights");
   if (mix.form.packing == rest.form.packing && mix.form.bits == rest.form.bits) return std::nullopt;
-  mix.encode = group->multiply_adds(model, kWholeSide, kWholeSide) / (kWholeSide * kWholeSide);
+  mix.encode = group->block_multiply_adds(model, kWholeSide, kWholeSide) / (kWholeSide * kWholeSide);
   mix.decode = rest.decode > 0 ? mix.encode : 0;
   rest = {rest.weights - mix.weights, rest.bits - mix.bits, rest.encode - mix.encode,
           rest.decode - mix.decode, rest.form};
@@ -186,9 +186,11 @@ class ModelCommand final : public Command {
         [this](const std::string& text) { text_into(options_.clips.emplace_back())(text); }, Count::kList);
     arguments.value("-o,--output", "FILE", "The smaller model", text_into(output_));
     declare_overwrite(arguments, overwrite_);
-    arguments.value("--kilobytes", "N",
-                    "The most that the file may have (default: 5.2 bits a weight, or 6000 if that is more)",
-                    integer_into(options_.most_kilobytes, 1, kMaxModelFileBytes / 1000));
+    arguments.value(
+        "--kilobytes", "N",
+        fmt::format("The most that the file may have (default: {} bits a weight, or {} if that is more)",
+                    kDefaultBitsPerWeight, kLeastDefaultKilobytes),
+        integer_into(options_.most_kilobytes, 1, kMaxModelFileBytes / 1000));
     arguments.value("--sparse", "PERCENT",
                     fmt::format("The least of the decode multiply-adds to prune to 2:4 (default: {})",
                                 options_.sparse_percent),

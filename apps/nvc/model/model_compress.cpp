@@ -46,10 +46,9 @@ double count_weights(const Model& model) {
 }
 
 double most_bytes(const CompressOptions& options, double weights) {
-  constexpr double kLeastDefaultBytes = 6e6;
-  constexpr double kDefaultBits = 5.2;
-  return options.most_kilobytes > 0 ? 1000.0 * options.most_kilobytes
-                                    : std::max(kLeastDefaultBytes, weights * kDefaultBits / 8);
+  return options.most_kilobytes > 0
+             ? 1000.0 * options.most_kilobytes
+             : std::max(1000.0 * kLeastDefaultKilobytes, weights * kDefaultBitsPerWeight / 8);
 }
 
 class Compressor {
@@ -109,7 +108,8 @@ class Compressor {
       choices.forms.push_back({Packing::kTrellis, bits, choices.weights * bits / 8});
     if (layer.kind == ops::MatrixGroup::Kind::kFeedForward && is_decoded(layer) &&
         options_.sparse_percent > 0) {
-      choices.decode_multiply_adds = shares_.at(layer.name()) * layer.multiply_adds(*model_, kSide, kSide);
+      choices.decode_multiply_adds =
+          shares_.at(layer.name()) * layer.block_multiply_adds(*model_, kSide, kSide);
       // Pruning another block in its place would waste what training has made up for.
       if (is_sparse) choices.forms.clear();
       const std::size_t bytes =

@@ -6,10 +6,13 @@
 
 namespace nvc::cli {
 
+constexpr double kDefaultBitsPerWeight = 5.2;
+constexpr int kLeastDefaultKilobytes = 6000;
+
 struct CompressOptions {
   std::vector<std::string> clips;
   ReaderOptions reader;
-  int most_kilobytes = 0;    // 0 goes by the number of weights
+  int most_kilobytes = 0;    // 0 is the larger of those two defaults
   int sparse_percent = 20;   // of the decode multiply-adds, at least
   int trellis_percent = 50;  // of the weights, at least
 };
