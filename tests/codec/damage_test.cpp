@@ -70,7 +70,7 @@ class Damage : public testing::Test {
     clip_ = make_clip(random_, {16, 16}, frames, 8);
     clip_.format.time_base = {1, 1000};
     for (Frame& frame : clip_.frames) frame.timestamp = 500 + 40 * frame.timestamp;
-    good_ = encode(*engine_, clip_, options);
+    good_ = encode(engine_, clip_, options);
   }
 
   // As a container does it, with exact numbers at keyframes and at the end; or else with no numbers.
@@ -86,7 +86,7 @@ class Damage : public testing::Test {
       result.lost.merge(range(loss.first, loss.end.value_or(std::ssize(packets))));
       result.reports.push_back(loss.describe());
     };
-    RecoveringDecoder decoder(*engine_, clip_.format, show, report, {.conceal = true});
+    RecoveringDecoder decoder(engine_, clip_.format, show, report, {.conceal = true});
     for (std::int64_t at = 0; at < std::ssize(packets); ++at) {
       if (!dropped.contains(at)) decoder.send(packets[at], numbered ? std::optional(at) : std::nullopt);
     }
@@ -132,7 +132,7 @@ class Damage : public testing::Test {
     return packets;
   }
 
-  const Engine* engine_ = &one_thread_engine();
+  Engine engine_ = one_thread_engine();
   Random random_{0};
   Clip clip_;
   Encoding good_;
@@ -173,8 +173,7 @@ TEST_F(Damage, GoodFramesKeepUnevenTimesAndHeldOnesRise) {
 
 TEST_F(Damage, Version1LosesTheRestOfTheIntervalAndJoinsVersion2) {
   // Its packets cannot name a graph.
-  const Engine engine(open_device({DeviceChoice::kCpu, 1}), first_model());
-  engine_ = &engine;
+  engine_ = Engine(open_device({DeviceChoice::kCpu, 1}), first_model());
   record({.keyint = 8, .preset = Preset::kPlain});
   std::vector<Packet> packets = as_version_1(good_, clip_.format);
   for (const int dropped : {0, 3, 6}) {
@@ -185,7 +184,7 @@ TEST_F(Damage, Version1LosesTheRestOfTheIntervalAndJoinsVersion2) {
   packets[6].bytes[2] ^= 1;  // its check
   EXPECT_EQ(play(packets, {}).lost, range(4, 8));
   std::copy_n(good_.packets.begin(), 8, packets.begin());
-  EXPECT_TRUE(decode(engine, clip_.format, packets) == good_.pictures);
+  EXPECT_TRUE(decode(engine_, clip_.format, packets) == good_.pictures);
 }
 
 TEST_F(Damage, Version2AddsAtMostTwoBytesAndThreeBitsAFrame) {

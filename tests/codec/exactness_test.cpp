@@ -143,7 +143,7 @@ std::shared_ptr<const Model> with_overdriven_encoder() {
     const Node& node = *layer.node;
     const auto* linear = std::get_if<LinearOp>(&node.op);
     if (linear == nullptr || linear->float_weights || !layer.graph->encoder_only()[node.output]) continue;
-    auto& scales = std::get<std::vector<float>>(model->arrays.at(layer.name() + ".0.scales"));
+    auto& scales = std::get<std::vector<float>>(model->arrays.at(array_name(*layer.graph, node, "0.scales")));
     std::fill(scales.begin(), scales.end(), 256.0F);
   }
   return model;
