@@ -27,8 +27,8 @@ bool is_near_leaves(const PlannedFrame& frame, int layers) {
 
 // 0 for a keyframe or an anchor, 1 for a middle frame and 2 for a leaf.
 int class_rank(const PlannedFrame& frame) {
-  // Only in low delay do P frames lie above layer 0.
-  if (frame.kind != FrameKind::kBidirectional) return frame.layer;
+  // Only in low delay do P frames lie above layer 0. None is a leaf, since the next frame refers to it.
+  if (frame.kind != FrameKind::kBidirectional) return minimum(frame.layer, 1);
   return is_near_leaves(frame, 1) ? 2 : is_near_leaves(frame, 3) ? 1 : 0;
 }
 

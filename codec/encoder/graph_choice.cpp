@@ -17,12 +17,6 @@ double spare_work(Preset preset) {
   return preset == Preset::kSlow ? 0.5 : 0.125;
 }
 
-int classes_up(const PlannedFrame& frame, Preset preset) {
-  if (preset == Preset::kFast) return -1;
-  // Low delay's highest layer. Later frames refer to it, and it has no future to predict from.
-  return preset != Preset::kPlain && frame.kind == FrameKind::kPredicted && frame.layer == 2 ? 1 : 0;
-}
-
 struct Promotion {
   std::size_t place;
   int graph;
@@ -35,7 +29,7 @@ std::vector<int> choose_graphs(const Model& model, std::span<const PlannedFrame>
                                std::span<const double> bits, Preset preset) {
   std::vector<int> graphs;
   for (const PlannedFrame& frame : mini_gop)
-    graphs.push_back(graph_for(model, frame, classes_up(frame, preset)));
+    graphs.push_back(graph_for(model, frame, preset == Preset::kFast ? -1 : 0));
   if (bits.empty()) return graphs;
 
   std::vector<double> work;

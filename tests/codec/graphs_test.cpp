@@ -40,14 +40,14 @@ TEST(Graphs, TheClassFollowsTheReferencesAndFastMovesItDown) {
   EXPECT_EQ(graphs(FrameKind::kIntra, 0, 0), std::pair(0, 0));
   EXPECT_EQ(graphs(FrameKind::kPredicted, 0, 0), std::pair(1, 2));
   EXPECT_EQ(graphs(FrameKind::kPredicted, 1, 0), std::pair(2, 3));
-  EXPECT_EQ(graphs(FrameKind::kPredicted, 2, 0), std::pair(3, 3));
+  EXPECT_EQ(graphs(FrameKind::kPredicted, 2, 0), std::pair(2, 3));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 17), std::pair(1, 2));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 16), std::pair(2, 3));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 5), std::pair(2, 3));
   EXPECT_EQ(graphs(FrameKind::kBidirectional, 1, 4), std::pair(3, 3));
 }
 
-TEST(Graphs, LowDelayHasNoLeavesAtMedium) {
+TEST(Graphs, LowDelayHasLeavesOnlyAtFast) {
   Model model;
   for (const char* name : {"anchor", "middle", "leaf"}) model.graphs.emplace_back().name = name;
   const std::vector<PlannedFrame> frames = {{.kind = FrameKind::kPredicted, .layer = 0},
@@ -55,7 +55,7 @@ TEST(Graphs, LowDelayHasNoLeavesAtMedium) {
                                             {.kind = FrameKind::kPredicted, .layer = 2},
                                             {.kind = FrameKind::kBidirectional, .layer = 2, .l1 = 2}};
   EXPECT_EQ(choose_graphs(model, frames, {}, Preset::kMedium), (std::vector{0, 1, 1, 2}));
-  EXPECT_EQ(choose_graphs(model, frames, {}, Preset::kPlain), (std::vector{0, 1, 2, 2}));
+  EXPECT_EQ(choose_graphs(model, frames, {}, Preset::kFast), (std::vector{1, 2, 2, 2}));
 }
 
 TEST(Graphs, TheCostliestFramesMoveUpAsFarAsThePresetAllows) {
