@@ -46,6 +46,16 @@ struct Matrix {
     return rows() / bands;
   }
 
+  // `values` are in units of the row's present scale, which grows if they need it to.
+  void set_row(int index, const std::vector<float>& values) {
+    float peak = 127;
+    for (const float value : values) peak = std::max(peak, std::abs(value));
+    std::ranges::transform(values, row(index).begin(), [&](float value) {
+      return static_cast<std::int8_t>(round_to_int(value * (127 / peak)));
+    });
+    scales[index] *= peak / 127;
+  }
+
   void store(Model& model) const {
     model.arrays[name + ".weights"] = weights;
     model.arrays[name + ".scales"] = scales;
@@ -105,12 +115,7 @@ void prune_matrix(Model& model, const std::string& matrix, const Hessians& hessi
     const RowPruner pruner(own.depth, hessians.empty() ? std::vector<float>() : hessians[top / band_rows]);
     for (int row = top; row < top + band_rows; ++row) {
       const std::span<std::int8_t> weights = own.row(row);
-      const std::vector<float> kept = pruner.prune({weights.begin(), weights.end()});
-      float peak = 127;
-      for (const float value : kept) peak = std::max(peak, std::abs(value));
-      for (int k = 0; k < own.depth; ++k)
-        weights[k] = static_cast<std::int8_t>(round_to_int(kept[k] * (127 / peak)));
-      own.scales[row] *= peak / 127;
+      own.set_row(row, pruner.prune({weights.begin(), weights.end()}));
     }
   }
   own.store(model);
@@ -166,6 +171,21 @@ void trellis_code_matrix(Context& context, Model& model, const std::string& matr
   own.weights = coded.decode();
   own.store(model);
   model.trellises[matrix + ".weights"] = std::move(coded);
+}
+
+void magnify_error(Model& model, const Model& original, const std::string& matrix, float factor) {
+  Matrix own(original, matrix);
+  Matrix changed(model, matrix);
+  std::vector<float> values(own.depth);
+  for (int row = 0; row < own.rows(); ++row) {
+    if (own.scales[row] == 0) continue;
+    const float ratio = changed.scales[row] / own.scales[row];
+    std::ranges::transform(own.row(row), changed.row(row), values.begin(),
+                           [&](float from, float to) { return from + factor * (ratio * to - from); });
+    own.set_row(row, values);
+  }
+  own.store(model);
+  model.trellises.erase(matrix + ".weights");
 }
 
 void halve_floats(Model& model) {

@@ -22,6 +22,9 @@ void prune_matrix(Model& model, const std::string& matrix, const Hessians& hessi
 void trellis_code_matrix(Context& context, Model& model, const std::string& matrix, int bits,
                          const Hessians& hessians = {});
 
+// Moves the matrix `factor` times as far from the original's as it is. It becomes plain int8.
+void magnify_error(Model& model, const Model& original, const std::string& matrix, float factor);
+
 // Rounds the layers' and the conditions' float weights, biases and taps to 16 bits. Scales and tables stay.
 void halve_floats(Model& model);
 

@@ -92,6 +92,26 @@ TEST(Calibration, SamplesOfOneClipLessenTheErrorOnAnother) {
   for (const bool depth_conv : {false, true}) expect_samples_to_help(depth_conv);
 }
 
+TEST(Calibration, AnErrorTwiceAsLargeHasFourTimesTheEnergy) {
+  const Model model = random_tiny_model();
+  Trial trial(*all_devices().back());
+  Case t(trial, 1);
+  const std::vector<Layer> layers = model.layers();
+  const std::string matrix =
+      matrix_groups(*std::ranges::find(layers, "up", &Layer::name)).at(0).matrices.at(0);
+  const std::size_t depth =
+      model.array<std::int8_t>(matrix + ".weights").size() / model.array<float>(matrix + ".scales").size();
+  Values identity(depth * depth);
+  for (std::size_t k = 0; k < depth; ++k) identity[k * depth + k] = 1;
+
+  Model changed = model;
+  trellis_code_matrix(t.context, changed, matrix, 2);
+  const double error = output_error(changed, model, matrix, {identity});
+  magnify_error(changed, model, matrix, 2);
+  EXPECT_NEAR(output_error(changed, model, matrix, {identity}) / error, 4, 0.02);
+  EXPECT_EQ(stored_form(changed, matrix + ".weights").packing, Packing::kNone);
+}
+
 LayerChoices layer_of(double weights, double loss_at_two_bits, double sparse_loss) {
   LayerChoices layer{
       weights, weights, {{Packing::kNone, 8, weights}, {Packing::kSparse, 8, weights * 5 / 8, sparse_loss}}};

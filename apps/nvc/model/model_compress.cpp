@@ -21,6 +21,8 @@ using ops::LayerForm;
 constexpr int kFewestBits = 2;
 constexpr int kMostBits = 6;
 constexpr double kRoundingShare = 1.0 / 64;
+// Many layers of a large model lose less than that noise even then, so their error is magnified.
+constexpr float kMagnification = 2;
 // Any change moves a measurement by about this much.
 constexpr double kNoise = 5e-4;
 // What packing can add to an array's description.
@@ -139,9 +141,17 @@ class Compressor {
     const auto measure = [&](const LayerForm& form, const std::string& words) {
       Model changed = *model_;
       change(context, changed, layer, form);
-      const double loss = changed.arrays == model_->arrays ? 0 : trial.loss_of(std::move(changed));
-      text += fmt::format("{} {:+.2f}% {}", text.empty() ? "takes" : ",", 100 * std::expm1(loss), words);
-      return std::max(loss, 0.0) + kNoise;
+      const bool is_same = changed.arrays == model_->arrays;
+      double share = 1;  // of the measured loss
+      if (form.packing == Packing::kTrellis) {
+        for (const std::string& matrix : layer.matrices)
+          ops::magnify_error(changed, *model_, matrix, kMagnification);
+        share /= kMagnification * kMagnification;
+      }
+      const double loss = is_same ? 0 : trial.loss_of(std::move(changed));
+      text +=
+          fmt::format("{} {:+.2f}% {}", text.empty() ? "takes" : ",", 100 * std::expm1(share * loss), words);
+      return share * (std::max(loss, 0.0) + kNoise);
     };
     double coarsest = 0;
     for (LayerForm& form : choices_[index].forms) {

@@ -11,7 +11,7 @@ namespace nvc::cli {
 namespace {
 
 constexpr int kLargestSide = 384;
-constexpr std::array kQualities = {50, 25, 65, 38};
+constexpr std::array kQualities = {50, 25, 65, 38, 85, 32, 58, 45};
 constexpr int kSampledPositions = 8192;
 // Natural video takes about a fifth more bits for each decibel.
 constexpr double kLogRatePerDecibel = 0.2;
