@@ -28,6 +28,8 @@ struct SharedEngine {
   }
 };
 
+class BuiltInEngines;
+
 // Call it in a handler. It also sets this thread's last error.
 [[nodiscard]] nvc_status current_status() noexcept;
 
@@ -159,4 +161,11 @@ struct nvc_engine {
   std::shared_ptr<const nvc::api::SharedEngine> shared;
   std::string device;
   std::string fallback;
+  std::shared_ptr<nvc::api::BuiltInEngines> built_in;  // only if the caller named no model
+
+  // The engine for a format's hash. It has another model if this one cannot stand for that.
+  [[nodiscard]] std::shared_ptr<const nvc::api::SharedEngine> for_model(std::uint64_t hash) const;
+  // The same once a sound keyframe is known, since 0.1.0's packets may come without a hash.
+  [[nodiscard]] std::shared_ptr<const nvc::api::SharedEngine> for_keyframe(std::uint64_t hash,
+                                                                           const nvc::Packet& keyframe) const;
 };

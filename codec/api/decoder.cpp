@@ -7,7 +7,9 @@ using namespace nvc::api;
 struct nvc_decoder {
  public:
   nvc_decoder(const nvc_engine& engine, const nvc_format& format, const char* options, const nvc_io& io)
-      : shared_(engine.shared),
+      : engine_(engine),
+        model_hash_(format.model_hash),
+        shared_(engine.for_model(model_hash_)),
         format_(import_format(format)),
         io_(io),
         output_(*shared_, format_, format.model_hash, io, options) {
@@ -21,7 +23,7 @@ struct nvc_decoder {
                 packet.hidden_before <= packet.number,
             "the packet's number is out of range");
     const auto coded = has_keyframe_ ? std::nullopt : coded_format(format_, own);
-    const bool has_restarted = coded && adopt(*coded);
+    const bool has_restarted = coded && adopt(*coded, engine_.for_keyframe(model_hash_, own));
     RecoveringDecoder& decoder = running();
     const std::int64_t number = packet.number != 0 ? packet.number : next_packet_.value_or(0);
     if (!next_packet_) decoder.skip_to(first_packet_ = number);
@@ -79,12 +81,14 @@ struct nvc_decoder {
     next_packet_.reset();
   }
 
-  // The caller's format may be the 4:2:0 one that a reader gives for any stream. True if it was.
-  bool adopt(const VideoFormat& coded) {
+  // The caller's format may be the 4:2:0 one that a reader gives for any stream, or name no model. True if
+  // that mattered.
+  bool adopt(const VideoFormat& coded, std::shared_ptr<const SharedEngine> shared) {
     has_keyframe_ = true;
-    if (coded == coded_) return false;
+    if (coded == coded_ && shared == shared_) return false;
     const std::optional<std::int64_t> next_packet = next_packet_;
     coded_ = coded;
+    shared_ = std::move(shared);
     output_.set_coded_format(coded);
     start();
     // The new decoder reports the packets so far as missing.
@@ -99,6 +103,8 @@ struct nvc_decoder {
     return decoder_->decoder();
   }
 
+  nvc_engine engine_;
+  std::uint64_t model_hash_;
   std::shared_ptr<const SharedEngine> shared_;
   VideoFormat format_;
   VideoFormat coded_ = format_;

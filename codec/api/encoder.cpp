@@ -53,7 +53,7 @@ void check_depth(const Frame& frame) {
 struct nvc_encoder {
  public:
   nvc_encoder(const nvc_engine& engine, const nvc_format& format, const char* options, const nvc_io& io)
-      : shared_(engine.shared),
+      : shared_(engine.for_model(format.model_hash)),
         format_(import_format(format)),
         options_(parse_encoder_options(options)),
         io_(io),

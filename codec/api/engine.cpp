@@ -1,8 +1,35 @@
 #include <fmt/core.h>
 
+#include <mutex>
+
 #include "codec/api/boundary.h"
+#include "codec/syntax/packet_syntax.h"
 
 namespace nvc::api {
+
+// Each built-in model is made ready on the device when it is first needed.
+class BuiltInEngines {
+ public:
+  explicit BuiltInEngines(const std::shared_ptr<const SharedEngine>& newest)
+      : device_(newest->engine.shared_device()), engines_{{newest->engine.model_hash(), newest}} {}
+
+  // Null if it is not built in.
+  std::shared_ptr<const SharedEngine> find(std::uint64_t hash) {
+    const std::lock_guard lock(mutex_);
+    if (!engines_.contains(hash)) {
+      auto model = built_in_model(hash);
+      if (!model) return nullptr;
+      engines_.emplace(hash, std::make_shared<SharedEngine>(SharedEngine{Engine(device_, std::move(model))}));
+    }
+    return engines_.at(hash);
+  }
+
+ private:
+  std::shared_ptr<Device> device_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, std::shared_ptr<const SharedEngine>> engines_;
+};
+
 namespace {
 
 DeviceOptions device_options(const char* text) {
@@ -30,13 +57,26 @@ nvc_engine make_engine(DeviceOptions options, std::shared_ptr<const Model> model
 
 using namespace nvc::api;
 
+std::shared_ptr<const SharedEngine> nvc_engine::for_model(std::uint64_t hash) const {
+  const auto named = built_in ? built_in->find(hash) : nullptr;
+  return named ? named : shared;
+}
+
+std::shared_ptr<const SharedEngine> nvc_engine::for_keyframe(std::uint64_t hash,
+                                                             const nvc::Packet& keyframe) const {
+  return for_model(hash == 0 && nvc::parse_packet(keyframe).header.version == 1 ? nvc::kFirstModelHash
+                                                                                : hash);
+}
+
 nvc_status nvc_engine_create(const void* model, size_t size, const char* options, nvc_engine** engine) {
   return guarded([&] {
     required(engine) = nullptr;
     const nvc::DeviceOptions device = device_options(options);
     const std::span file(static_cast<const std::uint8_t*>(model), model != nullptr ? size : 0);
     auto loaded = model != nullptr ? nvc::load_model(file) : nvc::default_model();
-    *engine = new nvc_engine(make_engine(device, std::move(loaded), {file.begin(), file.end()}));
+    nvc_engine made = make_engine(device, std::move(loaded), {file.begin(), file.end()});
+    if (model == nullptr) made.built_in = std::make_shared<BuiltInEngines>(made.shared);
+    *engine = new nvc_engine(std::move(made));
   });
 }
 
@@ -63,7 +103,7 @@ nvc_status nvc_engine_create_built_in(uint64_t model_hash, const char* options, 
 
 nvc_status nvc_engine_describe(const nvc_engine* engine, nvc_engine_info* info) {
   return guarded([&] {
-    const auto& [shared, device, fallback] = required(engine);
+    const auto& [shared, device, fallback, built_in] = required(engine);
     fill_in(info, {.model_hash = shared->engine.model_hash(),
                    .device = device.c_str(),
                    .fallback = fallback.empty() ? nullptr : fallback.c_str()});

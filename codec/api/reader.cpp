@@ -120,10 +120,11 @@ struct nvc_reader {
     return NVC_OK;
   }
 
-  void decode(const SharedEngine& shared, const char* options) {
+  void decode(const nvc_engine& engine, const char* options) {
     cancellation_.check();
+    const auto shared = engine.for_model(header().model_hash);
     RangeOptions range;
-    DecoderOutput output(shared, format_, header().model_hash, io_, options, range.table());
+    DecoderOutput output(*shared, format_, header().model_hash, io_, options, range.table());
     output.set_coded_format(header().format);
     restart();
     std::optional<Loss> last_loss;
@@ -132,14 +133,14 @@ struct nvc_reader {
                             },
                             [&](const Loss& loss) { output.report(last_loss.emplace(loss)); }, track_sink(),
                             [this] { return cancellation_.is_requested(); }};
-    decoded_duration_ = decode_stream(shared.engine, container_, range.range(), sinks, output.options());
+    decoded_duration_ = decode_stream(shared->engine, container_, range.range(), sinks, output.options());
     cancellation_.check();
     if (last_loss) throw Error(ErrorKind::kDamaged, last_loss->describe());
   }
 
-  void select(const std::shared_ptr<const SharedEngine>& shared, std::span<const std::int64_t> numbers,
-              const char* options) {
+  void select(const nvc_engine& engine, std::span<const std::int64_t> numbers, const char* options) {
     cancellation_.check();
+    const auto shared = engine.for_model(header().model_hash);
     RangeOptions range;
     auto output = std::make_unique<DecoderOutput>(*shared, format_, header().model_hash, io_, options,
                                                   numbers.empty() ? range.table() : OptionTable());
@@ -288,7 +289,7 @@ nvc_status nvc_reader_seek(nvc_reader* reader, int64_t frame) {
 }
 
 nvc_status nvc_reader_decode(nvc_reader* reader, const nvc_engine* engine, const char* options) {
-  return guarded([&] { required(reader).decode(*required(engine).shared, options); });
+  return guarded([&] { required(reader).decode(required(engine), options); });
 }
 
 nvc_status nvc_reader_seek_time(nvc_reader* reader, int64_t timestamp) {
@@ -306,8 +307,7 @@ nvc_status nvc_reader_find_time(nvc_reader* reader, int64_t timestamp, nvc_posit
 nvc_status nvc_reader_select(nvc_reader* reader, const nvc_engine* engine, const int64_t* numbers,
                              size_t count, const char* options) {
   return guarded([&] {
-    required(reader).select(required(engine).shared, {count > 0 ? &required(numbers) : nullptr, count},
-                            options);
+    required(reader).select(required(engine), {count > 0 ? &required(numbers) : nullptr, count}, options);
   });
 }
 

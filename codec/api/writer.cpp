@@ -10,17 +10,14 @@ using namespace nvc::api;
 struct nvc_writer {
  public:
   nvc_writer(const nvc_engine* engine, const nvc_format& format, const char* options, const nvc_io& io)
-      : io_(io),
-        header_{engine != nullptr ? engine->shared->engine.model_hash() : format.model_hash,
-                import_format(format)} {
-    bool embed = false;
+      : io_(io), model_hash_(format.model_hash), header_{model_hash_, import_format(format)} {
     parse_options(options,
-                  {{"embed-model", number_into(embed, 0, 1)}, {"retime", number_into(retimes_, 0, 1)}});
+                  {{"embed-model", number_into(embeds_, 0, 1)}, {"retime", number_into(retimes_, 0, 1)}});
     require(io.write != nullptr, "the write function is NULL");
-    require(engine != nullptr || (format.model_hash != 0 && !embed),
+    require(engine != nullptr || (format.model_hash != 0 && !embeds_),
             "without an engine, the format needs a model_hash and no model can be embedded");
+    if (engine != nullptr) use(engine_.emplace(*engine).for_model(model_hash_));
     check(header_);
-    if (engine != nullptr && embed) embedded_ = engine->shared;
   }
 
   void add_track(const nvc_track& track) {
@@ -42,7 +39,10 @@ struct nvc_writer {
   void write(const nvc_packet& packet) {
     StreamPacket own = import_packet(packet);
     require(stream_ || own.keyframe, "a stream must start with a keyframe");
-    if (!stream_) header_.format = coded_format(header_.format, own).value_or(header_.format);
+    if (const auto coded = stream_ ? std::nullopt : coded_format(header_.format, own)) {
+      header_.format = *coded;
+      if (engine_) use(engine_->for_keyframe(model_hash_, own));
+    }
     if (retimes_ && own.keyframe) retime(own, packet.timestamp);
     open().write(own, own.hidden);
   }
@@ -61,6 +61,11 @@ struct nvc_writer {
 
  private:
   static void check(const StreamHeader& header) { static_cast<void>(container::pack_header(header)); }
+
+  void use(const std::shared_ptr<const SharedEngine>& shared) {
+    header_.model_hash = shared->engine.model_hash();
+    if (embeds_) embedded_ = shared;
+  }
 
   // The other frames' times follow from their keyframe's. Matroska rounds to milliseconds, which is no move.
   void retime(Packet& keyframe, std::int64_t timestamp) {
@@ -103,7 +108,10 @@ struct nvc_writer {
   }
 
   nvc_io io_;
+  std::optional<nvc_engine> engine_;
+  std::uint64_t model_hash_;  // the caller's
   StreamHeader header_;
+  bool embeds_ = false;
   std::shared_ptr<const SharedEngine> embedded_;
   bool retimes_ = false;
   std::int64_t shift_ = 0;

@@ -19,6 +19,9 @@ class Executor;
 struct Node;
 class ThreadPool;
 
+// Release 0.1.0's, which is the only built-in model that has written packets of version 1.
+constexpr std::uint64_t kFirstModelHash = 0x383e09a19c27d66b;
+
 // The newest of the models that are built into the library.
 [[nodiscard]] std::shared_ptr<const Model> default_model();
 // The one that a stream names by this hash, or null.
@@ -41,6 +44,7 @@ class Engine {
   explicit Engine(std::shared_ptr<Device> device, std::shared_ptr<const Model> model = default_model());
 
   [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] const std::shared_ptr<Device>& shared_device() const { return device_; }
   [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] const DeviceModel& weights() const { return *weights_; }
   [[nodiscard]] const DeviceTables& tables() const { return *tables_; }

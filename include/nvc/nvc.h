@@ -210,7 +210,8 @@ typedef struct nvc_engine_info {
   const char* device;   /* the back end, such as "avx2" or "sm90" */
   const char* fallback; /* why device=auto took the CPU, or NULL */
 } nvc_engine_info;
-/* `model` is the contents of a model file, or NULL for the newest built-in model. */
+/* `model` is the contents of a model file. With NULL, each handle takes the built-in model that its format or
+ * stream names, and otherwise the newest. */
 nvc_status nvc_engine_create(const void* model, size_t size, const char* options, nvc_engine** engine);
 nvc_status nvc_engine_create_from_file(const char* path, const char* options, nvc_engine** engine);
 /* The built-in model with this hash, as a stream's format names it. Every released model stays built in. */

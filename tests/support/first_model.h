@@ -5,6 +5,6 @@
 
 namespace nvc::test {
 
-inline std::shared_ptr<const Model> first_model() { return built_in_model(0x383e09a19c27d66b); }
+inline std::shared_ptr<const Model> first_model() { return built_in_model(kFirstModelHash); }
 
 }  // namespace nvc::test
