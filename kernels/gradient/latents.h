@@ -45,6 +45,7 @@ struct SoftPass {
   LatentPass pass;  // without indexes and symbols
   const std::uint32_t* firsts = nullptr;
   const SymbolRate* rates = nullptr;
+  // Latents, not symbols: when an earlier pass moves a mean, the symbol changes and the picture stays.
   float* variables = nullptr;
   // The odds of rounding up are those of the variable's fraction to this power. 0 rounds to nearest.
   float sharpness = 0;
@@ -55,7 +56,9 @@ struct SoftPass {
     return {nullptr, pass.parameters.width, pass.parameters.height, pass.channels()};
   }
 
-  [[nodiscard]] NVC_INLINE SoftSymbol soften(float variable, float raw_scale, std::ptrdiff_t index) const {
+  [[nodiscard]] NVC_INLINE SoftSymbol soften(float latent, float mean, float raw_scale,
+                                             std::ptrdiff_t index) const {
+    const float variable = clamp_float(latent - mean, -kMaxSymbol, kMaxSymbol);
     const int level = pass.scale_index(raw_scale);
     // A larger one keeps its pass from being skipped.
     if (level < pass.skip_below && Math<float>::abs(variable) < 1.5F) return {};
@@ -104,15 +107,13 @@ struct SoftRoundArgs {
     ChannelRun variables = ChannelRun::load(soft.variables + at.index);
     if (latent.data != nullptr) {
       variables = ChannelRun::load(QuantiseArgs{soft.pass, latent, mask}.values(at.x, y) + at.channel);
-      for (int i = 0; i < kRunChannels; ++i)
-        variables[i] = clamp_float(variables[i] - restored[i], -kMaxSymbol, kMaxSymbol);
       ChannelRun::store(soft.variables + at.index, variables);
     }
     ChannelRun sizes;
     float spent = 0;
     NVC_UNROLL
     for (int i = 0; i < kRunChannels; ++i) {
-      const SoftSymbol symbol = soft.soften(variables[i], raw_scales[i], at.index + i);
+      const SoftSymbol symbol = soft.soften(variables[i], restored[i], raw_scales[i], at.index + i);
       restored[i] += symbol.value;
       sizes[i] = Math<float>::abs(symbol.value);
       spent += symbol.bits;
@@ -148,7 +149,9 @@ struct DescendArgs {
   NVC_INLINE void compute(int run, int y) const {
     const TensorView shape = soft.shape();
     const RunPlace at(shape, run, y);
-    const ChannelRun raw_scales = ChannelRun::load(soft.pass.raw_scales(y * shape.width + at.x) + at.channel);
+    const int position = y * shape.width + at.x;
+    const ChannelRun means = ChannelRun::load(soft.pass.means(position) + at.channel);
+    const ChannelRun raw_scales = ChannelRun::load(soft.pass.raw_scales(position) + at.channel);
     const ChannelRun by_magnitudes = load_optional(gradients.magnitudes, at.index);
     const ChannelRun by_merged =
         load_optional(gradients.merged, gradients.merged.index(at.x, y) + at.channel +
@@ -160,13 +163,16 @@ struct DescendArgs {
     ChannelRun variance = ChannelRun::load(variances + at.index);
     NVC_UNROLL
     for (int i = 0; i < kRunChannels; ++i) {
-      const SoftSymbol symbol = soft.soften(variables[i], raw_scales[i], at.index + i);
+      const SoftSymbol symbol = soft.soften(variables[i], means[i], raw_scales[i], at.index + i);
       by_means[i] += by_merged[i];
       by_scales[i] = symbol.bits_by_scale;
       if (symbol.slope == 0) continue;
-      const float by_size = variables[i] < 0 ? -by_magnitudes[i] : by_magnitudes[i];
+      const float by_size = variables[i] < means[i] ? -by_magnitudes[i] : by_magnitudes[i];
       const float by_rounding = curvature * (1 - 2 * symbol.up);
       const float gradient = (by_means[i] + by_size + symbol.bits_by_value + by_rounding) * symbol.slope;
+      // The mean counts against the variable. The slope is capped, since at a rounding's edge it is all
+      // noise.
+      by_means[i] -= gradient / maximum(symbol.slope, 1.0F);
       momentum[i] = gradient + momentum_memory * (momentum[i] - gradient);
       variance[i] = gradient * gradient + variance_memory * (variance[i] - gradient * gradient);
       variables[i] -= rate * momentum[i] / (sqrtf(variance[i]) + kEpsilon);

@@ -37,7 +37,7 @@ TEST(Compression, HoldsOnFootage) {
   const Clip clip = make_footage();
   expect_compression(clip, {.preset = Preset::kFast}, 1970, 35.771);
   expect_compression(clip, {.preset = Preset::kMedium}, 2402, 36.706);
-  expect_compression(clip, {.preset = Preset::kSlow}, 2334, 36.697);
+  expect_compression(clip, {.preset = Preset::kSlow}, 2285, 36.697);
   expect_compression(clip, {.quality = 75}, 12740, 43.176);
   expect_compression(clip, {.low_delay = true, .preset = Preset::kFast}, 3846, 37.697);
   expect_compression(clip, {.low_delay = true}, 3795, 37.643);
