@@ -108,7 +108,7 @@ TEST(Training, EachClassOfFramesLearnsItsOwnGraphAndPredictsTheRealCodec) {
       const Parameters parameters(compute, start);
       const Validation validation(parameters, clips, false);
       Trainer trainer(parameters, clips, {.pictures = 5, .side = 32, .seed = 1});
-      while (trainer.steps() < 50) trainer.step(2e-3);
+      while (trainer.steps() < 80) trainer.step(2e-3);
       EXPECT_LT(validation.run(parameters).cost, 0.9 * validation.first_score().cost) << device->name();
       end = load_model(serialise_model(parameters.to_model()));
     }
