@@ -22,10 +22,6 @@ namespace nvc::api {
 struct SharedEngine {
   Engine engine;
   std::vector<std::uint8_t> own_model_file;  // empty for a built-in model
-
-  [[nodiscard]] std::span<const std::uint8_t> model_file() const {
-    return own_model_file.empty() ? built_in_model_file(engine.model_hash()) : own_model_file;
-  }
 };
 
 class BuiltInEngines;
@@ -136,6 +132,9 @@ template <class T>
 
 [[nodiscard]] StreamPacket import_packet(const nvc_packet& packet);
 
+// A format's hash, once a sound keyframe is known: 0.1.0's packets may come without one.
+[[nodiscard]] std::uint64_t named_model(std::uint64_t hash, const Packet& keyframe);
+
 // Gives packets, in coding order, their timestamps and decode timestamps.
 class PacketExporter {
  public:
@@ -163,9 +162,8 @@ struct nvc_engine {
   std::string fallback;
   std::shared_ptr<nvc::api::BuiltInEngines> built_in;  // only if the caller named no model
 
-  // The engine for a format's hash. It has another model if this one cannot stand for that.
+  // The model that it takes for a format's hash: that one if it can, or else its own.
+  [[nodiscard]] std::uint64_t model_for(std::uint64_t hash) const;
+  // That model, made ready on the device.
   [[nodiscard]] std::shared_ptr<const nvc::api::SharedEngine> for_model(std::uint64_t hash) const;
-  // The same once a sound keyframe is known, since 0.1.0's packets may come without a hash.
-  [[nodiscard]] std::shared_ptr<const nvc::api::SharedEngine> for_keyframe(std::uint64_t hash,
-                                                                           const nvc::Packet& keyframe) const;
 };

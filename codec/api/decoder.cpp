@@ -23,7 +23,7 @@ struct nvc_decoder {
                 packet.hidden_before <= packet.number,
             "the packet's number is out of range");
     const auto coded = has_keyframe_ ? std::nullopt : coded_format(format_, own);
-    const bool has_restarted = coded && adopt(*coded, engine_.for_keyframe(model_hash_, own));
+    const bool has_restarted = coded && adopt(*coded, engine_.for_model(named_model(model_hash_, own)));
     RecoveringDecoder& decoder = running();
     const std::int64_t number = packet.number != 0 ? packet.number : next_packet_.value_or(0);
     if (!next_packet_) decoder.skip_to(first_packet_ = number);

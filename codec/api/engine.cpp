@@ -13,14 +13,11 @@ class BuiltInEngines {
   explicit BuiltInEngines(const std::shared_ptr<const SharedEngine>& newest)
       : device_(newest->engine.shared_device()), engines_{{newest->engine.model_hash(), newest}} {}
 
-  // Null if it is not built in.
-  std::shared_ptr<const SharedEngine> find(std::uint64_t hash) {
+  std::shared_ptr<const SharedEngine> get(std::uint64_t hash) {
     const std::lock_guard lock(mutex_);
-    if (!engines_.contains(hash)) {
-      auto model = built_in_model(hash);
-      if (!model) return nullptr;
-      engines_.emplace(hash, std::make_shared<SharedEngine>(SharedEngine{Engine(device_, std::move(model))}));
-    }
+    if (!engines_.contains(hash))
+      engines_.emplace(hash,
+                       std::make_shared<SharedEngine>(SharedEngine{Engine(device_, built_in_model(hash))}));
     return engines_.at(hash);
   }
 
@@ -29,6 +26,10 @@ class BuiltInEngines {
   std::mutex mutex_;
   std::map<std::uint64_t, std::shared_ptr<const SharedEngine>> engines_;
 };
+
+std::uint64_t named_model(std::uint64_t hash, const Packet& keyframe) {
+  return hash == 0 && parse_packet(keyframe).header.version == 1 ? kFirstModelHash : hash;
+}
 
 namespace {
 
@@ -57,15 +58,12 @@ nvc_engine make_engine(DeviceOptions options, std::shared_ptr<const Model> model
 
 using namespace nvc::api;
 
-std::shared_ptr<const SharedEngine> nvc_engine::for_model(std::uint64_t hash) const {
-  const auto named = built_in ? built_in->find(hash) : nullptr;
-  return named ? named : shared;
+std::uint64_t nvc_engine::model_for(std::uint64_t hash) const {
+  return built_in && !nvc::built_in_model_file(hash).empty() ? hash : shared->engine.model_hash();
 }
 
-std::shared_ptr<const SharedEngine> nvc_engine::for_keyframe(std::uint64_t hash,
-                                                             const nvc::Packet& keyframe) const {
-  return for_model(hash == 0 && nvc::parse_packet(keyframe).header.version == 1 ? nvc::kFirstModelHash
-                                                                                : hash);
+std::shared_ptr<const SharedEngine> nvc_engine::for_model(std::uint64_t hash) const {
+  return built_in ? built_in->get(model_for(hash)) : shared;
 }
 
 nvc_status nvc_engine_create(const void* model, size_t size, const char* options, nvc_engine** engine) {

@@ -16,7 +16,7 @@ struct nvc_writer {
     require(io.write != nullptr, "the write function is NULL");
     require(engine != nullptr || (format.model_hash != 0 && !embeds_),
             "without an engine, the format needs a model_hash and no model can be embedded");
-    if (engine != nullptr) use(engine_.emplace(*engine).for_model(model_hash_));
+    if (engine != nullptr) header_.model_hash = engine_.emplace(*engine).model_for(model_hash_);
     check(header_);
   }
 
@@ -41,7 +41,7 @@ struct nvc_writer {
     require(stream_ || own.keyframe, "a stream must start with a keyframe");
     if (const auto coded = stream_ ? std::nullopt : coded_format(header_.format, own)) {
       header_.format = *coded;
-      if (engine_) use(engine_->for_keyframe(model_hash_, own));
+      if (engine_) header_.model_hash = engine_->model_for(named_model(model_hash_, own));
     }
     if (retimes_ && own.keyframe) retime(own, packet.timestamp);
     open().write(own, own.hidden);
@@ -62,9 +62,10 @@ struct nvc_writer {
  private:
   static void check(const StreamHeader& header) { static_cast<void>(container::pack_header(header)); }
 
-  void use(const std::shared_ptr<const SharedEngine>& shared) {
-    header_.model_hash = shared->engine.model_hash();
-    if (embeds_) embedded_ = shared;
+  [[nodiscard]] std::span<const std::uint8_t> embedded_model() const {
+    if (!engine_ || !embeds_) return {};
+    const std::vector<std::uint8_t>& own = engine_->shared->own_model_file;
+    return own.empty() ? built_in_model_file(header_.model_hash) : own;
   }
 
   // The other frames' times follow from their keyframe's. Matroska rounds to milliseconds, which is no move.
@@ -100,8 +101,7 @@ struct nvc_writer {
   StreamWriter& open() {
     require(!finished_, "the writer has been finished");
     if (!stream_) {
-      stream_.emplace([this](auto bytes) { emit(bytes); }, header_,
-                      embedded_ ? embedded_->model_file() : std::span<const std::uint8_t>());
+      stream_.emplace([this](auto bytes) { emit(bytes); }, header_, embedded_model());
       while (!early_.empty()) stream_->add(early_.pop());
     }
     return *stream_;
@@ -112,7 +112,6 @@ struct nvc_writer {
   std::uint64_t model_hash_;  // the caller's
   StreamHeader header_;
   bool embeds_ = false;
-  std::shared_ptr<const SharedEngine> embedded_;
   bool retimes_ = false;
   std::int64_t shift_ = 0;
   PacketSpool early_;
