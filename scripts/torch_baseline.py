@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a model's network in PyTorch fp16, with torch.compile and CUDA graphs.
 
-The graph comes from the model file. The weights are random, since their values do not change the time. Motion,
+The graphs come from the model file. The weights are random, since their values do not change the time. Motion,
 entropy coding and copies to the host are left out, so compare it with the network's stages in `nvc bench`.
 """
 
@@ -25,16 +25,19 @@ Tensors = dict[str, Tensor]
 PORT_LEVEL = 3
 DECODER_PORTS = {"detail": 96, "difference": 96, "side": 32}
 ENCODER_PORTS = {"source_residual": 96, "fit": 32}
+# Of 257 frames with one keyframe, before any moves up a class.
+CLASS_FRAMES = {"keyframe": 1, "anchor": 16, "middle": 48, "leaf": 192}
 
 
-def read_graph(path: Path) -> list[Node]:
+def read_graphs(path: Path) -> dict[str, list[Node]]:
     data = path.read_bytes()
     if data[:4] != b"NVCM":
         raise SystemExit(f"{path} is not a model file")
     (size,) = struct.unpack_from("<Q", data, 16)
     description = json.loads(data[24 : 24 + size])
-    nodes: list[Node] = description["graph"] if "graph" in description else description["graphs"][0]["nodes"]
-    return nodes
+    if "graph" in description:
+        return {"all": description["graph"]}
+    return {graph["name"]: graph["nodes"] for graph in description["graphs"]}
 
 
 def reads(node: Node) -> list[str]:
@@ -109,13 +112,33 @@ class Network:
         y = y[:rows, :columns]
         return y + tensors[node["addend"]] if "addend" in node else y
 
+    def product(self, name: str, x: Tensor, outputs: int) -> Tensor:
+        return functional.linear(x, self.weight(name, outputs, x.shape[-1]))
+
+    def convolve(self, name: str, x: Tensor, outputs: int, kernel: int, groups: int = 1) -> Tensor:
+        taps = self.weight(name, outputs, x.shape[-1] // groups, kernel, kernel)
+        y = functional.conv2d(x[None].permute(0, 3, 1, 2), taps, padding=kernel // 2, groups=groups)
+        return y[0].permute(1, 2, 0)
+
     def block(self, node: Node, x: Tensor) -> Tensor:
         name, channels = node["name"], node["channels"]
-        taps = self.weight(name + ".depthwise", channels, 1, 3, 3)
-        filtered = functional.conv2d(x[None].permute(0, 3, 1, 2), taps, padding=1, groups=channels)
-        hidden = self.dense(name + ".expand", filtered[0].permute(1, 2, 0), node["groups"] * channels)
-        projection = self.weight(name + ".project", channels, hidden.shape[-1])
-        return x + functional.linear(functional.hardswish(hidden), projection)
+        filtered = self.convolve(name + ".depthwise", x, channels, 3, channels)
+        hidden = self.dense(name + ".expand", filtered, node["groups"] * channels)
+        return x + self.product(name + ".project", functional.hardswish(hidden), channels)
+
+    def hard_depth_conv(self, node: Node, x: Tensor) -> Tensor:
+        name, channels = node["name"], node["channels"]
+        mixed = self.dense(name + ".mix_in", x, channels).relu()
+        filtered = self.convolve(name + ".depthwise", mixed, channels, 3, channels)
+        x = x + self.product(name + ".mix_out", filtered, channels)
+        hidden = self.dense(name + ".expand", x, 2 * node["groups"] * channels)
+        first, second = (hidden * (hidden + 0.5).clamp(0, 1)).chunk(2, -1)
+        return x + self.product(name + ".project", first + second, channels)
+
+    def subpel_conv_2x(self, node: Node, x: Tensor) -> Tensor:
+        rows, columns = self.grid(node["level"])
+        phases = self.convolve(node["name"], x, 4 * node["channels"], node["kernel"])
+        return join_phases(phases.unflatten(2, (4, -1)))[:rows, :columns]
 
     def latent(self, node: Node, tensors: Tensors) -> Tensor:
         channels = node["channels"]
@@ -135,9 +158,7 @@ class Network:
         rows, columns = self.grid(node["level"])
         phases = []
         for phase in range(4):
-            order = [
-                name for group in range(4) for name in node["passes"] if self.masks[name][phase] == group
-            ]
+            order = sorted(node["passes"], key=lambda name: self.masks[name][phase])
             phases.append(torch.cat([split_phases(tensors[name])[:, :, phase] for name in order], -1))
         return join_phases(torch.stack(phases, 2))[:rows, :columns]
 
@@ -146,7 +167,7 @@ class Network:
         size = 1 << (node["level"] - levels.get(node["input"], PORT_LEVEL))
         return functional.avg_pool2d(x.permute(2, 0, 1), size, ceil_mode=True).permute(1, 2, 0)
 
-    def __call__(self, ports: Tensors) -> tuple[Tensor, Tensor]:
+    def __call__(self, ports: Tensors) -> list[Tensor]:
         tensors = dict(ports)
         for node in self.nodes:
             operation = node["operation"]
@@ -154,6 +175,10 @@ class Network:
                 result = self.linear(node, tensors)
             elif operation == "block":
                 result = self.block(node, tensors[node["input"]])
+            elif operation == "hard_depth_conv":
+                result = self.hard_depth_conv(node, tensors[node["input"]])
+            elif operation == "subpel_conv_2x":
+                result = self.subpel_conv_2x(node, tensors[node["input"]])
             elif operation == "pool":
                 result = self.pool(node, tensors[node["input"]])
             elif operation == "latent":
@@ -163,7 +188,7 @@ class Network:
             else:
                 raise SystemExit(f"the baseline lacks the operation '{operation}'")
             tensors[node["name"]] = result
-        return tensors["residual"], tensors["gates"]
+        return [x for name, x in tensors.items() if name.rpartition(".")[2] in ("residual", "gates")]
 
     def random_ports(self) -> Tensors:
         ports = DECODER_PORTS | ENCODER_PORTS if self.encoding else DECODER_PORTS
@@ -195,6 +220,7 @@ def replay_milliseconds(run: Callable[[], object]) -> float:
 def time_network(network: Network) -> float:
     ports = network.random_ports()
     network(ports)
+    torch.compiler.reset()
     compiled = torch.compile(network.__call__, fullgraph=True, dynamic=False)
     return replay_milliseconds(lambda: compiled(ports))
 
@@ -206,13 +232,17 @@ def main() -> None:
     parser.add_argument("--height", type=int, default=1080)
     parser.add_argument("--direction", choices=("encode", "decode"), help="default: both")
     args = parser.parse_args()
-    nodes = read_graph(args.model)
+    graphs = read_graphs(args.model)
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no CUDA GPU")
     torch.backends.cudnn.benchmark = True
     width, height = (-(-side // 16) * 16 for side in (args.width, args.height))
     for direction in [args.direction] if args.direction else ["encode", "decode"]:
-        milliseconds = time_network(Network(nodes, direction == "encode", width, height, "cuda"))
+        times = [
+            time_network(Network(nodes, direction == "encode", width, height, "cuda"))
+            for nodes in graphs.values()
+        ]
+        milliseconds = statistics.fmean(times, [CLASS_FRAMES.get(name, 1) for name in graphs])
         print(
             f"{direction} network: {milliseconds:.3f} ms a frame, {1000 / milliseconds:.0f} fps", flush=True
         )
