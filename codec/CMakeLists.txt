@@ -10,4 +10,4 @@ target_link_libraries(nvc_codec PUBLIC nvc_decoder)
 
 set_source_files_properties(common/built_in_models.cpp PROPERTIES
   COMPILE_DEFINITIONS NVC_MODEL_FOLDER="${PROJECT_SOURCE_DIR}/data"
-  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/data/default.nvm)
+  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/data/default.nvm;${PROJECT_SOURCE_DIR}/data/0.1.0.nvm")

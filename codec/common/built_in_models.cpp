@@ -13,7 +13,8 @@
   extern const std::uint8_t name##_begin[] asm(#name "_begin") __attribute__((visibility("hidden"))); \
   extern const std::uint8_t name##_end[] asm(#name "_end") __attribute__((visibility("hidden")))
 
-NVC_EMBED(nvc_first_model, "default.nvm");
+NVC_EMBED(nvc_second_model, "default.nvm");
+NVC_EMBED(nvc_first_model, "0.1.0.nvm");
 
 namespace nvc {
 namespace {
@@ -42,7 +43,8 @@ class BuiltInModel {
 
 // The default comes first.
 std::span<BuiltInModel> registry() {
-  static std::array<BuiltInModel, 1> models{{{nvc_first_model_begin, nvc_first_model_end}}};
+  static std::array<BuiltInModel, 2> models{
+      {{nvc_second_model_begin, nvc_second_model_end}, {nvc_first_model_begin, nvc_first_model_end}}};
   return models;
 }
 

@@ -139,13 +139,14 @@ int base_qp_code(int quality) {
 int usual_qp_code(int base, const PlannedFrame& frame) {
   // In QPs below the base.
   constexpr int kIntraBonus = 11;
+  // Errors too small for a step go uncoded, so only a finer one brings back a keyframe's quality.
+  constexpr int kRestoringBonus = 13;
   constexpr std::array kLayerBonus = {8, 6, 4, 2, 1, 0};
   // At fine steps noise is most of what is coded and references pass on less, so bonuses shrink to half.
   constexpr int kHalvedAt = qp_code_of(9);
   constexpr int kSpan = qp_code_of(25) - kHalvedAt;
-  const int bonus =
-      kCodesPerQp *
-      (frame.kind == FrameKind::kIntra || frame.restores ? kIntraBonus : kLayerBonus.at(frame.layer));
+  const int inter_bonus = frame.restores ? kRestoringBonus : kLayerBonus.at(frame.layer);
+  const int bonus = kCodesPerQp * (frame.kind == FrameKind::kIntra ? kIntraBonus : inter_bonus);
   return maximum(0, base - bonus * (kSpan + clamped(base - kHalvedAt, 0, kSpan)) / (2 * kSpan));
 }
 

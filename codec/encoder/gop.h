@@ -23,7 +23,7 @@ struct PlannedFrame {
   std::int64_t l0 = 0;
   std::int64_t l1 = 0;
   int references = 0;
-  bool restores = false;  // gets a keyframe's QP, to remove the errors that a chain of P frames gathers
+  bool restores = false;  // gets a fine QP, to remove the errors that a chain of P frames gathers
 };
 
 class FramePlanner {

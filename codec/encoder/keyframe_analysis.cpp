@@ -55,9 +55,10 @@ float expected_error(const std::vector<float>& energies, float step) {
 KeyframeParameters choose_keyframe_parameters(const PictureView& picture, float step) {
   KeyframeParameters keyframe;
   for (int plane = 0; plane < kPlanes; ++plane) keyframe.dc.at(plane) = median_value(picture, plane);
-  // In (6Y + U + V) / 8 dB, a chroma sample's error counts two thirds as much as a luma sample's, each
-  // relative to its plane's mean error. Its weight is the square of its gain.
-  constexpr float kChromaWeight = 2.0F / 3;
+  // What a chroma sample's error counts beside a luma sample's, each relative to its plane's mean error.
+  // Its weight is the square of its gain. (6Y + U + V) / 8 dB alone would ask for two thirds, which on
+  // held-out clips saves 0.4% of the bits by that measure and costs 3% by luma's.
+  constexpr float kChromaWeight = 0.55F;
   const float luma_error = expected_error(sampled_energies(picture, 0), step);
   for (const int plane : {1, 2}) {
     const std::vector<float> energies = sampled_energies(picture, plane);

@@ -21,7 +21,7 @@ void expect_usual_shares(const nlohmann::json& info) {
 
 TEST_F(Cli, TheBuiltInModelIsCompressed) {
   expect_usual_shares(nlohmann::json::parse(output_of("nvc model info --json")));
-  EXPECT_LE(default_model_file().size(), 6'000'000);
+  EXPECT_LE(default_model_file().size(), 16'000'000);
 }
 
 TEST_F(Cli, ModelInfoAccountsForTheFileAndTheWork) {

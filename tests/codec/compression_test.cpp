@@ -35,12 +35,12 @@ void expect_compression(const Clip& clip, const EncoderOptions& options, double 
 
 TEST(Compression, HoldsOnFootage) {
   const Clip clip = make_footage();
-  expect_compression(clip, {.preset = Preset::kFast}, 1970, 35.771);
-  expect_compression(clip, {.preset = Preset::kMedium}, 2402, 36.706);
-  expect_compression(clip, {.preset = Preset::kSlow}, 2285, 36.697);
-  expect_compression(clip, {.quality = 75}, 12740, 43.176);
-  expect_compression(clip, {.low_delay = true, .preset = Preset::kFast}, 3846, 37.697);
-  expect_compression(clip, {.low_delay = true}, 3795, 37.643);
+  expect_compression(clip, {.preset = Preset::kFast}, 1853, 35.579);
+  expect_compression(clip, {.preset = Preset::kMedium}, 2169, 36.751);
+  expect_compression(clip, {.preset = Preset::kSlow}, 2112, 36.871);
+  expect_compression(clip, {.quality = 75}, 9067, 43.075);
+  expect_compression(clip, {.low_delay = true, .preset = Preset::kFast}, 3483, 37.400);
+  expect_compression(clip, {.low_delay = true}, 3208, 38.018);
 }
 
 TEST(Compression, HoldsOnAScreen) {

@@ -25,7 +25,7 @@ double still_cost(const Engine& engine, const Clip& clip, const EncoderOptions& 
 
 TEST(Refinement, LowersAPicturesCostTheMoreTheSlowerThePreset) {
   Random random(2);
-  const Clip clip = make_clip(random, {64, 64}, 1, 10);
+  const Clip clip = make_clip(random, {64, 64}, 1, 0);
   const auto cost = [&](Preset preset) { return still_cost(fastest_engine(), clip, {.preset = preset}); };
   const double slow = cost(Preset::kSlow);
   EXPECT_LT(slow, 0.985 * cost(Preset::kMedium));

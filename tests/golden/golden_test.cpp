@@ -8,6 +8,7 @@
 #include "codec/syntax/packet_syntax.h"
 #include "entropy/bytes.h"
 #include "kernels/runtime/thread_pool.h"
+#include "nn/model.h"
 #include "tests/golden/digest.h"
 
 namespace nvc::test {
@@ -94,6 +95,21 @@ TEST(Golden, TheStreamsCoverTheDerivedFields) {
   EXPECT_THAT(seen, testing::IsSupersetOf({"B matched", "P temporal", "B global", "P global"}));
 }
 
+TEST(Golden, TheStreamsCoverTheDefaultModelsGraphs) {
+  const auto model = default_model();
+  std::set<int> seen;
+  for (const auto& entry : expected_digests()) {
+    const Bytes stream = read_golden(entry.first);
+    ContainerReader reader(memory_source(stream));
+    if (reader.header().model_hash != model->hash) continue;
+    while (const auto packet = reader.read()) {
+      const CodedFrame frame = parse_packet(*packet);
+      if (!frame.symbols.payload.empty()) seen.insert(frame.header.graph);
+    }
+  }
+  EXPECT_EQ(seen.size(), model->graphs.size());
+}
+
 TEST(Golden, TheStreamsCoverTheSyntax) {
   std::set<std::string> seen;
   const auto note = [&](bool holds, const char* feature) {
@@ -141,6 +157,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
                                                         "grey",
                                                         "4:2:0",
                                                         "4:2:2",
+                                                        "4:4:4",
                                                         "RGB",
                                                         "detail layer",
                                                         "alpha",

@@ -34,7 +34,7 @@ inline Model tiny_model() { return new_model(architecture_named("tiny"), 1); }
 
 // The design of four graphs, as narrow and shallow as it can be.
 inline Architecture tiny_classes() {
-  Architecture architecture = architecture_named("classes");
+  Architecture architecture = architecture_named("default");
   for (GraphSizes& sizes : architecture.graphs) {
     sizes.fine = sizes.coarse = sizes.hyper = sizes.hyper_latent = 32;
     sizes.finest = std::min(sizes.finest, 32);

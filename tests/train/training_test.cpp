@@ -6,7 +6,6 @@
 #include "nn/model_file.h"
 #include "tests/support/coding.h"
 #include "tests/support/expect_error.h"
-#include "tests/support/first_model.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/train/fixtures.h"
 
@@ -172,15 +171,18 @@ TEST(Models, AModelFileSurvivesTheWayThroughFloats) {
   EXPECT_EQ(returned.arrays.size(), original->arrays.size());
 }
 
-TEST(Models, TheDefaultConfigFitsTheFirstModelAndTheDecodersBudget) {
-  const Model grown = grow_model(*test::first_model(), architecture_named("default"), 1);
-  EXPECT_LE(grown.graphs[0].multiply_adds(Direction::kDecode, 1920, 1088) / (1920 * 1088), 35000);
+TEST(Models, TheDefaultConfigIsTheDefaultModels) {
+  const auto original = default_model();
+  const Model grown = grow_model(*original, architecture_named("default"), 1);
+  const auto weights = [](const Model& model) { return at::tensor(WeightLayout(model).read(model)); };
+  // They are rounded to int8 again.
+  EXPECT_LT(relative_error(weights(grown), weights(*original)), 0.01);
   for (const char* name : {"entropy.firsts", "entropy.skip_below", "steps"})
-    EXPECT_EQ(grown.arrays.at(name), test::first_model()->arrays.at(name)) << name;
+    EXPECT_EQ(grown.arrays.at(name), original->arrays.at(name)) << name;
 }
 
 TEST(Models, TheClassesFitTheDecodersBudgetAndCanGrow) {
-  const std::vector<Graph> graphs = build_graphs(architecture_named("classes"));
+  const std::vector<Graph> graphs = build_graphs(architecture_named("default"));
   // Of 257 frames.
   const std::map<std::string, double> frames = {
       {"keyframe", 1}, {"anchor", 16}, {"middle", 48}, {"leaf", 192}};

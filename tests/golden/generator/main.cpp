@@ -148,6 +148,15 @@ std::vector<Recipe> recipes() {
        .noise = 40,
        .has_bands = true,
        .make = scene},
+      {.name = "classes_pyramid.nvc", .layout = {48, 32}, .frames = 17, .noise = 9, .make = zoom},
+      {"classes_packed.nvc", {144, 112}, 5, {.quality = 55, .preset = Preset::kFast}, 40, true},
+      {"classes_low_delay.nvc", {35, 19, 10}, 9, {.quality = 100, .low_delay = true}, 9},
+      {.name = "classes_444.nvc",
+       .layout = {35, 18, 8, k444},
+       .frames = 3,
+       .options = {.quality = 75},
+       .noise = 60,
+       .make = scene},
   };
 }
 
