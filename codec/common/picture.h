@@ -3,10 +3,15 @@
 
 #include <utility>
 
+#include "codec/common/frame.h"
 #include "kernels/picture/view.h"
 #include "kernels/runtime/device.h"
 
 namespace nvc {
+
+[[nodiscard]] inline bool is_padded(const FrameLayout& layout) {
+  return padded(layout.width) != layout.width || padded(layout.height) != layout.height;
+}
 
 // Copies share the samples.
 struct Picture {

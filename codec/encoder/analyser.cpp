@@ -1,6 +1,7 @@
 #include "codec/encoder/analyser.h"
 
 #include "kernels/runtime/file_memory.h"
+#include "kernels/search/padding.h"
 #include "kernels/search/tpl.h"
 #include "kernels/table.h"
 #include "nn/model.h"
@@ -119,6 +120,13 @@ PredictedSource Analyser::predict(Lane& lane, const SourceFrame& frame, const Re
   device_.kernels().motion.compensate(
       *lane.queue,
       {references[0], references[1], frame.field.data<MotionCell>(), lane.from_l0.view, lane.from_l1.view});
+  // The padding counts as predicted exactly.
+  for (const Picture* predicted : {&lane.from_l0, &lane.from_l1}) {
+    if (is_padded(layout_))
+      device_.kernels().analysis.blend_padding(
+          *lane.queue,
+          {predicted->view, frame.picture.view, frame.picture.view, layout_.width, layout_.height});
+  }
   return {frame.picture.view, lane.from_l0.view, lane.from_l1.view, step_of(frame) * threshold};
 }
 

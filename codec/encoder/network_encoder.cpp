@@ -6,6 +6,7 @@
 #include "codec/encoder/bit_price.h"
 #include "codec/encoder/global_motion.h"
 #include "codec/encoder/skip_decision.h"
+#include "kernels/search/padding.h"
 #include "kernels/search/skip_costs.h"
 #include "kernels/table.h"
 
@@ -132,6 +133,9 @@ void NetworkEncoder::find_motion(const FrameJob& job, const PictureView& l0, con
     clock_.enter("motion search");
   }
   search_->find(queue_, effort.motion, reconstructor_.field(), hints.data<MotionCell>(), derived);
+  if (is_padded(layout_))
+    engine_.device().kernels().analysis.extend_field(queue_,
+                                                     {reconstructor_.field(), layout_.width, layout_.height});
 }
 
 void NetworkEncoder::code_motion(FrameJob& job) {
@@ -141,17 +145,27 @@ void NetworkEncoder::code_motion(FrameJob& job) {
 }
 
 // Where nothing is needed the source becomes the prediction, which costs no bits.
-PictureView NetworkEncoder::without_unneeded(const Prediction& prediction, const Picture& source) {
-  if (unneeded_.empty()) return source.view;
-  if (unneeded_flags_.size() == 0) {
-    unneeded_flags_ = engine_.device().allocate(unneeded_.size());
+PictureView NetworkEncoder::without_unneeded(const FrameJob& job, const Prediction& prediction,
+                                             const Picture& source) {
+  // A sudden end to the residual would cost more. Tuned on held-out clips.
+  constexpr int kPaddingFade = 8;
+  const bool predicts_padding = is_padded(layout_) && !job.coded.is_intra();
+  if (unneeded_.empty() && !predicts_padding) return source.view;
+  if (masked_source_.memory.size() == 0) {
+    unneeded_flags_ = engine_.device().allocate(blocks_.skips.size());
     masked_source_ = Picture::allocate(engine_.device(), source.view.width, source.view.height);
   }
-  queue_.copy(unneeded_flags_.data(), unneeded_.data(), unneeded_.size());
-  queue_.copy(masked_source_.view.samples, source.view.samples, masked_source_.memory.size());
-  engine_.device().kernels().skip.predict(
-      queue_, {prediction, unneeded_flags_.data<std::uint8_t>(), masked_source_.view});
-  return masked_source_.view;
+  const KernelTable& kernels = engine_.device().kernels();
+  const PictureView& masked = masked_source_.view;
+  queue_.copy(masked.samples, source.view.samples, masked_source_.memory.size());
+  if (!unneeded_.empty()) {
+    queue_.copy(unneeded_flags_.data(), unneeded_.data(), unneeded_.size());
+    kernels.skip.predict(queue_, {prediction, unneeded_flags_.data<std::uint8_t>(), masked});
+  }
+  if (predicts_padding)
+    kernels.analysis.blend_padding(
+        queue_, {masked, prediction.l0, prediction.l1, layout_.width, layout_.height, kPaddingFade});
+  return masked;
 }
 
 SymbolEncoder& NetworkEncoder::symbols() {
@@ -191,7 +205,7 @@ void NetworkEncoder::reconstruct_base(const FrameJob& job) {
   const KernelTable& kernels = engine_.device().kernels();
   const FrameEffort& effort = job.effort;
   const Prediction& prediction = reconstructor_.predict(job.coded, 0, {}, blocks_);
-  const PictureView source = without_unneeded(prediction, job.source[0]);
+  const PictureView source = without_unneeded(job, prediction, job.source[0]);
   if (effort.skips_all) {
     std::ranges::fill(blocks_.skips, 1);
   } else if (std::ranges::count(unneeded_, 1) * 2 > std::ssize(unneeded_)) {
@@ -222,7 +236,7 @@ CodedDetail NetworkEncoder::code_detail(const FrameJob& job, int layer, const Pi
   const KernelTable& kernels = engine_.device().kernels();
   CodedDetail detail{clamped(qp_code, 0, kQpCodes - 1), job.coded.header.graph};
   const Prediction& prediction = reconstructor_.predict(job.coded, layer, detail, blocks_);
-  const PictureView source = without_unneeded(prediction, original);
+  const PictureView source = without_unneeded(job, prediction, original);
   if (!job.effort.skips_all) {
     clock_.enter("features");
     kernels.analysis.coded_energy(queue_, {prediction, source, cell_figures_.data<float>()});

@@ -28,7 +28,8 @@ class NetworkEncoder {
                      const std::function<bool(int x, int y)>& is_needed);
   void find_motion(const FrameJob& job, const PictureView& l0, const PictureView& l1, float step);
   void code_motion(FrameJob& job);
-  [[nodiscard]] PictureView without_unneeded(const Prediction& prediction, const Picture& source);
+  [[nodiscard]] PictureView without_unneeded(const FrameJob& job, const Prediction& prediction,
+                                             const Picture& source);
   void reconstruct_base(const FrameJob& job);
   [[nodiscard]] CodedDetail code_detail(const FrameJob& job, int layer, const Picture& original, int qp_code,
                                         float share);

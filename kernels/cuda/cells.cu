@@ -8,6 +8,7 @@
 #include "kernels/picture/weights.h"
 #include "kernels/search/global_flow.h"
 #include "kernels/search/lookahead.h"
+#include "kernels/search/padding.h"
 #include "kernels/search/skip_costs.h"
 #include "kernels/search/tpl.h"
 
@@ -40,7 +41,9 @@ void install_cells(KernelTable& table) {
                     .correct = compute_cells,
                     .coded_energy = compute_cells,
                     .coding_gain = compute_cells,
-                    .global_flow = compute_cells};
+                    .global_flow = compute_cells,
+                    .blend_padding = compute_cells,
+                    .extend_field = compute_cells};
   table.derivation = {.project = compute_cells,
                       .match = compute_cells,
                       .smooth = compute_cells,

@@ -174,6 +174,8 @@ struct CorrectArgs;
 struct CodedEnergyArgs;
 struct CodingGainArgs;
 struct GlobalFlowArgs;
+struct BlendPaddingArgs;
+struct ExtendFieldArgs;
 
 struct AnalysisKernels {
   void (*measure)(Queue&, const MeasureArgs&);
@@ -184,6 +186,8 @@ struct AnalysisKernels {
   void (*coded_energy)(Queue&, const CodedEnergyArgs&);
   void (*coding_gain)(Queue&, const CodingGainArgs&);
   void (*global_flow)(Queue&, const GlobalFlowArgs&);
+  void (*blend_padding)(Queue&, const BlendPaddingArgs&);
+  void (*extend_field)(Queue&, const ExtendFieldArgs&);
 };
 
 }  // namespace nvc

@@ -43,6 +43,16 @@ TEST(Compression, HoldsOnFootage) {
   expect_compression(clip, {.low_delay = true}, 3208, 38.018);
 }
 
+TEST(Compression, APanDoesNotPayForItsPadding) {
+  Random random(9);
+  const Clip scene = make_clip(random, {128, 128}, 1, 12);
+  const Clip pan = draw_clip({72, 72}, 17, [&](int frame, int plane, int x, int y) {
+    const int shift = plane == 0 ? 2 * frame : frame;
+    return sample_of(scene.format.layout, scene.frames[0].data(), plane, x + shift, y + shift);
+  });
+  expect_compression(pan, {.quality = 60}, 5440, 39.813);
+}
+
 TEST(Compression, HoldsOnAScreen) {
   Random random(8);
   expect_compression(make_screen(random, {160, 96}, 3), {}, 234, 60);
