@@ -5,6 +5,7 @@
 #include <span>
 
 #include "codec/encoder/exact/hash_search.h"
+#include "codec/encoder/exact/scroll_search.h"
 #include "kernels/picture/view.h"
 
 namespace nvc {
@@ -72,6 +73,7 @@ class ModeChoice {
     map_.slices =
         clamped(static_cast<int>(changed.size()) / slice_blocks, 1, minimum(kMaxExactSlices, map_.rows));
     found_ = find_vectors(first_planes(), map_, searches_ ? changed : std::vector<int>());
+    if (otherwise_ == ExactMode::kNetwork && 8 * changed.size() > map_.blocks.size()) add_scrolls();
     for (int slice = 0; slice < map_.slices; ++slice) {
       slice_top_ = map_.slice_top(slice) * kExactBlock;
       for (int block = map_.slice_top(slice) * map_.columns; block < map_.slice_top(slice + 1) * map_.columns;
@@ -93,6 +95,16 @@ class ModeChoice {
     }
     if (planes[1].bytes == planes[0].bytes) planes[1] = {};
     return planes;
+  }
+
+  void add_scrolls() {
+    const auto planes = first_planes();
+    for (const ExactSource source : {ExactSource::kL0, ExactSource::kL1}) {
+      const HostPlane& reference = planes.at(static_cast<int>(source));
+      if (reference.bytes == nullptr) continue;
+      const ExactVector scroll{source, 0, static_cast<std::int16_t>(find_scroll(first_, reference))};
+      if (scroll.moves() && std::ranges::count(found_.popular, scroll) == 0) found_.popular.push_back(scroll);
+    }
   }
 
   [[nodiscard]] bool is_usable(int block, const ExactVector& vector) const {
