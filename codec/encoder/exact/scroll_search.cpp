@@ -9,7 +9,7 @@ namespace nvc {
 namespace {
 
 constexpr int kBand = 64;
-constexpr int kReach = 1024;
+constexpr int kLongestScroll = 1024;
 
 // For each row of a band of columns, how much its sum exceeds that of the row above, in 8-bit values.
 std::vector<std::int16_t> row_steps(const HostPlane& plane, int left) {
@@ -29,7 +29,7 @@ std::vector<std::int16_t> row_steps(const HostPlane& plane, int left) {
 int find_scroll(const HostPlane& picture, const HostPlane& reference) {
   // Steps of this size stand out from a codec's noise, and match if they differ by less than a sixteenth.
   constexpr int kLeastStep = 4 * kBand;
-  std::vector<int> votes(2 * kReach + 1);
+  std::vector<int> votes(2 * kLongestScroll + 1);
   for (int left = 0; left + kBand <= picture.width; left += kBand) {
     const std::vector<std::int16_t> own = row_steps(picture, left);
     const std::vector<std::int16_t> other = row_steps(reference, left);
@@ -37,13 +37,13 @@ int find_scroll(const HostPlane& picture, const HostPlane& reference) {
       const int size = std::abs(own[y]);
       const auto matches = [step = own[y], size](int found) { return std::abs(found - step) < size / 16; };
       if (size < kLeastStep || matches(other[y])) continue;
-      const int end = minimum(picture.height, y + kReach + 1);
-      for (int at = maximum(0, y - kReach); at < end; ++at)
-        votes[kReach + at - y] += matches(other[at]) ? 1 : 0;
+      const int end = minimum(picture.height, y + kLongestScroll + 1);
+      for (int at = maximum(0, y - kLongestScroll); at < end; ++at)
+        votes[kLongestScroll + at - y] += matches(other[at]) ? 1 : 0;
     }
   }
   const auto best = std::ranges::max_element(votes);
-  return *best > 0 ? static_cast<int>(best - votes.begin()) - kReach : 0;
+  return *best > 0 ? static_cast<int>(best - votes.begin()) - kLongestScroll : 0;
 }
 
 }  // namespace nvc
