@@ -136,6 +136,8 @@ bool PictureEncoder::open(const Recipe& recipe, AVPixelFormat pixel_format, cons
   encoder_->framerate = to_av(format_.frame_rate);
   // To x265 this means frames at once, which it works out from its pool.
   encoder_->thread_count = codec->id == AV_CODEC_ID_HEVC ? 0 : std::min(options.threads, kMaxEncoderThreads);
+  // Each further thread could keep a picture from a player.
+  if (codec->id == AV_CODEC_ID_RAWVIDEO) encoder_->thread_count = 1;
   // With reordering, muxers misjudge the end of a video whose frame times are uneven.
   encoder_->max_b_frames = 0;
   encoder_->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
