@@ -183,7 +183,7 @@ Model model_with_compound_ops() {
 TEST(CompoundOps, AModelThatUsesThemCodesTheSameBytesEverywhere) {
   const Model model = model_with_compound_ops();
   Random random(2);
-  const Clip clip = make_clip(random, {40, 24}, 2);
+  const Clip clip = make_clip(random, {40, 24}, 2, 12);
   const std::vector<Engine> engines =
       make_engines(std::make_shared<Model>(parse_model(serialise_model(model))));
   const Encoding expected = encode(Engine(all_devices().back(), std::make_shared<Model>(model)), clip);
