@@ -201,6 +201,8 @@ TEST(Screens, ASoftPointerIsLaidOverAPhoto) {
     const std::uint8_t* const shown = encoding.pictures[13].samples.data();
     EXPECT_NEAR(sample_of(clip.format.layout, shown, 0, 183, 56), 235, 20);
     EXPECT_NEAR(sample_of(clip.format.layout, shown, 1, 91, 28), 128, 8);
+    // Its dark tip, where luma alone cannot tell the arrow from a shadow.
+    EXPECT_NEAR(sample_of(clip.format.layout, shown, 1, 90, 26), 128, 8);
   }
 }
 

@@ -46,7 +46,7 @@ class OverlaySyntax {
         for (int x = left >> plane.shift_x; x < minimum((left + kExactBlock) >> plane.shift_x, plane.width);
              ++x) {
           const Ingredients from = ingredients(index, x, y, vector);
-          if (index == 0) code_flags(x, y, from);
+          if (index == 0) code_flags(x, y, vector, from);
           plane.set(x, y, blend(plane, x, y, from));
         }
       }
@@ -82,9 +82,30 @@ class OverlaySyntax {
     return context;
   }
 
-  void code_flags(int x, int y, const Ingredients& from) {
+  // What each set of a luma sample's flags costs in the other planes, which follow them.
+  [[nodiscard]] std::array<std::int64_t, 2 * kShades> colour_costs(int luma_x, int luma_y,
+                                                                   const ExactVector& vector) const {
+    std::array<std::int64_t, 2 * kShades> costs{};
+    for (std::size_t index = 1; index < own_.size(); ++index) {
+      const HostPlane& plane = own_[index];
+      const int x = luma_x >> plane.shift_x;
+      const int y = luma_y >> plane.shift_y;
+      SampleChoice choice;
+      target_.choose(index, x, y, {&choice, 1});
+      const Ingredients from = ingredients(index, x, y, vector);
+      for (int flags = 0; flags < 2 * kShades; ++flags)
+        costs[flags] += choice.cost(from.value(flags), 0) >> (plane.shift_x + plane.shift_y);
+    }
+    return costs;
+  }
+
+  void code_flags(int x, int y, const ExactVector& vector, const Ingredients& from) {
     SampleChoice choice;
-    if (coder_.writes()) target_.choose(0, x, y, {&choice, 1});
+    std::array<std::int64_t, 2 * kShades> colour{};
+    if (coder_.writes()) {
+      target_.choose(0, x, y, {&choice, 1});
+      colour = colour_costs(x, y, vector);
+    }
     std::uint8_t* const own = flags_at(x, y);
     // An encoder weighs the best that can follow a one against the best that can follow a zero.
     int flags = 0;
@@ -93,7 +114,8 @@ class OverlaySyntax {
       for (int rest = 0; rest < 2 * kShades && coder_.writes(); rest += flag) {
         const int bit = (rest & flag) != 0 ? 1 : 0;
         costs[bit] =
-            minimum(costs[bit], choice.cost(from.value(flags | rest), bit != 0 ? -counter.logit() : 0));
+            minimum(costs[bit], choice.cost(from.value(flags | rest), bit != 0 ? -counter.logit() : 0) +
+                                    colour[flags | rest]);
       }
       if (coder_.code(costs[1] < costs[0], counter)) flags |= flag;
     };
