@@ -76,10 +76,11 @@ void declare_coding(Arguments& arguments, EncoderOptions& options) {
                     options.preset = valid(parse_preset(text), "fast, medium, slow or slower");
                   });
   arguments.flag("--low-delay", "Code each frame as it comes, without reordering", options.low_delay);
+  arguments.flag("--full-size", "Never code soft footage at half size", options.full_size);
   arguments.value("--keyint", "N",
-                  "Most frames between keyframes; -1 for only one (default: about ten seconds)",
+                  "Most frames between keyframes; -1 for no limit (default: about ten seconds)",
                   [&options](const std::string& text) {
-                    options.keyint = valid(parse_keyint(text), "a positive number, or -1 for one keyframe");
+                    options.keyint = valid(parse_keyint(text), "a positive number, or -1 for no limit");
                   });
 }
 

@@ -12,7 +12,8 @@ namespace nvc::cli {
 
 // -q
 void declare_quality(Arguments& arguments, EncoderOptions& options);
-// --preset, --low-delay and --keyint. An encoder option added here reaches eval too, and keys its cache.
+// --preset, --low-delay, --full-size and --keyint. An encoder option added here reaches eval too, and keys
+// its cache.
 void declare_coding(Arguments& arguments, EncoderOptions& options);
 
 // As in ReaderOptions.

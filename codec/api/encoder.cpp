@@ -24,6 +24,7 @@ EncoderOptions parse_encoder_options(const char* text) {
                        {"keyint", number_into(options.keyint, -1, INT32_MAX)},
                        {"low-delay", number_into(options.low_delay, 0, 1)},
                        {"lossless", number_into(options.lossless, 0, 1)},
+                       {"full-size", number_into(options.full_size, 0, 1)},
                        {"two-pass", number_into(options.record_first_pass, 0, 1)}});
   require(!quality || options.bitrate == 0, "give quality or bitrate, not both");
   options.quality = quality.value_or(options.quality);

@@ -63,6 +63,11 @@ struct FrameLayout {
   [[nodiscard]] std::size_t bytes() const { return plane_offset(planes()); }
   // Whether release 0.1.0 had it: 4:2:0 at 8 or 10 bits, without alpha.
   [[nodiscard]] bool is_basic() const { return chroma == ChromaFormat::k420 && !alpha && bit_depth <= 10; }
+  // Whether it has only a base layer: 4:2:0 or grey, without alpha.
+  [[nodiscard]] bool can_be_halved() const { return chroma <= ChromaFormat::k420 && !alpha; }
+  [[nodiscard]] FrameLayout halved(bool halves = true) const {
+    return halves ? FrameLayout{ceil_div(width, 2), ceil_div(height, 2), bit_depth, chroma, alpha} : *this;
+  }
   bool operator==(const FrameLayout&) const = default;
 };
 

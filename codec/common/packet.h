@@ -31,7 +31,8 @@ struct FrameInfo {
   std::int64_t l1 = -1;
   // A third frame that it may need: the long-term reference, which is an earlier anchor since the keyframe.
   std::int64_t long_term = -1;
-  bool exact = false;  // an exact layer gives all its colour, so `qp` says little
+  bool exact = false;   // an exact layer gives all its colour, so `qp` says little
+  bool halved = false;  // it is coded at half size
 };
 
 // Sinks run on the thread that calls the encoder or decoder. What they throw reaches that caller.

@@ -44,18 +44,20 @@ std::function<FrameInfo(const Packet&)> make_packet_inspector(const VideoFormat&
   return [order = FrameOrder(checked_format(format)), layout = format.layout](const Packet& packet) mutable {
     const CodedFrame frame = parse_packet(packet);
     const FramePlace place = order.advance(frame);
-    return FrameInfo{.kind = frame.header.kind,
-                     .index = place.index,
-                     .timestamp = place.timestamp,
-                     .qp = static_cast<double>(frame.header.qp_code - kQpZeroCode) / kCodesPerQp,
-                     .bytes = packet.bytes.size(),
-                     .motion_bytes = frame.motion.size(),
-                     .graph = frame.header.graph,
-                     .network_share = network_share(frame, layout),
-                     .l0 = place.l0,
-                     .l1 = place.l1,
-                     .long_term = place.long_term,
-                     .exact = !frame.has_network};
+    return FrameInfo{
+        .kind = frame.header.kind,
+        .index = place.index,
+        .timestamp = place.timestamp,
+        .qp = static_cast<double>(frame.header.qp_code - kQpZeroCode) / kCodesPerQp,
+        .bytes = packet.bytes.size(),
+        .motion_bytes = frame.motion.size(),
+        .graph = frame.header.graph,
+        .network_share = network_share(frame, layout.halved(place.halved)) / (place.halved ? 4 : 1),
+        .l0 = place.l0,
+        .l1 = place.l1,
+        .long_term = place.long_term,
+        .exact = !frame.has_network,
+        .halved = place.halved};
   };
 }
 

@@ -5,17 +5,18 @@
 
 namespace nvc {
 
-FrameDecoder::FrameDecoder(const Engine& engine, const FrameLayout& layout, const DecoderOptions& options)
+FrameDecoder::FrameDecoder(const Engine& engine, const FrameLayout& layout, bool halved,
+                           const DecoderOptions& options)
     : engine_(engine),
-      layout_(layout),
+      layout_(layout.halved(halved)),
       keep_on_device_(options.keep_on_device),
       queue_(engine.device().make_queue()),
       clock_(*queue_, options.profile),
-      reconstructor_(engine, layout, Direction::kDecode, *queue_, clock_) {}
+      reconstructor_(engine, layout, halved, Direction::kDecode, *queue_, clock_) {}
 
-void FrameDecoder::parse_motion(const Engine& engine, const FrameLayout& layout, Job& job) {
+void FrameDecoder::parse_motion(const Engine& engine, const FrameLayout& coded_layout, Job& job) {
   if (job.coded.is_intra() || !job.coded.has_motion() || job.parsed_motion.size() > 0) return;
-  const FieldFormat format = job.coded.field_format(layout);
+  const FieldFormat format = job.coded.field_format(coded_layout);
   const std::size_t cells = row_offset(format.rows, format.columns);
   Buffer field = engine.device().allocate_host(cells * sizeof(MotionCell));
   job.derivation =
@@ -28,6 +29,8 @@ void FrameDecoder::code(Job& job, const std::function<void()>& publish) {
   if (coded.exact[kAlpha].has_value() != layout_.alpha ||
       (coded.is_intra() && coded.header.layout_code != layout_code_of(layout_)))
     throw Error(ErrorKind::kDamaged, "its pixel format is not the stream's");
+  if (job.place.halved && (!layout_.can_be_halved() || coded.exact[kColour]))
+    throw Error(ErrorKind::kDamaged, "it has layers that cannot be at half size");
   clock_.enter("motion coding");
   parse_motion(engine_, layout_, job);
   coded.has_network ? run_networks(job) : job.references.start(coded);

@@ -31,14 +31,14 @@ class FrameDecoder {
     void release() { parsed_motion = {}; }
   };
 
-  FrameDecoder(const Engine& engine, const FrameLayout& layout, const DecoderOptions& options);
+  FrameDecoder(const Engine& engine, const FrameLayout& layout, bool halved, const DecoderOptions& options);
   // After an error, work that uses the members' memory may still be queued.
   ~FrameDecoder() { queue_.reset(); }
   FrameDecoder(const FrameDecoder&) = delete;
   FrameDecoder& operator=(const FrameDecoder&) = delete;
 
   // The part of decoding that needs no references. code() does it if it has not been done.
-  static void parse_motion(const Engine& engine, const FrameLayout& layout, Job& job);
+  static void parse_motion(const Engine& engine, const FrameLayout& coded_layout, Job& job);
   void code(Job& job, const std::function<void()>& publish);
 
  private:
@@ -50,7 +50,7 @@ class FrameDecoder {
   void decode_exact_layers(Job& job);
 
   const Engine& engine_;
-  FrameLayout layout_;
+  FrameLayout layout_;  // as coded
   bool keep_on_device_;
   std::unique_ptr<Queue> queue_;
   StageClock clock_;

@@ -37,8 +37,9 @@ struct FramesInFlight {
   }
 };
 
-// A Coder has a queue and working memory of its own. Its code(job, publish) calls publish() as soon as other
-// frames may read the job's picture. A Coder::Job has `references`, and release(), which drops its inputs.
+// A Coder has a queue and working memory of its own, for halved frames or for whole ones. Its code(job,
+// publish) calls publish() as soon as other frames may read the job's picture. A Coder::Job has `references`,
+// and release(), which drops its inputs.
 //
 // One thread calls the scheduler. Once `on_done` has thrown, every call throws that again.
 template <class Coder>
@@ -48,7 +49,7 @@ class FrameScheduler {
 
   // `on_done` runs inside submit() and drain(), with what the job threw, if anything. An idle worker may call
   // `prepare` on a job that still waits for its references.
-  FrameScheduler(const FramesInFlight& limits, std::function<std::unique_ptr<Coder>()> make_coder,
+  FrameScheduler(const FramesInFlight& limits, std::function<std::unique_ptr<Coder>(bool halved)> make_coder,
                  std::function<void(Job&, const std::exception_ptr&)> on_done,
                  std::function<void(Job&)> prepare = {})
       : window_(limits.window),
@@ -177,14 +178,17 @@ class FrameScheduler {
   }
 
   void run(Slot& slot, std::unique_lock<std::mutex>& lock) {
+    const bool halved = slot.job.references.own->place.halved;
     std::unique_ptr<Coder> coder;
+    // Those for the other size make room.
+    if (std::exchange(idle_are_halved_, halved) != halved) idle_coders_.clear();
     if (!idle_coders_.empty()) {
       coder = std::move(idle_coders_.back());
       idle_coders_.pop_back();
     }
     lock.unlock();
     try {
-      if (!coder) coder = make_coder_();
+      if (!coder) coder = make_coder_(halved);
       coder->code(slot.job, [&] {
         const std::lock_guard held(mutex_);
         slot.job.references.own->state = PictureState::kReady;
@@ -197,11 +201,11 @@ class FrameScheduler {
     }
     slot.job.release();
     lock.lock();
-    if (coder) idle_coders_.push_back(std::move(coder));
+    if (coder && halved == idle_are_halved_) idle_coders_.push_back(std::move(coder));
   }
 
   std::size_t window_;
-  std::function<std::unique_ptr<Coder>()> make_coder_;
+  std::function<std::unique_ptr<Coder>(bool halved)> make_coder_;
   std::function<void(Job&, const std::exception_ptr&)> on_done_;
   std::function<void(Job&)> prepare_;
   std::exception_ptr failure_;
@@ -213,6 +217,7 @@ class FrameScheduler {
   std::deque<Slot> slots_;
   // Made on demand, so a chain of P frames needs the memory of just one or two.
   std::vector<std::unique_ptr<Coder>> idle_coders_;
+  bool idle_are_halved_ = false;
   bool stopping_ = false;
 };
 

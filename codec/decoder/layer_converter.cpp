@@ -31,11 +31,13 @@ LayeredFrame layered_frame(const FrameLayout& layout, void* samples, const Layer
 
 }  // namespace
 
-LayerConverter::LayerConverter(Device& device, const FrameLayout& layout, Queue& queue)
+LayerConverter::LayerConverter(Device& device, const FrameLayout& layout, Queue& queue, bool halved)
     : device_(device),
       layout_(layout),
       queue_(queue),
-      staging_(device.allocate(layout.plane_offset(layout.colour_planes()))) {}
+      staging_(device.allocate(layout.plane_offset(layout.colour_planes()))) {
+  if (halved) resampler_.emplace(device, layout, queue);
+}
 
 void LayerConverter::split(const Frame& frame, const Layers& layers) {
   queue_.copy(staging_.data(), frame.data(), staging_.size());
@@ -59,11 +61,12 @@ Layers LayerConverter::split(const Frame& frame) {
 Frame LayerConverter::join(const Layers& layers, bool keep_on_device) {
   Frame frame{layout_, device_.allocate_host(layout_.bytes()).owner()};
   if (layers.empty()) return frame;
+  const Layers whole = resampler_ ? Layers{resampler_->doubled(layers[0].view)} : layers;
   if (has_basic_colour(layout_)) {
     device_.kernels().picture.export_frame(
-        queue_, layers[0].view, {staging_.data(), layout_.width, layout_.height, layout_.bit_depth});
+        queue_, whole[0].view, {staging_.data(), layout_.width, layout_.height, layout_.bit_depth});
   } else {
-    device_.kernels().layers.join(queue_, {layered_frame(layout_, staging_.data(), layers)});
+    device_.kernels().layers.join(queue_, {layered_frame(layout_, staging_.data(), whole)});
   }
   queue_.copy(frame.data(), staging_.data(), staging_.size());
   if (keep_on_device) {

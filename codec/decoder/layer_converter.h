@@ -1,10 +1,10 @@
 // Converts between a frame and its layers, the padded 4:2:0 pictures that the networks code.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "codec/common/frame.h"
-#include "codec/common/picture.h"
+#include "codec/decoder/resampler.h"
 
 namespace nvc {
 
@@ -14,7 +14,8 @@ using Layers = std::vector<Picture>;
 // It only queues its work: keep the arguments, and wait before reading a frame.
 class LayerConverter {
  public:
-  LayerConverter(Device& device, const FrameLayout& layout, Queue& queue);
+  // If `halved`, it joins frames from layers of half their size.
+  LayerConverter(Device& device, const FrameLayout& layout, Queue& queue, bool halved = false);
 
   [[nodiscard]] int layer_count() const {
     return layout_.colour_planes() > 1 && layout_.shift_y(1) == 0 ? 3 : 1;
@@ -39,6 +40,7 @@ class LayerConverter {
   FrameLayout layout_;
   Queue& queue_;
   Buffer staging_;  // the colour planes
+  std::optional<Resampler> resampler_;
 };
 
 }  // namespace nvc

@@ -8,11 +8,11 @@
 
 namespace nvc {
 
-Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Direction direction,
-                             Queue& queue, StageClock& clock)
+Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, bool halved,
+                             Direction direction, Queue& queue, StageClock& clock)
     : engine_(engine),
-      width_(padded(layout.width)),
-      height_(padded(layout.height)),
+      width_(padded(layout.halved(halved).width)),
+      height_(padded(layout.halved(halved).height)),
       direction_(direction),
       queue_(queue),
       clock_(clock),
@@ -26,7 +26,7 @@ Reconstructor::Reconstructor(const Engine& engine, const FrameLayout& layout, Di
       steps_(engine.device().allocate(host_steps_.size())),
       host_conditions_(engine.device().allocate_host(sizeof(float) * condition_count(engine.model()))),
       conditions_(engine.device().allocate(host_conditions_.size())),
-      converter_(engine.device(), layout, queue),
+      converter_(engine.device(), layout, queue, halved),
       deriver_(engine.device(), queue, cell_grid(from_l0_.view)) {}
 
 GraphSet& Reconstructor::graphs() {

@@ -14,10 +14,10 @@ namespace nvc {
 // Call the steps in the order they are declared. Wait for the queue before the next frame or layer.
 class Reconstructor {
  public:
-  Reconstructor(const Engine& engine, const FrameLayout& layout, Direction direction, Queue& queue,
-                StageClock& clock);
+  Reconstructor(const Engine& engine, const FrameLayout& layout, bool halved, Direction direction,
+                Queue& queue, StageClock& clock);
 
-  // Of the padded picture.
+  // Of the padded picture that is coded.
   [[nodiscard]] int width() const { return width_; }
   [[nodiscard]] int height() const { return height_; }
 

@@ -46,12 +46,12 @@ class RecoveringDecoder::Impl {
                 : FramesInFlight::for_device(
                       engine.device(), format.layout,
                       kDecoderBytesPerPixel + GraphSet::bytes_per_pixel(engine.model(), Direction::kDecode)),
-            [&engine, layout = format.layout, options] {
-              return std::make_unique<FrameDecoder>(engine, layout, options);
+            [&engine, layout = format.layout, options](bool halved) {
+              return std::make_unique<FrameDecoder>(engine, layout, halved, options);
             },
             [this](Job& job, const std::exception_ptr& error) { collect(job, error); },
             [&engine, layout = format.layout](Job& job) {
-              FrameDecoder::parse_motion(engine, layout, job);
+              FrameDecoder::parse_motion(engine, layout.halved(job.place.halved), job);
             }) {}
 
   void send(const Packet& packet, std::optional<std::int64_t> number, bool is_wanted) {

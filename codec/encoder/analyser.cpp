@@ -62,6 +62,12 @@ Buffer Analyser::allocate_source(std::size_t bytes, bool on_host) const {
   return in_file ? std::move(*in_file) : device_.allocate_host(bytes);
 }
 
+Picture Analyser::allocate_picture(const FrameLayout& layout) const {
+  const int width = padded(layout.width);
+  const int height = padded(layout.height);
+  return Picture::in(allocate_source(Picture::bytes(width, height), false), width, height);
+}
+
 Frame Analyser::keep_original(const Frame& frame) {
   Frame original{layout_, allocate_source(layout_.bytes(), true).owner()};
   queue_->copy(original.data(), frame.data(), layout_.bytes());
@@ -80,8 +86,7 @@ SourceFrame Analyser::import(const Frame& frame) {
   if (device_.is_gpu()) uploading_.push_back(frame.samples);
   // A lossless frame needs only the luma, for its motion.
   Layers layers(lossless_ ? 1 : converter_.layer_count());
-  for (Picture& layer : layers)
-    layer = Picture::in(allocate_source(Picture::bytes(width_, height_), false), width_, height_);
+  for (Picture& layer : layers) layer = allocate_picture(layout_);
   converter_.split(frame, layers);
   SourceFrame source{
       .timestamp = frame.timestamp, .picture = layers[0], .details = {layers.begin() + 1, layers.end()}};

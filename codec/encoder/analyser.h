@@ -21,6 +21,9 @@ class Analyser {
 
   [[nodiscard]] std::size_t source_bytes_on_device() const { return spills_sources_ ? 0 : source_bytes_; }
 
+  // For a frame that waits in the lookahead.
+  [[nodiscard]] Picture allocate_picture(const FrameLayout& layout) const;
+
   // These only queue their work: wait() before using one's results in another.
   [[nodiscard]] SourceFrame import(const Frame& frame);
   // Gives a keyframe its original, since the frames after it may turn out to be still. Call it before the

@@ -69,8 +69,8 @@ class Encoder::Impl {
             [this](const auto& mini_gop, const auto& next, bool ends) { submit(mini_gop, next, ends); }),
         scheduler_(
             limits(engine.device(), options),
-            [&engine, this, profile = options.profile] {
-              return std::make_unique<FrameEncoder>(engine, layout_, profile);
+            [&engine, this, profile = options.profile](bool halved) {
+              return std::make_unique<FrameEncoder>(engine, layout_, halved, profile);
             },
             [this](FrameEncoder::Job& job, const std::exception_ptr& error) {
               error ? std::rethrow_exception(error) : emit(job);
@@ -172,8 +172,11 @@ class Encoder::Impl {
     job.coded.header.qp_code = qps.qp_code;
     job.coded.header.graph = graph;
     if (plan.kind != FrameKind::kIntra) job.coded.header.motion_slices = motion_slices_;
-    if (plan.kind == FrameKind::kIntra) job.coded.header.layout_code = layout_code_of(layout_);
-    if (plan.kind == FrameKind::kIntra) last_keyframe_ = plan.index;
+    if (plan.kind == FrameKind::kIntra) {
+      job.coded.header.layout_code = layout_code_of(layout_);
+      job.coded.header.halves = frame.halved;
+      last_keyframe_ = plan.index;
+    }
     // An encode that starts at the keyframe must give the same packets.
     frame.traits.repeats =
         static_cast<int>(minimum<std::int64_t>(frame.traits.repeats, plan.index - last_keyframe_));

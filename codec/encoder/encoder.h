@@ -30,8 +30,8 @@ struct FirstPass {
 };
 
 struct EncoderOptions {
-  int quality = 50;  // 0 to kMaxQuality; higher is better, and the highest is not lossless
-  int keyint = 0;    // most frames from one keyframe to the next; 0: about ten seconds; -1: one keyframe
+  int quality = 50;        // 0 to kMaxQuality; higher is better, and the highest is not lossless
+  int keyint = 0;          // most frames from one keyframe to the next; 0: about ten seconds; -1: no limit
   bool low_delay = false;  // P frames only, and each packet leaves before send() returns
   Preset preset = Preset::kMedium;
   // In bits a second, by the frames' timestamps. If set, it replaces the quality.
@@ -48,6 +48,9 @@ struct EncoderOptions {
   bool lossless = false;
   // It is part of a longer video, so even a short one is coded as it would be there.
   bool is_segment = false;
+  // Otherwise soft footage of at least so many pixels may be coded at half size.
+  bool full_size = false;
+  int least_pixels_to_halve = 1 << 19;
   // If set, frames are coded one at a time and each stage's time is added here.
   StageSeconds* profile = nullptr;
 };

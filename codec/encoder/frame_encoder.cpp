@@ -28,11 +28,12 @@ void coarsen(FrameJob& job, std::size_t packet_bytes) {
 
 }  // namespace
 
-FrameEncoder::FrameEncoder(const Engine& engine, const FrameLayout& layout, StageSeconds* profile)
+FrameEncoder::FrameEncoder(const Engine& engine, const FrameLayout& layout, bool halved,
+                           StageSeconds* profile)
     : engine_(engine),
       queue_(engine.device().make_queue()),
       clock_(*queue_, profile),
-      networks_(engine, layout, *queue_, clock_),
+      networks_(engine, layout, halved, *queue_, clock_),
       exact_(engine, layout, *queue_, clock_, networks_) {}
 
 void FrameEncoder::code(Job& job, const std::function<void()>& publish) {

@@ -11,7 +11,7 @@ class FrameEncoder {
   using Job = FrameJob;
 
   // If `profile` is set, each stage's time is added to it.
-  FrameEncoder(const Engine& engine, const FrameLayout& layout, StageSeconds* profile);
+  FrameEncoder(const Engine& engine, const FrameLayout& layout, bool halved, StageSeconds* profile);
   // After an error, work that uses the members' memory may still be queued.
   ~FrameEncoder() { queue_.reset(); }
   FrameEncoder(const FrameEncoder&) = delete;

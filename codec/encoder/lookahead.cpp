@@ -33,13 +33,15 @@ Lookahead::Lookahead(const Engine& engine, const VideoFormat& format, const Enco
       may_be_short_clip_(is_analysing() && !options.is_segment &&
                          (options.keyint <= 0 || options.keyint > kShortClipFrames)),
       on_mini_gop_(std::move(on_mini_gop)),
-      analyser_(engine, format.layout, options, low_delay_ ? 2 : (is_analysing() ? 2 : 1) * kMaxMiniGop + 1) {
+      whole_analyser_(engine, format.layout, options,
+                      low_delay_ ? 2 : (is_analysing() ? 2 : 1) * kMaxMiniGop + 1) {
+  if (SizeChoice::is_possible(format.layout, options)) halves_.emplace(engine, format.layout, options);
 }
 
 void Lookahead::send(const Frame& frame, double seconds, int base) {
   base_ = base;
   planner_.add_frame(seconds);
-  octiles_[received_] = (frames_[received_] = analyser_.import(frame)).octiles;
+  octiles_[received_] = (frames_[received_] = whole_analyser_.import(frame)).octiles;
   octiles_.erase(++received_ - 3 * kMaxMiniGop);
   // One frame more tells whether anything can refer to the mini-GOP.
   while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_mini_gop())) take_mini_gop();
@@ -65,30 +67,64 @@ void Lookahead::measure(const MiniGop& frames) {
   for (SourceFrame* frame : frames) {
     // The search for a cut may have tried it as a P frame.
     frame->field = frame->search_result = {};
-    frame->measured_qp_code = usual_qp_code(base_, frame->plan);
+    frame->measured_qp_code = usual_qp_code(base_for_size(base_, halved_), frame->plan);
     frame->weights = {guess_weight(octiles_.at(frame->plan.l0), frame->octiles),
                       guess_weight(octiles_.at(frame->plan.l1), frame->octiles)};
     if (frame->weights != ReferenceWeights()) {
       weighted.push_back(frame);
     } else if (is_analysed(frame->plan, analysis_)) {
-      analyser_.measure(*frame);
+      analyser().measure(*frame);
     } else if (forecasting_) {
-      analyser_.measure_without_motion(*frame);
+      analyser().measure_without_motion(*frame);
     }
   }
-  analyser_.verify_weights(weighted);
+  analyser().verify_weights(weighted);
   // Without an analysis, a frame's own search starts afresh.
   for (SourceFrame* frame : weighted) {
     if (!is_analysed(frame->plan, analysis_)) frame->search_result = {};
   }
 }
 
+bool Lookahead::try_halving(SourceFrame& frame, bool is_keyframe) {
+  if (!halves_) return false;
+  whole_analyser_.wait();
+  return halves_->choice.try_halving(frame, whole_analyser_.allocate_picture(halves_->layout), base_,
+                                     is_keyframe);
+}
+
+// Returns how many of the next frames are halved. One that is too sharp for that counts as a cut.
+std::int64_t Lookahead::halve_frames(std::int64_t longest) {
+  const std::int64_t first = planner_.planned_frames();
+  for (std::int64_t index = first; index < first + longest; ++index) {
+    if (SourceFrame& frame = frames_.at(index); frame.halved || try_halving(frame, false)) continue;
+    too_sharp_ = index;
+    return index - first;
+  }
+  return longest;
+}
+
+// By the keyframe alone, so that an encode that starts there gives the same packets.
+void Lookahead::choose_size() {
+  analyser().wait();
+  const auto keyframe = frames_.find(planner_.planned_frames());
+  for (auto later = keyframe; later != frames_.end(); ++later) later->second.restore_whole();
+  too_sharp_ = 0;
+  halved_ = try_halving(keyframe->second, true);
+}
+
 void Lookahead::take_mini_gop() {
   std::int64_t length = minimum(planner_.longest_mini_gop(), unplanned_frames());
+  if (halved_) length = halve_frames(length);
   if (is_analysing() && length > 0) length = choose_length(length);
+  if (length == 0) choose_size();
   MiniGop mini_gop;
   for (const PlannedFrame& plan : planner_.take_mini_gop(length)) mini_gop.push_back(&adopt(plan));
-  if (length == 0) analyser_.keep_keyframe(*mini_gop.front());
+  if (halved_) {
+    // Halved frames have no exact layers.
+    for (SourceFrame* frame : mini_gop) frame->keep_only_half();
+  } else if (length == 0) {
+    whole_analyser_.keep_keyframe(*mini_gop.front());
+  }
   if (is_analysing()) {
     analyse(mini_gop);
     release(mini_gop);
@@ -104,9 +140,9 @@ bool Lookahead::is_predictable(std::int64_t from, std::int64_t index) {
   SourceFrame& frame = frames_.at(index);
   if (frame.plan.l0 != from || frame.cells().empty()) {
     adopt({index, FrameKind::kPredicted, 0, from, from, 1});
-    analyser_.wait();
+    analyser().wait();
     measure({&frame});
-    analyser_.wait();
+    analyser().wait();
   }
   return gains_from_prediction(frame);
 }
@@ -134,18 +170,18 @@ std::int64_t Lookahead::choose_length(std::int64_t longest) {
 }
 
 void Lookahead::analyse(const MiniGop& mini_gop) {
-  analyser_.wait();
+  analyser().wait();
   const bool is_keyframe = mini_gop.front()->plan.kind == FrameKind::kIntra;
   // Choosing the mini-GOP's length measured its P frame.
   measure({mini_gop.begin() + (is_keyframe ? 0 : 1), mini_gop.end()});
-  analyser_.wait();
+  analyser().wait();
   // The frames that will refer to this mini-GOP are taken to be as many as those in it.
-  const bool continues =
-      unplanned_frames() > 0 && planner_.longest_mini_gop() > 0 && known_cut_ != planner_.planned_frames();
+  const bool continues = unplanned_frames() > 0 && planner_.longest_mini_gop() > 0 &&
+                         known_cut_ != planner_.planned_frames() && too_sharp_ != planner_.planned_frames();
   MiniGop changed = mini_gop;
   std::erase_if(changed, [&](const SourceFrame* frame) { return !is_analysed(frame->plan, analysis_); });
-  analyser_.propagate(changed, continues ? 2 : 1);
-  analyser_.wait();
+  analyser().propagate(changed, continues ? 2 : 1);
+  analyser().wait();
   if (!is_keyframe) changed.push_back(mini_gop.front()->l0);
   host_threads_.for_each(static_cast<int>(changed.size()),
                          [&](int index) { changed[index]->tpl_blocks = tpl_blocks_of(*changed[index]); });
@@ -162,7 +198,7 @@ void Lookahead::weigh_short_clip(SourceFrame& keyframe, const MiniGop& next) {
 }
 
 void Lookahead::release(const MiniGop& next) {
-  analyser_.wait();
+  analyser().wait();
   const MiniGop mini_gop = std::exchange(waiting_, {});
   if (mini_gop.empty()) return;
   SourceFrame& anchor = *mini_gop.front();

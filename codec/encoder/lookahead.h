@@ -1,10 +1,12 @@
-// The lookahead: gathers frames into mini-GOPs, finds scene cuts, and runs TPL and the temporal filter.
+// The lookahead: gathers frames into mini-GOPs, finds scene cuts, chooses sizes, and runs TPL and the
+// temporal filter.
 #pragma once
 
 #include <map>
 
 #include "codec/encoder/analyser.h"
 #include "codec/encoder/encoder.h"
+#include "codec/encoder/size_choice.h"
 
 namespace nvc {
 
@@ -27,11 +29,23 @@ class Lookahead {
   void force_keyframe() { planner_.force_keyframe(received_); }
 
   // The most that waiting frames take of the device's memory.
-  [[nodiscard]] std::size_t device_bytes() const { return analyser_.source_bytes_on_device(); }
+  [[nodiscard]] std::size_t device_bytes() const { return whole_analyser_.source_bytes_on_device(); }
 
  private:
+  struct Halves {
+    Halves(const Engine& engine, const FrameLayout& whole, const EncoderOptions& options)
+        : layout(whole.halved()), choice(engine, whole, options), analyser(engine, layout, options, 0) {}
+    FrameLayout layout;
+    SizeChoice choice;
+    Analyser analyser;
+  };
+
   [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }
   [[nodiscard]] bool is_analysing() const { return analysis_ != Analysis::kNone; }
+  [[nodiscard]] Analyser& analyser() { return halved_ && halves_ ? halves_->analyser : whole_analyser_; }
+  [[nodiscard]] bool try_halving(SourceFrame& frame, bool is_keyframe);
+  [[nodiscard]] std::int64_t halve_frames(std::int64_t longest);
+  void choose_size();
   SourceFrame& adopt(const PlannedFrame& plan);
   void measure(const MiniGop& frames);
   void take_mini_gop();
@@ -53,11 +67,15 @@ class Lookahead {
   int base_ = 0;
   std::int64_t received_ = 0;
   std::int64_t known_cut_ = 0;
+  std::int64_t too_sharp_ = 0;  // the frame that will end the halved ones, if it is known
   std::map<std::int64_t, SourceFrame> frames_;
   std::map<std::int64_t, LumaOctiles> octiles_;  // in low delay they outlast their frames
   // It waits for the next mini-GOP, which still filters its anchor and adds to its TPL weights.
   MiniGop waiting_;
-  Analyser analyser_;
+  // It also imports the frames that will be halved.
+  Analyser whole_analyser_;
+  std::optional<Halves> halves_;  // if frames can be halved
+  bool halved_ = false;           // since the last keyframe
 };
 
 }  // namespace nvc

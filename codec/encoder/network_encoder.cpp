@@ -12,13 +12,13 @@
 
 namespace nvc {
 
-NetworkEncoder::NetworkEncoder(const Engine& engine, const FrameLayout& layout, Queue& queue,
+NetworkEncoder::NetworkEncoder(const Engine& engine, const FrameLayout& layout, bool halved, Queue& queue,
                                StageClock& clock)
     : engine_(engine),
-      layout_(layout),
+      layout_(layout.halved(halved)),
       queue_(queue),
       clock_(clock),
-      reconstructor_(engine, layout, Direction::kEncode, queue, clock),
+      reconstructor_(engine, layout, halved, Direction::kEncode, queue, clock),
       cell_figures_(engine.device().allocate(sizeof(float) * reconstructor_.host_field().size())),
       host_cell_figures_(engine.device().allocate_host(cell_figures_.size())) {}
 

@@ -10,7 +10,8 @@ namespace nvc {
 
 class NetworkEncoder {
  public:
-  NetworkEncoder(const Engine& engine, const FrameLayout& layout, Queue& queue, StageClock& clock);
+  NetworkEncoder(const Engine& engine, const FrameLayout& layout, bool halved, Queue& queue,
+                 StageClock& clock);
 
   // Starts the job's picture and gives it its layers. `unneeded` flags the blocks that an exact layer will
   // cover, or is empty. `on_layers` is called as soon as they exist, which is before their bytes do.
@@ -40,7 +41,7 @@ class NetworkEncoder {
   [[nodiscard]] std::span<const float> download_cell_figures();
 
   const Engine& engine_;
-  FrameLayout layout_;
+  FrameLayout layout_;  // as coded
   Queue& queue_;
   StageClock& clock_;
   Reconstructor reconstructor_;

@@ -6,6 +6,7 @@
 
 #include "codec/encoder/bit_price.h"
 #include "codec/encoder/encoder.h"
+#include "codec/encoder/size_choice.h"
 #include "nn/model.h"
 
 namespace nvc {
@@ -49,6 +50,7 @@ std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame, float stretch) {
 QpChoice choose_qps(int base, const SourceFrame& frame) {
   // Frames in higher temporal layers are too small to pay for a map.
   constexpr int kHighestLayerWithMap = 3;
+  base = base_for_size(base, frame.halved);
   const BlockMap flat(frame.picture.view.width, frame.picture.view.height);
   const std::vector<TplBlock>& blocks = frame.tpl_blocks;
   if (blocks.empty()) return {usual_qp_code(base, frame.plan), flat};

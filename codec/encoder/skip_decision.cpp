@@ -6,24 +6,21 @@
 #include "codec/encoder/bit_price.h"
 
 namespace nvc {
-namespace {
 
-std::vector<float> block_sums(std::span<const float> cells, const PictureView& picture, const BlockMap& map) {
+std::vector<float> block_sums(std::span<const float> cells, const PictureView& picture) {
   const CellGrid grid = cell_grid(picture);
-  std::vector<float> sums(map.skips.size());
+  std::vector<float> sums(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
   for (int y = 0; y < grid.height; ++y) {
     for (int x = 0; x < grid.width; ++x) sums[step_block_of(picture, x, y)] += cells[y * grid.width + x];
   }
   return sums;
 }
 
-}  // namespace
-
 void choose_skips(std::span<const float> gains, const PictureView& picture, BlockMap& map) {
   // What a flag that differs from a neighbour's costs, and a map's framing.
   constexpr float kEdgeBits = 2;
   constexpr int kFramingBytes = 1;
-  std::vector<float> savings = block_sums(gains, picture, map);
+  std::vector<float> savings = block_sums(gains, picture);
   for (float& saving : savings) saving /= -kErrorPerBit;
 
   BlockMap mixed = map;
@@ -54,7 +51,7 @@ void choose_active_blocks(std::span<const float> energies, const PictureView& pi
                           BlockMap& map) {
   // Beyond this share, packing the active blocks costs more bits than it saves time.
   constexpr double kMostCoded = 0.4;
-  const std::vector<float> sums = block_sums(energies, picture, map);
+  const std::vector<float> sums = block_sums(energies, picture);
   const auto is_coded = [&](float sum) { return sum > least; };
   const auto coded = static_cast<double>(std::ranges::count_if(sums, is_coded));
   if (coded > kMostCoded * static_cast<double>(sums.size())) return;
@@ -64,7 +61,7 @@ void choose_active_blocks(std::span<const float> energies, const PictureView& pi
 
 void choose_detail_blocks(std::span<const float> energies, const PictureView& picture, float share,
                           BlockMap& map) {
-  const std::vector<float> sums = block_sums(energies, picture, map);
+  const std::vector<float> sums = block_sums(energies, picture);
   float least = 8;  // in squared steps
   if (const auto most = static_cast<std::size_t>(share * static_cast<float>(sums.size())) + 1;
       most < sums.size()) {

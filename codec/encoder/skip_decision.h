@@ -5,6 +5,9 @@
 
 namespace nvc {
 
+// A figure of each of the picture's cells, added up over each block.
+[[nodiscard]] std::vector<float> block_sums(std::span<const float> cells, const PictureView& picture);
+
 // Sets the map's skip flags, by rate-distortion cost, from what CodingGainArgs found for the cells of the
 // picture.
 void choose_skips(std::span<const float> gains, const PictureView& picture, BlockMap& map);

@@ -1,6 +1,7 @@
 // A frame between its arrival at the encoder and its coding.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "codec/decoder/layer_converter.h"
@@ -25,6 +26,8 @@ struct SourceFrame {
   std::int64_t timestamp = 0;
   Picture picture;  // its base layer
   Layers details;
+  bool halved = false;  // its picture is
+  Picture whole;        // a halved frame's own picture, while a keyframe may still come before it
   ScreenTraits traits;
   LumaOctiles octiles{};
   Frame original;  // in host memory, if it may get an exact layer
@@ -44,6 +47,16 @@ struct SourceFrame {
   Buffer search_result;  // the same
   int measured_qp_code = 0;
   std::vector<TplBlock> tpl_blocks;
+
+  void restore_whole() {
+    if (std::exchange(halved, false)) picture = std::exchange(whole, {});
+    on_device = on_host = {};
+  }
+  void keep_only_half() {
+    whole = {};
+    original = {};
+    traits = {};
+  }
 
   // In 16ths of a bit.
   [[nodiscard]] int estimated_bits(int cell) const {

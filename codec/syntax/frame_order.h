@@ -24,6 +24,7 @@ struct FramePlace {
   std::int64_t settled = 0;
   std::int64_t long_term = -1;  // -1 if it has no long-term reference
   int kept_in = -1;             // the slot in which it stays as one, if any
+  bool halved = false;          // it is coded at half size, as its references are
 
   [[nodiscard]] bool is_next_in_output() const { return settled > index; }
 };
@@ -68,6 +69,7 @@ class FrameOrder {
   VideoFormat format_;
   std::optional<std::int64_t> keyframe_;
   std::int64_t keyframe_time_ = 0;
+  bool halved_ = false;
   std::int64_t order_origin_ = 0;  // a frame whose picture order count is 0
   FramePlace anchor_;              // of the latest intra or P frame
   Mark last_settled_{-1, 0};

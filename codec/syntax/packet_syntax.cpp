@@ -42,9 +42,10 @@ enum Extras : std::uint32_t {
   kStatesLayout = 1 << 14,
   kHasWeights = 1 << 15,
   kHasSoftAlpha = 1 << 16,
+  kHalves = 1 << 17,
 };
 // Higher bits are for later tools.
-constexpr std::uint64_t kKnownExtras = 2 * kHasSoftAlpha - 1;
+constexpr std::uint64_t kKnownExtras = 2 * kHalves - 1;
 
 void require(bool holds, const char* fault) {
   if (!holds) throw Error(ErrorKind::kDamaged, fault);
@@ -71,7 +72,7 @@ int extras_of(const CodedFrame& frame) {
            flag_if(kHasLongTerm, header.long_term > 0) | flag_if(kIsKept, header.kept_in.has_value()) |
            flag_if(kStatesLayout, header.layout_code.has_value()) |
            flag_if(kHasWeights, header.weights != ReferenceWeights()) |
-           flag_if(kHasSoftAlpha, frame.soft_alpha.has_value());
+           flag_if(kHasSoftAlpha, frame.soft_alpha.has_value()) | flag_if(kHalves, header.halves);
   }
   if (frame.is_intra()) return frame.has_hidden_layer() ? 1 : 0;
   return header.distance | header.second.value_or(0) << kSecondShift |
@@ -145,10 +146,11 @@ std::uint64_t read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& hea
   require(extras <= kKnownExtras, "it names a tool that this release of nvc does not have");
   header.motion_slices = static_cast<int>(extras >> 1) % kMaxMotionSlices + 1;
   header.graph = static_cast<int>(extras >> kGraphShift) % kGraphValues;
+  header.halves = (extras & kHalves) != 0;
   // By FrameKind.
   constexpr std::array<unsigned, 3> kRefused = {
-      (kMaxMotionSlices - 1) << 1 | kIsGuided | kHasLongTerm | kHasWeights, kStatesLayout,
-      kStatesLayout | kIsKept};
+      (kMaxMotionSlices - 1) << 1 | kIsGuided | kHasLongTerm | kHasWeights, kStatesLayout | kHalves,
+      kStatesLayout | kHalves | kIsKept};
   require((extras & kRefused.at(static_cast<int>(header.kind))) == 0,
           "it names a tool that its kind cannot use");
   if (header.kind == FrameKind::kPredicted) {

@@ -39,6 +39,7 @@ struct FrameHeader {
   std::optional<int> kept_in;               // the slot in which an anchor stays as a long-term reference
   std::optional<std::uint8_t> layout_code;  // of a keyframe whose layout is not a basic one
   ReferenceWeights weights{};
+  bool halves = false;  // of a keyframe: the frames until the next one are coded at half size
   bool operator==(const FrameHeader&) const = default;
 };
 

@@ -233,9 +233,9 @@ nvc_status nvc_buffer_use_on(nvc_buffer* buffer, void* cuda_stream);
 void nvc_buffer_destroy(nvc_buffer* buffer);
 
 /* Options, as for `nvc encode`: quality=0..100 or bitrate=N, maxrate=N, bufsize=N (all three in bits),
- * preset=fast|medium|slow|slower, keyint=N, low-delay=1, two-pass=1, lossless=1. Uses on_packet, and on_frame
- * for the pictures that a decoder will give. After each send, and after finishing, receive while the status
- * is NVC_OK. */
+ * preset=fast|medium|slow|slower, keyint=N, low-delay=1, two-pass=1, lossless=1, full-size=1. Uses on_packet,
+ * and on_frame for the pictures that a decoder will give. After each send, and after finishing, receive while
+ * the status is NVC_OK. */
 typedef struct nvc_encoder nvc_encoder;
 nvc_status nvc_encoder_create(const nvc_engine* engine, const nvc_format* format, const char* options,
                               const nvc_io* io, nvc_encoder** encoder);

@@ -5,6 +5,7 @@
 #include "kernels/gradient/latents.h"
 #include "kernels/gradient/pictures.h"
 #include "kernels/picture/layers.h"
+#include "kernels/picture/resampling.h"
 #include "kernels/picture/weights.h"
 #include "kernels/search/global_flow.h"
 #include "kernels/search/lookahead.h"
@@ -33,7 +34,8 @@ void compute_cells(Queue& queue, const Args& args) {
 
 void install_cells(KernelTable& table) {
   table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
-  table.layers = {.split = compute_cells, .join = compute_cells, .weigh = compute_cells};
+  table.layers = {
+      .split = compute_cells, .join = compute_cells, .weigh = compute_cells, .resample = compute_cells};
   table.analysis = {.measure = compute_cells,
                     .scatter = compute_cells,
                     .gather = compute_cells,

@@ -97,15 +97,17 @@ struct ReconstructArgs {
   PictureView output;
 };
 
-// In layers.h and weights.h, so that only their users compile their arithmetic.
+// In layers.h, weights.h and resampling.h, so that only their users compile their arithmetic.
 struct SplitLayersArgs;
 struct JoinLayersArgs;
 struct WeighArgs;
+struct ResampleArgs;
 
 struct LayerKernels {
   void (*split)(Queue&, const SplitLayersArgs&);
   void (*join)(Queue&, const JoinLayersArgs&);
   void (*weigh)(Queue&, const WeighArgs&);
+  void (*resample)(Queue&, const ResampleArgs&);
 };
 
 struct PictureKernels {

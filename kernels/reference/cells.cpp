@@ -3,6 +3,7 @@
 #include "kernels/gradient/latents.h"
 #include "kernels/gradient/pictures.h"
 #include "kernels/picture/layers.h"
+#include "kernels/picture/resampling.h"
 #include "kernels/picture/weights.h"
 #include "kernels/reference/install.h"
 #include "kernels/runtime/parallel.h"
@@ -32,7 +33,8 @@ void scatter(Queue& queue, const TplScatterArgs& args) {
 
 void install_cells(KernelTable& table) {
   table.skip = {.predict = compute_cells, .move_blocks = compute_cells};
-  table.layers = {.split = compute_cells, .join = compute_cells, .weigh = compute_cells};
+  table.layers = {
+      .split = compute_cells, .join = compute_cells, .weigh = compute_cells, .resample = compute_cells};
   table.analysis = {.measure = compute_cells,
                     .scatter = scatter,
                     .gather = compute_cells,

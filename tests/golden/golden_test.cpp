@@ -124,8 +124,12 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
     note(layout.width % 2 == 1, "odd size");
     note(!reader.header().metadata.tracks.empty(), "audio");
     note(reader.header().has_model, "model");
+    bool halved = false;
     while (const auto packet = reader.read()) {
       const CodedFrame frame = parse_packet(*packet);
+      if (packet->keyframe) halved = frame.header.halves;
+      const FrameLayout coded = layout.halved(halved);
+      note(halved && !packet->keyframe, "half size");
       note(packet->hidden, "hidden frame");
       note(true, frame.header.version == 1 ? "packet version 1" : "packet version 2");
       note(packet->keyframe && reader.frames_passed() > 1, "later keyframe");
@@ -137,7 +141,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
       note((frame.hidden_layer.empty() ? frame : parse_hidden_layer(frame)).keyframe.chroma_qp_offsets[0] > 0,
            "chroma QP offset");
       if (frame.block_map) {
-        const BlockMap map = decode_block_map(*frame.block_map, padded(layout.width), padded(layout.height));
+        const BlockMap map = decode_block_map(*frame.block_map, padded(coded.width), padded(coded.height));
         note(map.varies_qp(), "QPs of blocks");
         note(map.skips_any() && !map.packed, map.skips_all() ? "skipped frame" : "skip blocks");
         note(map.packed, "packed active blocks");
@@ -180,6 +184,7 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
                                                         "packed active blocks",
                                                         "lanes",
                                                         "hidden frame",
+                                                        "half size",
                                                         "packet version 1",
                                                         "packet version 2"}));
 }

@@ -31,6 +31,20 @@ inline int sample_of(const FrameLayout& layout, const std::uint8_t* samples, int
   return value;
 }
 
+// Slow waves that drift. From frame `first_sharp` until `end_sharp`, a small sharp caption lies over them.
+inline Clip make_soft_clip(const FrameLayout& layout, int frames, int first_sharp = 0, int end_sharp = 0) {
+  return draw_clip(layout, frames, [&](int frame, int plane, int x, int y) {
+    const bool in_caption =
+        frame >= first_sharp && frame < end_sharp && plane == 0 && x / 16 == 1 && y / 8 == 1;
+    const double across = (x << layout.shift_x(plane)) + 1.3 * frame;
+    const double down = (y << layout.shift_y(plane)) - 0.6 * frame;
+    const double wave =
+        std::sin(across / 13 + plane + 2 * std::sin(down / 23)) * std::cos(down / 11 + std::sin(across / 17));
+    const double level = in_caption ? (x * x + y) % 3 == 0 ? 0.1 : 0.9 : 0.5 + wave / (plane == 0 ? 4 : 16);
+    return static_cast<int>(std::lround(level * layout.max_value()));
+  });
+}
+
 // Drifting textures in any layout, with `noise` values of noise. The alpha is a moving disc with a soft edge.
 inline Clip make_scene(Random& random, const FrameLayout& layout, int frames, int noise = 0) {
   const Clip textures = make_clip(random, {2 * layout.width, 2 * layout.height, 10}, frames);

@@ -39,6 +39,7 @@ struct TrackTotals {
 struct Survey {
   std::int64_t frames = 0;  // that are shown
   std::int64_t hidden_frames = 0;
+  std::int64_t halved_frames = 0;
   std::int64_t start = kMaxTime;  // in the time base
   std::int64_t last = -kMaxTime;
   std::array<KindTotals, std::size(kKindNames)> kinds;
@@ -49,6 +50,7 @@ struct Survey {
   void add(const StreamPacket& packet, const FrameInfo& frame) {
     ++(packet.hidden ? hidden_frames : frames);
     if (!packet.hidden) {
+      halved_frames += frame.halved ? 1 : 0;
       start = std::min(start, std::clamp(frame.timestamp, -kMaxTime, kMaxTime));
       last = std::max(last, std::clamp(frame.timestamp, -kMaxTime, kMaxTime));
     }
@@ -195,6 +197,7 @@ Json describe(const std::string& name, const ContainerReader& container, const S
   const double pixels = static_cast<double>(survey.frames) * layout.width * layout.height;
   json.update({{"frames", survey.frames},
                {"hidden_frames", survey.hidden_frames},
+               {"half_size_frames", survey.halved_frames},
                {"keyframes", survey.keyframe_numbers.size()},
                {"keyframe_numbers", survey.keyframe_numbers},
                {"duration_seconds", duration},

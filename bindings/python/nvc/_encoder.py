@@ -76,6 +76,7 @@ class VideoEncoder:
         keyint: int = 0,
         low_delay: bool = False,
         lossless: bool = False,
+        full_size: bool = False,
         pixel_format: str | None = None,
         color_range: Literal["limited", "full"] | None = None,
         color_space: int = _UNSPECIFIED,
@@ -97,6 +98,7 @@ class VideoEncoder:
             "keyint": keyint,
             "low-delay": low_delay,
             "lossless": lossless,
+            "full-size": full_size,
         }
         self._options = f"preset={one_of('preset', preset, ('fast', 'medium', 'slow', 'slower'))} "
         self._options += " ".join(f"{name}={value:d}" for name, value in numbers.items() if value is not None)

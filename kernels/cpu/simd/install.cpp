@@ -9,6 +9,7 @@ void install(CpuBackend& backend) {
   install_latents(backend.kernels);
   install_pictures(backend.kernels);
   install_layers(backend.kernels);
+  install_resampling(backend.kernels);
   install_motion_compensation(backend.kernels);
   install_motion_matching(backend.kernels);
   install_motion_smoothing(backend.kernels);

@@ -16,6 +16,7 @@ void install_block(KernelTable& table);
 void install_mix(KernelTable& table);
 void install_pictures(KernelTable& table);
 void install_layers(KernelTable& table);
+void install_resampling(KernelTable& table);
 void install_latents(KernelTable& table);
 void install_motion_compensation(KernelTable& table);
 void install_motion_matching(KernelTable& table);

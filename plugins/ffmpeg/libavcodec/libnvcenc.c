@@ -6,7 +6,7 @@
 typedef struct NvcEncoder {
   const AVClass* class;
   NvcEngine engine;
-  int quality, low_delay, lossless;
+  int quality, low_delay, lossless, full_size;
   char* preset;
   nvc_encoder* handle;
   AVFrame* frame;
@@ -50,9 +50,9 @@ static void print_options(const AVCodecContext* context, AVBPrint* text) {
   const NvcEncoder* const self = context->priv_data;
   const int quality =
       context->flags & AV_CODEC_FLAG_QSCALE ? context->global_quality / FF_QP2LAMBDA : self->quality;
-  av_bprintf(text, "preset=%s low-delay=%d lossless=%d maxrate=%" PRId64 " bufsize=%d",
-             self->preset ? self->preset : "medium", self->low_delay, self->lossless, context->rc_max_rate,
-             context->rc_buffer_size);
+  av_bprintf(text, "preset=%s low-delay=%d lossless=%d full-size=%d maxrate=%" PRId64 " bufsize=%d",
+             self->preset ? self->preset : "medium", self->low_delay, self->lossless, self->full_size,
+             context->rc_max_rate, context->rc_buffer_size);
   if (quality >= 0) av_bprintf(text, " quality=%d", quality);
   if (context->bit_rate > 0) av_bprintf(text, " bitrate=%" PRId64, context->bit_rate);
   if (context->gop_size >= 0) av_bprintf(text, " keyint=%d", FFMAX(context->gop_size, 1));
@@ -165,6 +165,14 @@ static const AVOption kOptions[] = {{"quality",
                                     {"low_delay",
                                      "no reordering, as with -bf 0",
                                      offsetof(NvcEncoder, low_delay),
+                                     AV_OPT_TYPE_BOOL,
+                                     {.i64 = 0},
+                                     0,
+                                     1,
+                                     kFlags},
+                                    {"full_size",
+                                     "never code soft footage at half size",
+                                     offsetof(NvcEncoder, full_size),
                                      AV_OPT_TYPE_BOOL,
                                      {.i64 = 0},
                                      0,

@@ -42,6 +42,10 @@ Clip pointer(Random& random, const Recipe& recipe) {
   return make_pointer_over_photo(random, recipe.layout, recipe.frames);
 }
 
+Clip sharpening(Random& /*random*/, const Recipe& recipe) {
+  return make_soft_clip(recipe.layout, recipe.frames, 5, 6);
+}
+
 // It fades to black, and its alpha is soft but for a strip.
 Clip fade(Random& random, const Recipe& recipe) {
   const Clip clip = scene(random, recipe);
@@ -151,6 +155,11 @@ std::vector<Recipe> recipes() {
       {.name = "classes_pyramid.nvc", .layout = {48, 32}, .frames = 17, .noise = 9, .make = zoom},
       {"classes_packed.nvc", {144, 112}, 5, {.quality = 55, .preset = Preset::kFast}, 40, true},
       {"classes_low_delay.nvc", {35, 19, 10}, 9, {.quality = 100, .low_delay = true}, 9},
+      {.name = "classes_half_size.nvc",
+       .layout = {75, 37, 10},
+       .frames = 6,
+       .options = {.quality = 40, .least_pixels_to_halve = 0},
+       .make = sharpening},
       {.name = "classes_444.nvc",
        .layout = {35, 18, 8, k444},
        .frames = 3,
