@@ -44,7 +44,11 @@ const EncoderOptions& checked_options(const EncoderOptions& options) {
 // In low delay no other frame hides the time that a field takes to parse.
 int motion_slices(const FrameLayout& layout, const EncoderOptions& options) {
   constexpr int kSlicePixels = 1 << 18;
-  return options.low_delay ? clamped(layout.width * layout.height / kSlicePixels, 1, kMaxMotionSlices) : 1;
+  if (!options.low_delay) return 1;
+  // Slices have whole rows of trees, and the highest slice takes the longest.
+  const int rows = ceil_div(layout.height, kLargestMotionBlock);
+  const int rows_each = rows / clamped(layout.width * layout.height / kSlicePixels, 1, rows);
+  return minimum(ceil_div(rows, rows_each), kMaxMotionSlices);
 }
 
 }  // namespace

@@ -58,12 +58,18 @@ void FrameEncoder::code_once(Job& job, const std::function<void()>& publish) {
         choose_keyframe_parameters(host.view, engine_.model().step(job.coded.header.qp_code));
   }
   DecodedPicture& own = *job.references.own;
+  std::optional<std::uint64_t> hash;
+  const auto hash_output = [&] {
+    clock_.enter("output");
+    hash = picture_hash(job.output);
+  };
   if (!job.original.samples) {
-    networks_.code(job, {}, [&] {
+    const auto on_layers = [&] {
       publish();
       clock_.enter("output");
       job.output = networks_.converter().join(own.layers);
-    });
+    };
+    networks_.code(job, {}, on_layers, hash_output);
   } else {
     exact_.code(job);
     publish();
@@ -73,7 +79,7 @@ void FrameEncoder::code_once(Job& job, const std::function<void()>& publish) {
   queue_->wait();
   job.output.timestamp = job.place.timestamp;
   job.coded.picture_check =
-      static_cast<std::uint16_t>(picture_check(job.place.age, picture_hash(job.output)));
+      static_cast<std::uint16_t>(picture_check(job.place.age, hash ? *hash : picture_hash(job.output)));
   clock_.stop();
 }
 

@@ -11,6 +11,12 @@
 #include "kernels/table.h"
 
 namespace nvc {
+namespace {
+
+// A frame that pays for slices has no others beside it to hide its serial parts.
+bool is_hurried(const CodedFrame& coded) { return coded.header.motion_slices > 1; }
+
+}  // namespace
 
 NetworkEncoder::NetworkEncoder(const Engine& engine, const FrameLayout& layout, bool halved, Queue& queue,
                                StageClock& clock)
@@ -23,7 +29,7 @@ NetworkEncoder::NetworkEncoder(const Engine& engine, const FrameLayout& layout, 
       host_cell_figures_(engine.device().allocate_host(cell_figures_.size())) {}
 
 void NetworkEncoder::code(FrameJob& job, std::span<const std::uint8_t> unneeded,
-                          const std::function<void()>& on_layers) {
+                          const std::function<void()>& on_layers, const std::function<void()>& meanwhile) {
   CodedFrame& coded = job.coded;
   unneeded_ = unneeded;
   blocks_ = job.blocks;
@@ -35,15 +41,18 @@ void NetworkEncoder::code(FrameJob& job, std::span<const std::uint8_t> unneeded,
     search_motion(job, reconstructor_.reference(0), reconstructor_.reference(1),
                   engine_.model().step(coded.header.qp_code), is_needed);
     reconstructor_.resolve_motion();
+    // For the field's copy on the host.
+    if (is_hurried(coded)) queue_.wait();
   }
   reconstruct_base(job);
   if (job.source.size() == 1) on_layers();
 
   clock_.enter("entropy coding");
-  // A frame that pays for slices is in a hurry, so it gets twice the lanes too.
-  if (!blocks_.skips_all()) symbols().start_coding(queue_, coded.header.motion_slices > 1 ? 2 : 1);
-  // A GPU codes the symbols meanwhile.
-  if (!coded.is_intra()) code_motion(job);
+  if (!blocks_.skips_all()) {
+    symbols().start_coding(queue_, is_hurried(coded) ? 2 : 1);
+    if (meanwhile && job.source.size() == 1) meanwhile();
+  }
+  if (!coded.is_intra() && !is_hurried(coded)) code_motion(job);
   clock_.enter("entropy coding");
   coded.symbols = symbols().finish(queue_);
   if (blocks_.is_needed()) coded.block_map = encode_block_map(blocks_);
@@ -201,7 +210,7 @@ void NetworkEncoder::run_network(bool is_refined) {
 }
 
 // Chooses the skip blocks, before the network runs or after it, and waits for the picture.
-void NetworkEncoder::reconstruct_base(const FrameJob& job) {
+void NetworkEncoder::reconstruct_base(FrameJob& job) {
   const KernelTable& kernels = engine_.device().kernels();
   const FrameEffort& effort = job.effort;
   const Prediction& prediction = reconstructor_.predict(job.coded, 0, {}, blocks_);
@@ -220,6 +229,8 @@ void NetworkEncoder::reconstruct_base(const FrameJob& job) {
     fill_ports(prediction, source);
     run_network(refine(job, prediction, source));
   }
+  // A GPU runs the network meanwhile.
+  if (is_hurried(job.coded)) code_motion(job);
   clock_.enter("reconstruction");
   if (effort.seeks_skips && !blocks_.skips_any()) {
     kernels.analysis.coding_gain(queue_,

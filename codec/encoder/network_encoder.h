@@ -15,7 +15,9 @@ class NetworkEncoder {
 
   // Starts the job's picture and gives it its layers. `unneeded` flags the blocks that an exact layer will
   // cover, or is empty. `on_layers` is called as soon as they exist, which is before their bytes do.
-  void code(FrameJob& job, std::span<const std::uint8_t> unneeded, const std::function<void()>& on_layers);
+  // `meanwhile` may be called, when what that queued is done and the device is coding symbols.
+  void code(FrameJob& job, std::span<const std::uint8_t> unneeded, const std::function<void()>& on_layers,
+            const std::function<void()>& meanwhile = {});
   // After all that: gives the alpha of the job's frame its soft parts. `field` is the frame's motion.
   void code_soft_alpha(FrameJob& job, std::span<const std::uint8_t> unneeded,
                        std::span<const MotionCell> field);
@@ -31,7 +33,7 @@ class NetworkEncoder {
   void code_motion(FrameJob& job);
   [[nodiscard]] PictureView without_unneeded(const FrameJob& job, const Prediction& prediction,
                                              const Picture& source);
-  void reconstruct_base(const FrameJob& job);
+  void reconstruct_base(FrameJob& job);
   [[nodiscard]] CodedDetail code_detail(const FrameJob& job, int layer, const Picture& original, int qp_code,
                                         float share);
   void fill_ports(const Prediction& prediction, const PictureView& source);
