@@ -10,7 +10,7 @@ RUNTIME = ("kernels/runtime/",)
 PICTURES = ("kernels/picture/", "kernels/motion/")
 FAMILIES = (*RUNTIME, "kernels/gemm/", "kernels/latent/", *PICTURES)
 TABLE = (*FAMILIES, "kernels/table.h")
-BACK_END = (*TABLE, "kernels/search/", "kernels/gradient/", "kernels/tensor/")
+BACK_END = (*TABLE, "kernels/search/", "kernels/gradient/", "kernels/tensor/", "kernels/cell_kernels.h")
 NETWORK = (*TABLE, "kernels/trellis_format.h", "nn/")
 SYNTAX = (*TABLE, "entropy/", "codec/common/", "codec/syntax/")
 DECODER = (*SYNTAX, *NETWORK, "codec/decoder/")
@@ -29,6 +29,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "kernels/trellis_format.h": (*RUNTIME, "kernels/gemm/", "kernels/tensor/elements.h"),
     "kernels/tensor/": (*TABLE, "kernels/trellis_format.h"),
     "kernels/table.h": BACK_END,
+    "kernels/cell_kernels.h": BACK_END,
     "kernels/reference/": BACK_END,
     "kernels/cpu/": (*BACK_END, "kernels/reference/"),
     "kernels/cuda/": BACK_END,

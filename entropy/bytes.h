@@ -44,8 +44,16 @@ class ByteWriter {
   void signed_varint(std::int64_t value) {
     varint((static_cast<std::uint64_t>(value) << 1) ^ static_cast<std::uint64_t>(value >> 63));
   }
-  void append(std::span<const std::uint8_t> bytes) {
-    bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
+  // Any range of bytes or characters.
+  template <class Bytes>
+  void append(const Bytes& bytes) {
+    static_assert(sizeof(bytes[0]) == 1);
+    bytes_.insert(bytes_.end(), std::begin(bytes), std::end(bytes));
+  }
+  template <class Bytes>
+  void append_sized(const Bytes& bytes) {
+    varint(bytes.size());
+    append(bytes);
   }
 
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
@@ -88,6 +96,11 @@ class ByteReader {
     const auto taken = rest_.first(count);
     rest_ = rest_.subspan(count);
     return taken;
+  }
+  template <class Bytes = std::vector<std::uint8_t>>
+  Bytes take_copy(std::uint64_t count) {
+    const auto bytes = take(count);
+    return {bytes.begin(), bytes.end()};
   }
 
   [[nodiscard]] std::size_t remaining() const { return rest_.size(); }

@@ -1,6 +1,7 @@
 add_library(nvc_io STATIC
   image_sequence.cpp input_file.cpp output_file.cpp parse.cpp part_file.cpp pixel_format.cpp playlist.cpp
-  privacy.cpp raw_source.cpp track_cutter.cpp video_files.cpp video_reader.cpp video_writer.cpp y4m_header.cpp)
+  printable.cpp privacy.cpp raw_source.cpp track_cutter.cpp video_files.cpp video_reader.cpp video_writer.cpp
+  y4m_header.cpp)
 target_link_libraries(nvc_io PUBLIC nvc_options PRIVATE nvc_kernels fmt::fmt)
 
 if(NVC_WITH_LIBAV)

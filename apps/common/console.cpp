@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "io/output_file.h"
+#include "io/printable.h"
 
 namespace nvc::cli {
 namespace {
@@ -24,7 +25,7 @@ bool line_is_open = false;
 bool on_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 void show(std::string text, Line kind) {
-  text = printable(std::move(text));
+  text = printable(text);
   const std::lock_guard lock(console_mutex);
   if (silenced && kind != Line::kError) return;
   if (line_is_open) text.insert(0, "\r\x1B[K");
@@ -54,12 +55,6 @@ void print(std::string_view text) {
   OutputFile output("-", {.text = true});
   output.write(text);
   output.commit();
-}
-
-std::string printable(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, '?');
-  return text;
 }
 
 std::string count_of(std::int64_t count, std::string_view noun) {

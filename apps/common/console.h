@@ -18,8 +18,6 @@ void report_error(const std::string& line);
 // To standard output, as it is. Throws if it cannot be written.
 void print(std::string_view text);
 
-// Users' text must not break a line or steer the terminal.
-[[nodiscard]] std::string printable(std::string text);
 // "1 frame", "2 frames".
 [[nodiscard]] std::string count_of(std::int64_t count, std::string_view noun);
 // Sixteen hexadecimal digits.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "codec/common/luma_weights.h"
 #include "kernels/runtime/error.h"
 
 namespace nvc::api {
@@ -25,27 +26,14 @@ Levels levels_of(const VideoFormat& format, int channel) {
   return is_chroma ? Levels{128 * unit, 224 * unit} : Levels{16 * unit, 219 * unit};
 }
 
-// Of red and blue. Untagged video is BT.709 if it is HD, as players and `nvc decode` take it.
-std::pair<double, double> luma_weights(const VideoFormat& format) {
-  switch (format.color.matrix == 2 && format.layout.height >= 720 ? 1 : format.color.matrix) {
-    case 1:
-      return {0.2126, 0.0722};
-    case 4:
-      return {0.30, 0.11};
-    case 7:
-      return {0.212, 0.087};
-    case 9:
-      return {0.2627, 0.0593};
-    default:
-      if (format.color.matrix <= 6 || format.layout.chroma == ChromaFormat::kGrey) return {0.299, 0.114};
-      throw Error(
-          ErrorKind::kUsage,
-          fmt::format("matrix {} cannot be converted from or to RGB; use the planes", format.color.matrix));
-  }
+LumaWeights checked_weights(const VideoFormat& format) {
+  if (const auto weights = luma_weights(format.color.matrix, format.layout)) return *weights;
+  throw Error(ErrorKind::kUsage, fmt::format("matrix {} cannot be converted from or to RGB; use the planes",
+                                             format.color.matrix));
 }
 
 Matrix rgb_from_yuv(const VideoFormat& yuv) {
-  const auto [red, blue] = luma_weights(yuv);
+  const auto [red, blue] = checked_weights(yuv);
   const double green = 1 - red - blue;
   return {{{1, 0, 2 * (1 - red), 0},
            {1, -2 * blue * (1 - blue) / green, -2 * red * (1 - red) / green, 0},
@@ -54,7 +42,7 @@ Matrix rgb_from_yuv(const VideoFormat& yuv) {
 }
 
 Matrix yuv_from_rgb(const VideoFormat& yuv) {
-  const auto [red, blue] = luma_weights(yuv);
+  const auto [red, blue] = checked_weights(yuv);
   const double green = 1 - red - blue;
   return {{{red, green, blue, 0},
            {-red / (2 - 2 * blue), -green / (2 - 2 * blue), 0.5, 0},

@@ -24,8 +24,6 @@ struct Rational {
 // RGB's planes are G, B and R, in that order, as in FFmpeg's gbrp. The numbers are the container's.
 enum class ChromaFormat : std::uint8_t { kGrey, k420, k422, k444, kRgb };
 
-constexpr int kMaxFramePlanes = 4;
-
 // Samples are bytes at 8 bits, and the low bits of native 16-bit words at 10, 12 and 16. Only grey and RGB
 // can have 16 bits, and only losslessly.
 struct FrameLayout {

@@ -15,7 +15,6 @@ class TrackSpool {
   // Gives the packets that start before this time of the video, or with `whole` those that end by it too.
   // Each track keeps its order, and the tracks take turns by time.
   void pop_before(std::int64_t time, const TrackSink& sink, bool whole = false);
-  void pop_all(const TrackSink& sink) { pop_before(kMaxTime + 1, sink); }
 
   // In the video's time base. The start is rounded down, and the end up.
   [[nodiscard]] std::int64_t start_of(const TrackPacket& packet) const;

@@ -33,32 +33,15 @@ struct Timing {
   std::int64_t duration = 0;
 };
 
-template <class Bytes>
-void append(ByteWriter& out, const Bytes& bytes) {
-  out.append({reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
-}
-
-template <class Bytes>
-void write_sized(ByteWriter& out, const Bytes& bytes) {
-  out.varint(bytes.size());
-  append(out, bytes);
-}
-
-template <class Bytes = std::vector<std::uint8_t>>
-Bytes take(ByteReader& in, std::uint64_t count) {
-  const auto bytes = in.take(count);
-  return {bytes.begin(), bytes.end()};
-}
-
 // A word's number, or the dictionary's size plus a length. `kind` shares that varint.
 void write_text(ByteWriter& out, std::string_view text, std::uint64_t kinds = 1, std::uint64_t kind = 0) {
   const std::size_t word = std::ranges::find(kWords, text) - kWords.begin();
   out.varint((word < kWords.size() ? word : kWords.size() + text.size()) * kinds + kind);
-  if (word == kWords.size()) append(out, text);
+  if (word == kWords.size()) out.append(text);
 }
 
 std::string read_text(ByteReader& in, std::uint64_t code) {
-  return code < kWords.size() ? std::string(kWords[code]) : take<std::string>(in, code - kWords.size());
+  return code < kWords.size() ? std::string(kWords[code]) : in.take_copy<std::string>(code - kWords.size());
 }
 
 void write_packet(ByteWriter& out, const TrackPacket& packet, Timing& expected) {
@@ -74,7 +57,7 @@ void write_packet(ByteWriter& out, const TrackPacket& packet, Timing& expected) 
     out.varint(packet.skip_start);
     out.varint(packet.skip_end);
   }
-  if (!packet.side_data.empty()) write_sized(out, pack_properties({.side_data = packet.side_data}));
+  if (!packet.side_data.empty()) out.append_sized(pack_properties({.side_data = packet.side_data}));
   out.append(packet.bytes);
   expected = {packet.timestamp + packet.duration, packet.duration};
 }
@@ -95,7 +78,7 @@ TrackPacket read_packet(ByteReader& in, int flag_bits, std::size_t track, Timing
     ByteReader entries(in.take(in.varint()));
     packet.side_data = parse_properties(entries).side_data;
   }
-  packet.bytes = take(in, sized >> flag_bits);
+  packet.bytes = in.take_copy(sized >> flag_bits);
   if (!is_valid_time(packet.timestamp)) throw Error(ErrorKind::kDamaged, "a packet's time is out of range");
   expected = {packet.timestamp + packet.duration, packet.duration};
   return packet;
@@ -112,7 +95,7 @@ std::vector<std::uint8_t> pack_properties(const Properties& properties) {
   for (const std::string& role : properties.roles) write_text(out, role, kEntryKinds, kRoleEntry);
   for (const SideData& data : properties.side_data) {
     write_text(out, data.type, kEntryKinds, kSideDataEntry);
-    write_sized(out, data.bytes);
+    out.append_sized(data.bytes);
   }
   return out.release();
 }
@@ -127,7 +110,7 @@ Properties parse_properties(ByteReader& in) {
     } else if (code % kEntryKinds == kRoleEntry) {
       properties.roles.push_back(std::move(name));
     } else {
-      properties.side_data.push_back({std::move(name), take(in, in.varint())});
+      properties.side_data.push_back({std::move(name), in.take_copy(in.varint())});
     }
   }
   return properties;
@@ -149,13 +132,13 @@ Chapter parse_chapter(ByteReader& in) {
 // Version 2 only adds to the end, and leaves the language, the title and the default flag to the properties.
 std::vector<std::uint8_t> pack_track(const Track& track) {
   ByteWriter out;
-  write_sized(out, track.codec);
+  out.append_sized(track.codec);
   out.u16(0);
   write_rational(out, track.time_base);
   for (const auto field : kTrackNumbers) out.varint(std::max(0, track.*field));
   out.varint(track.channel_mask);
   out.u8(0);
-  write_sized(out, holds_file(track) ? std::span<const std::uint8_t>() : track.setup);
+  out.append_sized(holds_file(track) ? std::span<const std::uint8_t>() : track.setup);
   out.u8(static_cast<std::uint8_t>(track.kind));
   out.varint(std::max(0, track.width));
   out.varint(std::max(0, track.height));
@@ -165,16 +148,16 @@ std::vector<std::uint8_t> pack_track(const Track& track) {
 }
 
 Track parse_track(ByteReader& in) {
-  Track track{.codec = take<std::string>(in, in.varint())};
+  Track track{.codec = in.take_copy<std::string>(in.varint())};
   for (const char* key : {"language", "title"}) {
-    if (auto text = take<std::string>(in, in.varint()); !text.empty())
+    if (auto text = in.take_copy<std::string>(in.varint()); !text.empty())
       track.properties.tags.push_back({key, std::move(text)});
   }
   track.time_base = read_rational(in);
   for (const auto field : kTrackNumbers) track.*field = read_int32(in);
   track.channel_mask = in.varint();
   if ((in.u8() & 1) != 0) track.properties.roles.emplace_back("default");
-  track.setup = take(in, in.varint());
+  track.setup = in.take_copy(in.varint());
   if (in.remaining() == 0) return track;
   const auto kind = static_cast<TrackKind>(in.u8());
   track.kind = kind <= TrackKind::kFrameData ? kind : TrackKind::kData;

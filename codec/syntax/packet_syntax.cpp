@@ -168,16 +168,6 @@ std::uint64_t read_place_v2(ByteReader& in, std::uint8_t flags, FrameHeader& hea
   return extras;
 }
 
-void write_sized(ByteWriter& out, const std::vector<std::uint8_t>& bytes) {
-  out.varint(bytes.size());
-  out.append(bytes);
-}
-
-std::vector<std::uint8_t> take_bytes(ByteReader& in, std::uint64_t count) {
-  const auto bytes = in.take(count);
-  return {bytes.begin(), bytes.end()};
-}
-
 void write_parameters(ByteWriter& out, const KeyframeParameters& keyframe) {
   out.u32(keyframe.dc[0] | keyframe.dc[1] << kDcBits | keyframe.dc[2] << 2 * kDcBits);
   out.u8(keyframe.chroma_qp_offsets[0] | keyframe.chroma_qp_offsets[1] << 4);
@@ -202,7 +192,7 @@ void read_lanes(ByteReader& in, std::size_t sized_lanes, CodedSymbols& symbols) 
     sized_bytes += symbols.lane_bytes.emplace_back(in.varint_up_to(UINT32_MAX));
   require(sized_bytes <= in.remaining() && in.remaining() <= UINT32_MAX, "its lanes do not fit its size");
   symbols.lane_bytes.push_back(in.remaining() - sized_bytes);
-  symbols.payload = take_bytes(in, in.remaining());
+  symbols.payload = in.take_copy(in.remaining());
 }
 
 void write_symbols(ByteWriter& out, const CodedSymbols& symbols) {
@@ -225,7 +215,7 @@ std::vector<std::uint8_t> write_detail(const CodedDetail& detail) {
   ByteWriter out;
   out.u8(symbol_flags(detail.symbols) | detail.graph);
   out.u8(detail.qp_code);
-  write_sized(out, detail.block_map);
+  out.append_sized(detail.block_map);
   write_symbols(out, detail.symbols);
   return out.release();
 }
@@ -235,7 +225,7 @@ CodedDetail read_detail(ByteReader in) {
   const std::uint8_t flags = in.u8();
   CodedDetail detail{.qp_code = in.u8(),
                      .graph = flags & ~(kHasUnskippedPasses | kHasLanes),
-                     .block_map = take_bytes(in, in.varint())};
+                     .block_map = in.take_copy(in.varint())};
   read_symbols(in, flags, detail.symbols);
   return detail;
 }
@@ -249,9 +239,9 @@ void read_layers(ByteReader& in, std::uint8_t flags, std::uint64_t extras, Coded
                             : (flags & (kHasBlockMap | kHasUnskippedPasses | kHasLanes)) == 0 &&
                                   (extras & kHasDetails) == 0,
           "its layers do not fit together");
-  if ((flags & kHasBlockMap) != 0) frame.block_map = take_bytes(in, in.varint());
-  if (frame.has_motion()) frame.motion = take_bytes(in, in.varint());
-  if ((extras & kHasAlpha) != 0) frame.exact[kAlpha] = take_bytes(in, in.varint());
+  if ((flags & kHasBlockMap) != 0) frame.block_map = in.take_copy(in.varint());
+  if (frame.has_motion()) frame.motion = in.take_copy(in.varint());
+  if ((extras & kHasAlpha) != 0) frame.exact[kAlpha] = in.take_copy(in.varint());
   if ((extras & kHasSoftAlpha) != 0) {
     require(frame.exact[kAlpha] && (frame.is_intra() || frame.has_motion()),
             "its layers do not fit together");
@@ -260,7 +250,7 @@ void read_layers(ByteReader& in, std::uint8_t flags, std::uint64_t extras, Coded
   for (CodedDetail& detail : frame.details) {
     if ((extras & kHasDetails) != 0) detail = read_detail(ByteReader(in.take(in.varint())));
   }
-  if (exact) frame.exact[kColour] = take_bytes(in, frame.has_network ? in.varint() : in.remaining());
+  if (exact) frame.exact[kColour] = in.take_copy(frame.has_network ? in.varint() : in.remaining());
   if (frame.has_network) read_symbols(in, flags, frame.symbols);
 }
 
@@ -274,7 +264,7 @@ CodedFrame parse_frame(std::span<const std::uint8_t> bytes, bool keyframe, bool 
   require(frame.is_intra() == keyframe, "its kind and its keyframe mark disagree");
   if ((flags & kHasTimestampOffset) != 0) frame.header.timestamp_offset = in.signed_varint();
   if (!v1 || (flags & kHasPictureCheck) != 0) frame.picture_check = in.u16();
-  if (layered) frame.hidden_layer = take_bytes(in, in.varint());
+  if (layered) frame.hidden_layer = in.take_copy(in.varint());
   require(layered == frame.has_hidden_layer(), "its hidden layer is empty");
   if (frame.reference_count() == 0) frame.keyframe = read_parameters(in);
   read_layers(in, flags, extras, frame);
@@ -296,17 +286,17 @@ Packet write_packet(const CodedFrame& frame) {
   write_place(out, frame);
   if ((flags & kHasTimestampOffset) != 0) out.signed_varint(frame.header.timestamp_offset);
   if (frame.header.version > 1 || frame.picture_check) out.u16(frame.picture_check.value_or(0));
-  if (frame.has_hidden_layer()) write_sized(out, frame.hidden_layer);
+  if (frame.has_hidden_layer()) out.append_sized(frame.hidden_layer);
   if (frame.reference_count() == 0) write_parameters(out, frame.keyframe);
-  if (frame.block_map) write_sized(out, *frame.block_map);
-  if (frame.has_motion()) write_sized(out, frame.motion);
-  if (const auto& alpha = frame.exact[kAlpha]) write_sized(out, *alpha);
-  if (frame.soft_alpha) write_sized(out, write_detail(*frame.soft_alpha));
+  if (frame.block_map) out.append_sized(*frame.block_map);
+  if (frame.has_motion()) out.append_sized(frame.motion);
+  if (const auto& alpha = frame.exact[kAlpha]) out.append_sized(*alpha);
+  if (frame.soft_alpha) out.append_sized(write_detail(*frame.soft_alpha));
   if (frame.details != decltype(frame.details)()) {
-    for (const CodedDetail& detail : frame.details) write_sized(out, write_detail(detail));
+    for (const CodedDetail& detail : frame.details) out.append_sized(write_detail(detail));
   }
   if (const auto& colour = frame.exact[kColour])
-    frame.has_network ? write_sized(out, *colour) : out.append(*colour);
+    frame.has_network ? out.append_sized(*colour) : out.append(*colour);
   write_symbols(out, frame.symbols);
   return {out.release(), frame.is_intra()};
 }

@@ -107,6 +107,7 @@ class BlockMatch {
  private:
   static constexpr int kCentreParent = 4;
   static constexpr int kIndexBits = 10;
+  static_assert((2 * kMaxProposalRadius + 1) * (2 * kMaxProposalRadius + 1) < 1 << kIndexBits);
 
   static NVC_INLINE Proposal make_proposal(int x, int y) {
     return {static_cast<std::int16_t>(x), static_cast<std::int16_t>(y)};

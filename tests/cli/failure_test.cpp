@@ -43,7 +43,7 @@ TEST_F(Cli, TwoPassesNeedAFile) {
 }
 
 TEST_F(Cli, UnusableFilesExitWithOneAndLeaveNothing) {
-  fails("nvc encode $'no\\nsuch.y4m' -o a.nvc", 1, "no?such.y4m: cannot open");
+  fails("nvc encode $'no\\nsuch.y4m' -o a.nvc", 1, "no\uFFFDsuch.y4m: cannot open");
   fails("nvc encode . -o a.nvc", 2, "need a folder");
   fails("nvc encode in.y4m -o no/a.nvc", 1, "no/a.nvc: cannot create");
   fails("nvc encode in.y4m -o a.nvc --model absent.nvcm", 1, "absent.nvcm");

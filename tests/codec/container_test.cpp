@@ -253,7 +253,7 @@ TEST(TrackSpool, KeepsEachTracksOrderThroughItsFile) {
     if (index == 400) spool.pop_before(300, expect_next);
   }
   EXPECT_EQ(next, 300);
-  spool.pop_all(expect_next);
+  spool.pop_before(600, expect_next);
   EXPECT_EQ(next, 600);
 }
 

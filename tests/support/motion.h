@@ -13,9 +13,6 @@ namespace nvc::test {
 inline std::size_t picture_samples(int width, int height) {
   return PictureView{nullptr, width, height}.sample_count();
 }
-inline std::size_t field_cells(int width, int height) {
-  return row_offset(width / kCellSize, height / kCellSize);
-}
 
 // An endless, smooth texture that does not repeat, between 0 and kSampleMax.
 class Texture {

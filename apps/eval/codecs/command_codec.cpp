@@ -168,7 +168,7 @@ std::unique_ptr<Codec> open_command_codec(const CommandSpec& spec, int threads, 
         files += hash_file(word);
     }
   }
-  const std::string hash = hash_text(fmt::format("{} {}", files, spec.decoded_bit_depth));
+  const std::string hash = hash_of_text(fmt::format("{} {}", files, spec.decoded_bit_depth));
   const bool is_whole =
       std::ranges::all_of(spec.settings, [](double value) { return value == std::floor(value); });
   const CodecTraits traits{.info = {spec.name, "commands and their files " + hash.substr(0, 12)},

@@ -98,9 +98,9 @@ Point PointCache::get(const Codec& codec, const Source& source, double setting) 
   Point point{.setting = setting,
               .encode_command = command_line(codec.encode_command(clip, setting)),
               .decode_command = command_line(codec.decode_command(clip))};
-  const std::string key = hash_text(fmt::format("{}\n{}\n{}\n{}", clip.hash, layout_text(clip.layout),
-                                                point.encode_command, traits.fingerprint));
-  const std::string scores_key = hash_text(
+  const std::string key = hash_of_text(fmt::format("{}\n{}\n{}\n{}", clip.hash, layout_text(clip.layout),
+                                                   point.encode_command, traits.fingerprint));
+  const std::string scores_key = hash_of_text(
       fmt::format("{}\n{} {}", methods_, source.color.matrix, static_cast<int>(source.color.range)));
   const fs::path made = source.folder / traits.stream_file;
   const fs::path stream = folder_ / (key + made.extension().string());

@@ -15,7 +15,7 @@ double decibels(double noise_ratio) {
 }
 
 template <class T>
-double mean_squared_error(const std::uint8_t* reference, const std::uint8_t* distorted, std::size_t count) {
+double mean_square(const std::uint8_t* reference, const std::uint8_t* distorted, std::size_t count) {
   const auto* a = reinterpret_cast<const T*>(reference);
   const auto* b = reinterpret_cast<const T*>(distorted);
   std::uint64_t sum = 0;
@@ -27,16 +27,18 @@ double mean_squared_error(const std::uint8_t* reference, const std::uint8_t* dis
 }
 
 double plane_psnr(const Frame& reference, const Frame& distorted, int plane) {
-  const FrameLayout& layout = reference.layout;
-  const auto measure =
-      layout.bit_depth > 8 ? mean_squared_error<std::uint16_t> : mean_squared_error<std::uint8_t>;
-  const double error = measure(reference.plane(plane), distorted.plane(plane),
-                               layout.plane_bytes(plane) / layout.sample_bytes());
-  const double peak = (1 << layout.bit_depth) - 1;
-  return decibels(error / (peak * peak));
+  const double peak = reference.layout.max_value();
+  return decibels(mean_squared_error(reference, distorted, plane) / (peak * peak));
 }
 
 }  // namespace
+
+double mean_squared_error(const Frame& reference, const Frame& distorted, int plane) {
+  const FrameLayout& layout = reference.layout;
+  const auto measure = layout.bit_depth > 8 ? mean_square<std::uint16_t> : mean_square<std::uint8_t>;
+  return measure(reference.plane(plane), distorted.plane(plane),
+                 layout.plane_bytes(plane) / layout.sample_bytes());
+}
 
 Scores score_frame(const Frame& reference, const Frame& distorted, bool with_ssim) {
   Scores scores;

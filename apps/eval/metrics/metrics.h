@@ -71,6 +71,8 @@ struct Scores : std::array<double, kMetricCount> {
   return plane == 0 && layout.is_chroma(1) ? 6 : 1;
 }
 
+[[nodiscard]] double mean_squared_error(const Frame& reference, const Frame& distorted, int plane);
+
 // PSNR, and the SSIM families if asked for. The frames have one layout.
 [[nodiscard]] Scores score_frame(const Frame& reference, const Frame& distorted, bool with_ssim);
 

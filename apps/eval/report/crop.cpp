@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codec/common/luma_weights.h"
+
 namespace nvc::eval {
 namespace {
 
@@ -28,18 +30,6 @@ double detail(const Frame& frame, const CropWindow& window) {
   return sum;
 }
 
-struct Matrix {
-  double red;
-  double blue;
-};
-
-// Players take untagged video for BT.601 up to standard definition.
-Matrix matrix_of(const ColorDescription& color, const FrameLayout& layout) {
-  if (color.matrix == 9 || color.matrix == 10) return {0.2627, 0.0593};
-  if (color.matrix == 1 || (color.matrix == 2 && layout.height > 576)) return {0.2126, 0.0722};
-  return {0.299, 0.114};
-}
-
 void append_pixel(std::string& bytes, const Frame& frame, int x, int y, const ColorDescription& color) {
   const FrameLayout& layout = frame.layout;
   if (layout.chroma == ChromaFormat::kRgb) {
@@ -47,7 +37,8 @@ void append_pixel(std::string& bytes, const Frame& frame, int x, int y, const Co
       bytes += static_cast<char>(static_cast<int>(sample_at(frame, plane, x, y)));
     return;
   }
-  const Matrix matrix = matrix_of(color, layout);
+  // The rarer matrices are for wide gamuts, and only need to look plausible here.
+  const LumaWeights matrix = luma_weights(color.matrix, layout).value_or(kBt2020);
   const bool full =
       layout.is_chroma(1) ? color.range == ColorRange::kFull : color.range != ColorRange::kLimited;
   const double luma = full ? sample_at(frame, 0, x, y) : (sample_at(frame, 0, x, y) - 16) * 255 / 219;

@@ -117,7 +117,7 @@ std::size_t character_count(const std::string& text) {
 std::string describe(const Clip& clip) {
   return fmt::format(
       "{}, {:.5g} fps, {} frames, {}", layout_text(clip.layout), clip.frame_rate.value(), clip.frames,
-      clip.keyint < 0 ? "one keyframe" : fmt::format("keyframes at most {} apart", clip.keyint));
+      clip.keyint < 0 ? "no keyframe interval" : fmt::format("keyframes at most {} apart", clip.keyint));
 }
 
 Table points_table(const Results& results, const ClipResults& entry) {

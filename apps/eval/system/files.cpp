@@ -101,7 +101,9 @@ void write_file(const fs::path& path, std::string_view text) {
   file.commit();
 }
 
-std::string hash_text(std::string_view text) { return hexadecimal(XXH3_128bits(text.data(), text.size())); }
+std::string hash_of_text(std::string_view text) {
+  return hexadecimal(XXH3_128bits(text.data(), text.size()));
+}
 
 std::string hash_file(const fs::path& path) {
   XXH3_state_t state{};

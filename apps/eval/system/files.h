@@ -42,7 +42,7 @@ void make_folder(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view text);
 
 // XXH3-128 in hexadecimal, as `xxh128sum` prints it.
-[[nodiscard]] std::string hash_text(std::string_view text);
+[[nodiscard]] std::string hash_of_text(std::string_view text);
 [[nodiscard]] std::string hash_file(const std::filesystem::path& path);
 
 }  // namespace nvc::eval

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "io/printable.h"
+
 namespace nvc::eval {
 
-// Valid UTF-8 without control characters: every offending byte becomes U+FFFD.
-[[nodiscard]] std::string printable(std::string_view text);
 // For element content and quoted attributes.
 [[nodiscard]] std::string escape_html(std::string_view text);
 // Quoted as RFC 4180 has it. What a spreadsheet would run as a formula gets a leading apostrophe.

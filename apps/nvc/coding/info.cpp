@@ -11,6 +11,7 @@
 #include "codec/common/damage.h"
 #include "codec/decoder/decoder.h"
 #include "io/pixel_format.h"
+#include "io/printable.h"
 
 namespace nvc::cli {
 namespace {

@@ -156,7 +156,7 @@ class Batch {
   void encode(const Item& item, const std::string& label, const LoadedEngine& engine) {
     using enum Ledger::Origin;
     const std::string input = file_fingerprint(item.input);
-    const std::string job = eval::hash_text(
+    const std::string job = eval::hash_of_text(
         fmt::format("{}\n{}\n{}", fmt::join(settings_.given, "\n"), modification_time_text(item.input),
                     engine.own_model_file.empty() ? 0 : engine.engine.model_hash()));
     const std::string output = choose_name(item, input, job);

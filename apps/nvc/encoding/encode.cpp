@@ -28,7 +28,7 @@ class Encode final : public Command {
     tracks_.declare(recorded);
     recorded.flag("--embed-model", "Put the model into the stream, so that it decodes without --model",
                   settings_.embed_model);
-    arguments.value("--recon", "FILE", "Also write what a decoder will give, as .y4m or .yuv",
+    arguments.value("--recon", "FILE", "Also write what a decoder will give, in any of decode's formats",
                     text_into(settings_.recon_path));
     engine_.declare(arguments);
     declare_overwrite(arguments, settings_.overwrite);

@@ -46,7 +46,7 @@ std::string file_fingerprint(const std::string& path) {
     file.seek((size - std::ssize(block)) * half / 2);
     text.append(reinterpret_cast<const char*>(block.data()), file.read(block));
   }
-  return eval::hash_text(text);
+  return eval::hash_of_text(text);
 }
 
 std::string modification_time_text(const std::string& path) {
@@ -55,8 +55,8 @@ std::string modification_time_text(const std::string& path) {
 }
 
 Resumption::Resumption(OutputFile& file, const std::string& job, const StreamHeader& header)
-    : part_(file, eval::hash_text(fmt::format("{}\n{}\n{}\n{}", NVC_VERSION, header.model_hash, job,
-                                              std::filesystem::path(file.target()).filename().string()))) {
+    : part_(file, eval::hash_of_text(fmt::format("{}\n{}\n{}\n{}", NVC_VERSION, header.model_hash, job,
+                                                 std::filesystem::path(file.target()).filename().string()))) {
   if (part_.is_left_over()) kept_frames_ = last_sure_keyframe(part_.path(), header);
   if (kept_frames_ > 0) {
     earlier_ = std::make_unique<StreamFile>(part_.path());

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "apps/common/interrupt.h"
+#include "apps/eval/metrics/metrics.h"
 #include "kernels/runtime/thread_pool.h"
 
 namespace nvc::cli {
@@ -43,25 +44,12 @@ MemoryClip read_excerpt(const std::string& path, const ReaderOptions& options) {
   return clip;
 }
 
-template <class Level>
-double squared_error(const Frame& a, const Frame& b, int plane) {
-  const auto* first = reinterpret_cast<const Level*>(a.plane(plane));
-  const auto* second = reinterpret_cast<const Level*>(b.plane(plane));
-  const std::size_t count = a.layout.plane_bytes(plane) / sizeof(Level);
-  std::int64_t sum = 0;
-  for (std::size_t at = 0; at < count; ++at) {
-    const int square = (first[at] - second[at]) * (first[at] - second[at]);
-    sum += square;
-  }
-  return static_cast<double>(sum) / static_cast<double>(count);
-}
-
 // (6Y + U + V) / 8 PSNR, up to a constant. The floor keeps an exact plane from deciding.
 double decibels(const Frame& source, const Frame& picture) {
   constexpr double kFloor = 0.01;
-  const auto error =
-      source.layout.bit_depth == 8 ? squared_error<std::uint8_t> : squared_error<std::uint16_t>;
-  const auto of = [&](int plane) { return -10 * std::log10(error(source, picture, plane) + kFloor); };
+  const auto of = [&](int plane) {
+    return -10 * std::log10(eval::mean_squared_error(source, picture, plane) + kFloor);
+  };
   return (6 * of(0) + of(1) + of(2)) / 8;
 }
 
