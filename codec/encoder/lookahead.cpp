@@ -43,8 +43,12 @@ void Lookahead::send(const Frame& frame, double seconds, int base) {
   planner_.add_frame(seconds);
   octiles_[received_] = (frames_[received_] = whole_analyser_.import(frame)).octiles;
   octiles_.erase(++received_ - 3 * kMaxMiniGop);
-  // One frame more tells whether anything can refer to the mini-GOP.
-  while (unplanned_frames() > (low_delay_ ? 0 : planner_.longest_mini_gop())) take_mini_gop();
+  while (unplanned_frames() > frames_to_wait_for()) take_mini_gop();
+}
+
+// One frame more tells whether anything can refer to a mini-GOP. A keyframe's size depends on the next one.
+std::int64_t Lookahead::frames_to_wait_for() const {
+  return low_delay_ ? 0 : halves_ ? kMaxMiniGop : planner_.longest_mini_gop();
 }
 
 void Lookahead::finish(int base) {
@@ -103,22 +107,27 @@ std::int64_t Lookahead::halve_frames(std::int64_t longest) {
   return longest;
 }
 
-// By the keyframe alone, so that an encode that starts there gives the same packets.
-void Lookahead::choose_size() {
+// By the keyframe and the mini-GOP after it, so that an encode that starts there gives the same packets.
+void Lookahead::choose_size(SourceFrame& keyframe) {
+  const auto restore = [&] {
+    for (auto later = frames_.find(keyframe.plan.index); later != frames_.end(); ++later)
+      later->second.restore_whole();
+    too_sharp_ = 0;
+  };
   analyser().wait();
-  const auto keyframe = frames_.find(planner_.planned_frames());
-  for (auto later = keyframe; later != frames_.end(); ++later) later->second.restore_whole();
-  too_sharp_ = 0;
-  halved_ = try_halving(keyframe->second, true);
+  restore();
+  const std::int64_t next = minimum(planner_.longest_mini_gop(), unplanned_frames());
+  halved_ = try_halving(keyframe, true) && halve_frames(next) == next;
+  if (!halved_) restore();
 }
 
 void Lookahead::take_mini_gop() {
   std::int64_t length = minimum(planner_.longest_mini_gop(), unplanned_frames());
   if (halved_) length = halve_frames(length);
   if (is_analysing() && length > 0) length = choose_length(length);
-  if (length == 0) choose_size();
   MiniGop mini_gop;
   for (const PlannedFrame& plan : planner_.take_mini_gop(length)) mini_gop.push_back(&adopt(plan));
+  if (length == 0) choose_size(*mini_gop.front());
   if (halved_) {
     // Halved frames have no exact layers.
     for (SourceFrame* frame : mini_gop) frame->keep_only_half();

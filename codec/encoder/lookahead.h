@@ -42,10 +42,11 @@ class Lookahead {
 
   [[nodiscard]] std::int64_t unplanned_frames() const { return received_ - planner_.planned_frames(); }
   [[nodiscard]] bool is_analysing() const { return analysis_ != Analysis::kNone; }
+  [[nodiscard]] std::int64_t frames_to_wait_for() const;
   [[nodiscard]] Analyser& analyser() { return halved_ && halves_ ? halves_->analyser : whole_analyser_; }
   [[nodiscard]] bool try_halving(SourceFrame& frame, bool is_keyframe);
   [[nodiscard]] std::int64_t halve_frames(std::int64_t longest);
-  void choose_size();
+  void choose_size(SourceFrame& keyframe);
   SourceFrame& adopt(const PlannedFrame& plan);
   void measure(const MiniGop& frames);
   void take_mini_gop();

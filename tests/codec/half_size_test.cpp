@@ -37,30 +37,36 @@ TEST(HalfSize, SoftFootageTakesFewerBytesAndLessWork) {
 TEST(HalfSize, IsCodedAlikeOnEveryBackEnd) {
   for (const FrameLayout layout : {FrameLayout{67, 35}, {33, 18, 12, kGrey}}) {
     const Clip clip = make_soft_clip(layout, 4, 3, 4);
-    const Encoding first = encode(fastest_engine(), clip, kAtAnySize);
+    const EncoderOptions options{.quality = 40, .keyint = 3, .least_pixels_to_halve = 0};
+    const Encoding first = encode(fastest_engine(), clip, options);
     EXPECT_EQ(sizes_of(clip, first), "HhhW");
     for (const Engine& engine : all_engines()) {
-      EXPECT_EQ(encode(engine, clip, kAtAnySize).stream(), first.stream()) << engine.device().name();
+      EXPECT_EQ(encode(engine, clip, options).stream(), first.stream()) << engine.device().name();
       EXPECT_EQ(decode(engine, clip.format, first.packets), first.pictures) << engine.device().name();
     }
   }
 }
 
 TEST(HalfSize, ASmallCaptionEndsItUntilTheNextKeyframe) {
-  const Clip clip = make_soft_clip({192, 128}, 16, 3, 5);
+  const Clip clip = make_soft_clip({128, 96}, 80, 35, 37);
   for (const Preset preset : {Preset::kFast, Preset::kMedium}) {
     EncoderOptions options = kAtAnySize;
-    options.keyint = 8;
+    options.keyint = 40;
     options.preset = preset;
     const Encoding encoding = encode(fastest_engine(), clip, options);
-    EXPECT_EQ(sizes_of(clip, encoding), "HhhWwwwwwwwHhhhh");
+    EXPECT_EQ(sizes_of(clip, encoding), 'H' + std::string(34, 'h') + 'W' + std::string(39, 'w') + "Hhhhh");
     EXPECT_EQ(decode(fastest_engine(), clip.format, encoding.packets), encoding.pictures);
 
     // A resumed encode starts afresh at a keyframe.
-    const Clip rest{clip.format, {clip.frames.begin() + 3, clip.frames.end()}};
+    const Clip rest{clip.format, {clip.frames.begin() + 35, clip.frames.end()}};
     EXPECT_TRUE(std::ranges::equal(encode(fastest_engine(), rest, options).pictures,
-                                   std::span(encoding.pictures).subspan(3)));
+                                   std::span(encoding.pictures).subspan(35)));
   }
+}
+
+TEST(HalfSize, ACaptionThatComesSoonCostsNoKeyframe) {
+  const Clip clip = make_soft_clip({128, 96}, 6, 3, 5);
+  EXPECT_EQ(sizes_of(clip, encode(fastest_engine(), clip, kAtAnySize)), "Wwwwww");
 }
 
 TEST(HalfSize, OtherFootageKeepsItsSize) {

@@ -158,7 +158,7 @@ std::vector<Recipe> recipes() {
       {.name = "classes_half_size.nvc",
        .layout = {75, 37, 10},
        .frames = 6,
-       .options = {.quality = 40, .least_pixels_to_halve = 0},
+       .options = {.quality = 40, .keyint = 5, .least_pixels_to_halve = 0},
        .make = sharpening},
       {.name = "classes_444.nvc",
        .layout = {35, 18, 8, k444},
