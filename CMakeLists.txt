@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(nvc VERSION 0.1.0 DESCRIPTION "A bit-exact neural video codec" LANGUAGES CXX)
+project(nvc VERSION 0.2.0 DESCRIPTION "A bit-exact neural video codec" LANGUAGES CXX)
 
 option(NVC_WITH_CUDA "Build the CUDA back end when nvcc is found" ON)
 option(NVC_WITH_LIBAV "Read and write all video formats through libav when it is found" ON)
