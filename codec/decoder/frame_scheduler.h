@@ -37,9 +37,9 @@ struct FramesInFlight {
   }
 };
 
-// A Coder has a queue and working memory of its own, for halved frames or for whole ones. Its code(job,
-// publish) calls publish() as soon as other frames may read the job's picture. A Coder::Job has `references`,
-// and release(), which drops its inputs.
+// A Coder has a queue and working memory of its own, for halved frames or for whole ones.
+// Its code(job, publish) calls publish() as soon as other frames may read the job's picture. A Coder::Job has
+// `references`, and release(), which drops its inputs.
 //
 // One thread calls the scheduler. Once `on_done` has thrown, every call throws that again.
 template <class Coder>

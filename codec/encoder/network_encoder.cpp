@@ -49,6 +49,7 @@ void NetworkEncoder::code(FrameJob& job, std::span<const std::uint8_t> unneeded,
 
   clock_.enter("entropy coding");
   if (!blocks_.skips_all()) {
+    // More lanes cost bytes, but each is shorter.
     symbols().start_coding(queue_, is_hurried(coded) ? 2 : 1);
     if (meanwhile && job.source.size() == 1) meanwhile();
   }

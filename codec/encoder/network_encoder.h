@@ -15,7 +15,8 @@ class NetworkEncoder {
 
   // Starts the job's picture and gives it its layers. `unneeded` flags the blocks that an exact layer will
   // cover, or is empty. `on_layers` is called as soon as they exist, which is before their bytes do.
-  // `meanwhile` may be called, when what that queued is done and the device is coding symbols.
+  // If there are symbols, `meanwhile` may be called while the device codes them, once the work that
+  // `on_layers` queued is done.
   void code(FrameJob& job, std::span<const std::uint8_t> unneeded, const std::function<void()>& on_layers,
             const std::function<void()>& meanwhile = {});
   // After all that: gives the alpha of the job's frame its soft parts. `field` is the frame's motion.

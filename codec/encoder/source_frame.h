@@ -26,8 +26,8 @@ struct SourceFrame {
   std::int64_t timestamp = 0;
   Picture picture;  // its base layer
   Layers details;
-  bool halved = false;  // its picture is
-  Picture whole;        // a halved frame's own picture, while a keyframe may still come before it
+  bool halved = false;  // `picture` has half the frame's size
+  Picture whole;        // then the one of full size, while a keyframe may still come before it
   ScreenTraits traits;
   LumaOctiles octiles{};
   Frame original;  // in host memory, if it may get an exact layer

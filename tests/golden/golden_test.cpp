@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "codec/decoder/decoder.h"
 #include "codec/syntax/block_map.h"
 #include "codec/syntax/exact/exact_map.h"
 #include "codec/syntax/packet_syntax.h"
@@ -124,10 +125,10 @@ TEST(Golden, TheStreamsCoverTheSyntax) {
     note(layout.width % 2 == 1, "odd size");
     note(!reader.header().metadata.tracks.empty(), "audio");
     note(reader.header().has_model, "model");
-    bool halved = false;
+    const auto inspect = make_packet_inspector(reader.header().format);
     while (const auto packet = reader.read()) {
       const CodedFrame frame = parse_packet(*packet);
-      if (packet->keyframe) halved = frame.header.halves;
+      const bool halved = inspect(*packet).halved;
       const FrameLayout coded = layout.halved(halved);
       note(halved && !packet->keyframe, "half size");
       note(packet->hidden, "hidden frame");

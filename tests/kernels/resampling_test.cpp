@@ -18,8 +18,19 @@ struct Pass {
     const auto resampled = [&](int extent) { return padded(doubles ? 2 * extent : ceil_div(extent, 2)); };
     return {nullptr, across ? resampled(width) : padded(width), across ? padded(height) : resampled(height)};
   }
+  // Calls visit(plane, the sample's place in the pass's direction, the sample).
+  void for_each(PictureView view, std::vector<Sample>& samples,
+                const std::function<void(int, int, Sample&)>& visit) const {
+    view.samples = samples.data();
+    for (int plane = 0; plane < kPlanes; ++plane) {
+      const int columns = view.plane_width(plane);
+      for (int at = 0; at < columns * view.plane_height(plane); ++at)
+        visit(plane, across ? at % columns : at / columns, view.row(plane, 0)[at]);
+    }
+  }
+  [[nodiscard]] int extent() const { return across ? width : height; }
   std::vector<Sample> run(Trial& trial, const std::vector<Sample>& samples) const {
-    ResampleArgs args{source(), result(), across ? width : height, doubles, across};
+    ResampleArgs args{source(), result(), extent(), doubles, across};
     args.from.samples = trial.input(samples);
     args.to.samples = trial.output<Sample>(args.to.sample_count());
     trial.kernels().layers.resample(trial.queue(), args);
@@ -36,14 +47,9 @@ TEST(Resampling, IsAlikeOnEveryBackEndAndReadsNoPadding) {
       auto samples = random.integers<Sample>(pass.source().sample_count(), -kSampleMax, 2 * kSampleMax);
       for (Sample& sample : samples) sample = clamped<Sample>(sample, 0, kSampleMax);
       const std::vector<Sample> first = pass.run(trial, samples);
-      const PictureView view{samples.data(), pass.source().width, pass.source().height};
-      for (int plane = 0; plane < kPlanes; ++plane) {
-        for (int at = 0; at < view.plane_width(plane) * view.plane_height(plane); ++at) {
-          const int place = pass.across ? at % view.plane_width(plane) : at / view.plane_width(plane);
-          if (place >= plane_extent(pass.across ? pass.width : pass.height, plane))
-            view.row(plane, 0)[at] = 77;
-        }
-      }
+      pass.for_each(pass.source(), samples, [&](int plane, int place, Sample& sample) {
+        if (place >= plane_extent(pass.extent(), plane)) sample = 77;
+      });
       EXPECT_EQ(pass.run(trial, samples), first);
     });
   }
@@ -55,23 +61,19 @@ TEST(Resampling, KeepsASlowWaveInItsPlace) {
     check_all_backends(seed, [&](Trial& trial, Random& /*random*/) {
       const Pass pass{160, 160, seed % 2 == 0, seed < 2};
       std::vector<Sample> samples(pass.source().sample_count());
-      const PictureView source{samples.data(), 160, 160};
-      for (int plane = 0; plane < kPlanes; ++plane) {
-        const int side = source.plane_width(plane);
-        for (int at = 0; at < side * side; ++at)
-          source.row(plane, 0)[at] = static_cast<Sample>(wave(plane + (pass.across ? at % side : at / side)));
-      }
+      pass.for_each(pass.source(), samples, [&](int plane, int place, Sample& sample) {
+        sample = static_cast<Sample>(wave(plane + place));
+      });
       std::vector<Sample> resampled = pass.run(trial, samples);
-      const PictureView result{resampled.data(), pass.result().width, pass.result().height};
-      for (int plane = 0; plane < kPlanes; ++plane) {
-        for (int at = 12; at < (pass.across ? result.plane_width(plane) : result.plane_height(plane)) - 12;
-             ++at) {
-          const double place = (at + 0.5) * (pass.doubles ? 0.5 : 2) - 0.5;
-          // A shift by a quarter of a sample would leave 375.
-          ASSERT_NEAR(pass.across ? result.row(plane, 3)[at] : result.row(plane, at)[3], wave(plane + place),
-                      200);
-        }
-      }
+      const double stride = pass.doubles ? 0.5 : 2;
+      double worst = 0;
+      pass.for_each(pass.result(), resampled, [&](int plane, int place, Sample& sample) {
+        const double in_source = (place + 0.5) * stride - 0.5;
+        if (in_source > 8 && in_source < plane_extent(pass.extent(), plane) - 9)
+          worst = std::max(worst, std::abs(sample - wave(plane + in_source)));
+      });
+      // A shift by a quarter of a sample would leave 375.
+      EXPECT_LT(worst, 200);
     });
   }
 }
