@@ -1,4 +1,5 @@
 // Soft footage, which is coded at half size.
+#include "codec/decoder/recovering_decoder.h"
 #include "codec/syntax/packet_syntax.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/screen.h"
@@ -98,6 +99,32 @@ TEST(HalfSize, OneAndTwoPassesKeepToABitrate) {
     EXPECT_EQ(std::toupper(sizes[70]), 'W');
     // A container frames each packet with three bytes.
     EXPECT_NEAR(encoding.stream().size() + 3 * sizes.size(), 7500, 750) << pass;
+  }
+}
+
+TEST(HalfSize, AKeyframeThatIsLostOrStatesTheWrongSizeCostsOnlyItsOwnFrames) {
+  const Clip clip = make_soft_clip({67, 35}, 9, 3, 6);
+  const Encoding encoding =
+      encode(fastest_engine(), clip, {.quality = 40, .keyint = 3, .least_pixels_to_halve = 0});
+  ASSERT_EQ(sizes_of(clip, encoding), "HhhWwwHhh");
+  for (int trial = 0; trial < 6; ++trial) {
+    const int keyframe = trial / 2 * 3;
+    std::vector<Packet> packets = encoding.packets;
+    CodedFrame coded = parse_packet(packets[keyframe]);
+    coded.header.halves = !coded.header.halves;
+    packets[keyframe] = write_packet(coded);
+
+    std::vector<ShownFrame> pictures;
+    RecoveringDecoder decoder(
+        fastest_engine(), clip.format, [&](const Frame& frame, std::int64_t) { append_to(pictures)(frame); },
+        [](const Loss&) {});
+    for (int number = 0; number < 9; ++number) {
+      if (number != keyframe || trial % 2 == 0) decoder.send(packets[number], number);
+    }
+    decoder.finish(9);
+    std::vector<ShownFrame> expected = encoding.pictures;
+    expected.erase(expected.begin() + keyframe, expected.begin() + keyframe + 3);
+    EXPECT_TRUE(pictures == expected) << trial;
   }
 }
 
