@@ -34,8 +34,7 @@ Enum read_enum(ByteReader& in, Enum last) {
 
 void write_chunk(ByteWriter& out, std::uint64_t tag, std::span<const std::uint8_t> chunk) {
   out.varint(tag);
-  out.varint(chunk.size());
-  out.append(chunk);
+  out.append_sized(chunk);
 }
 
 void write_chunks(ByteWriter& out, const StreamHeader& header) {
@@ -130,8 +129,7 @@ std::vector<std::uint8_t> make_record(std::span<const std::uint8_t> lead,
                                       std::span<const std::uint8_t> payload) {
   ByteWriter record;
   record.append(lead);
-  record.varint(payload.size());
-  record.append(payload);
+  record.append_sized(payload);
   record.u16(crc16(record.bytes()));
   return record.release();
 }

@@ -34,7 +34,7 @@ BlockMap map_around(float mean, const std::vector<TplBlock>& blocks, BlockMap ma
 std::vector<TplBlock> tpl_blocks_of(const SourceFrame& frame, float stretch) {
   const PictureView& picture = frame.picture.view;
   const CellGrid grid = cell_grid(picture);
-  std::vector<TplBlock> blocks(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
+  std::vector<TplBlock> blocks(step_block_count(picture));
   for (int y = 0; y < grid.height; ++y) {
     for (int x = 0; x < grid.width; ++x) {
       const float bits = 8 + frame.estimated_bits(y * grid.width + x);

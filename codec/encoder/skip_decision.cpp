@@ -9,7 +9,7 @@ namespace nvc {
 
 std::vector<float> block_sums(std::span<const float> cells, const PictureView& picture) {
   const CellGrid grid = cell_grid(picture);
-  std::vector<float> sums(step_block_of(picture, grid.width - 1, grid.height - 1) + 1);
+  std::vector<float> sums(step_block_count(picture));
   for (int y = 0; y < grid.height; ++y) {
     for (int x = 0; x < grid.width; ++x) sums[step_block_of(picture, x, y)] += cells[y * grid.width + x];
   }

@@ -113,7 +113,6 @@ FramePlace FrameOrder::place_keyframe(const FrameHeader& header) {
   keyframe_ = index;
   keyframe_time_ = header.timestamp_offset;
   order_origin_ = index - header.order;
-  halved_ = header.halves;
   return {index, header.timestamp_offset};
 }
 
@@ -140,7 +139,7 @@ FramePlace FrameOrder::advance(const CodedFrame& frame) {
     place.long_term = place.index - header.long_term;
   }
   place.kept_in = header.kept_in.value_or(-1);
-  place.halved = next.halved_;
+  place.halved = frame.is_intra() ? header.halves : anchor_.halved;
   if (!next.has_gap()) next.anchor_ = place;
   next.ahead_.push_back({place.index, place.timestamp});
   for (; next.has_gap() && next.ahead_.back().index == next.last_settled_.index + 1; next.ahead_.pop_back())

@@ -69,7 +69,6 @@ class FrameOrder {
   VideoFormat format_;
   std::optional<std::int64_t> keyframe_;
   std::int64_t keyframe_time_ = 0;
-  bool halved_ = false;
   std::int64_t order_origin_ = 0;  // a frame whose picture order count is 0
   FramePlace anchor_;              // of the latest intra or P frame
   Mark last_settled_{-1, 0};

@@ -31,6 +31,10 @@ NVC_INLINE int step_block_of(const PictureView& picture, int cell_x, int cell_y)
   return cell_y / kCells * ceil_div(picture.width, kStepBlock) + cell_x / kCells;
 }
 
+NVC_INLINE int step_block_count(const PictureView& picture) {
+  return ceil_div(picture.width, kStepBlock) * ceil_div(picture.height, kStepBlock);
+}
+
 // An unpadded frame, its planes back to back: bytes at 8 bits, 16-bit words at 10.
 struct FrameView {
   void* samples = nullptr;

@@ -12,6 +12,7 @@ struct Doubling {
   static constexpr int kPhases = 2;
   static constexpr int kStride = 1;
   static constexpr int kTaps = LumaFilter::kTaps;
+  static constexpr int kTapBits = LumaFilter::kTapBits;
 
   static NVC_INLINE constexpr int first_tap(int phase) { return first_tap_of<LumaFilter>(2 * phase - 1); }
   static NVC_INLINE const std::int16_t* taps(int phase) {
@@ -25,6 +26,7 @@ struct Halving {
   static constexpr int kPhases = 1;
   static constexpr int kStride = 2;
   static constexpr int kTaps = 16;
+  static constexpr int kTapBits = 8;
 
   static NVC_INLINE constexpr int first_tap(int /*phase*/) { return 1 - kTaps / 2; }
   static NVC_INLINE const std::int16_t* taps(int /*phase*/) {
@@ -73,7 +75,7 @@ struct ResampleArgs {
     Samples<kRun> samples;
     for (int i = 0; i < kRun; ++i)
       samples.values[i] =
-          static_cast<Sample>(clamped(rounding_shift(sums[i], LumaFilter::kTapBits), 0, kSampleMax));
+          static_cast<Sample>(clamped(rounding_shift(sums[i], Filter::kTapBits), 0, kSampleMax));
     to.run<kRun>(plane, x, y) = samples;
   }
 

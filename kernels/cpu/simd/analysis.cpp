@@ -56,9 +56,9 @@ struct CellLanes {
     const int side = cell_side(plane);
     for (int i = 0; i < kCount; i += kPatch) {
       Sample* const first = picture.row(plane, y) + x + i;
-      store_runs<kPatch>(first, side, Words(shuffle<kLanes, in_turn<0>>(pair(i), pair(i + 2))));
+      store_runs<kPatch>(first, side, Words(shuffle<kLanes, in_turn<kLanes, 0>>(pair(i), pair(i + 2))));
       store_runs<kPatch>(first + row_offset(kLanes / 2, side), side,
-                         Words(shuffle<kLanes, in_turn<kLanes / 2>>(pair(i), pair(i + 2))));
+                         Words(shuffle<kLanes, in_turn<kLanes, kLanes / 2>>(pair(i), pair(i + 2))));
     }
   }
 
@@ -66,14 +66,6 @@ struct CellLanes {
   template <int kFirst>
   static constexpr int every_other_pair(int lane) {
     return kFirst + lane / 2 * 4 + lane % 2;
-  }
-  template <int kFirst>
-  static constexpr int every_other(int lane) {
-    return kFirst + 2 * lane;
-  }
-  template <int kFirst>
-  static constexpr int in_turn(int lane) {
-    return kFirst + lane / 2 + lane % 2 * kLanes;
   }
 };
 

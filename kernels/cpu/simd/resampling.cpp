@@ -2,35 +2,16 @@
 #include "kernels/picture/resampling.h"
 
 #include "kernels/cpu/simd/install.h"
-#include "kernels/cpu/simd/strip_row.h"
+#include "kernels/cpu/simd/motion_strip.h"
 #include "kernels/runtime/parallel.h"
 
 namespace nvc::NVC_ISA {
 namespace {
 
-// `pairs(tap)` gives the samples under that tap and the next.
-template <class Filter, class Pairs>
-NVC_INLINE StripSums resampled(int phase, const Pairs& pairs) {
-  StripSums sums{};
-#pragma GCC unroll 8
-  for (int tap = 0; tap < Filter::kTaps; tap += 2)
-    sums += pair_products(pairs(tap), StripRow(StripSums{} + load_vector<int>(Filter::taps(phase) + tap)));
-  return rounding_shift(sums, LumaFilter::kTapBits);
-}
-
 template <class Filter>
 NVC_INLINE StripSums filtered_along(const Sample* source, int phase) {
-  return resampled<Filter>(
-      phase, [&](int tap) { return load_vector<StripRow>(source + Filter::first_tap(phase) + tap); });
-}
-
-template <int kFirst>
-constexpr int taking_turns(int lane) {
-  return kFirst + lane / 2 + lane % 2 * kStripLanes;
-}
-template <int kFirst>
-constexpr int alternate_lanes(int lane) {
-  return kFirst + 2 * lane;
+  return TapPairs<Filter, StripRow>(phase).apply(
+      [&](int tap) { return load_vector<StripRow>(source + Filter::first_tap(phase) + tap); });
 }
 
 NVC_INLINE void double_across(const Sample* source, Sample* to) {
@@ -40,8 +21,8 @@ NVC_INLINE void double_across(const Sample* source, Sample* to) {
   };
   const StripRow even = samples(0);
   const StripRow odd = samples(1);
-  store_vector(to, shuffle<kStripLanes, taking_turns<0>>(even, odd));
-  store_vector(to + kStripLanes, shuffle<kStripLanes, taking_turns<kStripLanes / 2>>(even, odd));
+  store_vector(to, shuffle<kStripLanes, in_turn<kStripLanes, 0>>(even, odd));
+  store_vector(to + kStripLanes, shuffle<kStripLanes, in_turn<kStripLanes, kStripLanes / 2>>(even, odd));
 }
 
 NVC_INLINE void halve_across(const Sample* source, Sample* to) {
@@ -49,8 +30,8 @@ NVC_INLINE void halve_across(const Sample* source, Sample* to) {
     const StripSums low = filtered_along<Halving>(source, 0);
     const StripSums high = filtered_along<Halving>(source + kStripLanes, 0);
     store_vector(to + x,
-                 limit_samples(merge_even_and_odd(shuffle<kStripLanes / 2, alternate_lanes<0>>(low, high),
-                                                  shuffle<kStripLanes / 2, alternate_lanes<1>>(low, high))));
+                 limit_samples(merge_even_and_odd(shuffle<kStripLanes / 2, every_other<0>>(low, high),
+                                                  shuffle<kStripLanes / 2, every_other<1>>(low, high))));
   }
 }
 
@@ -74,12 +55,12 @@ void resample_row(const ResampleArgs& args, int row) {
           args.from.row(place.plane, place.y) + x / Filter::kPhases * Filter::kStride;
       args.doubles ? double_across(source, to + x) : halve_across(source, to + x);
     } else {
+      const TapPairs<Filter, StripRow> taps(phase);
       for (int at = x; at < x + kStep; at += kStripLanes) {
         const auto line = [&](int tap) { return load_vector<StripRow>(rows[tap] + at); };
         const auto low = [&](int tap) { return interleave_low(line(tap), line(tap + 1)); };
         const auto high = [&](int tap) { return interleave_high(line(tap), line(tap + 1)); };
-        store_vector(to + at,
-                     limit_samples(pack_sums(resampled<Filter>(phase, low), resampled<Filter>(phase, high))));
+        store_vector(to + at, limit_samples(pack_sums(taps.apply(low), taps.apply(high))));
       }
     }
   }

@@ -43,6 +43,15 @@ template <int kFirst>
 constexpr int lanes_from(int lane) {
   return kFirst + lane;
 }
+template <int kFirst>
+constexpr int every_other(int lane) {
+  return kFirst + 2 * lane;
+}
+// From each of two vectors of kLanes.
+template <int kLanes, int kFirst>
+constexpr int in_turn(int lane) {
+  return kFirst + lane / 2 + lane % 2 * kLanes;
+}
 
 template <int kHalf, class V>
 NVC_INLINE auto half_of(V vector) {
